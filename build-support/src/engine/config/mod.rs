@@ -1,0 +1,182 @@
+//! The settings in `nvocc.toml`, or in a manifest's metadata.
+
+pub mod keys;
+mod locate;
+mod read;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use locate::{FILE_NAME, package_name, workspace_root};
+
+use super::model::{Arch, ArchSelector, Hardware};
+use super::names::Pattern;
+use super::rules::{Level, Rule};
+
+/// What the helper builds from the sources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Output {
+    /// One image per source, with code for every architecture and PTX for the highest.
+    #[default]
+    Fatbin,
+    /// One cubin per source and architecture.
+    Cubin,
+    /// One PTX module per source and architecture.
+    Ptx,
+    /// A library of host and device code, linked into the crate.
+    StaticLib,
+}
+
+/// How a static library gets the CUDA runtime.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cudart {
+    #[default]
+    Static,
+    Shared,
+    None,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// `None` when there is no config and all is default.
+    pub path: Option<PathBuf>,
+    /// The folder that its paths are relative to.
+    pub dir: PathBuf,
+    pub defaults: Target,
+    pub targets: Vec<Target>,
+    pub budgets: Vec<Budget>,
+    /// `None` allows the rule.
+    pub levels: BTreeMap<&'static str, Option<Level>>,
+    pub hardware: Hardware,
+    pub tolerances: Tolerances,
+}
+
+/// Sources that build alike.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub name: Option<String>,
+    pub archs: Vec<Arch>,
+    pub build_archs: Vec<Arch>,
+    /// `None` is every `.cu` file in the package.
+    pub sources: Option<Vec<FilePattern>>,
+    pub exclude: Vec<FilePattern>,
+    pub include: Vec<String>,
+    pub flags: Vec<String>,
+    pub output: Output,
+    pub cudart: Cudart,
+    pub rdc: bool,
+    pub when: Vec<When>,
+}
+
+/// Additions that apply when every condition that is given holds.
+#[derive(Clone, Debug, Default)]
+pub struct When {
+    pub archs: Vec<ArchSelector>,
+    pub features: Vec<String>,
+    pub target_env: Vec<String>,
+    pub flags: Vec<String>,
+    pub sources: Vec<FilePattern>,
+    pub exclude: Vec<FilePattern>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    pub line: u32,
+    pub kernels: Vec<(String, Pattern)>,
+    pub files: Vec<FilePattern>,
+    pub archs: Vec<ArchSelector>,
+    pub block_size: Option<u32>,
+    pub dynamic_shared: Option<u64>,
+    pub dynamic_shared_per_thread: Option<u64>,
+    pub carveout: Option<u32>,
+    pub limits: Vec<Limit>,
+    /// `Some(None)` is `allow`.
+    pub level: Option<Option<Level>>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub rule: &'static Rule,
+    pub warn: Option<f64>,
+    pub deny: Option<f64>,
+    pub line: u32,
+}
+
+/// How much worse than its baseline a kernel may get.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tolerances {
+    /// In percentage points.
+    pub occupancy: f64,
+    pub spill_stores: f64,
+    pub spill_loads: f64,
+    pub stack: f64,
+}
+
+/// A glob over files, relative to the config. One that matches a folder matches all inside it.
+#[derive(Clone, Debug)]
+pub struct FilePattern {
+    pub text: String,
+    pub line: u32,
+    glob: glob::Pattern,
+}
+
+impl FilePattern {
+    pub fn new(text: &str, line: u32) -> Result<Self, String> {
+        let text = super::files::portable(&super::files::normalize(Path::new(&text.replace('\\', "/"))));
+        let glob = glob::Pattern::new(if text.is_empty() { "**" } else { &text });
+        Ok(Self { glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?, text, line })
+    }
+
+    pub fn matches_file(&self, path: &str) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        self.text == path || self.glob.matches_with(path, options)
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.matches_file(path) || path.match_indices('/').any(|(end, _)| self.matches_file(&path[..end]))
+    }
+
+    /// The part before the first wildcard.
+    pub fn base(&self) -> PathBuf {
+        Path::new(&self.text).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '['])).collect()
+    }
+}
+
+pub fn any_selects(selectors: &[ArchSelector], arch: Arch) -> bool {
+    selectors.is_empty() || selectors.iter().any(|selector| selector.matches(arch))
+}
+
+impl Config {
+    pub fn empty(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..Self::default() }
+    }
+
+    /// The targets, or the top-level keys where there are none.
+    pub fn all_targets(&self) -> &[Target] {
+        if self.targets.is_empty() { std::slice::from_ref(&self.defaults) } else { &self.targets }
+    }
+
+    /// The target of that name, or the top-level keys where there are no targets.
+    pub fn target(&self, name: &str) -> super::error::Result<&Target> {
+        self.all_targets().iter().find(|target| target.name.as_deref().is_none_or(|own| own == name)).ok_or_else(|| {
+            let names: Vec<&str> = self.targets.iter().filter_map(|target| target.name.as_deref()).collect();
+            crate::error!("the config has no [[target]] named `{name}`; {}", super::text::suggest(name, &names))
+        })
+    }
+
+    /// A rule's level; `None` if it is allowed.
+    pub fn level(&self, rule: &Rule) -> Option<Level> {
+        self.levels.get(rule.name).copied().unwrap_or(Some(rule.level))
+    }
+
+    /// `nvocc.toml:12`, for messages.
+    pub fn place(&self, line: u32) -> String {
+        format!("{}:{line}", self.path.as_deref().unwrap_or(Path::new(FILE_NAME)).display())
+    }
+}

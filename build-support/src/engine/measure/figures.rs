@@ -1,0 +1,108 @@
+//! Joins what the log, the PTX and the cubin each know of a kernel, and refuses them if they disagree. Pure.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::engine::names::{MAX_NAME_BYTES, Name};
+use crate::engine::parse::call_graph::{CallGraph, reach};
+use crate::engine::parse::cubin::{self, DEBUG_BUILD};
+use crate::engine::parse::log::{Frame, Log, Record};
+use crate::engine::parse::log_kernels::set_callees;
+use crate::engine::parse::ptx::{Entry, Ptx};
+use crate::engine::report::Kernel;
+
+fn unknown_form(what: &str, symbol: &str) -> String {
+    let symbol = crate::engine::text::shorten(symbol, 200);
+    format!("{what} for kernel `{symbol}`, so this toolkit's output is in a form that we do not know; use CUDA 12 or 13, or update cargo-nvocc")
+}
+
+fn by_symbol(cubin: &[u8]) -> Result<HashMap<String, Kernel>, String> {
+    Ok(cubin::parse(cubin)?.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect())
+}
+
+fn records(log: &Log) -> HashMap<&str, &Record> {
+    log.records.iter().filter(|record| !record.linked).map(|record| (record.symbol.as_str(), record)).collect()
+}
+
+/// One kernel for each of `entries`, from one run of ptxas.
+pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, entries: &[&Entry]) -> Result<Vec<Kernel>, String> {
+    let (mut binaries, records) = (by_symbol(cubin)?, records(log));
+    let shares_functions = module.graph.0.values().any(|node| node.address_taken);
+    let mut kernels = Vec::new();
+    for entry in entries {
+        let symbol = entry.symbol.as_str();
+        if symbol.len() > MAX_NAME_BYTES {
+            return Err(format!("a kernel's name is longer than the limit of {MAX_NAME_BYTES} bytes"));
+        }
+        let complete = |record: &&&Record| record.usage.is_some() && record.frame.is_some();
+        let record = records.get(symbol).filter(complete).ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;
+        let binary = binaries.remove(symbol).ok_or_else(|| unknown_form("the cubin has no entry", symbol))?;
+        let mut kernel = record.kernel();
+        if kernel.registers != binary.registers {
+            return Err(unknown_form("the log and the cubin give different registers", symbol));
+        }
+        let reach = reach(&[&module.graph], 0, symbol);
+        let on_their_own = record.separate_functions || binary.unreliable.is_some() || reach.unbounded_stack || shares_functions;
+        let frame = |(_, callee): &(usize, &str)| {
+            let cloned = record.following.iter().find(|(name, _)| name == callee).map(|(_, frame)| *frame);
+            cloned.or_else(|| log.functions.get(*callee).copied().filter(|_| on_their_own))
+        };
+        set_callees(&mut kernel, Some(reach.callees.iter().filter_map(frame).collect()));
+        kernels.push(Kernel {
+            name: Name::of(symbol).readable,
+            barriers: kernel.barriers.or(binary.barriers),
+            constant: binary.constant,
+            module_constant: binary.module_constant,
+            launch_bounds: entry.bounds,
+            uses_dynamic_shared: Some(reach.uses_dynamic_shared),
+            unbounded_stack: reach.unbounded_stack || binary.unbounded_stack || log.remarks.get(symbol).is_some_and(|remarks| remarks.unbounded_stack),
+            unreliable: module.debug.then(|| DEBUG_BUILD.to_owned()).or(binary.unreliable),
+            ..kernel
+        });
+    }
+    match binaries.keys().next().filter(|_| entries.len() == module.entries.len()) {
+        Some(extra) => Err(unknown_form("the PTX shows no entry", extra)),
+        None => Ok(kernels),
+    }
+}
+
+/// One module that went into a device link.
+pub struct LinkInput<'a> {
+    pub ptx: &'a Ptx,
+    /// What ptxas said before the link; nothing under link-time optimization.
+    pub kernels: &'a [Kernel],
+    pub functions: Option<&'a BTreeMap<String, Frame>>,
+}
+
+/// The kernels of each input as the link left them. The linker drops those that no host code uses.
+pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<Vec<Kernel>>, String> {
+    let (binaries, optimized) = (by_symbol(cubin)?, records(log));
+    let graphs: Vec<&CallGraph> = inputs.iter().map(|input| &input.ptx.graph).collect();
+    let mut linked = Vec::new();
+    for (index, input) in inputs.iter().enumerate() {
+        let compiled: HashMap<&str, &Kernel> = input.kernels.iter().map(|kernel| (kernel.symbol.as_str(), kernel)).collect();
+        let kernel = |entry: &Entry| {
+            let symbol = entry.symbol.as_str();
+            let (binary, reach) = (binaries.get(symbol)?, reach(&graphs, index, symbol));
+            let mut own = optimized.get(symbol).map(|record| record.kernel()).or_else(|| compiled.get(symbol).copied().cloned()).unwrap_or_default();
+            if !optimized.contains_key(symbol) || reach.unbounded_stack || optimized[symbol].separate_functions {
+                let frame = |(module, callee): &(usize, &str)| inputs[*module].functions.unwrap_or(&log.functions).get(*callee).copied();
+                let callees = own.spill_stores.map(|_| reach.callees.iter().filter_map(frame).collect());
+                set_callees(&mut own, callees);
+            }
+            Some(Kernel {
+                name: Name::of(symbol).readable,
+                spill_stores: own.spill_stores,
+                spill_loads: own.spill_loads,
+                callee_spill_stores: own.callee_spill_stores,
+                callee_spill_loads: own.callee_spill_loads,
+                compiler_notes: own.compiler_notes,
+                launch_bounds: entry.bounds,
+                uses_dynamic_shared: Some(reach.uses_dynamic_shared),
+                unbounded_stack: binary.unbounded_stack || reach.unbounded_stack,
+                ..binary.clone()
+            })
+        };
+        linked.push(input.ptx.entries.iter().filter_map(kernel).collect());
+    }
+    Ok(linked)
+}

@@ -1,0 +1,21 @@
+//! The engine under the helper and the command: plan, measure, judge.
+//!
+//! Not part of the stable API. `cargo-nvocc` pins this crate's exact version to use it.
+
+pub mod artifact;
+pub mod baseline;
+pub mod config;
+pub mod env;
+pub mod error;
+pub mod files;
+pub mod judge;
+pub mod measure;
+pub mod model;
+pub mod names;
+pub mod parse;
+pub mod plan;
+pub mod report;
+pub mod rules;
+pub mod summary;
+pub mod text;
+pub mod tools;

@@ -1,0 +1,11 @@
+//! The hardware: architectures, their limits, and what fits on one multiprocessor. All pure.
+
+mod advice;
+mod arch;
+mod limits;
+mod occupancy;
+
+pub use advice::Saving;
+pub use arch::{Arch, ArchSelector};
+pub use limits::{Hardware, Limits};
+pub use occupancy::{Fit, Limiter, Model, WARP_SIZE};

@@ -1,0 +1,221 @@
+//! Reads kernels' figures from a cubin, without a toolkit.
+
+use std::collections::HashMap;
+
+use crate::engine::model::Arch;
+use crate::engine::names::MAX_NAME_BYTES;
+use crate::engine::report::{Kernel, LaunchBounds};
+use crate::engine::text::find;
+
+const MACHINE_CUDA: u64 = 190;
+const SECTION_SYMBOLS: u64 = 2;
+const SECTION_NO_BITS: u64 = 8;
+const SYMBOL_IS_ENTRY: u64 = 0x10;
+
+// The attributes of `.nv.info` sections that hold figures.
+const MAX_THREADS: u8 = 0x05;
+const REQUIRED_THREADS: u8 = 0x10;
+const FRAME_SIZE: u8 = 0x11;
+const MIN_STACK_SIZE: u8 = 0x12;
+const CALL_STACK_SIZE: u8 = 0x1e;
+const REGISTER_COUNT: u8 = 0x2f;
+const BARRIER_COUNT: u8 = 0x4c;
+/// In `.nv.compat`: the code needs an `a` target.
+const ACCELERATED_TARGET: u8 = 0x09;
+const UNBOUNDED: u64 = 0xffff_ffff;
+
+pub const DEBUG_BUILD: &str = "it was compiled with -G, which turns optimization off";
+pub const NOT_LINKED: &str = "it is relocatable code before its device link, which can add registers, stack and shared memory";
+
+#[derive(Debug)]
+pub struct Cubin {
+    pub arch: Arch,
+    /// Spills are unknown, because a cubin does not hold their sizes.
+    pub kernels: Vec<Kernel>,
+}
+
+/// A little-endian integer of `size` bytes.
+pub fn integer(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
+    let mut word = [0; 8];
+    word[..size].copy_from_slice(bytes.get(at..at.checked_add(size)?)?);
+    Some(u64::from_le_bytes(word))
+}
+
+pub fn slice(bytes: &[u8], at: u64, length: u64) -> Option<&[u8]> {
+    bytes.get(usize::try_from(at).ok()?..usize::try_from(at.checked_add(length)?).ok()?)
+}
+
+pub fn is_cubin(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF") && integer(bytes, 18, 2) == Some(MACHINE_CUDA)
+}
+
+/// How much of `bytes` the cubin at their start takes, if they start with a sound one.
+pub fn length(bytes: &[u8]) -> Option<usize> {
+    let table_end = |offset, size, count| integer(bytes, offset, 8)?.checked_add(integer(bytes, size, 2)? * count);
+    let ends = [table_end(0x28, 0x3a, sections(bytes)?.len() as u64)?, table_end(0x20, 0x36, integer(bytes, 0x38, 2)?)?];
+    usize::try_from(ends[0].max(ends[1])).ok().filter(|end| *end <= bytes.len())
+}
+
+/// A symbol's position in the table, which is how nvdisasm names a function.
+pub fn symbol_index(bytes: &[u8], wanted: &str) -> Option<usize> {
+    let list = sections(bytes)?;
+    let symbols = list.iter().find(|section| section.kind == SECTION_SYMBOLS)?;
+    let mut names = Strings::new(list.get(symbols.link as usize)?.data);
+    symbols.data.chunks_exact(24).position(|symbol| integer(symbol, 0, 4).and_then(|offset| names.at(offset)) == Some(wanted))
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Cubin, String> {
+    match bytes.get(4..9) {
+        Some([2, 1, _, _, abi @ (7 | 8)]) if is_cubin(bytes) => read(bytes, *abi).ok_or_else(|| "the cubin is cut short or damaged".to_owned()),
+        Some([class, _, _, _, abi]) => Err(format!("the cubin has ELF class {class} and ABI version {abi}; only 64-bit versions 7 and 8 (CUDA 12 and 13) are known")),
+        _ => Err("the cubin is cut short".to_owned()),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Section<'a> {
+    name: &'a str,
+    kind: u64,
+    flags: u64,
+    size: u64,
+    link: u64,
+    info: u64,
+    data: &'a [u8],
+}
+
+/// Names may overlap in a string table, so a small file could otherwise hold gigabytes of them.
+struct Strings<'a> {
+    table: &'a [u8],
+    allowance: usize,
+}
+
+impl<'a> Strings<'a> {
+    fn new(table: &'a [u8]) -> Self {
+        Self { table, allowance: table.len().saturating_mul(16) }
+    }
+
+    fn at(&mut self, offset: u64) -> Option<&'a str> {
+        let rest = self.table.get(usize::try_from(offset).ok()?..)?;
+        let length = find(rest, b"\0").filter(|length| *length <= MAX_NAME_BYTES)?;
+        self.allowance = self.allowance.checked_sub(length)?;
+        std::str::from_utf8(&rest[..length]).ok()
+    }
+}
+
+fn sections(bytes: &[u8]) -> Option<Vec<Section<'_>>> {
+    let table = integer(bytes, 0x28, 8)?;
+    let header = |index: u64| slice(bytes, table.checked_add(index.checked_mul(64)?)?, 64);
+    let data = |header: &[u8]| slice(bytes, integer(header, 24, 8)?, integer(header, 32, 8)?);
+    // Past 65,279 sections, the first header holds the real counts.
+    let count = integer(bytes, 0x3c, 2).filter(|count| *count > 0).or_else(|| integer(header(0)?, 32, 8))?;
+    let names = integer(bytes, 0x3e, 2).filter(|index| *index != 0xffff).or_else(|| integer(header(0)?, 40, 4))?;
+    let mut names = Strings::new(data(header(names)?)?);
+    let section = |index| {
+        let header = header(index)?;
+        let (name, kind) = (names.at(integer(header, 0, 4)?)?, integer(header, 4, 4)?);
+        let holds_figures = kind == SECTION_SYMBOLS || name.starts_with(".nv.info");
+        Some(Section {
+            name,
+            kind,
+            flags: integer(header, 8, 8)?,
+            size: integer(header, 32, 8)?,
+            link: integer(header, 40, 4)?,
+            info: integer(header, 44, 4)?,
+            data: if holds_figures { data(header)? } else { data(header).filter(|_| kind != SECTION_NO_BITS).unwrap_or_default() },
+        })
+    };
+    (0..count).map(section).collect()
+}
+
+/// Each attribute is a format, a code, and then a two-byte value or a length and that many bytes.
+fn attributes(mut data: &[u8]) -> Option<Vec<(u8, &[u8])>> {
+    let mut found = Vec::new();
+    while let [format, code, ..] = *data {
+        let length = if format == 4 { integer(data, 2, 2)? as usize } else { 0 };
+        found.push((code, if format == 4 { data.get(4..4 + length)? } else { data.get(2..4)? }));
+        data = &data[4 + length..];
+    }
+    Some(found)
+}
+
+fn architecture(bytes: &[u8], abi: u8, sections: &HashMap<&str, Section<'_>>) -> Option<Arch> {
+    let flags = integer(bytes, 0x30, 4)? as u32;
+    let (number, flagged) = if abi == 7 { (flags & 0xff, flags & 0x800 != 0) } else { (flags >> 8 & 0xff, flags & 0x8 != 0) };
+    let compat = sections.get(".nv.compat").and_then(|section| attributes(section.data)).unwrap_or_default();
+    let accelerated = flagged || compat.iter().any(|(code, value)| *code == ACCELERATED_TARGET && value.first() == Some(&1));
+    // A family target shows only in the tool's recorded command line.
+    let family = sections.get(".note.nv.tkinfo").is_some_and(|note| find(note.data, format!("sm_{number}f").as_bytes()).is_some());
+    (number >= 10).then_some(Arch::new(number, if family { Some('f') } else { accelerated.then_some('a') }))
+}
+
+fn toolkit(sections: &HashMap<&str, Section<'_>>) -> Option<String> {
+    let note = String::from_utf8_lossy(sections.get(".note.nv.tkinfo")?.data);
+    Some(note.split_once(", V")?.1.split('\0').next()?.chars().take(16).collect())
+}
+
+fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
+    let list = sections(bytes)?;
+    let by_name: HashMap<&str, Section<'_>> = list.iter().map(|section| (section.name, *section)).collect();
+    let arch = architecture(bytes, abi, &by_name)?;
+    let relocatable = integer(bytes, 16, 2)? == 1;
+    let debug = by_name.contains_key(".nv_debug_info_reg_sass");
+    let toolkit = toolkit(&by_name);
+
+    let mut per_symbol = HashMap::new();
+    for (code, value) in attributes(by_name.get(".nv.info").map_or(&[], |section| section.data))? {
+        if let (Some(symbol), Some(figure)) = (integer(value, 0, 4), integer(value, 4, 4)) {
+            per_symbol.insert((code, symbol), figure);
+        }
+    }
+    let mut constants: HashMap<&str, u64> = HashMap::new();
+    for section in &list {
+        if let Some((_, owner)) = section.name.strip_prefix(".nv.constant").and_then(|rest| rest.split_once('.')) {
+            let total = constants.entry(owner).or_default();
+            *total = total.saturating_add(section.size);
+        }
+    }
+
+    let symbols = list.iter().find(|section| section.kind == SECTION_SYMBOLS)?;
+    let mut names = Strings::new(list.get(symbols.link as usize)?.data);
+    let mut kernels = Vec::new();
+    // Sections could overlap too, but a sound file has each attribute read once.
+    let mut attribute_allowance = bytes.len();
+    for (index, symbol) in symbols.data.chunks_exact(24).enumerate() {
+        let is_function = integer(symbol, 4, 1)? & 0xf == 2;
+        if !is_function || integer(symbol, 5, 1)? & SYMBOL_IS_ENTRY == 0 || integer(symbol, 6, 2)? == 0 {
+            continue;
+        }
+        let name = names.at(integer(symbol, 0, 4)?)?;
+        let section = |prefix: &str| by_name.get(format!("{prefix}.{name}").as_str());
+        let code = section(".text")?;
+        let figure = |code| per_symbol.get(&(code, index as u64)).copied();
+        let info = section(".nv.info").map_or(&[][..], |section| section.data);
+        attribute_allowance = attribute_allowance.checked_sub(info.len())?;
+        let own = attributes(info)?;
+        let own = |wanted| own.iter().find(|(code, _)| *code == wanted).map(|(_, value)| *value);
+        let threads = |code| own(code)?.chunks_exact(4).try_fold(1u32, |product, side| product.checked_mul(integer(side, 0, 4)? as u32));
+        let bounds = LaunchBounds { max_threads: threads(MAX_THREADS), required_threads: threads(REQUIRED_THREADS), ..LaunchBounds::default() };
+        let shared = section(".nv.shared").map(|section| section.size);
+        // From sm_90, a linked kernel's section starts with the reserved KiB.
+        let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
+        let stack = figure(MIN_STACK_SIZE);
+        kernels.push(Kernel {
+            symbol: name.to_owned(),
+            arch: Some(arch),
+            registers: Some(figure(REGISTER_COUNT).or(Some(code.info >> 24).filter(|count| *count > 0))? as u32),
+            stack: stack.filter(|size| *size != UNBOUNDED).or(figure(FRAME_SIZE)),
+            unbounded_stack: stack == Some(UNBOUNDED) || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
+            local: Some(section(".nv.local").map_or(0, |section| section.size)),
+            static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),
+            constant: Some(constants.get(name).copied().unwrap_or(0)),
+            module_constant: Some(by_name.get(".nv.constant3").map_or(0, |section| section.size)),
+            barriers: Some(own(BARRIER_COUNT).and_then(|value| integer(value, 0, 1)).unwrap_or(code.flags >> 20 & 0x7f) as u32),
+            launch_bounds: (bounds != LaunchBounds::default()).then_some(bounds),
+            uses_dynamic_shared: (shared.is_none() && !relocatable).then_some(false),
+            toolkit: toolkit.clone(),
+            unreliable: if debug { Some(DEBUG_BUILD.to_owned()) } else { relocatable.then(|| NOT_LINKED.to_owned()) },
+            ..Kernel::default()
+        });
+    }
+    Some(Cubin { arch, kernels })
+}

@@ -1,0 +1,283 @@
+//! Gathers the lines of a ptxas or nvlink log into records, in memory that grows only with the kernels.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::log_line::{self, Line};
+pub use super::log_line::{Frame, Usage};
+use crate::engine::model::Arch;
+
+/// What one tool said about one kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Record {
+    pub symbol: String,
+    pub arch: Option<Arch>,
+    pub linked: bool,
+    pub frame: Option<Frame>,
+    pub usage: Option<Usage>,
+    /// The functions whose records follow it: in a whole-program build, those that it calls.
+    pub following: Vec<(String, Frame)>,
+    /// Its module compiled functions on their own (`-G`, `-rdc`), so order says nothing about calls.
+    pub separate_functions: bool,
+    /// Another record was open at the same time, and `Used` lines carry no name.
+    pub interleaved: bool,
+    pub notes: Vec<String>,
+}
+
+/// What warnings and errors said about a symbol.
+#[derive(Clone, Debug, Default)]
+pub struct Remarks {
+    pub unbounded_stack: bool,
+    pub spills: Option<Frame>,
+    pub too_much_shared: Option<(u64, Option<Arch>)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Log {
+    /// In order of first appearance, without duplicates.
+    pub records: Vec<Record>,
+    /// The frames of functions that are not kernels; the largest, where a name has several.
+    pub functions: BTreeMap<String, Frame>,
+    pub remarks: BTreeMap<String, Remarks>,
+    pub errors: BTreeSet<String>,
+    /// Lines of figures that belong to no kernel that the log names.
+    pub unattributed: u64,
+}
+
+impl Log {
+    pub fn parse(text: &str) -> Self {
+        let mut reader = Reader::default();
+        text.split(['\n', '\r']).for_each(|line| reader.line(line.as_bytes()));
+        reader.finish()
+    }
+}
+
+/// A tool's output without the lines that `-v` added.
+pub fn without_figures(output: &str) -> String {
+    let is_figure = |line: &str| {
+        let is_info = ["ptxas info", "nvlink info"].iter().any(|lead| line.starts_with(lead)) && !line.contains("Performance Loss");
+        is_info || line.contains(" bytes stack frame, ")
+    };
+    output.split_inclusive('\n').filter(|line| !is_figure(line)).collect()
+}
+
+/// The state of one stream of output. MSBuild and Docker number theirs, which keeps them apart.
+#[derive(Default)]
+struct Lane {
+    /// Entries that still wait for their `Used` line.
+    open: Vec<Record>,
+    /// `Used` lines still owed to entries that overlapped.
+    owed: usize,
+    /// The names whose frame lines are due.
+    awaiting_frame: Vec<String>,
+    /// A function's frame, held back because the JIT announces a kernel in the same way.
+    function: Option<(String, Frame)>,
+    last: Option<Record>,
+    separate_functions: bool,
+    /// ptxas prints its remarks before the module that they concern.
+    next_notes: Vec<(Option<String>, String)>,
+    notes: Vec<(Option<String>, String)>,
+    linking: Vec<Record>,
+}
+
+#[derive(Default)]
+struct Gathered {
+    log: Log,
+    order: HashMap<Record, usize>,
+}
+
+/// More open records than any machine has compilers: the oldest will never be completed.
+const MAX_PENDING: usize = 1024;
+
+#[derive(Default)]
+pub struct Reader {
+    lanes: BTreeMap<u16, Lane>,
+    gathered: Gathered,
+}
+
+impl Reader {
+    pub fn line(&mut self, raw: &[u8]) {
+        if !log_line::may_matter(raw) {
+            return;
+        }
+        let text = clean(raw);
+        if let Some(line) = log_line::parse(&text) {
+            self.lanes.entry(lane_of(&text)).or_default().take(line, &mut self.gathered);
+        }
+    }
+
+    pub fn finish(mut self) -> Log {
+        for lane in self.lanes.values_mut() {
+            lane.close_last(&mut self.gathered);
+            for record in lane.open.drain(..).chain(lane.linking.drain(..)) {
+                self.gathered.add(record);
+            }
+        }
+        let mut records: Vec<_> = self.gathered.order.into_iter().collect();
+        records.sort_unstable_by_key(|(_, position)| *position);
+        Log { records: records.into_iter().map(|(record, _)| record).collect(), ..self.gathered.log }
+    }
+}
+
+impl Gathered {
+    fn add(&mut self, record: Record) {
+        let position = self.order.len();
+        self.order.entry(record).or_insert(position);
+    }
+
+    fn remarks(&mut self, symbol: &str) -> &mut Remarks {
+        self.log.remarks.entry(symbol.to_owned()).or_default()
+    }
+}
+
+impl Lane {
+    fn take(&mut self, line: Line<'_>, gathered: &mut Gathered) {
+        match line {
+            Line::ModuleStart => {
+                self.close_last(gathered);
+                self.separate_functions = false;
+                self.notes = std::mem::take(&mut self.next_notes);
+            }
+            Line::Entry(symbol, arch) => self.open(symbol, arch, gathered),
+            Line::Properties(symbol) => {
+                self.settle_function(gathered);
+                self.awaiting_frame.truncate(MAX_PENDING);
+                self.awaiting_frame.push(symbol.to_owned());
+            }
+            Line::Frame(frame) => self.frame(frame, gathered),
+            Line::Used(usage) => self.used(usage, gathered),
+            Line::LinkedEntry(symbol, arch) => {
+                if self.linking.len() >= MAX_PENDING {
+                    gathered.add(self.linking.remove(0));
+                }
+                self.linking.push(Record { symbol: symbol.to_owned(), arch, linked: true, ..Record::default() });
+                let rivals = self.linking.iter().filter(|record| record.arch == arch).count() > 1;
+                self.linking.iter_mut().filter(|record| record.arch == arch).for_each(|record| record.interleaved |= rivals);
+            }
+            Line::LinkedUsed(usage, arch) => match self.linking.iter().position(|record| record.arch == arch) {
+                Some(at) => {
+                    let record = self.linking.remove(at);
+                    gathered.add(Record { usage: usage.filter(|_| !record.interleaved), ..record });
+                }
+                None => gathered.log.unattributed += 1,
+            },
+            Line::Spilled(symbol, frame) => gathered.remarks(symbol).spills = Some(frame),
+            Line::UnboundedStack(symbol) => gathered.remarks(symbol).unbounded_stack = true,
+            Line::TooMuchShared(symbol, bytes, arch) => gathered.remarks(symbol).too_much_shared = Some((bytes, arch)),
+            Line::Note(symbol, text) => match self.open.last_mut().filter(|open| symbol.is_none_or(|symbol| symbol == open.symbol)) {
+                Some(open) => crate::engine::report::extend_unique(&mut open.notes, [text.to_owned()]),
+                None if self.next_notes.len() < 16 * MAX_PENDING => self.next_notes.push((symbol.map(str::to_owned), text.to_owned())),
+                None => {}
+            },
+            Line::Error(text) if gathered.log.errors.len() < MAX_PENDING => drop(gathered.log.errors.insert(text.to_owned())),
+            Line::Error(_) => {}
+        }
+    }
+
+    fn open(&mut self, symbol: &str, arch: Option<Arch>, gathered: &mut Gathered) {
+        self.close_last(gathered);
+        if !self.next_notes.is_empty() {
+            self.notes = std::mem::take(&mut self.next_notes);
+        }
+        let mut record = Record { symbol: symbol.to_owned(), arch, separate_functions: self.separate_functions, ..Record::default() };
+        let mine = self.notes.iter().filter(|(named, _)| named.as_deref().is_none_or(|named| named == symbol));
+        crate::engine::report::extend_unique(&mut record.notes, mine.map(|(_, text)| text.clone()));
+        self.owed += 1;
+        record.interleaved = self.owed > 1;
+        if let Some(previous) = self.open.last_mut() {
+            previous.interleaved = true;
+        }
+        if self.open.len() >= MAX_PENDING {
+            gathered.add(self.open.remove(0));
+        }
+        self.open.push(record);
+    }
+
+    fn frame(&mut self, frame: Frame, gathered: &mut Gathered) {
+        let Some(symbol) = self.awaiting_frame.pop() else { return };
+        if !self.awaiting_frame.is_empty() {
+            // Two names wait and the line has none, so neither gets a frame.
+            self.awaiting_frame.clear();
+            return;
+        }
+        let mut candidates = self.open.iter_mut().filter(|record| record.symbol == symbol);
+        match (candidates.next(), candidates.next()) {
+            (Some(record), None) => record.frame = Some(frame),
+            (Some(_), Some(_)) => {}
+            (None, _) => {
+                self.settle_function(gathered);
+                self.function = Some((symbol, frame));
+            }
+        }
+    }
+
+    fn used(&mut self, usage: Option<Usage>, gathered: &mut Gathered) {
+        if self.owed == 0 {
+            let Some((symbol, frame)) = self.function.take() else {
+                gathered.log.unattributed += 1;
+                return;
+            };
+            self.open(&symbol, None, gathered);
+            self.open[0].frame = Some(frame);
+        }
+        self.owed -= 1;
+        if self.owed > 0 {
+            return;
+        }
+        self.awaiting_frame.clear();
+        for record in std::mem::take(&mut self.open) {
+            self.close_last(gathered);
+            self.last = Some(Record { usage: usage.filter(|_| !record.interleaved), ..record });
+        }
+    }
+
+    fn settle_function(&mut self, gathered: &mut Gathered) {
+        let Some((symbol, frame)) = self.function.take() else { return };
+        match &mut self.last {
+            Some(last) if last.following.len() < 16 * MAX_PENDING => last.following.push((symbol.clone(), frame)),
+            Some(_) => {}
+            None => {
+                self.separate_functions = true;
+                self.open.iter_mut().for_each(|record| record.separate_functions = true);
+            }
+        }
+        let known = gathered.log.functions.entry(symbol).or_insert(frame);
+        if (frame.spill_stores, frame.spill_loads) > (known.spill_stores, known.spill_loads) {
+            *known = frame;
+        }
+    }
+
+    fn close_last(&mut self, gathered: &mut Gathered) {
+        self.settle_function(gathered);
+        if let Some(last) = self.last.take() {
+            gathered.add(last);
+        }
+    }
+}
+
+/// The number in MSBuild's `12>` or Docker's `#12 `, if the line has one near its start.
+fn lane_of(line: &str) -> u16 {
+    let lane = |word: &str| word.strip_prefix('#').or_else(|| Some(word.split_once('>')?.0))?.parse().ok();
+    if line.starts_with("ptxas") { 0 } else { line.split_ascii_whitespace().take(2).find_map(lane).unwrap_or(0) }
+}
+
+/// Drops colour codes, control characters and stray bytes, and folds odd spaces.
+fn clean(raw: &[u8]) -> Cow<'_, str> {
+    let plain = raw.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
+    if let (true, Ok(text)) = (plain, std::str::from_utf8(raw)) {
+        return Cow::Borrowed(text);
+    }
+    let text = String::from_utf8_lossy(raw);
+    let mut cleaned = String::with_capacity(text.len());
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' => drop(chars.by_ref().find(char::is_ascii_alphabetic)),
+            '\u{fffd}' | '\u{feff}' | '\u{200b}' => {}
+            c if c.is_whitespace() => cleaned.push(' '),
+            c if c.is_control() => {}
+            c => cleaned.push(c),
+        }
+    }
+    Cow::Owned(cleaned)
+}

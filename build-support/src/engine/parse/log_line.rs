@@ -1,0 +1,176 @@
+//! One line of ptxas or nvlink output, under whatever prefix a build tool gave it.
+
+use crate::engine::model::Arch;
+use crate::engine::text::find;
+
+/// A function's stack frame and spills, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Frame {
+    pub size: u64,
+    pub spill_stores: i64,
+    pub spill_loads: i64,
+}
+
+/// The figures of a `Used ...` line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Usage {
+    pub registers: u32,
+    pub barriers: Option<u32>,
+    pub shared: u64,
+    pub local: u64,
+    pub constant: Option<u64>,
+    pub stack: Option<u64>,
+}
+
+#[derive(Debug)]
+pub enum Line<'a> {
+    ModuleStart,
+    Entry(&'a str, Option<Arch>),
+    Properties(&'a str),
+    Frame(Frame),
+    /// `None` when the line is cut or in a form that we do not know.
+    Used(Option<Usage>),
+    LinkedEntry(&'a str, Option<Arch>),
+    LinkedUsed(Option<Usage>, Option<Arch>),
+    Spilled(&'a str, Frame),
+    UnboundedStack(&'a str),
+    TooMuchShared(&'a str, u64, Option<Arch>),
+    /// A remark on performance, and the function that it names.
+    Note(Option<&'a str>, &'a str),
+    Error(&'a str),
+}
+
+const QUOTES: [char; 6] = ['\'', '‘', '’', '"', '`', '´'];
+
+/// Whether a raw line may matter; most lines of a build log do not.
+pub fn may_matter(line: &[u8]) -> bool {
+    [&b"ptxas"[..], b"stack frame", b"nvlink"].iter().any(|word| find(line, word).is_some())
+}
+
+pub fn parse(line: &str) -> Option<Line<'_>> {
+    let Some((linker, severity, message)) = split_tool(line) else {
+        return frame(line).map(Line::Frame);
+    };
+    let (message, arch) = match message.ends_with(')').then(|| message.rsplit_once("(target: ")).flatten() {
+        Some((message, target)) => (message.trim_end(), target.trim_end_matches(')').parse().ok()),
+        None => (message, None),
+    };
+    if severity == "info" {
+        if let Some(rest) = message.strip_prefix("Compiling entry function ") {
+            let (symbol, rest) = quoted(rest)?;
+            return Some(Line::Entry(symbol, quoted(rest).and_then(|(arch, _)| arch.parse().ok())));
+        }
+        if let Some(rest) = message.strip_prefix("Function properties for ") {
+            return Some(if linker { Line::LinkedEntry(quoted(rest)?.0, arch) } else { Line::Properties(rest.trim()) });
+        }
+        if let Some(rest) = message.strip_prefix("Used ").or_else(|| message.strip_prefix("used ")) {
+            return Some(if linker { Line::LinkedUsed(usage(rest), arch) } else { Line::Used(usage(rest)) });
+        }
+        if message.starts_with(|c: char| c.is_ascii_digit()) && message.contains("bytes gmem") {
+            return (!linker).then_some(Line::ModuleStart);
+        }
+        if message.starts_with("Compile time") || !message.contains("Performance Loss") {
+            return None;
+        }
+    }
+    diagnostic(severity, message, arch)
+}
+
+fn diagnostic<'a>(severity: &str, message: &'a str, arch: Option<Arch>) -> Option<Line<'a>> {
+    if let Some((_, sizes)) = message.split_once("uses too much shared data (") {
+        let hex = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+        let used = sizes.split(',').next()?.split(' ').filter_map(hex).fold(0, u64::saturating_add);
+        return Some(Line::TooMuchShared(quoted(message)?.0, used, arch));
+    }
+    if matches!(severity, "error" | "fatal") {
+        return Some(Line::Error(message));
+    }
+    if message.starts_with("Registers are spilled") {
+        let (symbol, rest) = quoted(message)?;
+        let spills = Frame { size: 0, spill_stores: before(rest, " bytes spill stores")?, spill_loads: before(rest, " bytes spill loads")? };
+        return Some(Line::Spilled(symbol, spills));
+    }
+    if message.contains("cannot be statically determined") {
+        return Some(Line::UnboundedStack(quoted(message)?.0));
+    }
+    let symbol = ["function ", "entry ", "kernel "].iter().find_map(|lead| {
+        let rest = message.rsplit_once(lead)?.1;
+        if rest.starts_with(QUOTES) { Some(quoted(rest)?.0) } else { rest.split(' ').next().filter(|_| *lead == "entry ") }
+    });
+    let repeats_a_figure = message.starts_with("Local memory used");
+    let matters = symbol.is_some() || message.contains("Performance Loss") || message.contains("ignored");
+    (matters && !repeats_a_figure).then_some(Line::Note(symbol, message))
+}
+
+/// Splits `ptxas info    : message`, also with `file, line 9;` before the severity.
+fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
+    let mut from = 0;
+    loop {
+        let rest = &line.as_bytes()[from..];
+        let (linker, end) = match find(rest, b"ptxas") {
+            Some(at) => (false, at + "ptxas".len()),
+            None => (true, find(rest, b"nvlink")? + "nvlink".len()),
+        };
+        from += end;
+        let mut rest = line[from..].trim_start_matches(".exe").trim_start();
+        if !rest.starts_with("info") {
+            rest = rest.get(..rest.len().min(4096)).and_then(|near| near.find("; ")).filter(|at| rest[..*at].contains(", line ")).map_or(rest, |at| &rest[at + 2..]);
+        }
+        for severity in ["info", "warning", "error", "fatal"] {
+            if let Some(message) = rest.strip_prefix(severity).and_then(|rest| rest.trim_start().strip_prefix(':')) {
+                return Some((linker, severity, message.trim()));
+            }
+        }
+        // Only a prefix's few mentions of the tool are worth trying.
+        if from > 4096 {
+            return None;
+        }
+    }
+}
+
+fn quoted(text: &str) -> Option<(&str, &str)> {
+    text.split_once(QUOTES)?.1.split_once(QUOTES)
+}
+
+/// The number that stands just before `label`.
+fn before<T: std::str::FromStr>(text: &str, label: &str) -> Option<T> {
+    let head = &text[..find(text.as_bytes(), label.as_bytes())?];
+    head[head.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').len()..].parse().ok()
+}
+
+fn frame(line: &str) -> Option<Frame> {
+    Some(Frame {
+        size: before(line, " bytes stack frame")?,
+        spill_stores: before(line, " bytes spill stores")?,
+        spill_loads: before(line, " bytes spill loads")?,
+    })
+}
+
+fn usage(text: &str) -> Option<Usage> {
+    let mut usage = Usage::default();
+    let mut registers = None;
+    for item in text.split(',') {
+        let item = item.trim();
+        let (amount, label) = item.strip_prefix("used ").unwrap_or(item).split_once(' ')?;
+        // Old versions print `28+16 bytes smem`.
+        let amount = amount.split('+').try_fold(0u64, |sum, part| sum.checked_add(part.parse().ok()?))?;
+        let is = |word| label.starts_with(word);
+        if is("register") {
+            registers = Some(amount.try_into().ok()?);
+        } else if is("barrier") {
+            usage.barriers = Some(amount.try_into().ok()?);
+        } else if is("bytes smem") {
+            usage.shared = amount;
+        } else if is("bytes cmem") {
+            usage.constant = Some(usage.constant.unwrap_or(0).saturating_add(amount));
+        } else if is("bytes lmem") {
+            usage.local = amount;
+        } else if is("bytes cumulative stack") || is("stack") {
+            usage.stack = Some(amount);
+        } else if !["texture", "surface", "sampler"].into_iter().any(is) {
+            // It could be shared memory under a new name, or a line cut short.
+            return None;
+        }
+    }
+    Some(Usage { registers: registers?, ..usage })
+}

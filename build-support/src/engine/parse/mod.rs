@@ -1,0 +1,12 @@
+//! Readers of what the compilers write. All pure.
+
+pub mod call_graph;
+pub mod commands;
+pub mod cubin;
+pub mod definitions;
+pub mod includes;
+pub mod log;
+pub mod log_kernels;
+mod log_line;
+pub mod preprocessed;
+pub mod ptx;

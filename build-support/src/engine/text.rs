@@ -1,0 +1,149 @@
+//! Small pure helpers for text that people wrote or will read.
+
+/// Decodes a file as people save it: UTF-8 or UTF-16, with or without a mark, stray bytes replaced.
+pub fn decode(bytes: &[u8]) -> String {
+    let text = match utf16_order(bytes) {
+        Some(unit) => {
+            let units: Vec<u16> = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
+            String::from_utf16_lossy(&units)
+        }
+        None => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    text.trim_start_matches('\u{feff}').to_owned()
+}
+
+/// How to read a code unit, when these first bytes of a file are UTF-16.
+pub fn utf16_order(start: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match start {
+        [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+/// The first position of `needle`. Cargo builds the helper unoptimized, so this borrows libc's search.
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    #[cfg(unix)]
+    {
+        let start = haystack.as_ptr();
+        // SAFETY: each pointer is passed with the length of its slice.
+        let hit = unsafe { libc::memmem(start.cast(), haystack.len(), needle.as_ptr().cast(), needle.len()) };
+        (!hit.is_null()).then(|| hit as usize - start as usize)
+    }
+    #[cfg(not(unix))]
+    haystack.windows(needle.len()).position(|window| window == needle)
+}
+
+pub fn contains(haystack: &[u8], needle: &str) -> bool {
+    find(haystack, needle.as_bytes()).is_some()
+}
+
+/// The position just past each occurrence of `needle`.
+pub fn ends_of<'a>(haystack: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        from += find(&haystack[from..], needle.as_bytes())? + needle.len();
+        Some(from)
+    })
+}
+
+/// The candidates that `word` may be a slip for, nearest first.
+pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let fold = |text: &str| text.chars().take(200).collect::<String>().to_lowercase().replace('_', "-");
+    let word = fold(word);
+    let mut scored: Vec<_> = candidates
+        .into_iter()
+        .filter_map(|candidate| {
+            let folded = fold(candidate);
+            let distance = strsim::damerau_levenshtein(&word, &folded);
+            let nested = word.len() > 2 && (folded.contains(&word) || word.contains(&folded));
+            (distance <= word.len().div_ceil(3) || nested).then_some((distance, candidate))
+        })
+        .collect();
+    scored.sort_unstable();
+    scored.dedup();
+    scored.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// "did you mean ...", or else the whole list.
+pub fn suggest(word: &str, candidates: &[&str]) -> String {
+    match near_matches(word, candidates.iter().copied()).first() {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("expected one of: {}", candidates.join(", ")),
+    }
+}
+
+/// "1 block", "2 blocks".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// "62.5%", "50%".
+pub fn percent(value: f64) -> String {
+    format!("{}%", (value * 10.0).round() / 10.0)
+}
+
+pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// Users' text on one line, with no control character left to steer a terminal or start a directive.
+pub fn one_line(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+}
+
+/// At most `width` characters, cut in the middle, where template names differ least.
+pub fn shorten(text: &str, width: usize) -> String {
+    let length = text.chars().count();
+    if length <= width {
+        return text.to_owned();
+    }
+    let tail = width / 3;
+    let head = text.chars().take(width.saturating_sub(tail + 1));
+    head.chain(['…']).chain(text.chars().skip(length - tail)).collect()
+}
+
+/// Reads `4096`, `48 KiB`, `48K` or `1.5 MiB`. Like CUDA's own tools, it takes KB to mean KiB.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let compact = text.replace(|c: char| c.is_whitespace() || c == '_', "").to_lowercase();
+    let (number, unit) = compact.split_at(compact.find(char::is_alphabetic).unwrap_or(compact.len()));
+    let scale: Option<u64> = match unit {
+        "" | "b" | "byte" | "bytes" => Some(1),
+        "k" | "kb" | "kib" => Some(1 << 10),
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    // "1.000" is a thousand in half the world.
+    let unambiguous = scale != Some(1) || !number.contains('.');
+    let bytes = scale.zip(number.parse::<f64>().ok()).map(|(scale, number)| number * scale as f64);
+    match bytes {
+        Some(bytes) if unambiguous && (0.0..1e15).contains(&bytes) && bytes.fract() == 0.0 => Ok(bytes as u64),
+        _ => Err(format!("`{text}` is not a size; write whole bytes, such as 4096 or \"48 KiB\"")),
+    }
+}
+
+/// Reads `256`, `16x16` or `8x8x4` as a number of threads.
+pub fn parse_block_size(text: &str) -> Result<u32, String> {
+    let sides: Vec<_> = text.split(['x', 'X', '×', '*']).map(|side| side.trim().parse::<u32>().ok()).collect();
+    match sides.iter().try_fold(1u32, |threads, side| threads.checked_mul((*side)?)) {
+        Some(threads @ 1..) if sides.len() <= 3 => Ok(threads),
+        _ => Err(format!("`{text}` is not a block size; write threads per block, such as 256 or 16x16")),
+    }
+}
+
+/// Reads `50` or `50%`, and refuses `0.5`, which could mean either.
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim();
+    match number.parse::<f64>() {
+        Ok(value) if value > 0.0 && value <= 1.0 && !text.contains('%') => Err(format!(
+            "{number} is ambiguous; write \"{}\" or \"{number}%\"",
+            percent(value * 100.0)
+        )),
+        Ok(value) if (0.0..=100.0).contains(&value) => Ok(value),
+        _ => Err(format!("`{text}` is not a percentage from 0 to 100, such as \"50%\"")),
+    }
+}

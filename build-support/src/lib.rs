@@ -1,0 +1,41 @@
+//! Compiles CUDA kernels from `build.rs` and holds them to register, spill and occupancy budgets.
+//!
+//! ```no_run
+//! // build.rs
+//! fn main() {
+//!     nvocc_build::Build::new().compile("kernels"); // sources, architectures and budgets from nvocc.toml
+//! }
+//! ```
+//!
+//! That writes `OUT_DIR/kernels.rs`, in which each source file is a `Module` constant:
+//!
+//! ```text
+//! mod kernels {
+//!     include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+//! }
+//!
+//! let image: &[u8] = kernels::MATMUL.image("sm_90").unwrap();
+//! let kernel = kernels::MATMUL.kernel("matmul_tiled", "sm_90").unwrap();
+//! launch(image, kernel.symbol, kernel.suggested_block_size);
+//! ```
+//!
+//! Warnings reach cargo as `cargo::warning`, and a broken budget fails the build. Nothing is printed when all
+//! is well, nothing is downloaded, and no finding fails a crate that is built as someone's dependency.
+//!
+//! Beside another builder, use [`Build::check`] or [`Build::check_artifact`].
+//! The `cargo-nvocc` command reads the same config and reaches the same verdict.
+
+#![warn(missing_docs)]
+#![allow(clippy::needless_doctest_main)]
+
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod engine;
+mod helper;
+
+pub use engine::config::Output;
+pub use engine::error::Error;
+pub use engine::model::{Arch, Limiter};
+pub use engine::report::{BlockSizeFrom, Finding, Kernel, LaunchBounds, Occupancy, Report};
+pub use engine::rules::Level;
+pub use helper::Build;
