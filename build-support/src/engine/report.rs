@@ -107,6 +107,9 @@ wire! {
         pub occupancy: Option<Occupancy>,
         /// The version of the compiler that gave the figures.
         pub toolkit: Option<String>,
+        /// The limits that hold for it, by rule.
+        #[doc(hidden)]
+        pub budget: std::collections::BTreeMap<String, f64>,
         /// Why the figures may not be those of the code that ships.
         #[doc(hidden)]
         pub unreliable: Option<String>,
@@ -300,6 +303,12 @@ impl Report {
     #[doc(hidden)]
     pub fn new() -> Self {
         Self { schema_version: SCHEMA_VERSION, ..Self::default() }
+    }
+
+    /// An empty report of a run with these flags.
+    #[doc(hidden)]
+    pub fn at(block_size: Option<u32>, dynamic_shared: Option<u64>) -> Self {
+        Self { block_size, dynamic_shared, ..Self::new() }
     }
 
     #[doc(hidden)]

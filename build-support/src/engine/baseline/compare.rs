@@ -71,10 +71,18 @@ impl std::fmt::Display for FigureChange {
 
 impl Baseline {
     pub fn compare<'a>(&'a self, report: &Report, config: &'a Config, coverage: &Coverage, root: &Path) -> Comparison<'a> {
-        let new = Self::of(report).entries;
         let archs: BTreeSet<_> = coverage.units.iter().map(|(_, arch)| arch.map(Arch::base)).collect();
-        let covers = |entry: &Entry| coverage.covers(entry, root, &archs);
-        let partners = pair(&self.entries, &new, &covers);
+        self.compare_within(report, config, coverage, &|entry| coverage.covers(entry, root, &archs))
+    }
+
+    /// Every change between two whole reports, with no tolerance.
+    pub fn diff(&self, report: &Report) -> Vec<Change> {
+        self.compare_within(report, &Config::default(), &Coverage::default(), &|_| true).changes(&report.kernels)
+    }
+
+    fn compare_within<'a>(&'a self, report: &Report, config: &'a Config, coverage: &Coverage, covers: &dyn Fn(&Entry) -> bool) -> Comparison<'a> {
+        let new = Self::of(report).entries;
+        let partners = pair(&self.entries, &new, covers);
         let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
         let at_todays_shape = |((partner, kernel), new): ((Option<usize>, &Kernel), &Entry)| Some((partner?, reshaped(&self.entries[partner?], new, kernel, config)));
         Comparison {

@@ -51,6 +51,8 @@ impl<'a> Judge<'a> {
         let mut failures = Vec::new();
         for kernel in &mut report.kernels {
             let budget = self.resolve(kernel, root);
+            let enforced = budget.limits.iter().filter(|held| held.level != Some(None));
+            kernel.budget = enforced.filter_map(|held| Some((held.limit.rule.name.to_owned(), held.limit.deny.or(held.limit.warn)?))).collect();
             let launch = shape::settle(kernel, &self.config.hardware, &budget, given).unwrap_or_else(|error| {
                 failures.push(Failure { package: kernel.package.clone(), unit: Some(kernel.unit.clone()), archs: kernel.arch.into_iter().collect(), message: error.to_string() });
                 None

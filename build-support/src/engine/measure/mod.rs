@@ -197,7 +197,7 @@ impl Session {
 
     /// Assembles PTX that something else made. `flags` are nvcc's.
     pub fn measure_ptx(&self, ptx: &Blob, source: &Path, arch: Arch, flags: &[String], keep: Keep) -> Result<Assembled> {
-        let plan = Plan::for_ptx(source, arch, flags)?;
+        let plan = Plan::for_file(source, arch, flags)?;
         let job = Job::new(self, Request { plan: &plan, keep, tweak: None }, &plan.units[0], 0)?;
         job.cached_assembly(ptx.key).map_or_else(|| job.assemble(ptx, &mut self.slots.turn()), Ok)
     }

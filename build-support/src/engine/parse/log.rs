@@ -106,6 +106,11 @@ impl Reader {
         }
     }
 
+    /// The records and functions that it holds.
+    pub fn size(&self) -> usize {
+        self.gathered.order.len() + self.gathered.log.functions.len() + self.gathered.log.remarks.len()
+    }
+
     pub fn finish(mut self) -> Log {
         for lane in self.lanes.values_mut() {
             lane.close_last(&mut self.gathered);

@@ -81,8 +81,8 @@ pub struct Unit {
 }
 
 impl Plan {
-    /// Stands for PTX that something else made, so that nvcc can say how it would run ptxas.
-    pub fn for_ptx(source: &Path, arch: Arch, nvcc_flags: &[String]) -> Result<Self> {
+    /// One file outside any project. For PTX, it lets nvcc say how it would run ptxas.
+    pub fn for_file(source: &Path, arch: Arch, nvcc_flags: &[String]) -> Result<Self> {
         let mut flags = Flags::default();
         flags.add(nvcc_flags.iter(), &mut Linkage::WholeProgram)?;
         flags.choose_host_compiler(None);

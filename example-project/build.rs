@@ -1,0 +1,3 @@
+fn main() {
+    nvocc_build::Build::new().compile("kernels");
+}

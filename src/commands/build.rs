@@ -1,0 +1,148 @@
+//! `build`: runs the project's own build with a recording nvcc in front.
+
+use std::collections::BTreeSet;
+use std::io::BufReader;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::SystemTime;
+
+use cargo_metadata::Message;
+
+use crate::cli::Common;
+use crate::engine::model::Arch;
+use crate::engine::plan::archs::{self, Origin};
+use crate::engine::plan::record::DEFER_VARIABLE;
+use crate::engine::report::Failure;
+use crate::engine::tools::cache::{self, Key};
+use crate::engine::tools::process::end_with_us;
+use crate::engine::tools::toolkit::local_gpus;
+use crate::engine::{env, files, text};
+use crate::gather::Gatherer;
+use crate::project::{self, Workspace};
+use crate::watch::collect::{Scope, Script};
+use crate::watch::mirror::Mirror;
+use crate::{Error, Result, bail, console, error};
+
+pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Result<()> {
+    let (common, cwd) = (gatherer.common, gatherer.finder.cwd.clone());
+    let workspace = if exec { None } else { Some(gatherer.finder.workspace()?.ok_or_else(|| error!("no Cargo.toml in {} or above; for make or CMake, use `cargo nvocc build --exec -- COMMAND`", cwd.display()))?) };
+    let (dir, mut command) = match &workspace {
+        Some(workspace) => cargo_build(common, workspace, arguments)?,
+        None => {
+            // CMake remembers the compiler's path, so the folder must outlive this run.
+            let home = cache::home().ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
+            let mut command = Command::new(&arguments[0]);
+            command.args(&arguments[1..]).stdout(std::io::stderr());
+            (home.join("watched").join(&Key::of(cwd.as_os_str().as_encoded_bytes()).hex()[..16]), command)
+        }
+    };
+    let toolkit = gatherer.session()?.toolkit.clone();
+    let mirror = Mirror::prepare(&dir, &toolkit)?;
+    mirror.put_in_front(&mut command)?;
+    let note = supply_architectures(gatherer, &mut command)?;
+    command.env(DEFER_VARIABLE, "1");
+    end_with_us(&mut command);
+
+    let (started, program) = (SystemTime::now(), PathBuf::from(command.get_program()));
+    let mut child = command.spawn().map_err(|cause| Error::io("run", &program, &cause))?;
+    let scripts = child.stdout.take().map(build_scripts);
+    let status = child.wait().map_err(|cause| Error::io("wait for", &program, &cause))?;
+    if !status.success() {
+        bail!("the build failed ({status}), so nothing was checked");
+    }
+    gatherer.collect(&mirror.records, &scripts.map_or(Scope::Command(started), Scope::Cargo))?;
+    narrow_to_wanted(gatherer, note)?;
+    if gatherer.subjects.iter().all(|subject| subject.report.kernels.is_empty() && subject.report.failures.is_empty()) {
+        bail!(
+            "the build compiled no kernel that could be seen, so nothing was checked.\n\
+             If it needs a feature, pass it with --features. If it had nothing to do, clean it. If it names nvcc by an absolute path, \
+             have it use NVCC, CUDACXX or PATH, or run `cargo nvocc check` on its output"
+        );
+    }
+    Ok(())
+}
+
+/// The folder for all that is ours, and the command.
+fn cargo_build(common: &Common, workspace: &Workspace, arguments: &[String]) -> Result<(PathBuf, Command)> {
+    let mut command = Command::new(project::cargo());
+    command.args(["build", "--message-format=json-render-diagnostics"]).stdout(Stdio::piped());
+    let switches = [("--workspace", common.workspace), ("--all-features", common.all_features), ("--no-default-features", common.no_default_features), ("--quiet", common.quiet)];
+    command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
+    command.args(common.packages.iter().map(|name| format!("--package={name}"))).args(common.features.iter().map(|list| format!("--features={list}")));
+    command.args(common.target.iter().map(|triple| format!("--target={triple}"))).args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
+    command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
+    let (mut target_dir, mut rest) = (workspace.target_dir.clone(), arguments.iter());
+    while let Some(argument) = rest.next() {
+        let (name, attached) = argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value)));
+        match name {
+            "--target-dir" => target_dir = files::absolute(attached.or(rest.by_ref().take(usize::from(attached.is_none())).next().map(String::as_str)).unwrap_or(".").as_ref()),
+            "--message-format" => bail!("`build` reads cargo's messages itself; remove --message-format"),
+            "--manifest-path" => bail!("put --manifest-path before the `--`, so that the config is found there too"),
+            _ => drop(command.arg(argument)),
+        }
+    }
+    // Builders rerun when NVCC changes, so sharing a folder would make the next plain build start over.
+    let dir = target_dir.join("nvocc");
+    command.env("CARGO_TARGET_DIR", dir.join("target")).env("CARGO_BUILD_BUILD_DIR", dir.join("target"));
+    Ok((dir, command))
+}
+
+/// Cargo names each script's `OUT_DIR` even when it is fresh.
+fn build_scripts(messages: std::process::ChildStdout) -> Vec<Script> {
+    let (mut manifests, mut executed) = (std::collections::HashMap::new(), Vec::new());
+    for line in std::io::BufRead::lines(BufReader::new(messages)).map_while(std::io::Result::ok) {
+        match serde_json::from_str(&line) {
+            Ok(Message::CompilerArtifact(artifact)) => drop(manifests.insert(artifact.package_id, artifact.manifest_path)),
+            Ok(Message::BuildScriptExecuted(script)) => executed.push(script),
+            Ok(_) => {}
+            Err(_) if line.starts_with('{') => {}
+            Err(_) => console::pass_on(&line),
+        }
+    }
+    let script = |script: cargo_metadata::BuildScript| {
+        let dir: PathBuf = manifests.get(&script.package_id)?.parent()?.into();
+        Some(Script { out_dir: script.out_dir.into(), name: crate::engine::config::package_name(&dir)?, dir })
+    };
+    executed.into_iter().filter_map(script).collect()
+}
+
+/// Builders ask the GPU what to compile for, and fail without one.
+fn supply_architectures(gatherer: &mut Gatherer<'_>, command: &mut Command) -> Result<Option<String>> {
+    let given = &gatherer.common.archs;
+    let choice = archs::to_check(given, &gatherer.finder.here()?.config.defaults)?;
+    if !given.is_empty() {
+        command.env("NVOCC_ARCHS", text::join(given, ","));
+    }
+    if given.is_empty() && (env::unwatched("CUDA_COMPUTE_CAP").is_some() || !local_gpus().is_empty()) {
+        return Ok(None);
+    }
+    // The lowest, since its PTX runs on all the others.
+    command.env("CUDA_COMPUTE_CAP", choice.archs[0].number().to_string());
+    if choice.origin != Origin::Default && env::unwatched("NVOCC_ARCHS").is_none() && gatherer.finder.here()?.config.defaults.build_archs.is_empty() {
+        // The helper would take the one architecture above for the whole list.
+        command.env("NVOCC_ARCHS", text::join(&choice.archs, ","));
+    }
+    Ok(choice.note())
+}
+
+/// `--arch` filters what was compiled, and an architecture that nothing was compiled for is not passed over.
+fn narrow_to_wanted(gatherer: &mut Gatherer<'_>, note: Option<String>) -> Result<()> {
+    let common = gatherer.common;
+    for subject in gatherer.subjects.iter_mut().filter(|subject| !subject.report.kernels.is_empty()) {
+        let built: BTreeSet<Arch> = subject.report.kernels.iter().filter_map(|kernel| kernel.arch).collect();
+        let wanted = if common.archs.is_empty() { subject.project.config.defaults.archs.clone() } else { common.archs.clone() };
+        let missing: Vec<Arch> = wanted.into_iter().filter(|arch| !built.iter().any(|own| own.base() == arch.base())).collect();
+        let problem = format!("the build compiled for {}, and nothing for {}", text::join(&built, ", "), text::join(&missing, ", "));
+        subject.note(note.clone().filter(|_| built.contains(&archs::DEFAULT)));
+        if common.archs.is_empty() {
+            subject.note((!missing.is_empty()).then_some(problem));
+            continue;
+        }
+        subject.report.kernels.retain(|kernel| crate::read::selects(&common.archs, kernel.arch));
+        if !missing.is_empty() {
+            let package = subject.project.package.name.clone();
+            subject.report.fail(Failure { package, message: format!("{problem}; run it once for each --arch, or change the build"), ..Failure::default() });
+        }
+    }
+    Ok(())
+}

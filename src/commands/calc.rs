@@ -1,0 +1,64 @@
+//! `calc`: puts the question together and prints the answer.
+
+use std::io::Read;
+
+use crate::calc::gpus::{self, Gpu};
+use crate::calc::{Question, device_query, show};
+use crate::cli::{Calc, Format};
+use crate::engine::model::Model;
+use crate::engine::{files, text};
+use crate::gather::Gatherer;
+use crate::render::{Destinations, json};
+use crate::{Error, Result, Status, bail, console, error};
+
+pub fn run(gatherer: &mut Gatherer<'_>, options: &Calc) -> Result<Status> {
+    let common = gatherer.common;
+    if options.list_gpus {
+        let rows = gpus::all().into_iter().map(|gpu| format!("{:28}{:8}{:>4} SMs\n", gpu.name.unwrap_or_default(), gpu.arch, gpu.sms.unwrap_or(0)));
+        return console::print(&rows.collect::<String>()).map(|()| Status::Passed);
+    }
+    let destinations = Destinations::of(common, &[Format::Human, Format::Json, Format::Html])?;
+    let mut gpu = match (&options.gpu, &options.device_query, &common.archs[..]) {
+        (Some(name), ..) => gpus::named(name)?,
+        (_, Some(path), _) => from_device_query(path, options.device)?,
+        (.., [arch]) => Gpu { name: None, arch: *arch, sms: None },
+        _ => bail!("calc needs one GPU: give --arch sm_86, --gpu \"RTX 3080\" or --device-query FILE"),
+    };
+    gpu.sms = options.sms.or(gpu.sms);
+    if options.grid.is_some() && gpu.sms.is_none() {
+        bail!("--grid needs the number of SMs; give --gpu, --device-query or --sms");
+    }
+    if options.registers == Some(0) {
+        bail!("--registers must be at least 1; leave it out to ask for the most that fit");
+    }
+    let config = gatherer.finder.here()?.config;
+    let model = Model {
+        static_shared: options.static_shared,
+        barriers: options.barriers,
+        dynamic_shared: common.dynamic_shared.unwrap_or(0),
+        carveout: options.carveout.and_then(|carveout| carveout.0),
+        ..Model::new(config.hardware.limits(gpu.arch)?, options.registers.unwrap_or(0))
+    };
+    let question = Question { gpu, model, block_size: common.block_size, grid: options.grid, want_occupancy: options.want_occupancy, want_blocks: options.want_blocks };
+    let answer = question.answer();
+    destinations.write(|format| match format {
+        Format::Json => json(&answer),
+        Format::Html => show::html(&question, &answer),
+        _ => Ok(show::human(&question, &answer, console::width())),
+    })?;
+    Ok(Status::Passed)
+}
+
+fn from_device_query(path: &std::path::Path, index: Option<usize>) -> Result<Gpu> {
+    let mut bytes = Vec::new();
+    if path.as_os_str() == "-" {
+        std::io::stdin().take(files::MAX_SETTINGS_BYTES).read_to_end(&mut bytes).map_err(|cause| Error::io("read", path, &cause))?;
+    } else {
+        bytes = files::read(path, files::MAX_SETTINGS_BYTES)?;
+    }
+    let gpus = device_query::parse(&text::decode(&bytes)).map_err(|problem| error!("{}: {problem}", path.display()))?;
+    if gpus.len() > 1 && index.is_none() {
+        console::note(format!("{} lists {} devices; this is the first, and --device picks another", path.display(), gpus.len()));
+    }
+    gpus.get(index.unwrap_or(0)).cloned().ok_or_else(|| error!("{} lists only {}, counted from 0", path.display(), text::count(gpus.len(), "device")))
+}

@@ -1,0 +1,156 @@
+//! `verify`: every prediction against the driver of this machine's GPU.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::cli::{Common, Format, Inputs};
+use crate::console::{GOOD, style_of};
+use crate::engine::config::Output;
+use crate::engine::judge::model_of;
+use crate::engine::measure::{Keep, Kind};
+use crate::engine::model::{Arch, Model};
+use crate::engine::parse::{cubin, ptx};
+use crate::engine::report::Kernel;
+use crate::engine::rules::Level;
+use crate::engine::text::{self, count};
+use crate::gather::{Gatherer, Subject};
+use crate::inspect::driver::{Attribute, Driver, Function};
+use crate::project::current_dir;
+use crate::render::{Destinations, json};
+use crate::{Error, Result, Status, bail};
+
+#[derive(Serialize)]
+struct Verification {
+    gpu: String,
+    arch: Arch,
+    driver: String,
+    kernels: usize,
+    /// Of those, the ones that were also loaded as PTX.
+    jit_kernels: usize,
+    comparisons: usize,
+    mismatches: Vec<Mismatch>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Mismatch {
+    kernel: String,
+    unit: String,
+    from_ptx: bool,
+    figure: String,
+    predicted: u64,
+    driver: u64,
+}
+
+pub fn run(common: &Common, inputs: &Inputs, device: u16) -> Result<Status> {
+    let destinations = Destinations::of(common, &[Format::Human, Format::Json])?;
+    let driver = Driver::open(device.into())?;
+    let mut configured = if common.archs.is_empty() { Gatherer::new(common, current_dir()?).finder.here()?.config.defaults.archs.clone() } else { common.archs.clone() };
+    configured.retain(|arch| arch.base() == driver.arch);
+    if configured.is_empty() && !common.archs.is_empty() {
+        bail!("this GPU is {}, so it cannot verify {}; leave --arch out", driver.arch, text::join(&common.archs, ", "));
+    }
+    let common = Common { archs: vec![configured.first().copied().unwrap_or(driver.arch)], ..common.clone() };
+    let mut gatherer = Gatherer::new(&common, current_dir()?);
+    gatherer.keep = Keep::Cubins;
+    gatherer.gather(inputs, None)?;
+    gatherer.judge()?;
+
+    let mut result = Verification { gpu: driver.name.clone(), arch: driver.arch, driver: driver.version.clone(), kernels: 0, jit_kernels: 0, comparisons: 0, mismatches: Vec::new(), notes: Vec::new() };
+    gatherer.subjects.iter().try_for_each(|subject| result.verify(&driver, subject))?;
+    let report = gatherer.into_page().report;
+    if !report.failures.is_empty() {
+        bail!("{}", text::join(&report.failures, "\n"));
+    }
+    if result.kernels < report.kernels.len() {
+        bail!("{} of {} kernels have no code that can be loaded; verify needs sources, PTX or linked binaries", report.kernels.len() - result.kernels, report.kernels.len());
+    }
+    destinations.write(|format| if format == Format::Json { json(&result) } else { Ok(result.human(common.shows_all())) })?;
+    Ok(if result.mismatches.is_empty() { Status::Passed } else { Status::Findings })
+}
+
+impl Verification {
+    fn verify(&mut self, driver: &Driver, subject: &Subject) -> Result<()> {
+        let mut by_symbol: HashMap<&str, Vec<&Kernel>> = HashMap::new();
+        subject.report.kernels.iter().for_each(|kernel| by_symbol.entry(&kernel.symbol).or_default().push(kernel));
+        let mut done = std::collections::HashSet::new();
+        for (plan, artifact) in &subject.artifacts {
+            let (plan, from_ptx) = (plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
+            // The JIT never hears of ptxas options, so it would rightly differ.
+            let has_options = |flag: &String| flag.contains("maxrregcount") || flag.contains("ptxas");
+            let tuned = plan.is_some_and(|plan| plan.output != Output::Ptx && plan.units.iter().flat_map(|unit| &unit.variants).any(|(_, flags)| flags.nvcc.iter().any(has_options)));
+            let held: Vec<(String, Option<u32>)> = match artifact.kind {
+                Kind::Cubin => cubin::parse(&artifact.blob.bytes).map_err(Error::new)?.kernels.into_iter().filter(|kernel| kernel.unreliable.as_deref() != Some(cubin::NOT_LINKED)).map(|kernel| (kernel.symbol, kernel.registers)).collect(),
+                Kind::Ptx if !tuned => ptx::parse(&artifact.blob.bytes).map_err(Error::new)?.entries.into_iter().map(|entry| (entry.symbol, None)).collect(),
+                _ => Vec::new(),
+            };
+            if held.is_empty() {
+                continue;
+            }
+            let unit = artifact.unit.as_deref().unwrap_or("the linked image");
+            let module = match driver.load(&artifact.blob.bytes) {
+                Err(problem) if from_ptx && plan.is_some_and(|plan| plan.output != Output::Ptx) => {
+                    crate::engine::report::extend_unique(&mut self.notes, [format!("the JIT was not compared: {problem}")]);
+                    continue;
+                }
+                loaded => loaded.map_err(|problem| crate::error!("cannot load {unit}: {problem}"))?,
+            };
+            for (symbol, registers) in &held {
+                let is_here = |kernel: &&&Kernel| artifact.unit.as_deref().is_none_or(|unit| kernel.unit == unit || kernel.unit.starts_with(&format!("{unit}#")) && *registers == kernel.registers);
+                let namesakes = by_symbol.get(symbol.as_str()).map_or(&[][..], Vec::as_slice);
+                for kernel in namesakes.iter().filter(is_here).filter(|kernel| namesakes.len() == 1 || registers.is_none() || *registers == kernel.registers) {
+                    let Some(model) = model_of(kernel, subject.project.config.hardware.limits(driver.arch)?).filter(|_| done.insert((kernel.key(), from_ptx))) else { continue };
+                    self.compare(kernel, &model, &module.function(symbol)?, from_ptx)?;
+                    *if from_ptx { &mut self.jit_kernels } else { &mut self.kernels } += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn compare(&mut self, kernel: &Kernel, model: &Model<'_>, function: &Function<'_>, from_ptx: bool) -> Result<()> {
+        let bare = model.with_shared(model.static_shared);
+        let mut figures = vec![
+            ("registers".to_owned(), model.registers.into(), function.get(Attribute::Registers)?),
+            ("static shared memory".to_owned(), model.static_shared, function.get(Attribute::StaticShared)?),
+            ("largest block".to_owned(), bare.max_block_size().into(), function.get(Attribute::MaxThreads)?),
+        ];
+        let room = u64::from(model.limits.shared_opt_in).saturating_sub(model.static_shared);
+        if model.shared_at(model.thread_limit()) > model.limits.shared_default.into() {
+            function.set(Attribute::MaxDynamicShared, room)?;
+        }
+        model.carveout.map(|percent| function.set(Attribute::Carveout, percent.into())).transpose()?;
+        let required = kernel.launch_bounds.and_then(|bounds| bounds.required_threads);
+        let sizes = model.block_sizes().chain(kernel.occupancy.as_ref().map(|at| at.block_size)).collect::<std::collections::BTreeSet<_>>();
+        for size in sizes.into_iter().filter(|size| *size <= bare.max_block_size() && model.dynamic_shared_at(*size) <= room && required.is_none_or(|only| only == *size)) {
+            figures.push((format!("blocks per SM at {size} threads"), model.at(size).blocks.into(), function.blocks_per_sm(size, model.dynamic_shared_at(size))?));
+        }
+        if model.dynamic_shared_per_thread == 0 && required.is_none() && model.dynamic_shared <= room {
+            figures.push(("suggested block size".to_owned(), model.suggested_block_size().into(), function.suggested_block_size(model.dynamic_shared)?));
+        }
+        self.comparisons += figures.len();
+        let differing = figures.into_iter().filter(|(_, predicted, driver)| predicted != driver);
+        self.mismatches.extend(differing.map(|(figure, predicted, driver)| Mismatch { kernel: kernel.name.clone(), unit: kernel.unit.clone(), from_ptx, figure, predicted, driver }));
+        Ok(())
+    }
+
+    fn human(&self, all: bool) -> String {
+        let style = if self.mismatches.is_empty() { GOOD } else { style_of(Level::Error) };
+        let line = |found: &Mismatch| {
+            let source = if found.from_ptx { ", as the JIT compiles its PTX" } else { "" };
+            let text = format!("`{}` in {}{source}: {} is {}, predicted {}", text::shorten(&found.kernel, 100), found.unit, found.figure, found.driver, found.predicted);
+            format!("{style}mismatch{style:#}: {}\n", text::one_line(&text))
+        };
+        let mut out: String = self.mismatches.iter().take(if all { usize::MAX } else { 40 }).map(line).collect();
+        out.extend(self.notes.iter().map(|note| format!("note: {note}\n")));
+        if self.mismatches.iter().any(|found| found.from_ptx) {
+            out += "note: a driver's JIT can differ from another version's ptxas; ship cubins or a fatbin to fix the figures\n";
+        }
+        let (word, outcome) = if self.mismatches.is_empty() { ("ok", "all agree".to_owned()) } else { ("failed", format!("{} differ", self.mismatches.len())) };
+        out + &format!(
+            "{style}{word}{style:#}: {} ({} also through the JIT) on {}, {}, driver for CUDA {}; of {}, {outcome}\n",
+            count(self.kernels, "kernel"), self.jit_kernels, self.gpu, self.arch, self.driver, count(self.comparisons, "figure"),
+        )
+    }
+}

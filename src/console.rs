@@ -1,0 +1,114 @@
+//! The terminal: reports on stdout, everything else on stderr.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicI8, Ordering};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::cli::Common;
+use crate::engine::env;
+use crate::engine::rules::Level;
+use crate::engine::tools::{process, scratch::Scratch};
+use crate::{Result, Status, error};
+
+pub const BOLD: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+
+/// -1 is quiet.
+static VERBOSITY: AtomicI8 = AtomicI8::new(0);
+
+pub fn configure(common: &Common) {
+    VERBOSITY.store(if common.quiet { -1 } else { common.verbose.min(1) as i8 }, Ordering::Relaxed);
+    match common.color {
+        clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+        clap::ColorChoice::Auto => {}
+    }
+    // Without the handler, the compilers still die with us; only temporary files would stay.
+    let _ = ctrlc::set_handler(|| {
+        process::stop_everything();
+        Scratch::remove_all();
+        std::process::exit(130);
+    });
+}
+
+pub fn style_of(level: Level) -> Style {
+    let color = match level {
+        Level::Error => AnsiColor::Red,
+        Level::Warning => AnsiColor::Yellow,
+        _ => AnsiColor::Cyan,
+    };
+    color.on_default().bold()
+}
+
+pub fn width() -> usize {
+    let measured = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
+    env::unwatched("COLUMNS").and_then(|columns| columns.parse().ok()).or_else(measured).unwrap_or(80).clamp(60, 240)
+}
+
+/// Writes to stdout. A reader that has gone away is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(error!("cannot write the report: {cause}")),
+        _ => Ok(()),
+    }
+}
+
+/// Text from a compiler or a file, without the control characters that could steer a terminal.
+pub fn harmless(text: &str) -> String {
+    let lines = text.lines().map(|line| {
+        let line = anstream::adapter::strip_str(line).to_string().replace(|c: char| c.is_control() && c != '\t', " ");
+        // GitHub's runner takes such a line for a command.
+        if line.trim_start().starts_with("::") { format!("| {line}") } else { line.replace("##[", "## [") }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn tell(label: &str, style: Style, message: &dyn Display) {
+    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", harmless(&message.to_string()));
+}
+
+pub fn error(message: &dyn Display) {
+    tell("error: ", style_of(Level::Error), message);
+}
+
+pub fn fail(message: &dyn Display) -> Status {
+    error(message);
+    Status::NotChecked
+}
+
+/// A compiler's own words.
+pub fn pass_on(text: &str) {
+    tell("", Style::new(), &text);
+}
+
+pub fn status(verb: &str, message: impl Display) {
+    if VERBOSITY.load(Ordering::Relaxed) >= 0 {
+        tell(&format!("{verb:>12} "), GOOD, &message);
+    }
+}
+
+pub fn detail(verb: &str, message: impl Display) {
+    if VERBOSITY.load(Ordering::Relaxed) > 0 {
+        status(verb, message);
+    }
+}
+
+pub fn note(message: impl Display) {
+    if VERBOSITY.load(Ordering::Relaxed) >= 0 {
+        tell("note: ", style_of(Level::Note), &message);
+    }
+}
+
+/// Shown only on a terminal.
+pub fn progress(total: usize) -> ProgressBar {
+    let bar = if VERBOSITY.load(Ordering::Relaxed) < 0 { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
+    if let (false, Ok(style)) = (bar.is_hidden(), ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}")) {
+        bar.set_style(style.progress_chars("=> "));
+        bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    }
+    bar
+}

@@ -1,0 +1,52 @@
+//! The `cargo nvocc` command. This library has no stable API; build scripts use `nvocc-build`.
+
+#[doc(hidden)]
+pub mod calc;
+#[doc(hidden)]
+pub mod cli;
+mod commands;
+mod console;
+mod gather;
+mod inspect;
+mod project;
+#[doc(hidden)]
+pub mod read;
+#[doc(hidden)]
+pub mod render;
+mod verdict;
+#[doc(hidden)]
+pub mod watch;
+
+use std::process::ExitCode;
+
+use nvocc_build::engine;
+use nvocc_build::engine::error::{Error, Result};
+use nvocc_build::{bail, error};
+
+/// How a command ends; the number is the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Passed = 0,
+    Findings = 1,
+    NotChecked = 2,
+}
+
+/// Deeply nested kernel names need more than a default stack, on every thread.
+const STACK_BYTES: usize = 64 << 20;
+
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    if let Some(shim) = watch::shim::Shim::detect() {
+        return shim.run();
+    }
+    let cli = cli::Cli::from_arguments(std::env::args_os().collect());
+    console::configure(&cli.common);
+    let run = move || commands::run(cli);
+    let outcome = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run).map(std::thread::JoinHandle::join);
+    let status = match outcome {
+        Ok(Ok(Ok(status))) => status,
+        Ok(Ok(Err(error))) => console::fail(&error),
+        _ => console::fail(&"the check stopped unexpectedly; this is a bug in cargo-nvocc, or the machine is out of memory"),
+    };
+    ExitCode::from(status as u8)
+}

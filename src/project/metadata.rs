@@ -1,0 +1,119 @@
+//! What `cargo metadata` says, kept while the manifests stay as they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use cargo_metadata::{DependencyKind, MetadataCommand};
+use serde::{Deserialize, Serialize};
+
+use crate::cli::Common;
+use crate::engine::tools::cache::{Cache, Key};
+use crate::engine::{env, files, text};
+use crate::{Result, bail};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workspace {
+    pub root: PathBuf,
+    pub target_dir: PathBuf,
+    /// Where build scripts run; the target folder unless cargo is told otherwise.
+    pub build_dir: PathBuf,
+    pub members: Vec<Member>,
+    stamps: Vec<(PathBuf, String)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub dir: PathBuf,
+    /// Cargo would pick it without `-p`.
+    pub is_default: bool,
+    features: BTreeMap<String, Vec<String>>,
+    pub build_dependencies: Vec<String>,
+}
+
+pub fn cargo() -> PathBuf {
+    env::path("CARGO").unwrap_or_else(|| "cargo".into())
+}
+
+impl Workspace {
+    /// `None` on a machine without cargo.
+    pub fn load(manifest: &Path, use_cache: bool) -> Result<Option<Self>> {
+        let cache = Cache::open(use_cache)?;
+        let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_HOME"].map(|name| env::path(name).map(|path| files::portable(&files::absolute(&path))).unwrap_or_default());
+        let key = Key::new("metadata").with(files::portable(manifest)).with_all(variables);
+        if let Some(known) = cache.get::<Self>(key).filter(|known| known.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp)) {
+            return Ok(Some(known));
+        }
+        let stamped = |path: PathBuf| (path.clone(), files::stamp(&path));
+        let above = manifest.ancestors().skip(1).flat_map(|dir| ["Cargo.toml", ".cargo/config.toml", ".cargo/config"].map(|name| dir.join(name)));
+        let home = env::path("CARGO_HOME").or_else(|| Some(env::path("HOME")?.join(".cargo")));
+        let mut stamps: Vec<_> = above.chain(home.map(|home| home.join("config.toml"))).map(stamped).collect();
+        let metadata = match MetadataCommand::new().manifest_path(manifest).current_dir(manifest.parent().unwrap_or(manifest)).no_deps().exec() {
+            Ok(metadata) => metadata,
+            Err(cargo_metadata::Error::Io(cause)) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            Err(problem) => bail!("cargo cannot read {}: {}", manifest.display(), problem.to_string().trim()),
+        };
+        let member = |package: &cargo_metadata::Package| Member {
+            name: package.name.to_string(),
+            dir: package.manifest_path.parent().unwrap_or(&package.manifest_path).into(),
+            is_default: !metadata.workspace_default_members.is_available() || metadata.workspace_default_members.contains(&package.id),
+            features: package.features.clone(),
+            build_dependencies: package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Build).map(|dependency| dependency.name.clone()).collect(),
+        };
+        let members: Vec<Member> = metadata.workspace_packages().into_iter().map(member).collect();
+        stamps.extend(members.iter().map(|member| stamped(member.dir.join("Cargo.toml"))));
+        let workspace = Self {
+            root: metadata.workspace_root.clone().into(),
+            build_dir: metadata.build_directory.clone().unwrap_or_else(|| metadata.target_directory.clone()).into(),
+            target_dir: metadata.target_directory.into(),
+            members,
+            stamps,
+        };
+        // A glob in `members` can gain a package without any file here changing.
+        let root_manifest = files::read_text(&workspace.root.join("Cargo.toml"), files::MAX_SETTINGS_BYTES)?;
+        if !root_manifest.split("members").skip(1).any(|rest| rest.split(']').next().is_some_and(|list| list.contains(['*', '?']))) {
+            cache.put(key, &workspace);
+        }
+        Ok(Some(workspace))
+    }
+}
+
+fn requested(common: &Common) -> impl Iterator<Item = &str> {
+    common.features.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
+}
+
+pub fn check_features(common: &Common, members: &[&Member]) -> Result<()> {
+    let known: Vec<&str> = members.iter().flat_map(|member| member.features.keys()).map(String::as_str).collect();
+    match requested(common).find(|name| !name.contains('/') && !known.contains(name)) {
+        Some(unknown) if known.is_empty() => bail!("no selected package has a feature `{unknown}`, or any other"),
+        Some(unknown) => bail!("no selected package has a feature `{unknown}`; {}", text::suggest(unknown, &known)),
+        None => Ok(()),
+    }
+}
+
+impl Member {
+    pub fn enabled_features(&self, common: &Common) -> Vec<String> {
+        let own = format!("{}/", self.name);
+        let mut pending: Vec<&str> = requested(common).map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
+        pending.extend((!common.no_default_features).then_some("default"));
+        pending.extend(self.features.keys().map(String::as_str).filter(|_| common.all_features));
+        let mut enabled = BTreeSet::new();
+        while let Some(name) = pending.pop() {
+            // `dependency/feature` also turns on an optional dependency's own feature.
+            let name = name.split('/').next().unwrap_or(name);
+            if let Some(implied) = self.features.get(name).filter(|_| enabled.insert(name.to_owned())) {
+                pending.extend(implied.iter().map(String::as_str));
+            }
+        }
+        enabled.into_iter().collect()
+    }
+
+    pub fn uses_helper(&self) -> bool {
+        self.build_dependencies.iter().any(|name| name == "nvocc-build")
+    }
+
+    /// A crate that computes nvcc's flags in the build script.
+    pub fn other_builder(&self) -> Option<&str> {
+        ["cudaforge", "bindgen_cuda", "cmake", "cc"].into_iter().find(|builder| !self.uses_helper() && self.build_dependencies.iter().any(|name| name == builder))
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds the packages, configs and baselines that a run is about.
+
+mod metadata;
+pub mod records;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use metadata::{Member, Workspace, cargo};
+
+use crate::cli::Common;
+use crate::engine::config::{self, Config};
+use crate::engine::plan::Package;
+use crate::engine::{baseline, env, files, text};
+use crate::{Result, bail};
+
+/// A package, or a folder outside any, with its settings.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub package: Package,
+    pub config: Arc<Config>,
+    pub baseline: PathBuf,
+    /// What cargo knows of it, where cargo was asked.
+    pub member: Option<(Member, PathBuf)>,
+}
+
+pub struct Finder<'a> {
+    common: &'a Common,
+    pub cwd: PathBuf,
+    configs: HashMap<Option<PathBuf>, Arc<Config>>,
+    by_dir: HashMap<PathBuf, Project>,
+}
+
+pub fn current_dir() -> Result<PathBuf> {
+    std::env::current_dir().map_err(|cause| crate::error!("cannot find the current folder: {cause}"))
+}
+
+/// The top of the git repository, which is where CI services start their paths; else `dir`.
+pub fn repository_root(dir: &Path) -> PathBuf {
+    dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(dir).to_owned()
+}
+
+fn package_dir(dir: &Path) -> Option<(&Path, String)> {
+    dir.ancestors().find_map(|folder| Some((folder, config::package_name(folder)?)))
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
+        Self { common, cwd, configs: HashMap::new(), by_dir: HashMap::new() }
+    }
+
+    fn manifest(&self) -> Result<Option<PathBuf>> {
+        match &self.common.manifest_path {
+            Some(path) if !self.cwd.join(path).is_file() => bail!("--manifest-path {} is not a file; name a Cargo.toml", path.display()),
+            Some(path) => Ok(Some(files::normalize(&self.cwd.join(path)))),
+            None => Ok(self.cwd.ancestors().map(|dir| dir.join("Cargo.toml")).find(|path| path.is_file())),
+        }
+    }
+
+    /// `None` outside a cargo project, and on a machine without cargo.
+    pub fn workspace(&self) -> Result<Option<Workspace>> {
+        self.manifest()?.map(|manifest| Workspace::load(&manifest, !self.common.no_cache)).transpose().map(Option::flatten)
+    }
+
+    /// The packages that the flags select, and the rest of the workspace.
+    pub fn selected(&mut self) -> Result<(Vec<Project>, Vec<Project>)> {
+        let Some(workspace) = self.workspace()? else {
+            if let Some(name) = self.common.packages.first() {
+                bail!("-p {name} needs cargo and a Cargo.toml in {} or above", self.cwd.display());
+            }
+            return Ok((vec![self.here()?], Vec::new()));
+        };
+        let names: Vec<&str> = workspace.members.iter().map(|member| member.name.as_str()).collect();
+        if let Some(unknown) = self.common.packages.iter().find(|name| !names.contains(&name.as_str())) {
+            bail!("the workspace has no package `{unknown}`; {}", text::suggest(unknown, &names));
+        }
+        let is_chosen = |member: &Member| self.common.workspace || if self.common.packages.is_empty() { member.is_default } else { self.common.packages.contains(&member.name) };
+        let (chosen, others): (Vec<&Member>, Vec<&Member>) = workspace.members.iter().partition(|member| is_chosen(member));
+        metadata::check_features(self.common, &chosen)?;
+        let chosen = chosen.into_iter().map(|member| self.of_member(member, &workspace)).collect::<Result<_>>()?;
+        // Another package's broken config is not this run's business.
+        Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member, &workspace).ok()).collect()))
+    }
+
+    fn of_member(&mut self, member: &Member, workspace: &Workspace) -> Result<Project> {
+        let mut project = self.at(&member.dir, Some(member.name.clone()), &workspace.root)?;
+        project.package.features = member.enabled_features(self.common);
+        project.member = Some((member.clone(), workspace.build_dir.clone()));
+        Ok(project)
+    }
+
+    /// Where the command was started, or where `--manifest-path` points.
+    pub fn here(&mut self) -> Result<Project> {
+        let dir = self.common.manifest_path.as_ref().and(self.manifest()?).and_then(|path| path.parent().map(Path::to_owned));
+        self.around(&dir.unwrap_or_else(|| self.cwd.clone()))
+    }
+
+    /// The project of a source file: its own package or config if it has one, else the one here.
+    pub fn of_source(&mut self, path: &Path) -> Result<Project> {
+        let dir = path.parent().unwrap_or(path);
+        let has_own = package_dir(dir).is_some() || dir.ancestors().any(|folder| folder.join(config::FILE_NAME).exists());
+        let mut project = if has_own { self.around(dir)? } else { self.here()? };
+        if project.member.is_none() && project.package.name.is_some() && project.config.path.is_some() {
+            // Features and the helper's records need cargo, but a lone file can be checked without it.
+            let workspace = Workspace::load(&project.package.dir.join("Cargo.toml"), !self.common.no_cache).ok().flatten();
+            if let Some((workspace, member)) = workspace.as_ref().and_then(|found| Some((found, found.members.iter().find(|member| member.dir == project.package.dir)?))) {
+                project = self.of_member(member, workspace)?;
+                self.by_dir.insert(dir.to_owned(), project.clone());
+            }
+        }
+        Ok(project)
+    }
+
+    pub fn around(&mut self, dir: &Path) -> Result<Project> {
+        if let Some(known) = self.by_dir.get(dir) {
+            return Ok(known.clone());
+        }
+        let project = match package_dir(dir) {
+            Some((root, name)) => self.at(root, Some(name), &config::workspace_root(root))?,
+            None => {
+                let has_settings = |folder: &&Path| [config::FILE_NAME, "Cargo.toml"].iter().any(|name| folder.join(name).exists());
+                let root = dir.ancestors().find(has_settings).unwrap_or(dir);
+                self.at(root, None, root)?
+            }
+        };
+        self.by_dir.insert(dir.to_owned(), project.clone());
+        Ok(project)
+    }
+
+    fn at(&mut self, dir: &Path, name: Option<String>, top: &Path) -> Result<Project> {
+        let config = match &self.common.config {
+            Some(path) => Config::load(&self.cwd.join(path))?,
+            None => Config::nearest(dir, top)?,
+        };
+        let config = match config.path.clone() {
+            None => Arc::new(config),
+            path => Arc::clone(self.configs.entry(path).or_insert_with(|| Arc::new(config))),
+        };
+        let triple = self.common.target.clone().or_else(|| env::unwatched("CARGO_BUILD_TARGET"));
+        let package = Package {
+            name,
+            dir: dir.to_owned(),
+            features: self.common.features.iter().flat_map(|list| list.split([',', ' '])).map(str::to_owned).collect(),
+            target_env: target_env(triple.as_deref()).to_owned(),
+            // As the helper does, so that both see the same headers.
+            host_compiler: env::unwatched("CXX").and_then(|command| command.split_whitespace().rfind(|word| !word.starts_with('-')).map(str::to_owned)),
+        };
+        Ok(Project { baseline: baseline::path_for(&config, dir, top, &self.cwd), package, config, member: None })
+    }
+}
+
+fn target_env(triple: Option<&str>) -> &'static str {
+    let host = if cfg!(target_env = "msvc") { "msvc" } else if cfg!(target_env = "musl") { "musl" } else { "gnu" };
+    let last = triple.map_or(host, |triple| triple.rsplit('-').next().unwrap_or_default());
+    ["msvc", "gnu", "musl"].into_iter().find(|known| last.starts_with(known)).unwrap_or("")
+}

@@ -1,0 +1,87 @@
+//! The fatbin container: a list of images, each perhaps compressed.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use crate::engine::files::MAX_DATA_BYTES;
+use crate::engine::model::Arch;
+use crate::engine::parse::cubin::{integer, slice};
+
+/// The magic number, version 1 and the header's size.
+pub const START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+const HEADER_BYTES: u64 = 16;
+const SMALLEST_IMAGE_HEADER: u64 = 48;
+
+const LEGACY_COMPRESSION: u64 = 0x1000;
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const ACCELERATED: u64 = 0x10_0000;
+const FAMILY: u64 = 0x20_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Ptx,
+    Cubin,
+    /// Such as the input of link-time optimization.
+    Other,
+}
+
+pub struct Image<'a> {
+    pub code: Code,
+    pub arch: Arch,
+    flags: u64,
+    stored: &'a [u8],
+    pub size: u64,
+}
+
+/// Tells a fatbin from a program that merely holds the magic number.
+pub fn is_plausible(bytes: &[u8]) -> bool {
+    integer(bytes, 8, 8) == Some(0) || integer(bytes, 18, 2) == Some(0x0101)
+}
+
+/// The images of the fatbin that starts `bytes`, and its length.
+pub fn images(bytes: &[u8]) -> Option<(Vec<Image<'_>>, usize)> {
+    let mut rest = slice(bytes, HEADER_BYTES, integer(bytes, 8, 8)?)?;
+    let (length, mut images) = (HEADER_BYTES as usize + rest.len(), Vec::new());
+    while !rest.is_empty() {
+        let header = slice(rest, 0, integer(rest, 4, 4).filter(|size| *size >= SMALLEST_IMAGE_HEADER)?)?;
+        let payload = slice(rest, header.len() as u64, integer(header, 8, 8)?)?;
+        let flags = integer(header, 40, 8)?;
+        let (stored, size) = match flags & (LZ4 | ZSTD) {
+            0 => (payload, payload.len() as u64),
+            _ => (slice(payload, 0, integer(header, 16, 4)?)?, integer(header, 56, 8)?),
+        };
+        let suffix = if flags & FAMILY != 0 { Some('f') } else { (flags & ACCELERATED != 0).then_some('a') };
+        let code = match integer(header, 0, 2)? {
+            1 => Code::Ptx,
+            2 => Code::Cubin,
+            _ => Code::Other,
+        };
+        images.push(Image { code, arch: Arch::new(integer(header, 28, 4)? as u32, suffix), flags, stored, size });
+        rest = &rest[header.len() + payload.len()..];
+    }
+    Some((images, length))
+}
+
+impl<'a> Image<'a> {
+    pub fn content(&self) -> Result<Cow<'a, [u8]>, String> {
+        let damaged = |problem: &dyn std::fmt::Display| format!("a compressed image for {} is damaged: {problem}", self.arch);
+        if self.flags & LEGACY_COMPRESSION != 0 {
+            return Err("an image uses the compression of toolkits older than CUDA 12, which is not supported".to_owned());
+        }
+        if self.flags & (LZ4 | ZSTD) == 0 {
+            return Ok(Cow::Borrowed(self.stored));
+        }
+        if self.size > MAX_DATA_BYTES {
+            return Err(format!("an image would unpack to {} bytes, above the limit of {} MiB", self.size, MAX_DATA_BYTES >> 20));
+        }
+        let mut content = Vec::new();
+        if self.flags & ZSTD != 0 {
+            let decoder = ruzstd::decoding::StreamingDecoder::new(self.stored).map_err(|problem| damaged(&problem))?;
+            decoder.take(self.size + 1).read_to_end(&mut content).map_err(|problem| damaged(&problem))?;
+        } else if self.size <= self.stored.len() as u64 * 256 {
+            content = lz4_flex::block::decompress(self.stored, self.size as usize).map_err(|problem| damaged(&problem))?;
+        }
+        if content.len() as u64 == self.size { Ok(Cow::Owned(content)) } else { Err(damaged(&"it has the wrong size")) }
+    }
+}

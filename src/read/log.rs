@@ -1,0 +1,78 @@
+//! Streams a saved log through the line reader.
+
+use std::io::Read;
+
+use crate::engine::model::Arch;
+use crate::engine::parse::log::{Log, Reader};
+use crate::engine::report::Kernel;
+use crate::engine::text::{self, count};
+use crate::{Result, bail, error};
+
+const CHUNK_BYTES: usize = 256 << 10;
+/// Twice the longest kernel name.
+const MAX_LINE_BYTES: usize = 2 * crate::engine::names::MAX_NAME_BYTES;
+/// An endless stream with no line break is not a log.
+const MAX_SKIPPED_BYTES: usize = 1 << 30;
+const MAX_RECORDS: usize = 1_000_000;
+
+/// `utf16` reads a code unit, for a log that PowerShell saved.
+pub fn read(mut source: impl Read, utf16: Option<fn([u8; 2]) -> u16>) -> Result<Log> {
+    let (mut reader, mut pending, mut chunk) = (Reader::default(), Vec::new(), Vec::new());
+    let mut skipped = 0;
+    loop {
+        chunk.clear();
+        source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map_err(|cause| error!("cannot read the log: {cause}"))?;
+        if chunk.is_empty() {
+            reader.line(&pending);
+            return Ok(reader.finish());
+        }
+        let known = pending.len();
+        match utf16 {
+            Some(unit) => pending.extend(char::decode_utf16(chunk.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]))).flatten().collect::<String>().bytes()),
+            None => pending.extend_from_slice(&chunk),
+        }
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', &pending[known..]).map(|offset| known + offset) {
+            reader.line(&pending[start..end]);
+            (start, skipped) = (end + 1, 0);
+        }
+        pending.drain(..start);
+        if pending.len() > MAX_LINE_BYTES {
+            skipped += pending.len();
+            if skipped > MAX_SKIPPED_BYTES || text::contains(&pending, "ptxas info") {
+                bail!("a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            }
+            pending.clear();
+        }
+        if reader.size() > MAX_RECORDS {
+            bail!("it names more than the limit of {MAX_RECORDS} kernels and functions");
+        }
+    }
+}
+
+/// `wanted` filters the kernels that name an architecture, and fills in for those that name none.
+pub fn kernels(log: &Log, wanted: &[Arch]) -> Result<Vec<Kernel>> {
+    let mut kernels = log.kernels(wanted.first().copied().filter(|_| wanted.len() == 1));
+    if wanted.is_empty() || kernels.is_empty() {
+        return Ok(kernels);
+    }
+    if kernels.iter().any(|kernel| kernel.arch.is_none()) {
+        bail!("the log names no architecture, and its figures hold for only one; give a single --arch");
+    }
+    let named: std::collections::BTreeSet<Arch> = kernels.iter().filter_map(|kernel| kernel.arch).collect();
+    kernels.retain(|kernel| super::selects(wanted, kernel.arch));
+    if kernels.is_empty() {
+        bail!("the log has no kernel for {}, only for {}", text::join(wanted, ", "), text::join(named, ", "));
+    }
+    Ok(kernels)
+}
+
+/// What the log shows to be missing from it.
+pub fn problems(log: &Log, kernels: &[Kernel]) -> Vec<String> {
+    let explained = |error: &&String| error.contains("aborted due to errors") && kernels.iter().any(|kernel| kernel.refused.is_some());
+    let mut problems: Vec<String> = log.errors.iter().filter(|error| !explained(error)).map(|error| format!("the compile that it records failed: {error}")).collect();
+    if log.unattributed > 0 {
+        problems.push(format!("{} of figures cannot be attributed to a kernel; the log is cut or interleaved", count(log.unattributed, "line")));
+    }
+    problems
+}

@@ -1,0 +1,130 @@
+//! Recognises files by their content, and reads those that need no compiler.
+
+pub mod binary;
+mod fatbin;
+pub mod log;
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::ops::Deref;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::engine::measure::Blob;
+use crate::engine::model::{Arch, ArchSelector};
+use crate::engine::parse::log::Log;
+use crate::engine::parse::ptx;
+use crate::engine::report::{Report, SCHEMA_VERSION};
+use crate::engine::{artifact, files, text};
+use crate::{Error, Result, bail, error};
+
+/// Enough to get past a licence header to PTX's `.version`.
+const HEAD_BYTES: u64 = 64 << 10;
+/// In a folder, these may quote a log without being one.
+const NEVER_LOGS: [&str; 16] = ["md", "rst", "rs", "py", "sh", "h", "hpp", "cuh", "c", "cc", "cpp", "toml", "yml", "yaml", "html", "sarif"];
+
+pub enum Content {
+    Ptx(Blob),
+    Binary(Bytes),
+    Report(Box<Report>),
+    Log(Log),
+    Other,
+}
+
+pub enum Bytes {
+    Mapped(memmap2::Mmap),
+    Owned(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(map) => map,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+/// Whether `--arch` lets this through. Without a suffix, it matches every suffix.
+pub fn selects(wanted: &[Arch], arch: Option<Arch>) -> bool {
+    arch.is_some_and(|arch| wanted.iter().any(|own| ArchSelector::exactly(*own).matches(arch)))
+}
+
+fn head_of(reader: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(HEAD_BYTES).read_to_end(&mut head).map(|_| head)
+}
+
+/// A `.cu` file, or C++ with kernels that was named outright.
+pub fn is_source(path: &Path, in_folder: bool) -> bool {
+    let is_cpp = ["cuh", "cpp", "cc", "cxx", "h", "hpp"].iter().any(|extension| files::has_extension(path, extension));
+    let is_cu = files::has_extension(path, "cu");
+    if in_folder || !path.is_file() {
+        return is_cu;
+    }
+    let head = File::open(path).and_then(head_of).unwrap_or_default();
+    let has_kernels = || text::contains(&head, "__global__") && !text::contains(&head, "ptxas") && !head.starts_with(b"{");
+    !binary::is_binary(&head) && !ptx::is_ptx(&head) && (is_cu || is_cpp || has_kernels())
+}
+
+/// `-` is stdin.
+pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
+    let failed = |cause| Error::io("read", path, &cause);
+    let file = if path.as_os_str() == "-" { None } else { Some(File::open(path).map_err(failed)?) };
+    let mut reader: Box<dyn Read> = file.as_ref().map_or_else(|| Box::new(std::io::stdin()) as Box<dyn Read>, |file| Box::new(file));
+    let head = head_of(&mut reader).map_err(failed)?;
+    let (is_binary, start) = (binary::is_binary(&head), text::decode(&head));
+    // SAFETY: the map is only read. If another program truncates the file meanwhile, we die rather than misreport.
+    if let Some(map) = file.as_ref().filter(|_| is_binary).and_then(|file| unsafe { memmap2::Mmap::map(file) }.ok()) {
+        return Ok(Content::Binary(Bytes::Mapped(map)));
+    }
+    let is_ptx = ptx::is_ptx(start.as_bytes());
+    let is_json = start.trim_start().starts_with('{') && ["\"schema_version\"", "\"kernels\"", "\"findings\""].iter().any(|key| start.contains(key));
+    let is_opaque = head.contains(&0) && text::utf16_order(&head).is_none() && !start.contains("ptxas");
+    if in_folder && !is_binary && !is_ptx && (is_opaque || start.contains("\"baseline_version\"") || NEVER_LOGS.iter().any(|extension| files::has_extension(path, extension))) {
+        return Ok(Content::Other);
+    }
+    if head.starts_with(b"\x1f\x8b") || head.starts_with(b"PK\x03\x04") {
+        bail!("it is a compressed archive; unpack it first");
+    }
+    let stated = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |found| found.len());
+    let whole = Cursor::new(&head).chain(reader);
+    if !is_binary && !is_ptx && !is_json {
+        return log::read(whole, text::utf16_order(&head)).map(Content::Log);
+    }
+    let mut bytes = Vec::new();
+    if stated <= files::MAX_DATA_BYTES {
+        whole.take(files::MAX_DATA_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
+    }
+    if stated.max(bytes.len() as u64) > files::MAX_DATA_BYTES {
+        bail!("it is larger than the limit of {} MiB", files::MAX_DATA_BYTES >> 20);
+    }
+    match (is_binary, is_ptx) {
+        (true, _) => Ok(Content::Binary(Bytes::Owned(bytes))),
+        (_, true) => Ok(Content::Ptx(artifact::clean_ptx(&bytes))),
+        _ if in_folder && !text::decode(&bytes).contains("\"schema_version\"") => Ok(Content::Other),
+        _ => saved_report(&text::decode(&bytes)).map(|report| Content::Report(Box::new(report))),
+    }
+}
+
+pub fn saved_report(json: &str) -> Result<Report> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema_version: u32,
+        #[serde(rename = "kernels")]
+        _kernels: serde::de::IgnoredAny,
+    }
+    let malformed = |problem| error!("it is not a report from `cargo nvocc check --format json`: {problem}");
+    let version = serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version;
+    if version > SCHEMA_VERSION {
+        bail!("it is a report in format version {version}, from a newer cargo-nvocc than this one, which reads {SCHEMA_VERSION}; update cargo-nvocc");
+    }
+    let report: Report = serde_json::from_str(json).map_err(malformed)?;
+    if report.kernels.iter().any(|kernel| kernel.symbol.is_empty()) {
+        bail!("a kernel in this report has no `symbol`");
+    }
+    Ok(report)
+}

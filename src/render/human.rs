@@ -1,0 +1,145 @@
+//! The terminal format: a table, worst first, and findings in the manner of rustc.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
+use anstyle::Style;
+
+use super::Page;
+use super::overview::{COLUMNS, LEGEND, cells};
+use super::table::{Table, wrap};
+use crate::console::{self, GOOD, style_of};
+use crate::engine::report::ChangeKind;
+use crate::engine::rules::Level;
+use crate::engine::summary::{self, Merged};
+use crate::engine::{files, text};
+
+const MAX_ROWS: usize = 24;
+const MAX_FINDINGS: usize = 20;
+
+pub fn render(page: &Page) -> String {
+    let (report, width) = (&page.report, console::width());
+    let limit = |usual| if page.all { usize::MAX } else { usual };
+    let mut sections = Vec::new();
+    if !page.quiet && !page.is_diff && !report.kernels.is_empty() {
+        sections.push(kernels(page, limit(MAX_ROWS), width));
+    }
+    if !report.changes.is_empty() && (!page.quiet || page.is_diff) {
+        sections.push(changes(page, limit(if page.is_diff { 4 * MAX_ROWS } else { MAX_ROWS }), width));
+    }
+    let (mut merged, mut sources) = (summary::merge(report), Sources::default());
+    merged.retain(|merged| !page.quiet || merged.finding.level > Level::Note);
+    let hidden = merged.split_off(merged.len().min(limit(MAX_FINDINGS)));
+    sections.extend(merged.iter().map(|merged| finding(page, merged, &mut sources, width)));
+    let mut by_rule: BTreeMap<&str, usize> = BTreeMap::new();
+    hidden.iter().for_each(|merged| *by_rule.entry(&merged.finding.rule).or_default() += 1);
+    let more = (!hidden.is_empty()).then(|| format!("{} more findings ({}); --all shows them", hidden.len(), text::join(by_rule.iter().map(|(rule, number)| format!("{number} {rule}")), ", ")));
+
+    let style = style_of(Level::Note);
+    let notes = more.iter().chain(report.notes.iter().filter(|_| !page.quiet));
+    let mut ending: String = notes.map(|note| format!("{style}note{style:#}{}\n", &wrap(&format!("note: {}", text::one_line(note)), width, "      ")[4..])).collect();
+    let (word, summary) = page.verdict();
+    if !page.quiet || word != "ok" {
+        let style = if matches!(word, "ok" | "compared") { GOOD } else { style_of(Level::Error) };
+        ending += &format!("{style}{word}{style:#}{}\n", &wrap(&format!("{word}: {summary}"), width, "  ")[word.len()..]);
+    }
+    sections.push(ending);
+    sections.join("\n").replace("##[", "## [")
+}
+
+fn kernels(page: &Page, limit: usize, width: usize) -> String {
+    let (rows, mut table) = (page.shortlist(limit), Table::new(&COLUMNS));
+    let mut homes: HashMap<&str, &str> = HashMap::new();
+    let mut shared_names = std::collections::HashSet::new();
+    for (kernel, _) in &rows {
+        shared_names.extend((*homes.entry(&kernel.name).or_insert(&kernel.unit) != kernel.unit).then_some(&kernel.name));
+    }
+    let mut needs_legend = false;
+    for (kernel, level) in &rows {
+        let mut cells = cells(kernel);
+        if shared_names.contains(&kernel.name) {
+            cells[0] = format!("{} in {}", kernel.name, kernel.unit.rsplit('/').next().unwrap_or_default());
+        }
+        needs_legend |= cells[1..].iter().any(|cell| cell.contains(['*', '?']));
+        table.row(cells, level.map_or(Style::new(), |level| style_of(level).effects(anstyle::Effects::new())));
+    }
+    let mut out = table.render(width);
+    if needs_legend {
+        out += &(wrap(LEGEND, width, "") + "\n");
+    }
+    if rows.len() < page.report.kernels.len() {
+        out += &format!("The worst {} of {} rows, one for each kernel; --all shows every row.\n\n", rows.len(), page.report.kernels.len());
+        out.extend(page.by_arch().iter().map(|line| wrap(line, width, "  ") + "\n"));
+    }
+    out
+}
+
+fn changes(page: &Page, limit: usize, width: usize) -> String {
+    let rows = page.change_rows();
+    let mut out = if page.is_diff { String::new() } else { "Since the baseline:\n".to_owned() };
+    for row in rows.iter().take(limit) {
+        let [name, archs, kind, figures] = row.cells();
+        let style = match row.change.kind {
+            ChangeKind::Worse => style_of(Level::Error),
+            ChangeKind::Better => GOOD,
+            _ => Style::new(),
+        };
+        let line = format!("{kind:_<7} {} ({archs}): {figures}", text::shorten(&name, width - 20));
+        out += &format!("{style}{kind:7}{style:#}{}\n", &wrap(&text::one_line(&line), width, "          ")[7..]);
+    }
+    if rows.len() > limit {
+        out += &format!("and {} more; --all shows them\n", rows.len() - limit);
+    }
+    out
+}
+
+/// Each file is read once.
+#[derive(Default)]
+struct Sources(HashMap<PathBuf, Vec<String>>);
+
+impl Sources {
+    fn line(&mut self, path: PathBuf, number: u32) -> Option<String> {
+        let read = |path: &PathBuf| path.is_file().then(|| files::read_text(path, 64 << 20).ok()).flatten().unwrap_or_default().lines().map(str::to_owned).collect();
+        let line = self.0.entry(path).or_insert_with_key(read).get((number as usize).checked_sub(1)?)?;
+        Some(text::one_line(&line.replace('\t', "    ")).trim_end().to_owned()).filter(|line| !line.is_empty())
+    }
+}
+
+fn finding(page: &Page, merged: &Merged, sources: &mut Sources, width: usize) -> String {
+    let finding = &merged.finding;
+    let level = match finding.level {
+        Level::Error => annotate_snippets::Level::ERROR,
+        Level::Warning => annotate_snippets::Level::WARNING,
+        _ => annotate_snippets::Level::NOTE,
+    };
+    let lead = format!("{}[{}]: ", finding.level, finding.rule);
+    let title = wrap(&format!("{}{}", "_".repeat(lead.len()), merged.headline()), width, "");
+    // The renderer would indent later lines by the whole lead, which leaves no room.
+    let (first, rest) = title[lead.len()..].split_once('\n').map_or((&title[lead.len()..], String::new()), |(first, rest)| (first, wrap(&rest.replace('\n', " "), width - 2, "")));
+    let mut group = Group::with_title(level.primary_title(first.to_owned()).id(text::one_line(&finding.rule)));
+
+    let identifier = finding.kernel.as_ref().map(|name| name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name));
+    let of_kernel = finding.file.as_ref().or(finding.unit.as_ref()).map(|file| (file, finding.line, identifier, None));
+    let of_budget = finding.budget.as_ref().map(|budget| (&budget.file, Some(budget.line), None, Some(budget.reason.as_deref().unwrap_or("the budget"))));
+    for (position, (file, number, word, label)) in of_kernel.into_iter().chain(of_budget).enumerate() {
+        let path = page.path(&finding.package, file);
+        let shown = text::one_line(&files::relative(&path, &page.cwd));
+        let Some((number, line)) = number.and_then(|number| Some((number, sources.line(path, number)?))) else {
+            group = group.element(number.into_iter().fold(Origin::path(shown), |origin, number| origin.line(number as usize)));
+            continue;
+        };
+        let whole = line.len() - line.trim_start().len()..line.len();
+        let span = word.filter(|word| !word.is_empty()).and_then(|word| line.find(word).map(|start| start..start + word.len())).unwrap_or(whole);
+        let kind = if position == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+        let annotation = kind.span(span).label(label.map(text::one_line));
+        group = group.element(Snippet::source(line).line_start(number as usize).path(shown).annotation(annotation));
+    }
+    if let Some(help) = &finding.help {
+        group = group.element(annotate_snippets::Level::HELP.message(wrap(&text::one_line(help), width - 14, "")));
+    }
+    let rendered = Renderer::styled().term_width(width).render(&[group]);
+    let (headline, body) = rendered.split_once('\n').unwrap_or((&rendered, ""));
+    let continued: String = rest.lines().map(|line| format!("  {}{line}{0:#}\n", console::BOLD)).collect();
+    format!("{headline}\n{continued}{body}").trim_end().to_owned() + "\n"
+}

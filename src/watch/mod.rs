@@ -1,0 +1,7 @@
+//! Watches someone else's build through an nvcc that records.
+
+pub mod arguments;
+pub(crate) mod collect;
+pub(crate) mod mirror;
+mod record;
+pub(crate) mod shim;

@@ -1,0 +1,50 @@
+//! What one nvcc call compiled. Each record is a folder with this description and the kept files.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::model::Arch;
+use crate::engine::parse::preprocessed::Location;
+
+pub const FILE_NAME: &str = "record.json";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub cwd: PathBuf,
+    pub out_dir: Option<PathBuf>,
+    /// The last file that the call wrote, and its size and time then.
+    pub output: PathBuf,
+    pub output_stamp: String,
+    pub toolkit: Option<String>,
+    pub modules: Vec<Module>,
+    pub links: Vec<Run>,
+    /// Why the call could not be recorded, though it succeeded.
+    pub problem: Option<String>,
+}
+
+/// One source on one virtual architecture.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Module {
+    pub source: PathBuf,
+    pub ptx: String,
+    pub for_optimized_link: bool,
+    /// By symbol or, where nvcc keeps no listing, by identifier.
+    pub locations: BTreeMap<String, Location>,
+    pub assemblies: Vec<Run>,
+}
+
+/// One run of ptxas or nvlink.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub arch: Arch,
+    pub options: Vec<String>,
+    pub log: String,
+    pub cubin: String,
+}
+
+/// Unlike the cache's stamps, it survives a hard link or a change of mode.
+pub fn stamp(path: &std::path::Path) -> String {
+    std::fs::metadata(path).map(|found| format!("{} {:?}", found.len(), found.modified().ok())).unwrap_or_default()
+}

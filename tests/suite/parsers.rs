@@ -1,0 +1,67 @@
+//! Every parser behind one signature, for the property tests and the fuzzer. None may panic or hang.
+
+use cargo_nvocc::{calc, read, watch};
+use nvocc_build::engine::names::{Name, Pattern};
+use nvocc_build::engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
+use nvocc_build::engine::{config, text};
+
+pub type Parser = fn(&[u8]);
+
+pub const ALL: [(&str, Parser); 7] = [
+    ("log", log), ("ptx", ptx), ("cubin", cubin), ("fatbin", fatbin), ("device-query", device_query), ("patterns", patterns), ("arguments", arguments),
+];
+
+fn log(bytes: &[u8]) {
+    if let Ok(log) = read::log::read(bytes, text::utf16_order(bytes)) {
+        let kernels = log.kernels(None);
+        assert!(kernels.len() <= log.records.len() + log.remarks.len());
+    }
+}
+
+fn ptx(bytes: &[u8]) {
+    for module in ptx::parse(bytes).iter() {
+        for entry in &module.entries {
+            assert!(text::contains(&bytes[entry.span.clone()], ".entry"));
+            call_graph::reach(&[&module.graph], 0, &entry.symbol);
+        }
+    }
+}
+
+fn cubin(bytes: &[u8]) {
+    drop(cubin::parse(bytes));
+    assert!(cubin::length(bytes).is_none_or(|length| length <= bytes.len()));
+}
+
+fn fatbin(bytes: &[u8]) {
+    drop(read::binary::read(bytes, &[], false));
+}
+
+fn device_query(bytes: &[u8]) {
+    assert!(calc::device_query::parse(&text::decode(bytes)).map_or(true, |gpus| !gpus.is_empty()));
+}
+
+/// A pattern, then a symbol; and the config that patterns stand in.
+fn patterns(bytes: &[u8]) {
+    let input = text::decode(bytes);
+    let (pattern, symbol) = input.split_once('\n').unwrap_or(("", &input));
+    let name = Name::of(symbol);
+    name.matches(&Pattern::new(pattern));
+    assert!(name.matches(&Pattern::new("*")));
+    drop(config::Config::parse(&input, "nvocc.toml".as_ref()));
+}
+
+/// nvcc's command line, the commands that it prints, and the source that it preprocesses.
+fn arguments(bytes: &[u8]) {
+    let input = text::decode(bytes);
+    let words: Vec<String> = input.split(' ').map(str::to_owned).collect();
+    watch::arguments::Invocation::parse(&words);
+    includes::from_arguments(&words);
+    for steps in [false, true].iter().filter_map(|windows| commands::Commands::parse(&input, *windows).ok()) {
+        steps.steps.iter().for_each(|step| drop((step.tool(), step.arch(), step.assembler_options())));
+    }
+    includes::scan(bytes);
+    definitions::declarations(bytes);
+    preprocessed::kernel_locations(bytes);
+    let source = preprocessed::Preprocessed::scan(bytes, false);
+    source.attach(&source.detach(&input));
+}
