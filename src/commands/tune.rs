@@ -56,6 +56,7 @@ pub fn run(mut gatherer: Gatherer<'_>, options: &Tune) -> Result<Status> {
     if kernel.occupancy.as_ref().is_some_and(|at| at.block_size_from == crate::engine::report::BlockSizeFrom::Best) {
         tuning.advice.push("No block size was given, so the best one is assumed; pass --block-size with the one that you launch.".to_owned());
     }
+    tuning.advice.extend((options.maxrregcount && kernel.launch_bounds.is_some()).then(|| "Its own launch bounds outrank -maxrregcount.".to_owned()));
     tuning.advice.extend(kernel.name.contains('<').then(|| "Bounds on a template hold for all its instances, unless they depend on its parameters.".to_owned()));
     tuning.advice.extend(options.bench.is_none().then(|| "More occupancy is not always faster; --bench 'COMMAND' times each candidate.".to_owned()));
     gatherer.close()?;

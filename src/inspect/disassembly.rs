@@ -85,7 +85,7 @@ fn parse(listing: &str, symbol: &str) -> Vec<Instruction> {
     let (mut instructions, mut places) = (Vec::new(), Vec::new());
     let (mut inside, mut places_are_used) = (false, false);
     for line in listing.lines() {
-        if let Some(section) = line.trim_start().strip_prefix(".section") {
+        if let Some(section) = line.trim_start().strip_prefix(".section").filter(|rest| rest.starts_with([' ', '\t'])) {
             inside = section.trim_start().strip_prefix(".text.").and_then(|name| name.split(',').next()) == Some(symbol);
         } else if inside && line.trim_start().starts_with("//##") {
             if std::mem::take(&mut places_are_used) {

@@ -6,7 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::{Value, json};
 
 use super::Page;
-use super::overview::{LEGEND, cells};
+use super::overview::{cells, legend};
 use crate::calc::curves::{Axis, curve};
 use crate::engine::judge::model_of;
 use crate::engine::model::Model;
@@ -100,7 +100,7 @@ pub fn render(page: &Page) -> Result<String> {
                     span #count .dim role="status" {}
                 }
                 div .scroll { table #kernels { thead { tr { @for column in columns { th scope="col" { button type="button" { (column) } } } } } tbody {} } }
-                p .dim { (LEGEND) " Arrow keys move between rows." }
+                p .dim { (legend()) " Arrow keys move between rows." }
             }
             @if !findings.is_empty() {
                 section { h2 { "Findings" } ul #findings .scroll tabindex="0" { @for merged in &findings { li {

@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use anstyle::Style;
 
 use super::Page;
-use super::overview::{COLUMNS, LEGEND, cells};
+use super::overview::{COLUMNS, MARKS, cells};
 use super::table::{Table, wrap};
 use crate::console::{self, GOOD, style_of};
 use crate::engine::report::ChangeKind;
@@ -55,19 +55,17 @@ fn kernels(page: &Page, limit: usize, width: usize) -> String {
     for (kernel, _) in &rows {
         shared_names.extend((*homes.entry(&kernel.name).or_insert(&kernel.unit) != kernel.unit).then_some(&kernel.name));
     }
-    let mut needs_legend = false;
+    let mut marks = std::collections::BTreeSet::new();
     for (kernel, level) in &rows {
         let mut cells = cells(kernel);
         if shared_names.contains(&kernel.name) {
             cells[0] = format!("{} in {}", kernel.name, kernel.unit.rsplit('/').next().unwrap_or_default());
         }
-        needs_legend |= cells[1..].iter().any(|cell| cell.contains(['*', '?']));
+        marks.extend(MARKS.iter().filter(|(mark, _)| cells[1..8].iter().any(|cell| cell.contains(*mark))));
         table.row(cells, level.map_or(Style::new(), |level| style_of(level).effects(anstyle::Effects::new())));
     }
     let mut out = table.render(width);
-    if needs_legend {
-        out += &(wrap(LEGEND, width, "") + "\n");
-    }
+    out.extend(marks.iter().map(|(mark, meaning)| format!("{mark} {meaning}\n")));
     if rows.len() < page.report.kernels.len() {
         out += &format!("The worst {} of {} rows, one for each kernel; --all shows every row.\n\n", rows.len(), page.report.kernels.len());
         out.extend(page.by_arch().iter().map(|line| wrap(line, width, "  ") + "\n"));

@@ -1,7 +1,7 @@
 //! Markdown that fits a pull-request comment.
 
 use super::Page;
-use super::overview::{COLUMNS, LEGEND, cells};
+use super::overview::{COLUMNS, cells, legend};
 use crate::engine::{summary, text};
 
 /// GitHub refuses a comment above 65,536 characters.
@@ -74,7 +74,7 @@ pub fn render(page: &Page, limit: usize) -> String {
             cells.to_vec()
         };
         out += &table("Kernels, worst first", &COLUMNS, rows.iter().map(|(kernel, _)| shortened(cells(kernel))), report.kernels.len(), (limit - out.len()).saturating_sub(1000));
-        out += &format!("\n{}\n", plain(LEGEND));
+        out += &format!("\n{}\n", plain(&legend()));
     }
     out
 }

@@ -11,7 +11,11 @@ use crate::engine::rules::Level;
 use crate::engine::text::{self, count, percent};
 
 pub const COLUMNS: [&str; 9] = ["kernel", "arch", ">regs", ">spill", ">stack", ">smem", ">block", ">occ", "limit"];
-pub const LEGEND: &str = "spill: bytes stored, with callees. block*: the best size, as none was given. ?: not in the input.";
+pub const MARKS: [(char, &str); 3] = [('*', "the best block size, as none was given"), ('+', "at least this much"), ('?', "not in the input")];
+
+pub fn legend() -> String {
+    format!("Spill is bytes stored, callees included; {}.", text::join(MARKS.map(|(mark, meaning)| format!("{mark} is {meaning}")), "; "))
+}
 
 pub fn figure(value: Option<impl ToString>) -> String {
     value.map_or("?".to_owned(), |value| value.to_string())

@@ -52,11 +52,14 @@ impl Gatherer<'_> {
         for dir in files::children(records).into_iter().filter(|dir| !dir.to_string_lossy().contains("nvocc-tmp-")) {
             let damaged = |problem: &dyn std::fmt::Display| error!("a record of the build is damaged ({problem}); delete {} and build again", records.parent().unwrap_or(records).display());
             let path = dir.join(record::FILE_NAME);
-            let record: Record = serde_json::from_slice(&files::read(&path, files::MAX_DATA_BYTES).map_err(|problem| damaged(&problem))?).map_err(|problem| damaged(&problem))?;
+            let mut record: Record = serde_json::from_slice(&files::read(&path, files::MAX_DATA_BYTES).map_err(|problem| damaged(&problem))?).map_err(|problem| damaged(&problem))?;
             let is_probe = record.output.iter().any(|part| ["CompilerIdCUDA", "CMakeScratch", "CMakeTmp"].iter().any(|name| part == *name));
+            let scripts = if let Scope::Cargo(scripts) = scope { &scripts[..] } else { &[] };
+            let script = scripts.iter().find(|script| Some(&script.out_dir) == record.out_dir.as_ref());
+            script.into_iter().for_each(|script| record.follow_package_to(&script.dir));
             let project = match scope {
                 _ if is_probe || record.modules.iter().any(|module| !module.source.exists()) => None,
-                Scope::Cargo(scripts) => scripts.iter().find(|script| Some(&script.out_dir) == record.out_dir.as_ref()).map(|script| self.project_of(script)),
+                Scope::Cargo(_) => script.map(|script| self.project_of(script)),
                 Scope::Command(start) => {
                     let is_new = std::fs::metadata(&path).and_then(|found| found.modified()).is_ok_and(|written| written >= *start);
                     (is_new || record::stamp(&record.output) == record.output_stamp).then(|| self.finder.here())

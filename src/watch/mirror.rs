@@ -11,6 +11,8 @@ use crate::{Error, Result, bail, error};
 pub struct Mirror {
     root: PathBuf,
     pub records: PathBuf,
+    /// One watched build at a time may use a folder.
+    _lock: std::fs::File,
 }
 
 impl Mirror {
@@ -23,7 +25,9 @@ impl Mirror {
         // A compiler cache poses as nvcc through a link, and needs to be called by that name.
         let real = if real.file_stem() == toolkit.nvcc.file_stem() && !cfg!(windows) { real } else { toolkit.nvcc.clone() };
         let own = std::env::current_exe().map_err(|cause| error!("cannot find the cargo-nvocc program: {cause}"))?;
-        let mirror = Self { root: dir.join("toolkit"), records: dir.join("records") };
+        files::create_dir(dir)?;
+        let lock = std::fs::File::create(dir.join("lock")).and_then(|file| file.lock().map(|()| file));
+        let mirror = Self { root: dir.join("toolkit"), records: dir.join("records"), _lock: lock.map_err(|cause| Error::io("lock", dir, &cause))? };
         let shim = Shim { nvcc: real.clone(), records: mirror.records.clone(), identity: [&real, &own].map(|path| super::record::stamp(path)) };
         let (settings, path) = (crate::render::json(&shim)?, mirror.root.join("bin").join(SETTINGS_NAME));
         files::create_dir(&mirror.records)?;

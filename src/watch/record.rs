@@ -14,6 +14,7 @@ pub const FILE_NAME: &str = "record.json";
 pub struct Record {
     pub cwd: PathBuf,
     pub out_dir: Option<PathBuf>,
+    pub package_dir: Option<PathBuf>,
     /// The last file that the call wrote, and its size and time then.
     pub output: PathBuf,
     pub output_stamp: String,
@@ -42,6 +43,18 @@ pub struct Run {
     pub options: Vec<String>,
     pub log: String,
     pub cubin: String,
+}
+
+impl Record {
+    /// A target folder can outlive the checkout that it was built from.
+    pub fn follow_package_to(&mut self, dir: &std::path::Path) {
+        let Some(old) = self.package_dir.clone() else { return };
+        for path in self.modules.iter_mut().map(|module| &mut module.source).chain([&mut self.cwd]) {
+            if let Some(inside) = path.strip_prefix(&old).ok().filter(|_| !path.exists()) {
+                *path = dir.join(inside);
+            }
+        }
+    }
 }
 
 /// Unlike the cache's stamps, it survives a hard link or a change of mode.

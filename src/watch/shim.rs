@@ -93,6 +93,7 @@ impl Shim {
         let define = |name: &str| steps.iter().find_map(|step| step.value(&format!("-D__CUDACC_VER_{name}__")));
         let mut record = Record {
             out_dir: env::path("OUT_DIR"),
+            package_dir: env::path("CARGO_MANIFEST_DIR"),
             output_stamp: record::stamp(&output),
             toolkit: ["MAJOR", "MINOR", "BUILD"].into_iter().map(define).collect::<Option<Vec<_>>>().map(|parts| parts.join(".")),
             output,

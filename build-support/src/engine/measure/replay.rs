@@ -91,10 +91,10 @@ impl Job<'_> {
             let (before, index) = arg.split_once(mark)?;
             Some(format!("{before}{}", values.get(index.strip_suffix('_')?.parse::<usize>().ok()?)?))
         };
-        let real = |arg: &String| match arg.strip_suffix(SOURCE) {
-            Some("") if source.starts_with(['-', '@']) => format!("./{source}"),
-            Some(_) => source.clone(),
-            None => listed(arg, "NVOCC_INCLUDE_", &self.flags.includes).or_else(|| listed(arg, "NVOCC_DEFINE_", &self.flags.defines)).unwrap_or_else(|| arg.clone()),
+        let source = if source.starts_with(['-', '@']) { format!("./{source}") } else { source.clone() };
+        let real = |arg: &String| {
+            let from_list = listed(arg, "NVOCC_INCLUDE_", &self.flags.includes).or_else(|| listed(arg, "NVOCC_DEFINE_", &self.flags.defines));
+            from_list.or_else(|| Some(format!("{}{source}", arg.trim_end().strip_suffix(SOURCE)?))).unwrap_or_else(|| arg.clone())
         };
         step.args.iter().filter(|arg| *arg != "--gen_module_id_file").map(real).collect()
     }
@@ -156,7 +156,7 @@ impl Bench<'_> {
         let stdout = step.stdout.as_deref().map(|name| self.path(name));
         let mut finished = process::run(command, stdout.as_deref(), session.timeout)?;
         let temporary = format!("{}/", files::portable(self.scratch.path()));
-        finished.output = finished.output.replace(&temporary, "").replace("nvocc_unit", &self.job.unit.source);
+        finished.output = finished.output.replace(&temporary, "").replace("nvocc_unit", self.job.unit.source.trim_end_matches(".ptx"));
         Ok(finished)
     }
 }

@@ -1,0 +1,84 @@
+//! `build`, in front of builders that know nothing of us.
+
+use crate::support::*;
+
+fn tight() -> String {
+    heavy("tight", 60, "__launch_bounds__(1024, 2)")
+}
+
+fn assert_reports_the_source(project: &Project, arguments: &str, unit: &str) {
+    let fields = format!("{FIGURES} file line");
+    let expected = figures(&project.json(&format!("check {unit} --arch 80"), 0), &fields);
+    // The second time, everything is fresh.
+    for _ in 0..2 {
+        assert_eq!(figures(&project.json(arguments, 0), &fields), expected);
+    }
+}
+
+#[test]
+fn cudaforge_with_ptx_and_a_library() {
+    let script = r#"let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
+        cudaforge::KernelBuilder::new().source_files(["src/k.cu"]).arg("-DNEEDED").build_ptx().unwrap();
+        cudaforge::KernelBuilder::new().source_files(["src/lib.cu"]).build_lib(out.join("libk.a")).unwrap();"#;
+    let project = Project::package("with-cudaforge", "cudaforge = '=0.1.6'", script);
+    project.write("src/k.cu", format!("#ifndef NEEDED\n#error flags\n#endif\n{}", tight()));
+    project.write("src/lib.cu", SMALL);
+    project.run("check --arch 80").exits(2).says("`cargo nvocc build` uses the real ones");
+    assert_eq!(figures(&project.json("build --arch 80", 0), FIGURES), figures(&project.json("check --arch 80 -- -DNEEDED", 0), FIGURES));
+    project.write("nvocc.toml", "archs = [80, 90]\n[[budget]]\nmax-spill = 0");
+    assert_eq!(figures(&project.json("build", 1), "package name arch line"), ["with-cudaforge small sm_80 1", "with-cudaforge tight sm_80 4", "with-cudaforge tight sm_90 4"]);
+    project.run("build --write-baseline").exits(0);
+    project.run("build").exits(0).says("2 excused");
+}
+
+#[test]
+fn bindgen_cuda_finds_nvcc_on_the_path() {
+    let project = Project::package("with-bindgen", "bindgen_cuda = '=0.1.6'", "bindgen_cuda::Builder::default().build_ptx().unwrap();");
+    project.write("src/k.cu", tight());
+    assert_reports_the_source(&project, "build --arch 80", "src/k.cu");
+}
+
+#[test]
+fn cc_in_a_dev_profile_is_flagged_and_the_plain_build_stays_fresh() {
+    let script = "cc::Build::new().cuda(true).cudart(\"none\").flag(\"-arch=sm_80\").file(\"a.cu\").compile(\"a\");";
+    let project = Project::package("with-cc", "cc = '1'", script);
+    project.write("a.cu", SMALL);
+    project.cargo("build").exits(0);
+    assert_eq!(findings(&project.json("build", 0)), ["warning unreliable-figures"]);
+    project.cargo("build -v").exits(0).says("Fresh with-cc");
+    project.write("a.cu", "broken");
+    project.write("build.rs", project.read("build.rs") + "\n");
+    project.run("build").exits(2).says("a.cu(1): error");
+}
+
+#[test]
+fn cmake_with_a_device_link() {
+    if which::which("cmake").is_err() {
+        return skip("cmake is not installed");
+    }
+    let lists = "cmake_minimum_required(VERSION 3.18)\nset(CMAKE_CUDA_ARCHITECTURES 80)\nproject(demo CUDA CXX)\nadd_executable(demo a.cu b.cu)\nset_target_properties(demo PROPERTIES CUDA_SEPARABLE_COMPILATION ON)";
+    let caller = "extern __device__ float big(float*, int);\n__global__ void outer(float* p, int n) { p[0] = big(p, n); }\nint main() { outer<<<1, 1>>>(0, 0); }";
+    let mut project = Project::with(&[("CMakeLists.txt", lists), ("a.cu", caller), ("b.cu", &format!("__device__ float big(float* p, int n) {{ {} return sum; }}", pressure(90))), ("nvocc.toml", "rdc = true")]);
+    project.set("LIBRARY_PATH", &NVCC.with_file_name("../lib").display().to_string());
+    assert_reports_the_source(&project, "build --exec -- sh -c 'cmake -B out && cmake --build out'", "a.cu");
+}
+
+#[test]
+fn the_recording_nvcc_changes_no_output_and_no_artifact() {
+    let project = Project::with(&[("k.cu", &format!("{}__global__ void noisy() {{ int idle; }}", tight())), ("options", "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86")]);
+    let script = "nvcc --version; nvcc -cubin -arch=sm_80 k.cu; nvcc -ptx -arch=sm_80 k.cu; nvcc -fatbin --options-file options k.cu; nvcc -c -arch=sm_80 k.cu; nvcc missing.cu; echo $?";
+    project.write("run.sh", format!("({script}) > $1.txt 2>&1; cat k.cubin k.ptx k.fatbin > $1.bin; ls k* >> $1.txt"));
+    project.sh("PATH=$(dirname $NVCC):$PATH sh run.sh plain");
+    let report = project.json("build --exec -- sh run.sh watched", 0);
+    assert_eq!(project.read("watched.txt"), project.read("plain.txt"));
+    assert!(project.bytes("watched.bin") == project.bytes("plain.bin"));
+    assert_eq!(figures(&report, FIGURES), figures(&project.json("check k.cu --arch 80,86", 0), FIGURES));
+}
+
+#[test]
+fn what_was_built_out_of_sight_is_still_read() {
+    let project = Project::with(&[("k.cu", &tight()), ("nvocc.toml", "[[budget]]\nmax-spill = 0")]);
+    project.run("build --exec -- true").exits(2).says("compiled no kernel");
+    project.run(&format!("build --exec -- {} -c -arch=sm_80 k.cu", NVCC.display())).exits(1).says("unknown-figure").says("did not come through the recording nvcc");
+    project.run("build --exec -- false").exits(2).says("the build failed");
+}

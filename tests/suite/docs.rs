@@ -1,0 +1,98 @@
+//! The schemas and the docs' examples stay true. `BLESS=1` rewrites the schemas.
+
+use nvocc_build::engine::config::Config;
+use nvocc_build::engine::config::keys::{self, Form, Key};
+use nvocc_build::engine::model::Limits;
+use nvocc_build::engine::{files, rules};
+use serde_json::{Map, Value, json};
+
+use crate::support::*;
+
+fn object(properties: impl Iterator<Item = (&'static str, Value)>) -> Value {
+    json!({ "type": "object", "additionalProperties": false, "properties": properties.map(|(name, schema)| (name.to_owned(), schema)).collect::<Map<_, _>>() })
+}
+
+fn table(groups: &[&[Key]]) -> Value {
+    let one_or_many = |item: Value| json!({ "anyOf": [item, { "type": "array", "items": item }] });
+    let scalar = json!({ "type": ["string", "number"] });
+    object(groups.iter().copied().flatten().map(|(name, form, meaning)| {
+        let mut schema = match form {
+            Form::Text => json!({ "type": "string" }),
+            Form::Texts => one_or_many(json!({ "type": "string" })),
+            Form::Archs | Form::BlockSize => one_or_many(scalar.clone()),
+            Form::Switch => json!({ "type": "boolean" }),
+            Form::Choice(words) => json!({ "enum": words }),
+            Form::Percent | Form::Bytes => scalar.clone(),
+            Form::Limit => json!({ "anyOf": [scalar, object(["warn", "deny"].into_iter().map(|key| (key, scalar.clone())))] }),
+            Form::Table(keys) => table(&[keys]),
+            Form::Tables(groups) => json!({ "type": "array", "items": table(groups) }),
+            Form::Rules => object(rules::ALL.iter().map(|rule| (rule.name, json!({ "enum": keys::LEVELS, "description": rule.fires_when })))),
+            Form::Architectures => json!({ "type": "object", "additionalProperties": object(Limits::keys().chain(["like"]).map(|key| (key, json!({ "type": ["string", "number", "array"] })))) }),
+        };
+        schema["description"] = json!(meaning);
+        (*name, schema)
+    }))
+}
+
+fn published(name: &str, schema: &Value) -> jsonschema::Validator {
+    let (path, text) = (format!("{REPOSITORY}/schemas/{name}.schema.json"), format!("{schema:#}\n"));
+    if std::env::var_os("BLESS").is_some() {
+        files::write(path.as_ref(), text.as_bytes()).unwrap();
+    }
+    assert!(std::fs::read_to_string(&path).unwrap() == text, "{path} is out of date; run the tests with BLESS=1");
+    jsonschema::validator_for(schema).unwrap()
+}
+
+#[test]
+fn the_schemas_are_current() {
+    let mut config = table(&[keys::BUILD, keys::TOP]);
+    (config["$schema"], config["title"]) = (json!("http://json-schema.org/draft-07/schema#"), json!("nvocc.toml"));
+    let config = published("config", &config);
+    assert!(config.is_valid(&json!({ "archs": [8.6], "budget": [{ "max-registers": { "warn": 1 } }] })) && !config.is_valid(&json!({ "budget": [{ "max-register": 1 }] })));
+
+    let generator = schemars::generate::SchemaSettings::draft07().for_serialize().into_generator();
+    let report = published("report", generator.into_root_schema_for::<nvocc_build::Report>().as_value());
+    let mut real = Project::new().json(&format!("check {}", data("logs")), 2);
+    assert!(report.is_valid(&real));
+    real["kernels"][0]["registers"] = json!("many");
+    assert!(!report.is_valid(&real));
+}
+
+fn pages() -> Vec<String> {
+    let paths = files::children(format!("{REPOSITORY}/docs").as_ref()).into_iter().chain(["README.md", "build-support/README.md"].map(|name| format!("{REPOSITORY}/{name}").into()));
+    paths.filter(|path| files::has_extension(path, "md")).map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
+fn blocks(language: &str) -> Vec<String> {
+    let opening = format!("```{language}\n");
+    pages().iter().flat_map(|page| page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect::<Vec<_>>()).collect()
+}
+
+#[test]
+fn every_config_in_the_docs_is_valid_and_every_key_and_rule_is_described() {
+    let configs: Vec<String> = blocks("toml").into_iter().filter(|block| !block.contains("dependencies]")).collect();
+    assert!(configs.len() > 3);
+    configs.iter().for_each(|config| drop(Config::parse(config, "nvocc.toml".as_ref()).unwrap()));
+    let all = pages().concat();
+    let names = keys::names(&[keys::BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION]).into_iter().chain(rules::ALL.iter().map(|rule| rule.name));
+    assert_eq!(names.filter(|name| !all.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
+}
+
+/// A `console` block runs in the example. Each line that it shows must appear, and `...` stands for lines left out.
+#[test]
+fn every_command_in_the_docs_prints_what_they_show() {
+    let mut project = Project::new();
+    if !project.nvcc("--version").stdout.contains("release 13.0") {
+        return skip("the docs show the figures of CUDA 13.0");
+    }
+    project.dir = format!("{REPOSITORY}/example-project").into();
+    let sessions = blocks("console");
+    assert!(sessions.len() > 3);
+    for session in sessions {
+        let (command, shown) = session.split_once('\n').unwrap();
+        let printed = project.run(command.strip_prefix("$ cargo ").unwrap()).stdout;
+        for line in shown.lines().filter(|line| line.trim() != "...") {
+            assert!(printed.lines().any(|own| own.trim_end() == line), "`{command}` does not print `{line}`:\n{printed}");
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The whole suite, as one program. It runs the real command with a real nvcc, which it installs if there is none.
+#![cfg(unix)]
+
+mod baseline;
+mod binaries;
+mod budgets;
+mod build;
+mod cache;
+mod calc;
+mod docs;
+mod faults;
+mod formats;
+mod helper;
+mod inspect;
+mod logs;
+mod measure;
+mod model;
+mod parsers;
+mod properties;
+mod reference;
+mod released;
+mod support;
