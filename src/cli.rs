@@ -269,13 +269,16 @@ pub enum Format {
 
 fn parse_format(text: &str) -> Result<(Format, Option<PathBuf>), String> {
     let (name, file) = text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file.into())));
-    let format = Format::from_str(name, true).map_err(|_| text::suggest(name, &["human", "json", "markdown", "github", "sarif", "junit", "html"]))?;
+    let format = Format::from_str(name, true)
+        .map_err(|_| text::suggest(name, &["human", "json", "markdown", "github", "sarif", "junit", "html"]))?;
     Ok((format, file))
 }
 
 fn parse_shard(text: &str) -> Result<(u32, u32), String> {
     let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-    parts.filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000).ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
+    parts
+        .filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000)
+        .ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
 }
 
 fn parse_carveout(text: &str) -> Result<Carveout, String> {
@@ -286,19 +289,29 @@ fn parse_carveout(text: &str) -> Result<Carveout, String> {
 }
 
 fn parse_grid(text: &str) -> Result<u64, String> {
-    let blocks = text.split(['x', 'X', '×', '*']).try_fold(1u64, |blocks, side| blocks.checked_mul(side.trim().parse().ok()?));
-    blocks.filter(|blocks| (1..1 << 63).contains(blocks)).ok_or_else(|| "write a number of blocks, such as 4096 or 64x64".to_owned())
+    let blocks =
+        text.split(['x', 'X', '×', '*']).try_fold(1u64, |blocks, side| blocks.checked_mul(side.trim().parse().ok()?));
+    blocks
+        .filter(|blocks| (1..1 << 63).contains(blocks))
+        .ok_or_else(|| "write a number of blocks, such as 4096 or 64x64".to_owned())
 }
 
 fn rules_help() -> String {
-    let rules = text::join(rules::ALL.iter().map(|rule| format!("  {:20} {:8} {}", rule.name, rule.level, rule.fires_when)), "\n");
-    format!("Rules:\n{rules}\n\nExit status: 0 within budget, 1 a finding at error level, 2 the check could not be made.")
+    let rules = text::join(
+        rules::ALL.iter().map(|rule| format!("  {:20} {:8} {}", rule.name, rule.level, rule.fires_when)),
+        "\n",
+    );
+    format!(
+        "Rules:\n{rules}\n\nExit status: 0 within budget, 1 a finding at error level, 2 the check could not be made."
+    )
 }
 
 impl Cli {
     /// Takes `cargo-nvocc nvocc ARGS` and `cargo-nvocc ARGS`, with `check` as the default. Exits on bad usage.
     pub fn from_arguments(mut arguments: Vec<OsString>) -> Self {
-        use clap::error::ErrorKind::{DisplayHelpOnMissingArgumentOrSubcommand, InvalidSubcommand, MissingSubcommand, UnknownArgument};
+        use clap::error::ErrorKind::{
+            DisplayHelpOnMissingArgumentOrSubcommand, InvalidSubcommand, MissingSubcommand, UnknownArgument,
+        };
         if arguments.get(1).is_some_and(|first| first == "nvocc") {
             arguments.remove(1);
         }
@@ -309,9 +322,19 @@ impl Cli {
         let command = <Self as clap::CommandFactory>::command();
         let names: Vec<&str> = command.get_subcommands().map(clap::Command::get_name).collect();
         let words = || arguments.iter().skip(1).take_while(|word| *word != "--").filter_map(|word| word.to_str());
-        let is_slip = |word: &str| !word.contains(['.', '/']) && !std::path::Path::new(word).exists() && !text::near_matches(word, names.iter().copied()).is_empty();
-        let names_none = !words().any(|word| names.contains(&word)) && !words().next().is_some_and(|word| !word.starts_with('-') && is_slip(word));
-        if !names_none || !matches!(problem.kind(), DisplayHelpOnMissingArgumentOrSubcommand | InvalidSubcommand | MissingSubcommand | UnknownArgument) {
+        let is_slip = |word: &str| {
+            !word.contains(['.', '/'])
+                && !std::path::Path::new(word).exists()
+                && !text::near_matches(word, names.iter().copied()).is_empty()
+        };
+        let names_none = !words().any(|word| names.contains(&word))
+            && !words().next().is_some_and(|word| !word.starts_with('-') && is_slip(word));
+        if !names_none
+            || !matches!(
+                problem.kind(),
+                DisplayHelpOnMissingArgumentOrSubcommand | InvalidSubcommand | MissingSubcommand | UnknownArgument
+            )
+        {
             problem.exit();
         }
         arguments.insert(arguments.len().min(1), "check".into());

@@ -105,8 +105,11 @@ pub fn note(message: impl Display) {
 
 /// Shown only on a terminal.
 pub fn progress(total: usize) -> ProgressBar {
-    let bar = if VERBOSITY.load(Ordering::Relaxed) < 0 { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
-    if let (false, Ok(style)) = (bar.is_hidden(), ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}")) {
+    let bar =
+        if VERBOSITY.load(Ordering::Relaxed) < 0 { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
+    if let (false, Ok(style)) =
+        (bar.is_hidden(), ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}"))
+    {
         bar.set_style(style.progress_chars("=> "));
         bar.enable_steady_tick(std::time::Duration::from_millis(200));
     }

@@ -46,7 +46,9 @@ pub fn main() -> ExitCode {
     let status = match outcome {
         Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => console::fail(&error),
-        _ => console::fail(&"the check stopped unexpectedly; this is a bug in cargo-nvocc, or the machine is out of memory"),
+        _ => console::fail(
+            &"the check stopped unexpectedly; this is a bug in cargo-nvocc, or the machine is out of memory",
+        ),
     };
     ExitCode::from(status as u8)
 }

@@ -24,7 +24,8 @@ impl Gatherer<'_> {
         configs.dedup_by(|a, b| Arc::ptr_eq(a, b));
         for config in &configs {
             let mut judge = Judge::new(config);
-            let mut subjects: Vec<_> = self.subjects.iter_mut().filter(|subject| Arc::ptr_eq(&subject.project.config, config)).collect();
+            let mut subjects: Vec<_> =
+                self.subjects.iter_mut().filter(|subject| Arc::ptr_eq(&subject.project.config, config)).collect();
             for subject in &mut subjects {
                 subject.separate_namesakes();
                 if !subject.already_judged {
@@ -32,8 +33,9 @@ impl Gatherer<'_> {
                     judge.judge(&mut subject.report, &subject.project.package.dir);
                 }
             }
-            let covered = subjects.iter().all(|subject| subject.coverage.complete && subject.report.failures.is_empty())
-                && !self.left_out.iter().any(|project| Arc::ptr_eq(&project.config, config));
+            let covered =
+                subjects.iter().all(|subject| subject.coverage.complete && subject.report.failures.is_empty())
+                    && !self.left_out.iter().any(|project| Arc::ptr_eq(&project.config, config));
             if let Some(subject) = subjects.iter_mut().find(|subject| covered && !subject.report.kernels.is_empty()) {
                 let package = &subject.project.package;
                 subject.report.findings.extend(judge.unused_budgets(package.name.as_deref(), &package.dir));
@@ -43,15 +45,21 @@ impl Gatherer<'_> {
             // A unit that failed has not lost its kernels.
             let failures = &subject.report.failures;
             subject.coverage.complete &= failures.is_empty();
-            subject.coverage.units.retain(|(unit, _)| !failures.iter().any(|failure| failure.unit.as_ref().is_none_or(|failed| failed == unit)));
+            subject.coverage.units.retain(|(unit, _)| {
+                !failures.iter().any(|failure| failure.unit.as_ref().is_none_or(|failed| failed == unit))
+            });
         }
         Ok(())
     }
 
     /// Each baseline that exists, by its path.
     pub fn baselines(&self) -> Result<BTreeMap<PathBuf, Baseline>> {
-        let paths: std::collections::BTreeSet<&PathBuf> = self.subjects.iter().map(|subject| &subject.project.baseline).collect();
-        paths.into_iter().filter_map(|path| Baseline::load(path).map(|found| Some((path.clone(), found?))).transpose()).collect()
+        let paths: std::collections::BTreeSet<&PathBuf> =
+            self.subjects.iter().map(|subject| &subject.project.baseline).collect();
+        paths
+            .into_iter()
+            .filter_map(|path| Baseline::load(path).map(|found| Some((path.clone(), found?))).transpose())
+            .collect()
     }
 
     pub fn apply_baselines(&mut self) -> Result<()> {
@@ -59,7 +67,9 @@ impl Gatherer<'_> {
         for subject in &mut self.subjects {
             if let Some(baseline) = baselines.get(&subject.project.baseline) {
                 let project = &subject.project;
-                baseline.compare(&subject.report, &project.config, &subject.coverage, &project.package.dir).apply(&mut subject.report, false);
+                baseline
+                    .compare(&subject.report, &project.config, &subject.coverage, &project.package.dir)
+                    .apply(&mut subject.report, false);
             }
         }
         Ok(())
@@ -74,7 +84,9 @@ impl Gatherer<'_> {
         for subject in self.subjects {
             let (package, own) = (&subject.project.package, &subject.report);
             if !own.kernels.is_empty() || !own.failures.is_empty() {
-                report.packages.push(PackageRoot { name: package.name.clone(), dir: files::relative(&package.dir, &repository) });
+                report
+                    .packages
+                    .push(PackageRoot { name: package.name.clone(), dir: files::relative(&package.dir, &repository) });
             }
             hardware.described.extend(subject.project.config.hardware.described.iter().cloned());
             report.absorb(subject.report);
@@ -84,7 +96,16 @@ impl Gatherer<'_> {
                            a __global__ template counts only once it is instantiated";
             report.failures.push(Failure { message: message.to_owned(), ..Failure::default() });
         }
-        Page { report, hardware, repository, cwd, is_diff: false, deny_warnings: common.deny_warnings, all: common.shows_all(), quiet: common.quiet }
+        Page {
+            report,
+            hardware,
+            repository,
+            cwd,
+            is_diff: false,
+            deny_warnings: common.deny_warnings,
+            all: common.shows_all(),
+            quiet: common.quiet,
+        }
     }
 }
 

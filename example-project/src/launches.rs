@@ -22,13 +22,20 @@ impl Gpu {
     }
 
     fn load(&self, module: Module, name: &str) -> Result<(CudaFunction, Kernel)> {
-        let (image, kernel) = module.image(self.arch).zip(module.kernel(name, self.arch)).ok_or("no code for this GPU; set NVOCC_ARCHS")?;
+        let (image, kernel) = module
+            .image(self.arch)
+            .zip(module.kernel(name, self.arch))
+            .ok_or("no code for this GPU; set NVOCC_ARCHS")?;
         Ok((self.context.load_module(Ptx::from_binary(image.to_vec()))?.load_function(kernel.symbol)?, kernel))
     }
 }
 
 fn one_thread_each(items: usize, kernel: Kernel) -> LaunchConfig {
-    LaunchConfig { grid_dim: ((items as u32).div_ceil(kernel.block_size), 1, 1), block_dim: (kernel.block_size, 1, 1), shared_mem_bytes: kernel.dynamic_shared }
+    LaunchConfig {
+        grid_dim: ((items as u32).div_ceil(kernel.block_size), 1, 1),
+        block_dim: (kernel.block_size, 1, 1),
+        shared_mem_bytes: kernel.dynamic_shared,
+    }
 }
 
 fn sample(length: usize) -> Vec<f32> {
@@ -59,18 +66,43 @@ fn vector_kernels(gpu: &Gpu) -> Result<()> {
 
     let (function, kernel) = gpu.load(kernels::VECTOR, "saxpy")?;
     let mut output = stream.clone_htod(&values)?;
-    unsafe { stream.launch_builder(&function).arg(&2f32).arg(&input).arg(&mut output).arg(&n).launch(one_thread_each(values.len(), kernel)) }?;
+    unsafe {
+        stream
+            .launch_builder(&function)
+            .arg(&2f32)
+            .arg(&input)
+            .arg(&mut output)
+            .arg(&n)
+            .launch(one_thread_each(values.len(), kernel))
+    }?;
     compare(kernel, &stream.clone_dtoh(&output)?, values.iter().map(|value| 3.0 * value))?;
 
     let (function, kernel) = gpu.load(kernels::VECTOR, "reduce_sum")?;
     let mut total = stream.alloc_zeros::<f32>(1)?;
-    unsafe { stream.launch_builder(&function).arg(&input).arg(&mut total).arg(&n).launch(one_thread_each(values.len(), kernel)) }?;
+    unsafe {
+        stream
+            .launch_builder(&function)
+            .arg(&input)
+            .arg(&mut total)
+            .arg(&n)
+            .launch(one_thread_each(values.len(), kernel))
+    }?;
     compare(kernel, &stream.clone_dtoh(&total)?, std::iter::once(values.iter().sum()))?;
 
     for radius in [1, 5] {
         let (function, kernel) = gpu.load(kernels::VECTOR, &format!("blur<{radius}>"))?;
-        unsafe { stream.launch_builder(&function).arg(&input).arg(&mut output).arg(&n).launch(one_thread_each(values.len(), kernel)) }?;
-        let mean = |middle: i32| (middle - radius..=middle + radius).map(|index| values[index.clamp(0, n - 1) as usize]).sum::<f32>() / (2 * radius + 1) as f32;
+        unsafe {
+            stream
+                .launch_builder(&function)
+                .arg(&input)
+                .arg(&mut output)
+                .arg(&n)
+                .launch(one_thread_each(values.len(), kernel))
+        }?;
+        let mean = |middle: i32| {
+            (middle - radius..=middle + radius).map(|index| values[index.clamp(0, n - 1) as usize]).sum::<f32>()
+                / (2 * radius + 1) as f32
+        };
         compare(kernel, &stream.clone_dtoh(&output)?, (0..n).map(mean))?;
     }
     Ok(())
@@ -83,7 +115,9 @@ fn matmul(gpu: &Gpu, name: &str) -> Result<()> {
     let side = kernel.block_size.isqrt();
     let blocks = (N as u32).div_ceil(side);
     let shape = LaunchConfig { grid_dim: (blocks, blocks, 1), block_dim: (side, side, 1), shared_mem_bytes: 0 };
-    unsafe { stream.launch_builder(&function).arg(&input).arg(&input).arg(&mut output).arg(&(N as i32)).launch(shape) }?;
+    unsafe {
+        stream.launch_builder(&function).arg(&input).arg(&input).arg(&mut output).arg(&(N as i32)).launch(shape)
+    }?;
     let product = |index: usize| (0..N).map(|k| values[index / N * N + k] * values[k * N + index % N]).sum();
     compare(kernel, &stream.clone_dtoh(&output)?, (0..N * N).map(product))
 }
@@ -93,13 +127,22 @@ fn mandelbrot(gpu: &Gpu) -> Result<()> {
     const POINTS: usize = 1 << 22;
     const STEPS: i32 = 2000;
     // Points far from the set's edge, where rounding cannot change the count.
-    const KNOWN: [([f32; 2], i32); 5] = [([0.1, 0.1], STEPS), ([-1.0, 0.0], STEPS), ([3.0, 0.0], 0), ([1.0, 1.0], 1), ([0.5, 0.0], 4)];
+    const KNOWN: [([f32; 2], i32); 5] =
+        [([0.1, 0.1], STEPS), ([-1.0, 0.0], STEPS), ([3.0, 0.0], 0), ([1.0, 1.0], 1), ([0.5, 0.0], 4)];
     let (stream, (function, kernel)) = (&gpu.stream, gpu.load(kernels::MANDELBROT, "mandelbrot")?);
     let points: Vec<f32> = KNOWN.iter().cycle().take(POINTS).flat_map(|(point, _)| *point).collect();
     let (input, mut counts) = (stream.clone_htod(&points)?, stream.alloc_zeros::<i32>(POINTS)?);
     stream.synchronize()?;
     let started = Instant::now();
-    unsafe { stream.launch_builder(&function).arg(&input).arg(&mut counts).arg(&(POINTS as i32)).arg(&STEPS).launch(one_thread_each(POINTS, kernel)) }?;
+    unsafe {
+        stream
+            .launch_builder(&function)
+            .arg(&input)
+            .arg(&mut counts)
+            .arg(&(POINTS as i32))
+            .arg(&STEPS)
+            .launch(one_thread_each(POINTS, kernel))
+    }?;
     stream.synchronize()?;
     println!("mandelbrot    took {:.3} ms", started.elapsed().as_secs_f64() * 1000.0);
     let counts: Vec<f32> = stream.clone_dtoh(&counts)?.into_iter().map(|count| count as f32).collect();

@@ -23,10 +23,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 fn print_launch_plan() {
     println!("No GPU was found, so nothing is launched. The launch plan:");
     for arch in ["sm_80", "sm_90"] {
-        for kernel in [kernels::VECTOR, kernels::MATMUL, kernels::MANDELBROT].iter().flat_map(|module| module.kernels(arch)) {
+        for kernel in
+            [kernels::VECTOR, kernels::MATMUL, kernels::MANDELBROT].iter().flat_map(|module| module.kernels(arch))
+        {
             println!(
                 "{arch} {:13} block {} (suggested {}, largest {}), {} bytes of dynamic shared memory",
-                kernel.name, kernel.block_size, kernel.suggested_block_size, kernel.max_block_size, kernel.dynamic_shared
+                kernel.name,
+                kernel.block_size,
+                kernel.suggested_block_size,
+                kernel.max_block_size,
+                kernel.dynamic_shared
             );
         }
     }

@@ -33,7 +33,14 @@ impl Axis {
     /// All that the curve depends on, beside the architecture.
     pub fn held_fixed(self, model: &Model<'_>, block_size: u32) -> impl std::fmt::Debug {
         let others = Self::ALL.map(|axis| if axis == self { 0 } else { axis.value(model, block_size) });
-        (others, model.barriers, model.carveout, model.max_threads, model.dynamic_shared_per_thread, model.shared_at(0) * u64::from(self == Self::BlockSize))
+        (
+            others,
+            model.barriers,
+            model.carveout,
+            model.max_threads,
+            model.dynamic_shared_per_thread,
+            model.shared_at(0) * u64::from(self == Self::BlockSize),
+        )
     }
 }
 

@@ -35,7 +35,10 @@ pub fn parse(text: &str) -> Result<Vec<Gpu>, String> {
         let number = |name| field.name(name).and_then(|found| found.as_str().parse().ok());
         let has_version = field.name("both").or(field.name("major")).is_some();
         if field.name("name").is_some() || devices.last().is_none_or(|last| has_version && last.major.is_some()) {
-            devices.push(Device { name: field.name("name").map(|name| name.as_str().split_whitespace().collect::<Vec<_>>().join(" ")), ..Device::default() });
+            devices.push(Device {
+                name: field.name("name").map(|name| name.as_str().split_whitespace().collect::<Vec<_>>().join(" ")),
+                ..Device::default()
+            });
         }
         let Some(device) = devices.last_mut() else { continue };
         if let Some((major, minor)) = field.name("both").and_then(|both| both.as_str().split_once(['.', ','])) {
@@ -45,12 +48,20 @@ pub fn parse(text: &str) -> Result<Vec<Gpu>, String> {
         device.sms = device.sms.or(number("sms")).or(number("sms2")).or(number("sms3")).filter(|sms| *sms > 0);
     }
     if devices.is_empty() {
-        return Err("it has no `CUDA Capability Major/Minor version number` line; save the whole output of deviceQuery".to_owned());
+        return Err(
+            "it has no `CUDA Capability Major/Minor version number` line; save the whole output of deviceQuery"
+                .to_owned(),
+        );
     }
     let gpu = |device: Device| match (device.major, device.minor) {
-        (Some(major @ 1..=99), Some(minor @ 0..=9)) => Ok(Gpu { name: device.name, arch: Arch::new(major * 10 + minor, None), sms: device.sms }),
+        (Some(major @ 1..=99), Some(minor @ 0..=9)) => {
+            Ok(Gpu { name: device.name, arch: Arch::new(major * 10 + minor, None), sms: device.sms })
+        }
         (Some(9999), _) => Err("it shows CUDA's emulation device, which means that no GPU was found".to_owned()),
-        _ => Err(format!("the compute capability of {} is missing or not readable", device.name.as_deref().unwrap_or("a device"))),
+        _ => Err(format!(
+            "the compute capability of {} is missing or not readable",
+            device.name.as_deref().unwrap_or("a device")
+        )),
     };
     devices.into_iter().map(gpu).collect()
 }

@@ -95,8 +95,10 @@ fn warps_to_hide_latency(arch: Arch) -> u32 {
 impl Question<'_> {
     /// The blocks per SM that the wish needs at this block size. With no registers given, the wish is to launch.
     fn wanted_blocks(&self, block_size: u32) -> Option<u32> {
-        let warps = self.want_occupancy.map(|percent| (percent - 0.05) / 100.0 * f64::from(self.model.limits.max_warps));
-        let for_occupancy = warps.map(|warps| ((warps / f64::from(block_size.div_ceil(WARP_SIZE))).ceil() as u32).max(1));
+        let warps =
+            self.want_occupancy.map(|percent| (percent - 0.05) / 100.0 * f64::from(self.model.limits.max_warps));
+        let for_occupancy =
+            warps.map(|warps| ((warps / f64::from(block_size.div_ceil(WARP_SIZE))).ceil() as u32).max(1));
         for_occupancy.or(self.want_blocks).or((self.model.registers == 0).then_some(1))
     }
 
@@ -104,20 +106,39 @@ impl Question<'_> {
         let model = &self.model;
         let by_barriers = Model { barriers: model.barriers, ..Model::new(model.limits, 0) }.at(block_size).blocks;
         (1..=by_barriers).contains(&blocks).then_some(())?;
-        Some(Room { blocks_per_sm: blocks, registers: model.most_registers(block_size, blocks)?, shared: model.most_shared(block_size, blocks)? })
+        Some(Room {
+            blocks_per_sm: blocks,
+            registers: model.most_registers(block_size, blocks)?,
+            shared: model.most_shared(block_size, blocks)?,
+        })
     }
 
     pub fn answer(&self) -> Answer {
         let (model, suggested) = (&self.model, self.model.suggested_block_size());
-        let roomiest = || model.block_sizes().filter_map(|size| Some((self.room(size, self.wanted_blocks(size)?)?.registers, size))).max().map(|(_, size)| size);
-        let size = self.block_size.or_else(|| (model.registers == 0).then(roomiest).flatten()).unwrap_or(suggested.max(WARP_SIZE));
+        let roomiest = || {
+            model
+                .block_sizes()
+                .filter_map(|size| Some((self.room(size, self.wanted_blocks(size)?)?.registers, size)))
+                .max()
+                .map(|(_, size)| size)
+        };
+        let size = self
+            .block_size
+            .or_else(|| (model.registers == 0).then(roomiest).flatten())
+            .unwrap_or(suggested.max(WARP_SIZE));
         let fit = model.at(size);
         let most_warps = model.block_sizes().map(|size| model.at(size).warps).max().unwrap_or(0);
         let wave = self.gpu.sms.map(|sms| u64::from(sms) * u64::from(fit.blocks)).filter(|blocks| *blocks > 0);
         let waves = |(grid, wave): (u64, u64)| {
             let (waves, last) = (grid.div_ceil(wave), (grid - 1) % wave + 1);
             let idle = (wave - last) as f64 * 100.0 / wave as f64;
-            Waves { grid, waves, blocks_in_last_wave: last, last_wave_idle_percent: idle, overall_idle_percent: idle / waves as f64 }
+            Waves {
+                grid,
+                waves,
+                blocks_in_last_wave: last,
+                last_wave_idle_percent: idle,
+                overall_idle_percent: idle / waves as f64,
+            }
         };
         let [block_size, registers, shared] = Axis::ALL.map(|axis| curve(model, size, axis));
         let latency = warps_to_hide_latency(self.gpu.arch);
@@ -134,7 +155,10 @@ impl Question<'_> {
             barriers: model.barriers,
             max_block_size: model.max_block_size(),
             suggested_block_size: suggested,
-            best_block_sizes: model.block_sizes().filter(|size| most_warps > 0 && model.at(*size).warps == most_warps).collect(),
+            best_block_sizes: model
+                .block_sizes()
+                .filter(|size| most_warps > 0 && model.at(*size).warps == most_warps)
+                .collect(),
             next_step: model.next_step(size).map(|saving| Step {
                 free_registers: saving.registers,
                 free_shared: saving.shared,
@@ -142,7 +166,11 @@ impl Question<'_> {
                 blocks_per_sm: saving.fit.blocks,
                 percent: saving.fit.percent,
             }),
-            headroom: self.room(size, fit.blocks).map(|most| Room { registers: most.registers.saturating_sub(model.registers), shared: most.shared.saturating_sub(model.shared_at(size)), ..most }),
+            headroom: self.room(size, fit.blocks).map(|most| Room {
+                registers: most.registers.saturating_sub(model.registers),
+                shared: most.shared.saturating_sub(model.shared_at(size)),
+                ..most
+            }),
             wanted: self.wanted_blocks(size).and_then(|blocks| self.room(size, blocks)),
             warps_to_hide_latency: latency,
             probably_enough: fit.percent >= 50.0 && fit.warps >= latency,

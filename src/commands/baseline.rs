@@ -18,7 +18,9 @@ pub fn write(mut gatherer: Gatherer<'_>, accept_regressions: bool) -> Result<Sta
             continue;
         }
         let baseline = baselines.entry(project.baseline.clone()).or_default();
-        let update = baseline.compare(&subject.report, &project.config, &subject.coverage, &project.package.dir).update(accept_regressions);
+        let update = baseline
+            .compare(&subject.report, &project.config, &subject.coverage, &project.package.dir)
+            .update(accept_regressions);
         *baseline = update.baseline;
         refused.extend(update.refused);
         touched.insert(project.baseline.clone());
@@ -30,14 +32,26 @@ pub fn write(mut gatherer: Gatherer<'_>, accept_regressions: bool) -> Result<Sta
         bail!("the baseline was not written, because not everything could be measured");
     }
     for (path, baseline) in baselines.into_iter().filter(|(path, _)| touched.contains(path)) {
-        let (entries, excused) = (baseline.entries.len(), baseline.entries.iter().filter(|entry| !entry.excused.is_empty()).count());
+        let (entries, excused) =
+            (baseline.entries.len(), baseline.entries.iter().filter(|entry| !entry.excused.is_empty()).count());
         baseline.save(&path)?;
-        console::status("Wrote", format!("{}: {}, {excused} with excused findings", files::relative(&path, &page.cwd), count(entries, "line")));
+        console::status(
+            "Wrote",
+            format!(
+                "{}: {}, {excused} with excused findings",
+                files::relative(&path, &page.cwd),
+                count(entries, "line")
+            ),
+        );
     }
     if refused.is_empty() {
         return Ok(Status::Passed);
     }
-    let listed = refused.iter().take(if page.all { usize::MAX } else { 20 }).map(|why| format!("\n  {why}")).collect::<String>();
-    console::error(&format!("{} would loosen the baseline, and stayed as before:{listed}\nFix them, or record them with --accept-regressions", count(refused.len(), "kernel")));
+    let listed =
+        refused.iter().take(if page.all { usize::MAX } else { 20 }).map(|why| format!("\n  {why}")).collect::<String>();
+    console::error(&format!(
+        "{} would loosen the baseline, and stayed as before:{listed}\nFix them, or record them with --accept-regressions",
+        count(refused.len(), "kernel")
+    ));
     Ok(Status::Findings)
 }

@@ -25,7 +25,16 @@ use crate::{Error, Result, bail, console, error};
 
 pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Result<()> {
     let (common, cwd) = (gatherer.common, gatherer.finder.cwd.clone());
-    let workspace = if exec { None } else { Some(gatherer.finder.workspace()?.ok_or_else(|| error!("no Cargo.toml in {} or above; for make or CMake, use `cargo nvocc build --exec -- COMMAND`", cwd.display()))?) };
+    let workspace = if exec {
+        None
+    } else {
+        Some(gatherer.finder.workspace()?.ok_or_else(|| {
+            error!(
+                "no Cargo.toml in {} or above; for make or CMake, use `cargo nvocc build --exec -- COMMAND`",
+                cwd.display()
+            )
+        })?)
+    };
     let (dir, mut command) = match &workspace {
         Some(workspace) => cargo_build(common, workspace, arguments)?,
         None => {
@@ -66,16 +75,33 @@ pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Res
 fn cargo_build(common: &Common, workspace: &Workspace, arguments: &[String]) -> Result<(PathBuf, Command)> {
     let mut command = Command::new(project::cargo());
     command.args(["build", "--message-format=json-render-diagnostics"]).stdout(Stdio::piped());
-    let switches = [("--workspace", common.workspace), ("--all-features", common.all_features), ("--no-default-features", common.no_default_features), ("--quiet", common.quiet)];
+    let switches = [
+        ("--workspace", common.workspace),
+        ("--all-features", common.all_features),
+        ("--no-default-features", common.no_default_features),
+        ("--quiet", common.quiet),
+    ];
     command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
-    command.args(common.packages.iter().map(|name| format!("--package={name}"))).args(common.features.iter().map(|list| format!("--features={list}")));
-    command.args(common.target.iter().map(|triple| format!("--target={triple}"))).args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
+    command
+        .args(common.packages.iter().map(|name| format!("--package={name}")))
+        .args(common.features.iter().map(|list| format!("--features={list}")));
+    command
+        .args(common.target.iter().map(|triple| format!("--target={triple}")))
+        .args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
     let (mut target_dir, mut rest) = (workspace.target_dir.clone(), arguments.iter());
     while let Some(argument) = rest.next() {
-        let (name, attached) = argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value)));
+        let (name, attached) =
+            argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value)));
         match name {
-            "--target-dir" => target_dir = files::absolute(attached.or(rest.by_ref().take(usize::from(attached.is_none())).next().map(String::as_str)).unwrap_or(".").as_ref()),
+            "--target-dir" => {
+                target_dir = files::absolute(
+                    attached
+                        .or(rest.by_ref().take(usize::from(attached.is_none())).next().map(String::as_str))
+                        .unwrap_or(".")
+                        .as_ref(),
+                )
+            }
             "--message-format" => bail!("`build` reads cargo's messages itself; remove --message-format"),
             "--manifest-path" => bail!("put --manifest-path before the `--`, so that the config is found there too"),
             _ => drop(command.arg(argument)),
@@ -92,7 +118,9 @@ fn build_scripts(messages: std::process::ChildStdout) -> Vec<Script> {
     let (mut manifests, mut executed) = (std::collections::HashMap::new(), Vec::new());
     for line in std::io::BufRead::lines(BufReader::new(messages)).map_while(std::io::Result::ok) {
         match serde_json::from_str(&line) {
-            Ok(Message::CompilerArtifact(artifact)) => drop(manifests.insert(artifact.package_id, artifact.manifest_path)),
+            Ok(Message::CompilerArtifact(artifact)) => {
+                drop(manifests.insert(artifact.package_id, artifact.manifest_path))
+            }
             Ok(Message::BuildScriptExecuted(script)) => executed.push(script),
             Ok(_) => {}
             Err(_) if line.starts_with('{') => {}
@@ -118,7 +146,10 @@ fn supply_architectures(gatherer: &mut Gatherer<'_>, command: &mut Command) -> R
     }
     // The lowest, since its PTX runs on all the others.
     command.env("CUDA_COMPUTE_CAP", choice.archs[0].number().to_string());
-    if choice.origin != Origin::Default && env::unwatched("NVOCC_ARCHS").is_none() && gatherer.finder.here()?.config.defaults.build_archs.is_empty() {
+    if choice.origin != Origin::Default
+        && env::unwatched("NVOCC_ARCHS").is_none()
+        && gatherer.finder.here()?.config.defaults.build_archs.is_empty()
+    {
         // The helper would take the one architecture above for the whole list.
         command.env("NVOCC_ARCHS", text::join(&choice.archs, ","));
     }
@@ -130,9 +161,15 @@ fn narrow_to_wanted(gatherer: &mut Gatherer<'_>, note: Option<String>) -> Result
     let common = gatherer.common;
     for subject in gatherer.subjects.iter_mut().filter(|subject| !subject.report.kernels.is_empty()) {
         let built: BTreeSet<Arch> = subject.report.kernels.iter().filter_map(|kernel| kernel.arch).collect();
-        let wanted = if common.archs.is_empty() { subject.project.config.defaults.archs.clone() } else { common.archs.clone() };
-        let missing: Vec<Arch> = wanted.into_iter().filter(|arch| !built.iter().any(|own| own.base() == arch.base())).collect();
-        let problem = format!("the build compiled for {}, and nothing for {}", text::join(&built, ", "), text::join(&missing, ", "));
+        let wanted =
+            if common.archs.is_empty() { subject.project.config.defaults.archs.clone() } else { common.archs.clone() };
+        let missing: Vec<Arch> =
+            wanted.into_iter().filter(|arch| !built.iter().any(|own| own.base() == arch.base())).collect();
+        let problem = format!(
+            "the build compiled for {}, and nothing for {}",
+            text::join(&built, ", "),
+            text::join(&missing, ", ")
+        );
         subject.note(note.clone().filter(|_| built.contains(&archs::DEFAULT)));
         if common.archs.is_empty() {
             subject.note((!missing.is_empty()).then_some(problem));
@@ -141,7 +178,11 @@ fn narrow_to_wanted(gatherer: &mut Gatherer<'_>, note: Option<String>) -> Result
         subject.report.kernels.retain(|kernel| crate::read::selects(&common.archs, kernel.arch));
         if !missing.is_empty() {
             let package = subject.project.package.name.clone();
-            subject.report.fail(Failure { package, message: format!("{problem}; run it once for each --arch, or change the build"), ..Failure::default() });
+            subject.report.fail(Failure {
+                package,
+                message: format!("{problem}; run it once for each --arch, or change the build"),
+                ..Failure::default()
+            });
         }
     }
     Ok(())

@@ -14,7 +14,9 @@ use crate::{Error, Result, Status, bail, console, error};
 pub fn run(gatherer: &mut Gatherer<'_>, options: &Calc) -> Result<Status> {
     let common = gatherer.common;
     if options.list_gpus {
-        let rows = gpus::all().into_iter().map(|gpu| format!("{:28}{:8}{:>4} SMs\n", gpu.name.unwrap_or_default(), gpu.arch, gpu.sms.unwrap_or(0)));
+        let rows = gpus::all()
+            .into_iter()
+            .map(|gpu| format!("{:28}{:8}{:>4} SMs\n", gpu.name.unwrap_or_default(), gpu.arch, gpu.sms.unwrap_or(0)));
         return console::print(&rows.collect::<String>()).map(|()| Status::Passed);
     }
     let destinations = Destinations::of(common, &[Format::Human, Format::Json, Format::Html])?;
@@ -39,7 +41,14 @@ pub fn run(gatherer: &mut Gatherer<'_>, options: &Calc) -> Result<Status> {
         carveout: options.carveout.and_then(|carveout| carveout.0),
         ..Model::new(config.hardware.limits(gpu.arch)?, options.registers.unwrap_or(0))
     };
-    let question = Question { gpu, model, block_size: common.block_size, grid: options.grid, want_occupancy: options.want_occupancy, want_blocks: options.want_blocks };
+    let question = Question {
+        gpu,
+        model,
+        block_size: common.block_size,
+        grid: options.grid,
+        want_occupancy: options.want_occupancy,
+        want_blocks: options.want_blocks,
+    };
     let answer = question.answer();
     destinations.write(|format| match format {
         Format::Json => json(&answer),
@@ -52,13 +61,22 @@ pub fn run(gatherer: &mut Gatherer<'_>, options: &Calc) -> Result<Status> {
 fn from_device_query(path: &std::path::Path, index: Option<usize>) -> Result<Gpu> {
     let mut bytes = Vec::new();
     if path.as_os_str() == "-" {
-        std::io::stdin().take(files::MAX_SETTINGS_BYTES).read_to_end(&mut bytes).map_err(|cause| Error::io("read", path, &cause))?;
+        std::io::stdin()
+            .take(files::MAX_SETTINGS_BYTES)
+            .read_to_end(&mut bytes)
+            .map_err(|cause| Error::io("read", path, &cause))?;
     } else {
         bytes = files::read(path, files::MAX_SETTINGS_BYTES)?;
     }
     let gpus = device_query::parse(&text::decode(&bytes)).map_err(|problem| error!("{}: {problem}", path.display()))?;
     if gpus.len() > 1 && index.is_none() {
-        console::note(format!("{} lists {} devices; this is the first, and --device picks another", path.display(), gpus.len()));
+        console::note(format!(
+            "{} lists {} devices; this is the first, and --device picks another",
+            path.display(),
+            gpus.len()
+        ));
     }
-    gpus.get(index.unwrap_or(0)).cloned().ok_or_else(|| error!("{} lists only {}, counted from 0", path.display(), text::count(gpus.len(), "device")))
+    gpus.get(index.unwrap_or(0))
+        .cloned()
+        .ok_or_else(|| error!("{} lists only {}, counted from 0", path.display(), text::count(gpus.len(), "device")))
 }

@@ -21,7 +21,10 @@ pub fn run(mut gatherer: Gatherer<'_>, inputs: &Inputs, revision: Option<&str>) 
             let checkout = Checkout::of(revision, &gatherer.finder.cwd)?;
             gatherer.gather(inputs, None)?;
             gatherer.judge()?;
-            (checkout.measure(&gatherer, inputs).map_err(|problem| error!("at {revision}: {problem}"))?, gatherer.into_page())
+            (
+                checkout.measure(&gatherer, inputs).map_err(|problem| error!("at {revision}: {problem}"))?,
+                gatherer.into_page(),
+            )
         }
         (None, [old, new]) => {
             let common = gatherer.common;
@@ -33,15 +36,23 @@ pub fn run(mut gatherer: Gatherer<'_>, inputs: &Inputs, revision: Option<&str>) 
     report.failures.extend(old.failures.iter().cloned());
     report.changes = Baseline::of(&old).diff(report);
     (report.findings, report.excused) = Default::default();
-    let toolkits = |report: &Report| report.kernels.iter().filter_map(|kernel| kernel.toolkit.clone()).collect::<BTreeSet<_>>();
+    let toolkits =
+        |report: &Report| report.kernels.iter().filter_map(|kernel| kernel.toolkit.clone()).collect::<BTreeSet<_>>();
     let (then, now) = (toolkits(&old), toolkits(report));
-    report.notes = Vec::from_iter((then != now && !then.is_empty() && !now.is_empty()).then(|| format!("the toolkit went from {} to {}, which is a likely cause of changes", text::join(then, ", "), text::join(now, ", "))));
+    report.notes = Vec::from_iter((then != now && !then.is_empty() && !now.is_empty()).then(|| {
+        format!(
+            "the toolkit went from {} to {}, which is a likely cause of changes",
+            text::join(then, ", "),
+            text::join(now, ", ")
+        )
+    }));
     page.is_diff = true;
     super::show(&page, &destinations)
 }
 
 fn load(path: &Path, common: &Common) -> Result<Report> {
-    let mut report = read::saved_report(&files::read_text(path, files::MAX_DATA_BYTES)?).map_err(|problem| error!("{}: {problem}", path.display()))?;
+    let mut report = read::saved_report(&files::read_text(path, files::MAX_DATA_BYTES)?)
+        .map_err(|problem| error!("{}: {problem}", path.display()))?;
     report.kernels.retain(|kernel| common.archs.is_empty() || read::selects(&common.archs, kernel.arch));
     Ok(report)
 }
@@ -60,10 +71,17 @@ fn git(dir: &Path, arguments: &[&str], index: Option<&Path>) -> Result<String> {
 
 impl Checkout {
     fn of(revision: &str, cwd: &Path) -> Result<Self> {
-        let up = git(cwd, &["rev-parse", "--show-cdup"], None).map_err(|problem| error!("--rev needs a git repository: {problem}"))?;
+        let up = git(cwd, &["rev-parse", "--show-cdup"], None)
+            .map_err(|problem| error!("--rev needs a git repository: {problem}"))?;
         let checkout = Self { scratch: Scratch::new()?, repository: files::normalize(&cwd.join(up)) };
-        let commit = git(cwd, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")], None);
-        let commit = commit.map_err(|_| error!("git knows no revision `{revision}`; in CI, fetch it first, as a shallow clone lacks it"))?;
+        let commit = git(
+            cwd,
+            &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")],
+            None,
+        );
+        let commit = commit.map_err(|_| {
+            error!("git knows no revision `{revision}`; in CI, fetch it first, as a shallow clone lacks it")
+        })?;
         checkout.unpack(Path::new(""), &commit)?;
         Ok(checkout)
     }
@@ -72,9 +90,18 @@ impl Checkout {
     fn unpack(&self, within: &Path, commit: &str) -> Result<()> {
         let (dir, index) = (self.repository.join(within), self.scratch.path().join(files::unique_name("index")));
         git(&dir, &["read-tree", commit], Some(&index))?;
-        git(&dir, &["checkout-index", "--all", "--force", &format!("--prefix={}/", files::portable(&self.twin(&dir)))], Some(&index))?;
-        for entry in git(&dir, &["ls-files", "--stage", "-z"], Some(&index))?.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")) {
-            if let Some((commit, path)) = entry.split_once(" 0\t").filter(|(_, path)| dir.join(path).join(".git").exists()) {
+        git(
+            &dir,
+            &["checkout-index", "--all", "--force", &format!("--prefix={}/", files::portable(&self.twin(&dir)))],
+            Some(&index),
+        )?;
+        for entry in git(&dir, &["ls-files", "--stage", "-z"], Some(&index))?
+            .split('\0')
+            .filter_map(|entry| entry.strip_prefix("160000 "))
+        {
+            if let Some((commit, path)) =
+                entry.split_once(" 0\t").filter(|(_, path)| dir.join(path).join(".git").exists())
+            {
                 self.unpack(&within.join(path), commit)?;
             }
         }
@@ -83,7 +110,11 @@ impl Checkout {
 
     /// The same place in the checkout; a place outside the repository is itself.
     fn twin(&self, path: &Path) -> PathBuf {
-        files::normalize(&path.strip_prefix(&self.repository).map_or(path.to_owned(), |inside| self.scratch.path().join("tree").join(inside)))
+        files::normalize(
+            &path
+                .strip_prefix(&self.repository)
+                .map_or(path.to_owned(), |inside| self.scratch.path().join("tree").join(inside)),
+        )
     }
 
     fn measure(&self, today: &Gatherer<'_>, inputs: &Inputs) -> Result<Report> {
@@ -93,12 +124,21 @@ impl Checkout {
         if !self.twin(cwd).exists() || paths.is_empty() && !inputs.paths.is_empty() {
             return Ok(Report::new());
         }
-        let config = today.common.config.as_ref().map(|path| Some(twin(path)).filter(|then| then.exists()).unwrap_or_else(|| cwd.join(path)));
-        let common = Common { config, manifest_path: today.common.manifest_path.as_ref().map(twin), ..today.common.clone() };
+        let config = today
+            .common
+            .config
+            .as_ref()
+            .map(|path| Some(twin(path)).filter(|then| then.exists()).unwrap_or_else(|| cwd.join(path)));
+        let common =
+            Common { config, manifest_path: today.common.manifest_path.as_ref().map(twin), ..today.common.clone() };
         console::detail("Measuring", "the older revision");
         let mut gatherer = Gatherer::new(&common, self.twin(cwd));
         // The older build script never ran here, so it is taken to add what today's adds.
-        gatherer.recorded = today.subjects.iter().filter_map(|subject| Some((subject.project.package.name.clone()?, subject.project.recorded()))).collect();
+        gatherer.recorded = today
+            .subjects
+            .iter()
+            .filter_map(|subject| Some((subject.project.package.name.clone()?, subject.project.recorded())))
+            .collect();
         gatherer.gather(&Inputs { paths, flags: inputs.flags.clone() }, None)?;
         gatherer.judge()?;
         let mut report = Report::new();

@@ -5,9 +5,9 @@ use std::process::Command;
 
 use crate::console::{self, GOOD, style_of};
 use crate::engine::baseline::Baseline;
+use crate::engine::measure::{Keep, Request};
 use crate::engine::model::Arch;
 use crate::engine::plan::Plan;
-use crate::engine::measure::{Keep, Request};
 use crate::engine::rules::Level;
 use crate::engine::text::{self, count};
 use crate::engine::tools::cache::Cache;
@@ -28,9 +28,11 @@ struct Diagnosis {
 impl Diagnosis {
     /// A failed `outcome` is shown at `level`.
     fn line(&mut self, topic: &str, outcome: Result<String>, level: Level) {
-        let (word, style) = if outcome.is_ok() { ("ok".to_owned(), GOOD) } else { (level.to_string(), style_of(level)) };
+        let (word, style) =
+            if outcome.is_ok() { ("ok".to_owned(), GOOD) } else { (level.to_string(), style_of(level)) };
         self.broken |= outcome.is_err() && level == Level::Error;
-        let message = console::harmless(&outcome.unwrap_or_else(|problem| problem.to_string())).replace('\n', &format!("\n{:18}", ""));
+        let message = console::harmless(&outcome.unwrap_or_else(|problem| problem.to_string()))
+            .replace('\n', &format!("\n{:18}", ""));
         self.text += &format!("{style}{word:8}{style:#}{topic:10}{message}\n");
     }
 }
@@ -38,16 +40,30 @@ impl Diagnosis {
 pub fn run(gatherer: &mut Gatherer<'_>) -> Result<Status> {
     let mut diagnosis = Diagnosis::default();
     let found = gatherer.session().map(|session| session.toolkit.clone());
-    let described = found.clone().and_then(|found| Ok(format!("{} at {}, found by {}", found.version()?, found.nvcc.display(), found.found_by)));
+    let described = found
+        .clone()
+        .and_then(|found| Ok(format!("{} at {}, found by {}", found.version()?, found.nvcc.display(), found.found_by)));
     let has_compiler = described.is_ok();
     diagnosis.line("nvcc", described, Level::Error);
     let supported = found.as_ref().map(|found| supported_archs(&found.nvcc)).unwrap_or_default();
     if let (Ok(found), true) = (&found, has_compiler) {
         diagnosis.line("compile", try_compile(gatherer, &supported), Level::Error);
-        diagnosis.line("nvdisasm", find_disassembler(Some(found)).map(|path| path.display().to_string()), Level::Warning);
+        diagnosis.line(
+            "nvdisasm",
+            find_disassembler(Some(found)).map(|path| path.display().to_string()),
+            Level::Warning,
+        );
     }
     let gpus = toolkit::local_gpus();
-    diagnosis.line("GPU", Ok(if gpus.is_empty() { "none; only `verify` and `tune --bench` need one".to_owned() } else { text::join(gpus, ", ") }), Level::Note);
+    diagnosis.line(
+        "GPU",
+        Ok(if gpus.is_empty() {
+            "none; only `verify` and `tune --bench` need one".to_owned()
+        } else {
+            text::join(gpus, ", ")
+        }),
+        Level::Note,
+    );
     diagnosis.line("cache", describe_cache(), Level::Warning);
     match gatherer.finder.selected() {
         Ok((projects, _)) => projects.iter().for_each(|project| examine(gatherer, project, &supported, &mut diagnosis)),
@@ -73,7 +89,10 @@ fn try_compile(gatherer: &Gatherer<'_>, supported: &[Arch]) -> Result<String> {
     let measured = gatherer.session()?.measure(&[Request { plan: &plan, keep: Keep::Nothing, tweak: None }], &|_| {});
     match measured.iter().flat_map(|measured| &measured.report.failures).next() {
         Some(failure) => bail!("{}", failure.message),
-        None => Ok(format!("a test kernel compiles; it builds for {}", text::join(supported.iter().map(|arch| arch.code()), " "))),
+        None => Ok(format!(
+            "a test kernel compiles; it builds for {}",
+            text::join(supported.iter().map(|arch| arch.code()), " ")
+        )),
     }
 }
 
@@ -97,20 +116,47 @@ fn examine(gatherer: &Gatherer<'_>, project: &Project, supported: &[Arch], diagn
     if sources == 0 {
         return diagnosis.line("project", Err(crate::error!("{name} has no .cu file")), Level::Note);
     }
-    diagnosis.line("project", Ok(format!("{name}: {} for {}", count(sources, "source"), text::join(&archs, ", "))), Level::Error);
-    let unsupported: Vec<_> = archs.iter().filter(|arch| !supported.is_empty() && !supported.contains(&arch.base())).collect();
+    diagnosis.line(
+        "project",
+        Ok(format!("{name}: {} for {}", count(sources, "source"), text::join(&archs, ", "))),
+        Level::Error,
+    );
+    let unsupported: Vec<_> =
+        archs.iter().filter(|arch| !supported.is_empty() && !supported.contains(&arch.base())).collect();
     if !unsupported.is_empty() {
-        diagnosis.line("archs", Err(crate::error!("this nvcc does not build for {}; use another toolkit", text::join(unsupported, ", "))), Level::Error);
+        diagnosis.line(
+            "archs",
+            Err(crate::error!("this nvcc does not build for {}; use another toolkit", text::join(unsupported, ", "))),
+            Level::Error,
+        );
     }
-    let described = config.path.as_ref().map(|path| format!("{}, with {}", path.display(), count(config.budgets.len(), "budget")));
-    diagnosis.line("config", described.ok_or_else(|| crate::error!("none, so only the built-in rules apply; `cargo nvocc init` writes one")), Level::Note);
+    let described =
+        config.path.as_ref().map(|path| format!("{}, with {}", path.display(), count(config.budgets.len(), "budget")));
+    diagnosis.line(
+        "config",
+        described.ok_or_else(|| crate::error!("none, so only the built-in rules apply; `cargo nvocc init` writes one")),
+        Level::Note,
+    );
     if let Some(baseline) = Baseline::load(&project.baseline).transpose() {
-        diagnosis.line("baseline", baseline.map(|found| format!("{}, with {}", project.baseline.display(), count(found.entries.len(), "line"))), Level::Error);
+        diagnosis.line(
+            "baseline",
+            baseline
+                .map(|found| format!("{}, with {}", project.baseline.display(), count(found.entries.len(), "line"))),
+            Level::Error,
+        );
     }
-    project.recorded().caveat.into_iter().for_each(|caveat| diagnosis.line("helper", Err(crate::Error::new(caveat)), Level::Warning));
+    project
+        .recorded()
+        .caveat
+        .into_iter()
+        .for_each(|caveat| diagnosis.line("helper", Err(crate::Error::new(caveat)), Level::Warning));
     if let (Some(path), Some(_)) = (&config.path, &project.member) {
         let sources = plans.iter().flat_map(|plan| plan.units.iter().map(|unit| dir.join(&unit.source)));
-        diagnosis.line("package", check_packaged(dir, std::iter::once(path.clone()).chain(sources).collect()), Level::Warning);
+        diagnosis.line(
+            "package",
+            check_packaged(dir, std::iter::once(path.clone()).chain(sources).collect()),
+            Level::Warning,
+        );
     }
 }
 
@@ -118,8 +164,15 @@ fn examine(gatherer: &Gatherer<'_>, project: &Project, supported: &[Arch], diagn
 fn check_packaged(dir: &Path, needed: Vec<PathBuf>) -> Result<String> {
     let mut command = Command::new(project::cargo());
     command.current_dir(dir).args(["package", "--list", "--allow-dirty", "--offline", "--quiet"]);
-    let listed = process::probe(command)?.success().map_err(|problem| crate::error!("cannot tell what would be packaged: {problem}"))?.replace('\\', "/");
-    let missing: Vec<String> = needed.iter().map(|path| files::relative(path, dir)).filter(|path| !listed.lines().any(|line| line == path)).collect();
+    let listed = process::probe(command)?
+        .success()
+        .map_err(|problem| crate::error!("cannot tell what would be packaged: {problem}"))?
+        .replace('\\', "/");
+    let missing: Vec<String> = needed
+        .iter()
+        .map(|path| files::relative(path, dir))
+        .filter(|path| !listed.lines().any(|line| line == path))
+        .collect();
     if missing.is_empty() {
         return Ok("the config and the sources are in it".to_owned());
     }

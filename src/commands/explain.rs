@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use crate::cli::{Format, Inputs};
 use crate::console::{self, BOLD, style_of};
+use crate::engine::files;
 use crate::engine::measure::{Keep, Kind};
 use crate::engine::model::Arch;
 use crate::engine::report::Kernel;
 use crate::engine::rules::Level;
 use crate::engine::text::{self, count};
-use crate::engine::files;
 use crate::gather::Gatherer;
 use crate::inspect::choose::Chosen;
 use crate::inspect::disassembly::{self, Instruction, Line};
@@ -41,48 +41,106 @@ pub fn run(mut gatherer: Gatherer<'_>, pattern: &str, inputs: &Inputs, sass: boo
     let chosen = candidates.pop().ok_or_else(|| error!("no kernel matches `{pattern}`"))?;
     let mut notes = Vec::new();
     if !candidates.is_empty() {
-        notes.push(format!("This is the highest architecture; --arch shows {}.", text::join(candidates.iter().filter_map(|other| other.kernel.arch), " or ")));
+        notes.push(format!(
+            "This is the highest architecture; --arch shows {}.",
+            text::join(candidates.iter().filter_map(|other| other.kernel.arch), " or ")
+        ));
     }
     let (cubin, symbol) = cubin_with_lines(&gatherer, &chosen, inputs, &mut notes)?;
     let kernel = &chosen.kernel;
     let tool = disassembly::find_disassembler(gatherer.session().ok().map(|session| &session.toolkit))?;
-    let (instructions, spills_are_marked) = disassembly::disassemble(&tool, &cubin, &symbol, kernel.total_spill_stores() != Some(0) || kernel.total_spill_loads() != Some(0))?;
+    let (instructions, spills_are_marked) = disassembly::disassemble(
+        &tool,
+        &cubin,
+        &symbol,
+        kernel.total_spill_stores() != Some(0) || kernel.total_spill_loads() != Some(0),
+    )?;
     let root = &gatherer.subjects[chosen.subject].project.package.dir;
     let lines = disassembly::by_line(&instructions, root);
-    let peak = instructions.iter().enumerate().rev().max_by_key(|(_, instruction)| instruction.live).map_or(0, |(at, _)| at);
+    let peak =
+        instructions.iter().enumerate().rev().max_by_key(|(_, instruction)| instruction.live).map_or(0, |(at, _)| at);
     let near_peak = instructions.iter().enumerate().skip(peak.saturating_sub(CONTEXT)).take(2 * CONTEXT + 1);
-    let listing = near_peak.map(|(at, instruction)| format!("{} {:>4}  {:05x}  {}", if at == peak { '>' } else { ' ' }, instruction.live, instruction.address, instruction.text));
+    let listing = near_peak.map(|(at, instruction)| {
+        format!(
+            "{} {:>4}  {:05x}  {}",
+            if at == peak { '>' } else { ' ' },
+            instruction.live,
+            instruction.address,
+            instruction.text
+        )
+    });
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
     notes.splice(0..0, remarks(kernel, &instructions, live, spills_are_marked, lines.is_empty()));
-    let explanation = Explanation { kernel: kernel.name.clone(), symbol: kernel.symbol.clone(), arch: kernel.arch, registers: kernel.registers, peak_live_registers: live, lines, notes, sass: sass.then(|| listing.collect()) };
+    let explanation = Explanation {
+        kernel: kernel.name.clone(),
+        symbol: kernel.symbol.clone(),
+        arch: kernel.arch,
+        registers: kernel.registers,
+        peak_live_registers: live,
+        lines,
+        notes,
+        sass: sass.then(|| listing.collect()),
+    };
     gatherer.close()?;
-    destinations.write(|format| if format == Format::Json { json(&explanation) } else { Ok(human(&explanation, root, &gatherer.finder.cwd)) })?;
+    destinations.write(|format| {
+        if format == Format::Json { json(&explanation) } else { Ok(human(&explanation, root, &gatherer.finder.cwd)) }
+    })?;
     Ok(Status::Passed)
 }
 
 /// A source is compiled again with `-lineinfo`; any other input has what lines it came with.
-fn cubin_with_lines(gatherer: &Gatherer<'_>, chosen: &Chosen, inputs: &Inputs, notes: &mut Vec<String>) -> Result<(Vec<u8>, String)> {
+fn cubin_with_lines(
+    gatherer: &Gatherer<'_>,
+    chosen: &Chosen,
+    inputs: &Inputs,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<u8>, String)> {
     let kernel = &chosen.kernel;
     let Some(mut plan) = chosen.plan.clone() else {
         let mut again = Gatherer::new(gatherer.common, gatherer.finder.cwd.clone());
         again.keep = Keep::Cubins;
-        again.gather(&Inputs { flags: [&inputs.flags[..], &["-lineinfo".to_owned()]].concat(), ..inputs.clone() }, None)?;
-        let cubins = again.subjects.iter().flat_map(|subject| &subject.artifacts).filter(|(_, artifact)| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
-        let found = cubins.map(|(_, artifact)| &artifact.blob.bytes).find(|bytes| crate::engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
-        return found.map(|bytes| (bytes.to_vec(), kernel.symbol.clone())).ok_or_else(|| error!("explain needs a source, PTX or a binary; {} holds only figures", kernel.unit));
+        again.gather(
+            &Inputs { flags: [&inputs.flags[..], &["-lineinfo".to_owned()]].concat(), ..inputs.clone() },
+            None,
+        )?;
+        let cubins = again
+            .subjects
+            .iter()
+            .flat_map(|subject| &subject.artifacts)
+            .filter(|(_, artifact)| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
+        let found = cubins
+            .map(|(_, artifact)| &artifact.blob.bytes)
+            .find(|bytes| crate::engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
+        return found
+            .map(|bytes| (bytes.to_vec(), kernel.symbol.clone()))
+            .ok_or_else(|| error!("explain needs a source, PTX or a binary; {} holds only figures", kernel.unit));
     };
-    plan.units.iter_mut().flat_map(|unit| &mut unit.variants).for_each(|(_, flags)| flags.nvcc.push("-lineinfo".to_owned()));
+    plan.units
+        .iter_mut()
+        .flat_map(|unit| &mut unit.variants)
+        .for_each(|(_, flags)| flags.nvcc.push("-lineinfo".to_owned()));
     let measured = gatherer.recompile(&[(plan, None)], Keep::Cubins)?.remove(0)?;
     let twin = chosen.twin_in(&measured)?;
     if (twin.registers, twin.total_spill_stores()) != (kernel.registers, kernel.total_spill_stores()) {
-        notes.push(format!("With -lineinfo, which this listing needs, the kernel takes {} registers.", twin.registers.unwrap_or(0)));
+        notes.push(format!(
+            "With -lineinfo, which this listing needs, the kernel takes {} registers.",
+            twin.registers.unwrap_or(0)
+        ));
     }
-    let is_its = |artifact: &&crate::engine::measure::Artifact| artifact.kind == Kind::Cubin && artifact.unit.as_ref().is_none_or(|unit| *unit == kernel.unit);
+    let is_its = |artifact: &&crate::engine::measure::Artifact| {
+        artifact.kind == Kind::Cubin && artifact.unit.as_ref().is_none_or(|unit| *unit == kernel.unit)
+    };
     let cubin = measured.artifacts.iter().find(is_its).ok_or_else(|| error!("the compile gave no cubin"))?;
     Ok((cubin.blob.bytes.to_vec(), twin.symbol.clone()))
 }
 
-fn remarks(kernel: &Kernel, instructions: &[Instruction], live: u32, spills_are_marked: bool, lacks_lines: bool) -> Vec<String> {
+fn remarks(
+    kernel: &Kernel,
+    instructions: &[Instruction],
+    live: u32,
+    spills_are_marked: bool,
+    lacks_lines: bool,
+) -> Vec<String> {
     let spills = instructions.iter().filter(|instruction| instruction.is_spill).count();
     let others = instructions.iter().filter(|instruction| instruction.uses_stack && !instruction.is_spill).count();
     let mut notes = vec![format!(
@@ -93,9 +151,20 @@ fn remarks(kernel: &Kernel, instructions: &[Instruction], live: u32, spills_are_
     notes.push("Live registers are more than your variables: a pointer or a double takes two, and addresses, unrolled loops and early loads take their own. \
                 The registers that PTX declares are virtual, and say nothing of real use.".to_owned());
     if spills > 0 {
-        let bytes = kernel.total_spill_stores().zip(kernel.total_spill_loads()).map(|(stores, loads)| format!(" ({stores} bytes of stores and {loads} of loads)")).unwrap_or_default();
-        let doubt = if spills_are_marked { "" } else { " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them." };
-        notes.push(format!("{} true spills{bytes}: values that did not fit in registers.{doubt}", count(spills, "instruction") + if spills == 1 { " is" } else { " are" }));
+        let bytes = kernel
+            .total_spill_stores()
+            .zip(kernel.total_spill_loads())
+            .map(|(stores, loads)| format!(" ({stores} bytes of stores and {loads} of loads)"))
+            .unwrap_or_default();
+        let doubt = if spills_are_marked {
+            ""
+        } else {
+            " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them."
+        };
+        notes.push(format!(
+            "{} true spills{bytes}: values that did not fit in registers.{doubt}",
+            count(spills, "instruction") + if spills == 1 { " is" } else { " are" }
+        ));
     }
     if others > 0 {
         notes.push(format!(
@@ -103,33 +172,66 @@ fn remarks(kernel: &Kernel, instructions: &[Instruction], live: u32, spills_are_
             count(others, "instruction") + if others == 1 { " uses" } else { " use" }
         ));
     }
-    notes.extend(lacks_lines.then(|| "This input has no line information; explain its source, or build it with -lineinfo.".to_owned()));
+    notes.extend(
+        lacks_lines
+            .then(|| "This input has no line information; explain its source, or build it with -lineinfo.".to_owned()),
+    );
     notes
 }
 
 fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
     let (width, peak) = (console::width(), explanation.peak_live_registers);
     let arch = explanation.arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
-    let mut out = format!("{BOLD}{}{arch}: {} registers, {peak} live at the peak{BOLD:#}\n", text::shorten(&text::one_line(&explanation.kernel), 100), explanation.registers.unwrap_or(0));
+    let mut out = format!(
+        "{BOLD}{}{arch}: {} registers, {peak} live at the peak{BOLD:#}\n",
+        text::shorten(&text::one_line(&explanation.kernel), 100),
+        explanation.registers.unwrap_or(0)
+    );
     for lines in explanation.lines.chunk_by(|a, b| a.file == b.file) {
         let path = root.join(&lines[0].file);
-        let source = if path.is_file() { files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default() } else { String::new() };
-        let (source, by_number): (Vec<&str>, HashMap<u32, &Line>) = (source.lines().collect(), lines.iter().map(|line| (line.line, line)).collect());
-        out += &format!("\n{BOLD}{}{BOLD:#}\n     live spill stack  line\n", text::one_line(&files::relative(&path, cwd)));
+        let source = if path.is_file() {
+            files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default()
+        } else {
+            String::new()
+        };
+        let (source, by_number): (Vec<&str>, HashMap<u32, &Line>) =
+            (source.lines().collect(), lines.iter().map(|line| (line.line, line)).collect());
+        out +=
+            &format!("\n{BOLD}{}{BOLD:#}\n     live spill stack  line\n", text::one_line(&files::relative(&path, cwd)));
         let mut previous = None;
         for line in lines {
             // Short gaps are shown, so that the code reads as code.
-            let first = previous.filter(|previous| line.line - previous <= 4).map_or(line.line, |previous| previous + 1);
-            out += if previous.is_some_and(|previous| previous + 1 < first) { "                        ...\n" } else { "" };
+            let first =
+                previous.filter(|previous| line.line - previous <= 4).map_or(line.line, |previous| previous + 1);
+            out += if previous.is_some_and(|previous| previous + 1 < first) {
+                "                        ...\n"
+            } else {
+                ""
+            };
             for number in first..=line.line {
                 let own = by_number.get(&number);
-                let cell = |figure: fn(&Line) -> u32| own.map(|line| figure(line)).filter(|value| *value > 0).map(|value| value.to_string()).unwrap_or_default();
+                let cell = |figure: fn(&Line) -> u32| {
+                    own.map(|line| figure(line))
+                        .filter(|value| *value > 0)
+                        .map(|value| value.to_string())
+                        .unwrap_or_default()
+                };
                 let is_peak = own.is_some_and(|line| line.live_registers == peak);
                 let style = if is_peak { style_of(Level::Warning) } else { anstyle::Style::new() };
-                let code = text::one_line(&source.get((number as usize).wrapping_sub(1)).unwrap_or(&"").replace('\t', "  "));
+                let code =
+                    text::one_line(&source.get((number as usize).wrapping_sub(1)).unwrap_or(&"").replace('\t', "  "));
                 let code: String = code.chars().take(width - 29).collect();
-                let figures = format!("{:>4} {:>5} {:>5}", cell(|line| line.live_registers), cell(|line| line.spill_instructions), cell(|line| line.stack_instructions));
-                out += &format!("{style}{:4} {figures} {number:>5} {}{style:#}\n", if is_peak { "peak" } else { "" }, code.trim_end());
+                let figures = format!(
+                    "{:>4} {:>5} {:>5}",
+                    cell(|line| line.live_registers),
+                    cell(|line| line.spill_instructions),
+                    cell(|line| line.stack_instructions)
+                );
+                out += &format!(
+                    "{style}{:4} {figures} {number:>5} {}{style:#}\n",
+                    if is_peak { "peak" } else { "" },
+                    code.trim_end()
+                );
             }
             previous = Some(line.line);
         }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::engine::config::FILE_NAME;
+use crate::engine::files;
 use crate::engine::plan::archs::{self, Origin};
 use crate::engine::plan::{cuda_files, without_included};
 use crate::engine::text::{self, count};
-use crate::engine::files;
 use crate::gather::Gatherer;
 use crate::{Result, Status, bail, console};
 
@@ -30,18 +30,39 @@ pub fn run(gatherer: &mut Gatherer<'_>) -> Result<Status> {
     }
     let choice = archs::to_check(&gatherer.common.archs, &project.config.defaults)?;
     choice.archs.iter().try_for_each(|arch| project.config.hardware.limits(*arch).map(drop))?;
-    let archs = if choice.origin == Origin::Default { vec!["sm_80".to_owned(), "sm_90".to_owned()] } else { choice.archs.iter().map(ToString::to_string).collect() };
+    let archs = if choice.origin == Origin::Default {
+        vec!["sm_80".to_owned(), "sm_90".to_owned()]
+    } else {
+        choice.archs.iter().map(ToString::to_string).collect()
+    };
     let sources = without_included(cuda_files(dir)?, &[])?;
-    let has_headers = |folder: &&str| files::children(&dir.join(folder)).iter().any(|path| ["h", "cuh", "hpp"].iter().any(|extension| files::has_extension(path, extension)));
-    let includes: BTreeSet<&str> = ["include", "kernels/include", "cuda/include"].into_iter().filter(has_headers).collect();
-    let include = if includes.is_empty() { "# include = [\"kernels/include\"]".to_owned() } else { format!("include = {:?}", Vec::from_iter(includes)) };
+    let has_headers = |folder: &&str| {
+        files::children(&dir.join(folder))
+            .iter()
+            .any(|path| ["h", "cuh", "hpp"].iter().any(|extension| files::has_extension(path, extension)))
+    };
+    let includes: BTreeSet<&str> =
+        ["include", "kernels/include", "cuda/include"].into_iter().filter(has_headers).collect();
+    let include = if includes.is_empty() {
+        "# include = [\"kernels/include\"]".to_owned()
+    } else {
+        format!("include = {:?}", Vec::from_iter(includes))
+    };
     let config = format!(
         "# The architectures to check, and for the helper to ship.\narchs = {archs:?}\n\n\
          # Without `sources`: every .cu file in the package that no other file includes.\n# sources = [\"kernels/**/*.cu\"]\n\
          {include}\n# flags = [\"-O3\", \"-std=c++17\"]\n{BUDGETS}"
     );
     files::write(&dir.join(FILE_NAME), config.as_bytes())?;
-    console::status("Wrote", format!("{} for {} on {}", files::relative(&dir.join(FILE_NAME), &gatherer.finder.cwd), count(sources.len(), ".cu file"), text::join(&archs, ", ")));
+    console::status(
+        "Wrote",
+        format!(
+            "{} for {} on {}",
+            files::relative(&dir.join(FILE_NAME), &gatherer.finder.cwd),
+            count(sources.len(), ".cu file"),
+            text::join(&archs, ", ")
+        ),
+    );
     let members = gatherer.finder.workspace().ok().flatten().map(|workspace| workspace.members).unwrap_or_default();
     console::note(match members.iter().find(|member| member.dir == *dir).and_then(|member| member.other_builder()) {
         Some(builder) => format!("this package builds with {builder}: run `cargo nvocc build` to check what it compiles"),

@@ -30,7 +30,11 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Build { exec, arguments, write_baseline, accept_regressions } => {
             let destinations = Destinations::of(&common, &[])?;
             build::run(&mut gatherer, exec, &arguments)?;
-            if write_baseline { baseline::write(gatherer, accept_regressions) } else { conclude(gatherer, &destinations) }
+            if write_baseline {
+                baseline::write(gatherer, accept_regressions)
+            } else {
+                conclude(gatherer, &destinations)
+            }
         }
         Command::Baseline { inputs, accept_regressions } => {
             gatherer.gather(&inputs, None)?;
@@ -76,10 +80,19 @@ fn clean_cache() -> Result<Status> {
     let entries = Cache::open(true)?.entries();
     for (.., path) in &entries {
         match std::fs::remove_file(path) {
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => return Err(Error::io("remove", path, &cause)),
+            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+                return Err(Error::io("remove", path, &cause));
+            }
             _ => {}
         }
     }
-    console::status("Removed", format!("{}, {} MiB", count(entries.len(), "cached file"), entries.iter().map(|(_, size, _)| size).sum::<u64>() >> 20));
+    console::status(
+        "Removed",
+        format!(
+            "{}, {} MiB",
+            count(entries.len(), "cached file"),
+            entries.iter().map(|(_, size, _)| size).sum::<u64>() >> 20
+        ),
+    );
     Ok(Status::Passed)
 }

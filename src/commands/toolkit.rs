@@ -17,16 +17,24 @@ const LICENCE: &str = "NVIDIA's CUDA Toolkit End User License Agreement, https:/
 
 fn resolve(wanted: Option<&str>) -> Result<String> {
     let wanted = wanted.unwrap_or(PINNED[0]);
-    let numbers: Option<Vec<u32>> = wanted.split('.').map(|part| part.parse().ok().filter(|_| part.bytes().all(|byte| byte.is_ascii_digit()))).collect();
+    let numbers: Option<Vec<u32>> = wanted
+        .split('.')
+        .map(|part| part.parse().ok().filter(|_| part.bytes().all(|byte| byte.is_ascii_digit())))
+        .collect();
     match numbers.as_deref() {
-        Some([..13, ..]) => bail!("NVIDIA's CUDA {wanted} packages for pip hold no nvcc. Install CUDA 13, or get this one from conda-forge (cuda-nvcc-impl, cuda-cudart-dev) and set NVCC"),
-        Some([_] | [_, _] | [_, _, _]) => Ok(PINNED.into_iter().find(|pinned| pinned.starts_with(&format!("{wanted}."))).unwrap_or(wanted).to_owned()),
+        Some([..13, ..]) => bail!(
+            "NVIDIA's CUDA {wanted} packages for pip hold no nvcc. Install CUDA 13, or get this one from conda-forge (cuda-nvcc-impl, cuda-cudart-dev) and set NVCC"
+        ),
+        Some([_] | [_, _] | [_, _, _]) => {
+            Ok(PINNED.into_iter().find(|pinned| pinned.starts_with(&format!("{wanted}."))).unwrap_or(wanted).to_owned())
+        }
         _ => bail!("`{wanted}` is not a toolkit version; write it like {}", PINNED.join(" or ")),
     }
 }
 
 fn pip() -> Result<Command> {
-    let candidates: [&[&str]; 5] = [&["python3", "-m", "pip"], &["python", "-m", "pip"], &["pip3"], &["pip"], &["uv", "pip"]];
+    let candidates: [&[&str]; 5] =
+        [&["python3", "-m", "pip"], &["python", "-m", "pip"], &["pip3"], &["pip"], &["uv", "pip"]];
     let command = |words: &[&str]| {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]);
@@ -37,7 +45,11 @@ fn pip() -> Result<Command> {
         probe.args(["install", "--help"]);
         process::probe(probe).is_ok_and(|finished| finished.status.success())
     };
-    candidates.into_iter().find(works).map(command).ok_or_else(|| error!("installing a toolkit needs pip, which was not found; install Python's pip, such as the package python3-pip"))
+    candidates.into_iter().find(works).map(command).ok_or_else(|| {
+        error!(
+            "installing a toolkit needs pip, which was not found; install Python's pip, such as the package python3-pip"
+        )
+    })
 }
 
 /// Returns the path of its nvcc. The folder appears whole or not at all.
@@ -65,36 +77,61 @@ pub fn install(version: Option<&str>) -> Result<PathBuf> {
     files::write(&toolkits.join("current"), version.as_bytes())?;
     console::status("Ready", format!("CUDA {version}, under {LICENCE}"));
     if let Some(other) = Toolkit::find().ok().filter(|found| found.nvcc != nvcc) {
-        console::note(format!("{} comes first, through {}; to use the new one, set NVCC={}", other.nvcc.display(), other.found_by, nvcc.display()));
+        console::note(format!(
+            "{} comes first, through {}; to use the new one, set NVCC={}",
+            other.nvcc.display(),
+            other.found_by,
+            nvcc.display()
+        ));
     }
     Ok(nvcc)
 }
 
 /// What an install that was killed left behind.
 fn remove_abandoned(toolkits: &Path) {
-    let is_old = |dir: &PathBuf| dir.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 3600));
-    let abandoned = files::children(toolkits).into_iter().filter(|dir| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvocc-tmp-")) && is_old(dir));
+    let is_old = |dir: &PathBuf| {
+        dir.metadata()
+            .and_then(|found| found.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 3600))
+    };
+    let abandoned = files::children(toolkits).into_iter().filter(|dir| {
+        dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvocc-tmp-")) && is_old(dir)
+    });
     abandoned.for_each(|dir| drop(std::fs::remove_dir_all(dir)));
 }
 
 fn download(version: &str, scratch: &Path) -> Result<PathBuf> {
     let pin = if version.split('.').count() == 3 { version.to_owned() } else { format!("{version}.*") };
     let mut command = pip()?;
-    command.args(["install", "--quiet", "--only-binary", ":all:", "--target"]).arg(scratch).arg(format!("cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]=={pin}"));
+    command
+        .args(["install", "--quiet", "--only-binary", ":all:", "--target"])
+        .arg(scratch)
+        .arg(format!("cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]=={pin}"));
     command.arg(format!("nvidia-cuda-nvdisasm=={DISASSEMBLER}")).env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
-    process::run(command, None, process::timeout()?)?.success().map_err(|problem| error!("cannot install CUDA {version}; check the version, the network and the free space.\n{problem}"))?;
+    process::run(command, None, process::timeout()?)?.success().map_err(|problem| {
+        error!("cannot install CUDA {version}; check the version, the network and the free space.\n{problem}")
+    })?;
 
     let has_nvcc = |root: &PathBuf| root.join("bin").join(executable("nvcc")).is_file();
-    let root = files::children(&scratch.join("nvidia")).into_iter().find(has_nvcc).ok_or_else(|| error!("the packages of CUDA {version} hold no nvcc"))?;
+    let root = files::children(&scratch.join("nvidia"))
+        .into_iter()
+        .find(has_nvcc)
+        .ok_or_else(|| error!("the packages of CUDA {version} hold no nvcc"))?;
     if cfg!(unix) {
         // nvcc and linkers look for names that wheels cannot hold, since wheels have no links.
-        let runtime = files::children(&root.join("lib")).into_iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).find(|name| name.starts_with("libcudart.so."));
-        for (target, link) in runtime.map(|name| (name, "lib/libcudart.so")).into_iter().chain([("lib".to_owned(), "lib64")]) {
+        let runtime = files::children(&root.join("lib"))
+            .into_iter()
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
+            .find(|name| name.starts_with("libcudart.so."));
+        for (target, link) in
+            runtime.map(|name| (name, "lib/libcudart.so")).into_iter().chain([("lib".to_owned(), "lib64")])
+        {
             if root.join(link).symlink_metadata().is_err() {
                 files::link(Path::new(&target), &root.join(link))?;
             }
         }
     }
-    Toolkit { nvcc: root.join("bin").join(executable("nvcc")), found_by: "`toolkit install`", launcher: None }.version()?;
+    Toolkit { nvcc: root.join("bin").join(executable("nvcc")), found_by: "`toolkit install`", launcher: None }
+        .version()?;
     Ok(root)
 }

@@ -36,17 +36,35 @@ pub fn run(mut gatherer: Gatherer<'_>, options: &Tune) -> Result<Status> {
         }
     }
     let kernel = &chosen[0].kernel;
-    let mut tuning = Tuning { kernel: kernel.name.clone(), symbol: kernel.symbol.clone(), file: kernel.file.clone(), line: kernel.line, current: Vec::new(), candidates: Vec::new(), advice: Vec::new() };
+    let mut tuning = Tuning {
+        kernel: kernel.name.clone(),
+        symbol: kernel.symbol.clone(),
+        file: kernel.file.clone(),
+        line: kernel.line,
+        current: Vec::new(),
+        candidates: Vec::new(),
+        advice: Vec::new(),
+    };
     for own in &chosen {
         let mut rows = gatherer.sweep(own, options.maxrregcount)?;
         let advice = match &options.bench {
             Some(command) => timing::rank(&mut rows, command, options)?,
             None => mark_best(&mut rows),
         };
-        let place = own.kernel.file.as_ref().zip(own.kernel.line).map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default();
+        let place = own
+            .kernel
+            .file
+            .as_ref()
+            .zip(own.kernel.line)
+            .map(|(file, line)| format!(" at {file}:{line}"))
+            .unwrap_or_default();
         let paste = rows.iter().find(|row| row.best).and_then(|row| match row.cap {
             Cap::None => None,
-            Cap::LaunchBounds => Some(format!(" Put this after `__global__ void`{place}{}:\n    {}", if own.kernel.launch_bounds.is_some() { ", in place of its bounds" } else { "" }, row.paste)),
+            Cap::LaunchBounds => Some(format!(
+                " Put this after `__global__ void`{place}{}:\n    {}",
+                if own.kernel.launch_bounds.is_some() { ", in place of its bounds" } else { "" },
+                row.paste
+            )),
             Cap::Maxrregcount => Some(format!(" Add this to `flags`:\n    {}", row.paste)),
         });
         tuning.advice.push(format!("{}: {advice}{}", rows[0].arch, paste.unwrap_or_default()));
@@ -54,11 +72,26 @@ pub fn run(mut gatherer: Gatherer<'_>, options: &Tune) -> Result<Status> {
         tuning.candidates.append(&mut rows);
     }
     if kernel.occupancy.as_ref().is_some_and(|at| at.block_size_from == crate::engine::report::BlockSizeFrom::Best) {
-        tuning.advice.push("No block size was given, so the best one is assumed; pass --block-size with the one that you launch.".to_owned());
+        tuning.advice.push(
+            "No block size was given, so the best one is assumed; pass --block-size with the one that you launch."
+                .to_owned(),
+        );
     }
-    tuning.advice.extend((options.maxrregcount && kernel.launch_bounds.is_some()).then(|| "Its own launch bounds outrank -maxrregcount.".to_owned()));
-    tuning.advice.extend(kernel.name.contains('<').then(|| "Bounds on a template hold for all its instances, unless they depend on its parameters.".to_owned()));
-    tuning.advice.extend(options.bench.is_none().then(|| "More occupancy is not always faster; --bench 'COMMAND' times each candidate.".to_owned()));
+    tuning.advice.extend(
+        (options.maxrregcount && kernel.launch_bounds.is_some())
+            .then(|| "Its own launch bounds outrank -maxrregcount.".to_owned()),
+    );
+    tuning.advice.extend(
+        kernel.name.contains('<').then(|| {
+            "Bounds on a template hold for all its instances, unless they depend on its parameters.".to_owned()
+        }),
+    );
+    tuning.advice.extend(
+        options
+            .bench
+            .is_none()
+            .then(|| "More occupancy is not always faster; --bench 'COMMAND' times each candidate.".to_owned()),
+    );
     gatherer.close()?;
     destinations.write(|format| if format == Format::Json { json(&tuning) } else { Ok(human(&tuning)) })?;
     Ok(Status::Passed)
@@ -66,38 +99,82 @@ pub fn run(mut gatherer: Gatherer<'_>, options: &Tune) -> Result<Status> {
 
 /// The most occupancy without spills. The kernel as it is comes first, and wins a tie.
 fn mark_best(rows: &mut [Candidate]) -> String {
-    let spill_free = rows.iter().enumerate().filter(|(_, row)| (row.spill_stores, row.spill_loads) == (0, 0) && row.blocks_per_sm > 0);
-    let best = spill_free.rev().max_by_key(|(at, row)| (row.blocks_per_sm, *at == 0, row.cap == Cap::LaunchBounds, row.min_blocks == Some(row.blocks_per_sm))).map(|(at, _)| at);
-    let Some(best) = best else { return "every candidate spills at this block size; try a smaller block, or `cargo nvocc explain`.".to_owned() };
+    let spill_free = rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| (row.spill_stores, row.spill_loads) == (0, 0) && row.blocks_per_sm > 0);
+    let best = spill_free
+        .rev()
+        .max_by_key(|(at, row)| {
+            (row.blocks_per_sm, *at == 0, row.cap == Cap::LaunchBounds, row.min_blocks == Some(row.blocks_per_sm))
+        })
+        .map(|(at, _)| at);
+    let Some(best) = best else {
+        return "every candidate spills at this block size; try a smaller block, or `cargo nvocc explain`.".to_owned();
+    };
     rows[best].best = true;
     match best {
         0 => "no cap gives more occupancy without spills; keep the kernel as it is.".to_owned(),
-        _ => format!("the best choice without spills gives {}, {}.", count(rows[best].blocks_per_sm, "block"), percent(rows[best].percent)),
+        _ => format!(
+            "the best choice without spills gives {}, {}.",
+            count(rows[best].blocks_per_sm, "block"),
+            percent(rows[best].percent)
+        ),
     }
 }
 
 fn human(tuning: &Tuning) -> String {
     let (width, mut out) = (console::width(), String::new());
     for current in &tuning.current {
-        let mut rows: Vec<&Candidate> = std::iter::once(current).chain(tuning.candidates.iter().filter(|row| row.arch == current.arch)).collect();
+        let mut rows: Vec<&Candidate> =
+            std::iter::once(current).chain(tuning.candidates.iter().filter(|row| row.arch == current.arch)).collect();
         rows.sort_by_key(|row| row.timing.as_ref().map(|timing| timing.rank));
         let last = if current.timing.is_some() { "result" } else { "" };
         let mut table = Table::new(&["candidate", ">regs", ">spill st/ld", ">stack", ">blocks", ">occ", last]);
         let mut remarks = String::new();
         for row in rows {
-            let result = row.timing.as_ref().map(|timing| format!("{timing} ")).unwrap_or_default() + if row.best { "best" } else { "" };
-            let name = if row.cap == Cap::None { "as it is".to_owned() } else { row.paste.replace("__launch_bounds__", "bounds") };
-            let cells = [name, row.registers.to_string(), format!("{}/{}", row.spill_stores, row.spill_loads), row.stack.to_string(), row.blocks_per_sm.to_string(), percent(row.percent), result];
+            let result = row.timing.as_ref().map(|timing| format!("{timing} ")).unwrap_or_default()
+                + if row.best { "best" } else { "" };
+            let name = if row.cap == Cap::None {
+                "as it is".to_owned()
+            } else {
+                row.paste.replace("__launch_bounds__", "bounds")
+            };
+            let cells = [
+                name,
+                row.registers.to_string(),
+                format!("{}/{}", row.spill_stores, row.spill_loads),
+                row.stack.to_string(),
+                row.blocks_per_sm.to_string(),
+                percent(row.percent),
+                result,
+            ];
             table.row(cells, if row.best { GOOD } else { Style::new() });
             if !row.also_hits.is_empty() {
                 let names = text::join(row.also_hits.iter().take(4).map(|name| text::shorten(name, 40)), ", ");
-                remarks += &(wrap(&text::one_line(&format!("{} also changes {}: {names}", row.paste, count(row.also_hits.len(), "other kernel"))), width, "  ") + "\n");
+                remarks += &(wrap(
+                    &text::one_line(&format!(
+                        "{} also changes {}: {names}",
+                        row.paste,
+                        count(row.also_hits.len(), "other kernel")
+                    )),
+                    width,
+                    "  ",
+                ) + "\n");
             }
         }
-        out += &format!("{BOLD}{} on {}, {} threads per block{BOLD:#}\n{}{remarks}\n", text::shorten(&text::one_line(&tuning.kernel), 100), current.arch, current.block_size, table.render(width));
+        out += &format!(
+            "{BOLD}{} on {}, {} threads per block{BOLD:#}\n{}{remarks}\n",
+            text::shorten(&text::one_line(&tuning.kernel), 100),
+            current.arch,
+            current.block_size,
+            table.render(width)
+        );
     }
     for advice in &tuning.advice {
-        let (words, paste) = advice.split_once('\n').map_or((advice.as_str(), String::new()), |(words, paste)| (words, format!("{paste}\n")));
+        let (words, paste) = advice
+            .split_once('\n')
+            .map_or((advice.as_str(), String::new()), |(words, paste)| (words, format!("{paste}\n")));
         out += &format!("{}\n{paste}", wrap(&text::one_line(words), width, "  "));
     }
     out

@@ -46,7 +46,11 @@ struct Mismatch {
 pub fn run(common: &Common, inputs: &Inputs, device: u16) -> Result<Status> {
     let destinations = Destinations::of(common, &[Format::Human, Format::Json])?;
     let driver = Driver::open(device.into())?;
-    let mut configured = if common.archs.is_empty() { Gatherer::new(common, current_dir()?).finder.here()?.config.defaults.archs.clone() } else { common.archs.clone() };
+    let mut configured = if common.archs.is_empty() {
+        Gatherer::new(common, current_dir()?).finder.here()?.config.defaults.archs.clone()
+    } else {
+        common.archs.clone()
+    };
     configured.retain(|arch| arch.base() == driver.arch);
     if configured.is_empty() && !common.archs.is_empty() {
         bail!("this GPU is {}, so it cannot verify {}; leave --arch out", driver.arch, text::join(&common.archs, ", "));
@@ -57,16 +61,30 @@ pub fn run(common: &Common, inputs: &Inputs, device: u16) -> Result<Status> {
     gatherer.gather(inputs, None)?;
     gatherer.judge()?;
 
-    let mut result = Verification { gpu: driver.name.clone(), arch: driver.arch, driver: driver.version.clone(), kernels: 0, jit_kernels: 0, comparisons: 0, mismatches: Vec::new(), notes: Vec::new() };
+    let mut result = Verification {
+        gpu: driver.name.clone(),
+        arch: driver.arch,
+        driver: driver.version.clone(),
+        kernels: 0,
+        jit_kernels: 0,
+        comparisons: 0,
+        mismatches: Vec::new(),
+        notes: Vec::new(),
+    };
     gatherer.subjects.iter().try_for_each(|subject| result.verify(&driver, subject))?;
     let report = gatherer.into_page().report;
     if !report.failures.is_empty() {
         bail!("{}", text::join(&report.failures, "\n"));
     }
     if result.kernels < report.kernels.len() {
-        bail!("{} of {} kernels have no code that can be loaded; verify needs sources, PTX or linked binaries", report.kernels.len() - result.kernels, report.kernels.len());
+        bail!(
+            "{} of {} kernels have no code that can be loaded; verify needs sources, PTX or linked binaries",
+            report.kernels.len() - result.kernels,
+            report.kernels.len()
+        );
     }
-    destinations.write(|format| if format == Format::Json { json(&result) } else { Ok(result.human(common.shows_all())) })?;
+    destinations
+        .write(|format| if format == Format::Json { json(&result) } else { Ok(result.human(common.shows_all())) })?;
     Ok(if result.mismatches.is_empty() { Status::Passed } else { Status::Findings })
 }
 
@@ -79,10 +97,28 @@ impl Verification {
             let (plan, from_ptx) = (plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
             // The JIT never hears of ptxas options, so it would rightly differ.
             let has_options = |flag: &String| flag.contains("maxrregcount") || flag.contains("ptxas");
-            let tuned = plan.is_some_and(|plan| plan.output != Output::Ptx && plan.units.iter().flat_map(|unit| &unit.variants).any(|(_, flags)| flags.nvcc.iter().any(has_options)));
+            let tuned = plan.is_some_and(|plan| {
+                plan.output != Output::Ptx
+                    && plan
+                        .units
+                        .iter()
+                        .flat_map(|unit| &unit.variants)
+                        .any(|(_, flags)| flags.nvcc.iter().any(has_options))
+            });
             let held: Vec<(String, Option<u32>)> = match artifact.kind {
-                Kind::Cubin => cubin::parse(&artifact.blob.bytes).map_err(Error::new)?.kernels.into_iter().filter(|kernel| kernel.unreliable.as_deref() != Some(cubin::NOT_LINKED)).map(|kernel| (kernel.symbol, kernel.registers)).collect(),
-                Kind::Ptx if !tuned => ptx::parse(&artifact.blob.bytes).map_err(Error::new)?.entries.into_iter().map(|entry| (entry.symbol, None)).collect(),
+                Kind::Cubin => cubin::parse(&artifact.blob.bytes)
+                    .map_err(Error::new)?
+                    .kernels
+                    .into_iter()
+                    .filter(|kernel| kernel.unreliable.as_deref() != Some(cubin::NOT_LINKED))
+                    .map(|kernel| (kernel.symbol, kernel.registers))
+                    .collect(),
+                Kind::Ptx if !tuned => ptx::parse(&artifact.blob.bytes)
+                    .map_err(Error::new)?
+                    .entries
+                    .into_iter()
+                    .map(|entry| (entry.symbol, None))
+                    .collect(),
                 _ => Vec::new(),
             };
             if held.is_empty() {
@@ -91,16 +127,32 @@ impl Verification {
             let unit = artifact.unit.as_deref().unwrap_or("the linked image");
             let module = match driver.load(&artifact.blob.bytes) {
                 Err(problem) if from_ptx && plan.is_some_and(|plan| plan.output != Output::Ptx) => {
-                    crate::engine::report::extend_unique(&mut self.notes, [format!("the JIT was not compared: {problem}")]);
+                    crate::engine::report::extend_unique(
+                        &mut self.notes,
+                        [format!("the JIT was not compared: {problem}")],
+                    );
                     continue;
                 }
                 loaded => loaded.map_err(|problem| crate::error!("cannot load {unit}: {problem}"))?,
             };
             for (symbol, registers) in &held {
-                let is_here = |kernel: &&&Kernel| artifact.unit.as_deref().is_none_or(|unit| kernel.unit == unit || kernel.unit.starts_with(&format!("{unit}#")) && *registers == kernel.registers);
+                let is_here = |kernel: &&&Kernel| {
+                    artifact.unit.as_deref().is_none_or(|unit| {
+                        kernel.unit == unit
+                            || kernel.unit.starts_with(&format!("{unit}#")) && *registers == kernel.registers
+                    })
+                };
                 let namesakes = by_symbol.get(symbol.as_str()).map_or(&[][..], Vec::as_slice);
-                for kernel in namesakes.iter().filter(is_here).filter(|kernel| namesakes.len() == 1 || registers.is_none() || *registers == kernel.registers) {
-                    let Some(model) = model_of(kernel, subject.project.config.hardware.limits(driver.arch)?).filter(|_| done.insert((kernel.key(), from_ptx))) else { continue };
+                for kernel in namesakes
+                    .iter()
+                    .filter(is_here)
+                    .filter(|kernel| namesakes.len() == 1 || registers.is_none() || *registers == kernel.registers)
+                {
+                    let Some(model) = model_of(kernel, subject.project.config.hardware.limits(driver.arch)?)
+                        .filter(|_| done.insert((kernel.key(), from_ptx)))
+                    else {
+                        continue;
+                    };
                     self.compare(kernel, &model, &module.function(symbol)?, from_ptx)?;
                     *if from_ptx { &mut self.jit_kernels } else { &mut self.kernels } += 1;
                 }
@@ -122,16 +174,38 @@ impl Verification {
         }
         model.carveout.map(|percent| function.set(Attribute::Carveout, percent.into())).transpose()?;
         let required = kernel.launch_bounds.and_then(|bounds| bounds.required_threads);
-        let sizes = model.block_sizes().chain(kernel.occupancy.as_ref().map(|at| at.block_size)).collect::<std::collections::BTreeSet<_>>();
-        for size in sizes.into_iter().filter(|size| *size <= bare.max_block_size() && model.dynamic_shared_at(*size) <= room && required.is_none_or(|only| only == *size)) {
-            figures.push((format!("blocks per SM at {size} threads"), model.at(size).blocks.into(), function.blocks_per_sm(size, model.dynamic_shared_at(size))?));
+        let sizes = model
+            .block_sizes()
+            .chain(kernel.occupancy.as_ref().map(|at| at.block_size))
+            .collect::<std::collections::BTreeSet<_>>();
+        for size in sizes.into_iter().filter(|size| {
+            *size <= bare.max_block_size()
+                && model.dynamic_shared_at(*size) <= room
+                && required.is_none_or(|only| only == *size)
+        }) {
+            figures.push((
+                format!("blocks per SM at {size} threads"),
+                model.at(size).blocks.into(),
+                function.blocks_per_sm(size, model.dynamic_shared_at(size))?,
+            ));
         }
         if model.dynamic_shared_per_thread == 0 && required.is_none() && model.dynamic_shared <= room {
-            figures.push(("suggested block size".to_owned(), model.suggested_block_size().into(), function.suggested_block_size(model.dynamic_shared)?));
+            figures.push((
+                "suggested block size".to_owned(),
+                model.suggested_block_size().into(),
+                function.suggested_block_size(model.dynamic_shared)?,
+            ));
         }
         self.comparisons += figures.len();
         let differing = figures.into_iter().filter(|(_, predicted, driver)| predicted != driver);
-        self.mismatches.extend(differing.map(|(figure, predicted, driver)| Mismatch { kernel: kernel.name.clone(), unit: kernel.unit.clone(), from_ptx, figure, predicted, driver }));
+        self.mismatches.extend(differing.map(|(figure, predicted, driver)| Mismatch {
+            kernel: kernel.name.clone(),
+            unit: kernel.unit.clone(),
+            from_ptx,
+            figure,
+            predicted,
+            driver,
+        }));
         Ok(())
     }
 
@@ -139,7 +213,14 @@ impl Verification {
         let style = if self.mismatches.is_empty() { GOOD } else { style_of(Level::Error) };
         let line = |found: &Mismatch| {
             let source = if found.from_ptx { ", as the JIT compiles its PTX" } else { "" };
-            let text = format!("`{}` in {}{source}: {} is {}, predicted {}", text::shorten(&found.kernel, 100), found.unit, found.figure, found.driver, found.predicted);
+            let text = format!(
+                "`{}` in {}{source}: {} is {}, predicted {}",
+                text::shorten(&found.kernel, 100),
+                found.unit,
+                found.figure,
+                found.driver,
+                found.predicted
+            );
             format!("{style}mismatch{style:#}: {}\n", text::one_line(&text))
         };
         let mut out: String = self.mismatches.iter().take(if all { usize::MAX } else { 40 }).map(line).collect();
@@ -147,10 +228,19 @@ impl Verification {
         if self.mismatches.iter().any(|found| found.from_ptx) {
             out += "note: a driver's JIT can differ from another version's ptxas; ship cubins or a fatbin to fix the figures\n";
         }
-        let (word, outcome) = if self.mismatches.is_empty() { ("ok", "all agree".to_owned()) } else { ("failed", format!("{} differ", self.mismatches.len())) };
+        let (word, outcome) = if self.mismatches.is_empty() {
+            ("ok", "all agree".to_owned())
+        } else {
+            ("failed", format!("{} differ", self.mismatches.len()))
+        };
         out + &format!(
             "{style}{word}{style:#}: {} ({} also through the JIT) on {}, {}, driver for CUDA {}; of {}, {outcome}\n",
-            count(self.kernels, "kernel"), self.jit_kernels, self.gpu, self.arch, self.driver, count(self.comparisons, "figure"),
+            count(self.kernels, "kernel"),
+            self.jit_kernels,
+            self.gpu,
+            self.arch,
+            self.driver,
+            count(self.comparisons, "figure"),
         )
     }
 }

@@ -51,7 +51,17 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
-        Self { common, finder: Finder::new(common, cwd), subjects: Vec::new(), keep: Keep::Nothing, shard: None, left_out: Vec::new(), recorded: HashMap::new(), flags: Vec::new(), session: OnceLock::new() }
+        Self {
+            common,
+            finder: Finder::new(common, cwd),
+            subjects: Vec::new(),
+            keep: Keep::Nothing,
+            shard: None,
+            left_out: Vec::new(),
+            recorded: HashMap::new(),
+            flags: Vec::new(),
+            session: OnceLock::new(),
+        }
     }
 
     /// The compiler is looked for only once something needs it.
@@ -66,11 +76,21 @@ impl<'a> Gatherer<'a> {
 
     /// The index of the project's subject.
     pub fn subject(&mut self, project: &Project) -> usize {
-        let is_same = |subject: &Subject| (&subject.project.package.name, &subject.project.package.dir) == (&project.package.name, &project.package.dir);
+        let is_same = |subject: &Subject| {
+            (&subject.project.package.name, &subject.project.package.dir)
+                == (&project.package.name, &project.package.dir)
+        };
         self.subjects.iter().position(is_same).unwrap_or_else(|| {
             let report = Report::at(self.common.block_size, self.common.dynamic_shared);
             let coverage = Coverage { package: project.package.name.clone(), ..Coverage::default() };
-            self.subjects.push(Subject { project: project.clone(), report, coverage, already_judged: false, plans: Vec::new(), artifacts: Vec::new() });
+            self.subjects.push(Subject {
+                project: project.clone(),
+                report,
+                coverage,
+                already_judged: false,
+                plans: Vec::new(),
+                artifacts: Vec::new(),
+            });
             self.subjects.len() - 1
         })
     }
@@ -85,7 +105,12 @@ impl<'a> Gatherer<'a> {
 
     fn measure_plans(&mut self) -> Result<()> {
         let keep = self.keep;
-        let requests: Vec<Request<'_>> = self.subjects.iter().flat_map(|subject| &subject.plans).map(|plan| Request { plan, keep, tweak: None }).collect();
+        let requests: Vec<Request<'_>> = self
+            .subjects
+            .iter()
+            .flat_map(|subject| &subject.plans)
+            .map(|plan| Request { plan, keep, tweak: None })
+            .collect();
         let total = requests.iter().map(|request| request.plan.jobs().count()).sum();
         if total == 0 {
             return Ok(());
@@ -123,14 +148,21 @@ impl<'a> Gatherer<'a> {
 pub fn find_toolkit(common: &Common) -> Result<Toolkit> {
     match Toolkit::find() {
         // An NVCC that names no program is a mistake that an install would not mend.
-        Err(_) if common.install_toolkit && crate::engine::env::unwatched("NVCC").is_none() => commands::toolkit::install(None).and_then(|_| Toolkit::find()),
+        Err(_) if common.install_toolkit && crate::engine::env::unwatched("NVCC").is_none() => {
+            commands::toolkit::install(None).and_then(|_| Toolkit::find())
+        }
         found => found,
     }
 }
 
 impl Subject {
     pub fn fail(&mut self, unit: &str, problem: impl ToString) {
-        self.report.fail(Failure { package: self.project.package.name.clone(), unit: Some(unit.to_owned()), archs: Vec::new(), message: problem.to_string() });
+        self.report.fail(Failure {
+            package: self.project.package.name.clone(),
+            unit: Some(unit.to_owned()),
+            archs: Vec::new(),
+            message: problem.to_string(),
+        });
     }
 
     pub fn note(&mut self, note: impl Into<Option<String>>) {
@@ -165,7 +197,9 @@ impl Subject {
 
     fn advise_on_failures(&mut self) {
         let builder = self.project.member.as_ref().and_then(|(member, _)| member.other_builder());
-        if let Some(builder) = builder.filter(|_| !self.plans.is_empty() && (self.project.config.path.is_none() || !self.report.failures.is_empty())) {
+        if let Some(builder) = builder.filter(|_| {
+            !self.plans.is_empty() && (self.project.config.path.is_none() || !self.report.failures.is_empty())
+        }) {
             self.note(format!("this package builds with {builder}, so `check` has to guess nvcc's flags; `cargo nvocc build` uses the real ones"));
         }
     }

@@ -23,7 +23,10 @@ pub struct Planned {
 impl Gatherer<'_> {
     pub(super) fn plan_packages(&mut self) -> Result<Vec<Input>> {
         let (mut projects, others) = self.finder.selected()?;
-        let may_have_kernels = |project: &Project| project.config.path.is_some() && crate::engine::plan::cuda_files(&project.package.dir).is_ok_and(|found| !found.is_empty());
+        let may_have_kernels = |project: &Project| {
+            project.config.path.is_some()
+                && crate::engine::plan::cuda_files(&project.package.dir).is_ok_and(|found| !found.is_empty())
+        };
         self.left_out = others.into_iter().filter(may_have_kernels).collect();
         // Sources outside every package go to the first that builds them.
         projects.sort_by_key(|project| !project.member.as_ref().is_some_and(|(member, _)| member.uses_helper()));
@@ -32,7 +35,11 @@ impl Gatherer<'_> {
             let mut planned = self.plan_project(&project)?;
             let builds = project.member.as_ref().is_some_and(|(member, _)| member.uses_helper());
             for plan in &mut planned.plans {
-                plan.units.retain(|unit| taken.insert(files::normalize(&plan.root.join(&unit.source))) || builds || !unit.source.starts_with("../"));
+                plan.units.retain(|unit| {
+                    taken.insert(files::normalize(&plan.root.join(&unit.source)))
+                        || builds
+                        || !unit.source.starts_with("../")
+                });
             }
             if planned.plans.iter().all(|plan| plan.units.is_empty()) && planned.artifacts.is_empty() {
                 planned.notes.retain(|note| note.contains("could not be used"));
@@ -42,7 +49,12 @@ impl Gatherer<'_> {
             planned.notes.into_iter().for_each(|note| subject.note(note));
             subject.coverage.complete = planned.complete;
             subject.plans = planned.plans.into_iter().filter(|plan| !plan.units.is_empty()).collect();
-            inputs.extend(planned.artifacts.into_iter().map(|(path, unit)| Input { subject: index, path, unit, in_folder: false }));
+            inputs.extend(planned.artifacts.into_iter().map(|(path, unit)| Input {
+                subject: index,
+                path,
+                unit,
+                in_folder: false,
+            }));
         }
         Ok(inputs)
     }
@@ -53,21 +65,38 @@ impl Gatherer<'_> {
         for call in recorded.calls.iter_mut().filter(|_| borrowed.is_some()) {
             call.additions.files.retain(|file| project.package.dir.join(file).exists());
         }
-        let mut planned = Planned { complete: recorded.caveat.is_none(), notes: recorded.caveat.into_iter().collect(), ..Planned::default() };
+        let mut planned = Planned {
+            complete: recorded.caveat.is_none(),
+            notes: recorded.caveat.into_iter().collect(),
+            ..Planned::default()
+        };
         let mut calls: Vec<(&Target, Additions)> = Vec::new();
         for call in &recorded.calls {
             match (&call.artifact, &call.target) {
-                (Some(path), _) => planned.artifacts.push((path.into(), record::artifact_unit(Path::new(path), &project.package.dir, &recorded.out_dir))),
+                (Some(path), _) => planned.artifacts.push((
+                    path.into(),
+                    record::artifact_unit(Path::new(path), &project.package.dir, &recorded.out_dir),
+                )),
                 // A target that the config has lost since is no longer built.
-                (_, Some(name)) => calls.extend(config.target(name).ok().map(|target| (target, call.additions.clone()))),
-                (None, None) => calls.extend(config.all_targets().iter().map(|target| (target, call.additions.clone()))),
+                (_, Some(name)) => {
+                    calls.extend(config.target(name).ok().map(|target| (target, call.additions.clone())))
+                }
+                (None, None) => {
+                    calls.extend(config.all_targets().iter().map(|target| (target, call.additions.clone())))
+                }
             }
         }
         if !planned.artifacts.is_empty() {
             planned.notes.push("artifacts of another builder are checked as the last build left them; `cargo nvocc build` rebuilds them first".to_owned());
         }
-        let unnamed = config.all_targets().iter().filter(|target| !calls.iter().any(|(called, _)| std::ptr::eq(*called, *target)));
-        let unnamed: Vec<_> = unnamed.filter(|target| target.sources.is_some() || planned.artifacts.is_empty()).map(|target| (target, Additions::default())).collect();
+        let unnamed = config
+            .all_targets()
+            .iter()
+            .filter(|target| !calls.iter().any(|(called, _)| std::ptr::eq(*called, *target)));
+        let unnamed: Vec<_> = unnamed
+            .filter(|target| target.sources.is_some() || planned.artifacts.is_empty())
+            .map(|target| (target, Additions::default()))
+            .collect();
         for (target, additions) in calls.into_iter().chain(unnamed) {
             let plan = self.plan_target(project, target, additions, None, &mut planned)?;
             planned.complete &= !plan.has_dormant_parts;
@@ -77,22 +106,53 @@ impl Gatherer<'_> {
     }
 
     /// With `only`, exactly those files.
-    pub(super) fn plan_target(&self, project: &Project, target: &Target, mut additions: Additions, only: Option<&[PathBuf]>, planned: &mut Planned) -> Result<Plan> {
+    pub(super) fn plan_target(
+        &self,
+        project: &Project,
+        target: &Target,
+        mut additions: Additions,
+        only: Option<&[PathBuf]>,
+        planned: &mut Planned,
+    ) -> Result<Plan> {
         let given = if self.common.archs.is_empty() { additions.parsed_archs()? } else { self.common.archs.clone() };
         let choice = archs::to_check(&given, target)?;
         planned.notes.extend(choice.note());
         planned.complete &= choice.covers(target) && (self.common.archs.is_empty() || !target.archs.is_empty());
         additions.flags.extend(self.anchored_flags(&project.package.dir));
-        let planner = Planner { config: &project.config, target, package: &project.package, additions: &additions, archs: &choice.archs };
+        let planner = Planner {
+            config: &project.config,
+            target,
+            package: &project.package,
+            additions: &additions,
+            archs: &choice.archs,
+        };
         only.map_or_else(|| planner.plan(), |paths| planner.plan_files(paths))
     }
 
     /// The command line's flags, with paths that still hold when the compiler runs in the package's folder.
     fn anchored_flags(&self, root: &Path) -> Vec<String> {
-        const TAKE_A_PATH: [&str; 8] = ["--include-path", "--system-include", "--pre-include", "--options-file", "-isystem", "-include", "-optf", "-I"];
-        let anchored = |path: &str| if self.finder.cwd.join(path).exists() { files::relative(&self.finder.cwd.join(path), root) } else { path.to_owned() };
+        const TAKE_A_PATH: [&str; 8] = [
+            "--include-path",
+            "--system-include",
+            "--pre-include",
+            "--options-file",
+            "-isystem",
+            "-include",
+            "-optf",
+            "-I",
+        ];
+        let anchored = |path: &str| {
+            if self.finder.cwd.join(path).exists() {
+                files::relative(&self.finder.cwd.join(path), root)
+            } else {
+                path.to_owned()
+            }
+        };
         let previous = std::iter::once("").chain(self.flags.iter().map(String::as_str));
-        let anchor = |(previous, flag): (&str, &String)| match TAKE_A_PATH.iter().find_map(|name| Some((name, flag.strip_prefix(name)?.trim_start_matches('=')))) {
+        let anchor = |(previous, flag): (&str, &String)| match TAKE_A_PATH
+            .iter()
+            .find_map(|name| Some((name, flag.strip_prefix(name)?.trim_start_matches('='))))
+        {
             _ if TAKE_A_PATH.contains(&previous) => anchored(flag),
             Some((name, path)) if !path.is_empty() => format!("{name}={}", anchored(path)),
             _ => flag.clone(),

@@ -59,7 +59,8 @@ impl Gatherer<'_> {
         let mut inputs = Vec::new();
         for (path, in_folder) in others {
             let project = self.finder.here()?;
-            let unit = if path.as_os_str() == "-" { "-".to_owned() } else { files::relative(&path, &project.package.dir) };
+            let unit =
+                if path.as_os_str() == "-" { "-".to_owned() } else { files::relative(&path, &project.package.dir) };
             inputs.push(Input { subject: self.subject(&project), path, unit, in_folder });
         }
         Ok(inputs)
@@ -67,11 +68,20 @@ impl Gatherer<'_> {
 
     /// Without the sources that others include or that the config excludes.
     fn list_folder(&mut self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let enter = |dir: &Path| !files::is_hidden(dir) && !["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| dir.join(mark).exists()) && !dir.ends_with("CompilerIdCUDA");
-        let (sources, mut found): (Vec<_>, Vec<_>) = files::walk(dir, &enter)?.into_iter().filter(|path| !files::is_hidden(path)).partition(|path| files::has_extension(path, "cu"));
+        let enter = |dir: &Path| {
+            !files::is_hidden(dir)
+                && !["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| dir.join(mark).exists())
+                && !dir.ends_with("CompilerIdCUDA")
+        };
+        let (sources, mut found): (Vec<_>, Vec<_>) = files::walk(dir, &enter)?
+            .into_iter()
+            .filter(|path| !files::is_hidden(path))
+            .partition(|path| files::has_extension(path, "cu"));
         let config = self.finder.of_source(&dir.join("any.cu"))?.config;
         let includes: Vec<PathBuf> = config.defaults.include.iter().map(|include| config.dir.join(include)).collect();
-        let is_excluded = |path: &PathBuf| config.defaults.exclude.iter().any(|pattern| pattern.matches(&files::relative(path, &config.dir)));
+        let is_excluded = |path: &PathBuf| {
+            config.defaults.exclude.iter().any(|pattern| pattern.matches(&files::relative(path, &config.dir)))
+        };
         found.extend(without_included(sources, &includes)?.into_iter().filter(|path| !is_excluded(path)));
         Ok(found)
     }
@@ -80,7 +90,10 @@ impl Gatherer<'_> {
     fn plan_sources(&mut self, index: usize, mut paths: Vec<PathBuf>) -> Result<()> {
         let project = self.subjects[index].project.clone();
         let config = &project.config;
-        let has_own_settings = !config.targets.is_empty() || !config.defaults.when.is_empty() || config.defaults.rdc || project.member.as_ref().is_some_and(|(member, _)| member.uses_helper());
+        let has_own_settings = !config.targets.is_empty()
+            || !config.defaults.when.is_empty()
+            || config.defaults.rdc
+            || project.member.as_ref().is_some_and(|(member, _)| member.uses_helper());
         let mut planned = if has_own_settings { self.plan_project(&project)? } else { Planned::default() };
         let wanted: Vec<String> = paths.iter().map(|path| files::relative(path, &project.package.dir)).collect();
         planned.plans.retain(|plan| plan.units.iter().any(|unit| wanted.contains(&unit.source)));
@@ -90,7 +103,8 @@ impl Gatherer<'_> {
             paths.retain(|path| !plan.units.iter().any(|unit| unit.source == files::relative(path, &plan.root)));
         }
         if !paths.is_empty() {
-            let plan = self.plan_target(&project, &config.defaults, Additions::default(), Some(&paths), &mut planned)?;
+            let plan =
+                self.plan_target(&project, &config.defaults, Additions::default(), Some(&paths), &mut planned)?;
             planned.plans.push(plan);
         }
         let subject = &mut self.subjects[index];
@@ -100,11 +114,13 @@ impl Gatherer<'_> {
     }
 
     pub(super) fn read_files(&mut self, inputs: &[Input]) -> Result<()> {
-        let threads = self.common.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+        let threads =
+            self.common.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
         let mut saved = Vec::new();
         for (input, outcome) in inputs.iter().zip(parallel_map(inputs, threads, |input| self.read_file(input))) {
             let subject = &mut self.subjects[input.subject];
-            let read = outcome.unwrap_or_else(|problem| Read { problems: vec![problem.to_string()], ..Read::default() });
+            let read =
+                outcome.unwrap_or_else(|problem| Read { problems: vec![problem.to_string()], ..Read::default() });
             read.problems.iter().for_each(|problem| subject.fail(&input.unit, problem));
             subject.add(read.kernels);
             subject.artifacts.extend(read.artifacts.into_iter().map(|artifact| (None, artifact)));
@@ -124,14 +140,23 @@ impl Gatherer<'_> {
             }
             Content::Binary(bytes) => {
                 let found = read::binary::read(&bytes, archs, self.keep != Keep::Nothing).map_err(Error::new)?;
-                let cubin = |(arch, bytes)| Artifact { unit: Some(input.unit.clone()), arch: Some(arch), kind: Kind::Cubin, blob: Blob::new(bytes) };
+                let cubin = |(arch, bytes)| Artifact {
+                    unit: Some(input.unit.clone()),
+                    arch: Some(arch),
+                    kind: Kind::Cubin,
+                    blob: Blob::new(bytes),
+                };
                 (read.kernels, read.artifacts) = (found.kernels, found.cubins.into_iter().map(cubin).collect());
                 for ptx in found.only_as_ptx {
                     let advice = |problem| crate::error!("it holds kernels only as PTX, which needs ptxas: {problem}");
                     self.assemble(&artifact::clean_ptx(&ptx), input, false, &mut read).map_err(advice)?;
                 }
                 if read.kernels.is_empty() && !found.other_archs.is_empty() && !input.in_folder {
-                    bail!("it holds no kernel for {}, only for {}", text::join(archs, ", "), text::join(&found.other_archs, ", "));
+                    bail!(
+                        "it holds no kernel for {}, only for {}",
+                        text::join(archs, ", "),
+                        text::join(&found.other_archs, ", ")
+                    );
                 }
                 "it holds no cubin or fatbin with a kernel"
             }
@@ -158,10 +183,17 @@ impl Gatherer<'_> {
     fn assemble(&self, blob: &Blob, input: &Input, stands_alone: bool, read: &mut Read) -> Result<()> {
         let wanted = if stands_alone { self.archs_for_ptx(input.subject)? } else { self.common.archs.clone() };
         let root = &self.subjects[input.subject].project.package.dir;
-        for assembled in artifact::measure_ptx(self.session()?, blob, Path::new(&input.unit), root, &wanted, &self.flags, self.keep)? {
+        for assembled in
+            artifact::measure_ptx(self.session()?, blob, Path::new(&input.unit), root, &wanted, &self.flags, self.keep)?
+        {
             let arch = assembled.kernels.first().and_then(|kernel| kernel.arch);
             let kept = assembled.cubin.into_iter().flat_map(|cubin| [(Kind::Ptx, blob.clone()), (Kind::Cubin, cubin)]);
-            read.artifacts.extend(kept.map(|(kind, blob)| Artifact { unit: Some(input.unit.clone()), arch, kind, blob }));
+            read.artifacts.extend(kept.map(|(kind, blob)| Artifact {
+                unit: Some(input.unit.clone()),
+                arch,
+                kind,
+                blob,
+            }));
             read.kernels.extend(assembled.kernels);
             if !assembled.warnings.is_empty() {
                 console::pass_on(&assembled.warnings);

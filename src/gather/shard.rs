@@ -11,13 +11,21 @@ impl Gatherer<'_> {
     pub(super) fn keep_shard(&mut self, shard: Option<(u32, u32)>, mut inputs: Vec<Input>) -> Vec<Input> {
         let Some((index, count)) = shard else { return inputs };
         // Line endings differ between checkouts, so a file weighs its other bytes.
-        let weight = |path: std::path::PathBuf| std::fs::read(path).map_or(0, |bytes| bytes.iter().filter(|byte| **byte != b'\r').count());
+        let weight = |path: std::path::PathBuf| {
+            std::fs::read(path).map_or(0, |bytes| bytes.iter().filter(|byte| **byte != b'\r').count())
+        };
         let (mut weights, mut digest) = (Vec::new(), Key::of(b"shard"));
         for plan in self.subjects.iter().flat_map(|subject| &subject.plans) {
             let sizes = plan.units.iter().map(|unit| weight(plan.root.join(&unit.source)) * unit.variants.len());
             // Units that are linked together stay together.
-            if plan.linkage == Linkage::WholeProgram { weights.extend(sizes) } else { weights.push(sizes.sum()) }
-            digest = digest.with(plan.package.as_deref().unwrap_or("")).with_all(plan.jobs().map(|(unit, arch)| format!("{unit} {arch}")));
+            if plan.linkage == Linkage::WholeProgram {
+                weights.extend(sizes)
+            } else {
+                weights.push(sizes.sum())
+            }
+            digest = digest
+                .with(plan.package.as_deref().unwrap_or(""))
+                .with_all(plan.jobs().map(|(unit, arch)| format!("{unit} {arch}")));
         }
         weights.extend(inputs.iter().map(|_| 1));
         digest = digest.with_all(inputs.iter().map(|input| &input.unit)).with(format!("{weights:?}"));

@@ -21,7 +21,8 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*/\*([0-9a-f]+)\*/\s+\{?\s*([^;}]*)[;}](?:.*?// \|\s*([0-9]+))?"));
+static INSTRUCTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*/\*([0-9a-f]+)\*/\s+\{?\s*([^;}]*)[;}](?:.*?// \|\s*([0-9]+))?"));
 static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:File|inlined at) "(.*?)", line ([0-9]+)"#));
 static STACK_ACCESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:STL|LDL)\b"));
 static FIXED_SLOT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[R1(?:\+0x[0-9a-f]+)?\]"));
@@ -50,10 +51,20 @@ pub struct Line {
 
 pub fn find_disassembler(toolkit: Option<&Toolkit>) -> Result<PathBuf> {
     let name = executable("nvdisasm");
-    let compilers = toolkit.into_iter().flat_map(|toolkit| [Some(toolkit.nvcc.clone()), std::fs::canonicalize(&toolkit.nvcc).ok()]).flatten();
-    let installed = installed_dir().map(|dir| files::children(&dir)).unwrap_or_default().into_iter().rev().map(|root| root.join("bin").join(&name));
+    let compilers = toolkit
+        .into_iter()
+        .flat_map(|toolkit| [Some(toolkit.nvcc.clone()), std::fs::canonicalize(&toolkit.nvcc).ok()])
+        .flatten();
+    let installed = installed_dir()
+        .map(|dir| files::children(&dir))
+        .unwrap_or_default()
+        .into_iter()
+        .rev()
+        .map(|root| root.join("bin").join(&name));
     let mut candidates = compilers.map(|nvcc| nvcc.with_file_name(&name)).chain(which::which(&name)).chain(installed);
-    candidates.find(|path| path.is_file()).ok_or_else(|| error!("`explain` needs nvdisasm, which is not beside nvcc or on PATH; `cargo nvocc toolkit install` brings it"))
+    candidates.find(|path| path.is_file()).ok_or_else(|| {
+        error!("`explain` needs nvdisasm, which is not beside nvcc or on PATH; `cargo nvocc toolkit install` brings it")
+    })
 }
 
 /// The kernel's instructions, and whether the compiler marked its spills itself.
@@ -68,15 +79,23 @@ pub fn disassemble(tool: &Path, image: &[u8], symbol: &str, may_spill: bool) -> 
         process::run(command, None, process::timeout()?)?.success()
     });
     let (with_counts, with_lines) = (listings.remove(1)?, listings.remove(0)?);
-    let live: HashMap<u64, u32> = parse(&with_counts, symbol).iter().map(|instruction| (instruction.address, instruction.live)).collect();
+    let live: HashMap<u64, u32> =
+        parse(&with_counts, symbol).iter().map(|instruction| (instruction.address, instruction.live)).collect();
     let mut instructions = parse(&with_lines, symbol);
     if !live.values().any(|count| *count > 0) || instructions.is_empty() {
-        bail!("{} printed no live registers in a form that we know; use the one from `cargo nvocc toolkit install`", tool.display());
+        bail!(
+            "{} printed no live registers in a form that we know; use the one from `cargo nvocc toolkit install`",
+            tool.display()
+        );
     }
     let marked = instructions.iter().any(|instruction| instruction.is_spill);
     for instruction in &mut instructions {
         instruction.live = live.get(&instruction.address).copied().unwrap_or(0);
-        instruction.is_spill |= may_spill && !marked && instruction.uses_stack && FIXED_SLOT.is_match(&instruction.text) && !instruction.text.contains(".128");
+        instruction.is_spill |= may_spill
+            && !marked
+            && instruction.uses_stack
+            && FIXED_SLOT.is_match(&instruction.text)
+            && !instruction.text.contains(".128");
     }
     Ok((instructions, marked))
 }
@@ -86,12 +105,14 @@ fn parse(listing: &str, symbol: &str) -> Vec<Instruction> {
     let (mut inside, mut places_are_used) = (false, false);
     for line in listing.lines() {
         if let Some(section) = line.trim_start().strip_prefix(".section").filter(|rest| rest.starts_with([' ', '\t'])) {
-            inside = section.trim_start().strip_prefix(".text.").and_then(|name| name.split(',').next()) == Some(symbol);
+            inside =
+                section.trim_start().strip_prefix(".text.").and_then(|name| name.split(',').next()) == Some(symbol);
         } else if inside && line.trim_start().starts_with("//##") {
             if std::mem::take(&mut places_are_used) {
                 places.clear();
             }
-            let named = PLACE.captures_iter(line).filter_map(|place| Some((place[1].to_owned(), place[2].parse().ok()?)));
+            let named =
+                PLACE.captures_iter(line).filter_map(|place| Some((place[1].to_owned(), place[2].parse().ok()?)));
             crate::engine::report::extend_unique(&mut places, named);
         } else if let Some(found) = INSTRUCTION.captures(line).filter(|_| inside) {
             places_are_used = true;
@@ -116,7 +137,11 @@ pub fn by_line(instructions: &[Instruction], root: &Path) -> Vec<Line> {
         for (file, number) in instruction.places.iter().rev().filter(|(_, number)| *number > 0) {
             crate::engine::report::extend_unique(&mut files, [file.as_str()]);
             let position = files.iter().position(|known| known == file).unwrap_or(0);
-            let line = lines.entry((position, *number)).or_insert_with(|| Line { file: files::relative(Path::new(file), root), line: *number, ..Line::default() });
+            let line = lines.entry((position, *number)).or_insert_with(|| Line {
+                file: files::relative(Path::new(file), root),
+                line: *number,
+                ..Line::default()
+            });
             line.live_registers = line.live_registers.max(instruction.live);
             line.spill_instructions += u32::from(instruction.is_spill);
             line.stack_instructions += u32::from(instruction.uses_stack && !instruction.is_spill);

@@ -45,7 +45,8 @@ impl Driver {
     pub fn open(index: c_int) -> Result<Self> {
         const ADVICE: &str = "`verify` needs an NVIDIA GPU and its driver; `cargo nvocc check` needs neither";
         // SAFETY: loading the driver runs only its own initializers.
-        let library = unsafe { Library::new(NAME) }.map_err(|_| error!("no NVIDIA driver was found ({NAME} cannot be loaded).\n{ADVICE}"))?;
+        let library = unsafe { Library::new(NAME) }
+            .map_err(|_| error!("no NVIDIA driver was found ({NAME} cannot be loaded).\n{ADVICE}"))?;
         let mut driver = Self { library, name: String::new(), arch: Arch::new(0, None), version: String::new() };
         driver.select(index).map_err(|problem| error!("the driver has no usable GPU {index}: {problem}.\n{ADVICE}"))?;
         Ok(driver)
@@ -75,7 +76,11 @@ impl Driver {
         let mut text: *const c_char = null();
         // SAFETY: as in `call!`; the driver's strings are static.
         let reason = unsafe {
-            drop(self.library.get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString").map(|describe| describe(code, &mut text)));
+            drop(
+                self.library
+                    .get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString")
+                    .map(|describe| describe(code, &mut text)),
+            );
             if text.is_null() { "an unknown error".into() } else { CStr::from_ptr(text).to_string_lossy() }
         };
         Err(error!("{function} failed with {code}, {reason}"))
@@ -106,7 +111,8 @@ impl Drop for Module<'_> {
 impl Function<'_> {
     pub fn get(&self, attribute: Attribute) -> Result<u64> {
         let mut value = 0;
-        call!(self.0, "cuFuncGetAttribute", &mut value => *mut c_int, attribute as c_int => c_int, self.1 => Handle).map(|()| value as u64)
+        call!(self.0, "cuFuncGetAttribute", &mut value => *mut c_int, attribute as c_int => c_int, self.1 => Handle)
+            .map(|()| value as u64)
     }
 
     pub fn set(&self, attribute: Attribute, value: u64) -> Result<()> {

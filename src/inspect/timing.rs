@@ -51,12 +51,21 @@ impl std::fmt::Display for Timing {
 
 fn run_once(script: &str, tweak: &Tweak, options: &Tune) -> Result<f64> {
     let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-    command.args([if cfg!(windows) { "/C" } else { "-c" }, script]).env(tweak::VARIABLE, serde_json::to_string(tweak).map_err(|problem| error!("{problem}"))?);
+    command
+        .args([if cfg!(windows) { "/C" } else { "-c" }, script])
+        .env(tweak::VARIABLE, serde_json::to_string(tweak).map_err(|problem| error!("{problem}"))?);
     let started = Instant::now();
-    let output = process::run(command, None, process::timeout()?)?.success().map_err(|problem| error!("the --bench command failed: {problem}"))?;
+    let output = process::run(command, None, process::timeout()?)?
+        .success()
+        .map_err(|problem| error!("the --bench command failed: {problem}"))?;
     let Some(metric) = &options.metric else { return Ok(started.elapsed().as_secs_f64()) };
-    let figure = metric.captures_iter(&output).last().and_then(|found| found.get(1).or(found.get(0))?.as_str().parse::<f64>().ok());
-    figure.filter(|figure| figure.is_finite()).ok_or_else(|| error!("--metric `{metric}` finds no number in the command's output:\n{}", text::shorten(output.trim(), 1000)))
+    let figure = metric
+        .captures_iter(&output)
+        .last()
+        .and_then(|found| found.get(1).or(found.get(0))?.as_str().parse::<f64>().ok());
+    figure.filter(|figure| figure.is_finite()).ok_or_else(|| {
+        error!("--metric `{metric}` finds no number in the command's output:\n{}", text::shorten(output.trim(), 1000))
+    })
 }
 
 /// Fills in each row's timing, marks the best, and says what it means. The first row is the kernel as it is.
@@ -65,7 +74,9 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
     let mut samples = vec![Vec::new(); rows.len()];
     // Forwards and then backwards, so that a GPU that warms up favours no one.
     let forwards = (0..rows.len()).map(|index| (index, options.runs.div_ceil(2)));
-    for (visit, (index, runs)) in forwards.chain((0..rows.len()).rev().map(|index| (index, options.runs / 2))).enumerate() {
+    for (visit, (index, runs)) in
+        forwards.chain((0..rows.len()).rev().map(|index| (index, options.runs / 2))).enumerate()
+    {
         let row = &rows[index];
         console::status("Timing", if row.cap == Cap::None { "the kernel as it is" } else { &row.paste });
         let receipt = scratch.path().join(visit.to_string());
@@ -73,7 +84,11 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
         // The first run builds, and is not counted.
         run_once(script, &tweak, options)?;
         if !receipt.exists() {
-            bail!("the --bench command did not build {} for {} with nvocc-build, so it would time the same code each time; use one that does, such as `cargo run --release`", tweak.unit, row.arch);
+            bail!(
+                "the --bench command did not build {} for {} with nvocc-build, so it would time the same code each time; use one that does, such as `cargo run --release`",
+                tweak.unit,
+                row.arch
+            );
         }
         for _ in 0..runs {
             samples[index].push(run_once(script, &tweak, options)?);
@@ -90,11 +105,21 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
     let is_real = first.differs_from(own);
     rows[if is_real { order[0] } else { 0 }].best = true;
     let ties = timings.iter().filter(|timing| !timing.differs_from(first)).count() - 1;
-    let unit = format!("Results are {}, with 95% confidence over {} runs.", if options.metric.is_some() { "the command's figure" } else { "seconds" }, options.runs);
+    let unit = format!(
+        "Results are {}, with 95% confidence over {} runs.",
+        if options.metric.is_some() { "the command's figure" } else { "seconds" },
+        options.runs
+    );
     Ok(match is_real {
-        true if ties > 0 => format!("the best beats the kernel as it is by {}, and is within the noise of {}. {unit}", gain(first, own), text::count(ties, "other")),
+        true if ties > 0 => format!(
+            "the best beats the kernel as it is by {}, and is within the noise of {}. {unit}",
+            gain(first, own),
+            text::count(ties, "other")
+        ),
         true => format!("the best beats the kernel as it is by {}. {unit}", gain(first, own)),
-        false if ties + 1 == rows.len() => format!("there is no real difference between the candidates; keep the kernel as it is. {unit}"),
+        false if ties + 1 == rows.len() => {
+            format!("there is no real difference between the candidates; keep the kernel as it is. {unit}")
+        }
         false => format!("no cap helps: there is no real difference between the best and the kernel as it is. {unit}"),
     })
 }

@@ -39,16 +39,27 @@ impl Workspace {
     /// `None` on a machine without cargo.
     pub fn load(manifest: &Path, use_cache: bool) -> Result<Option<Self>> {
         let cache = Cache::open(use_cache)?;
-        let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_HOME"].map(|name| env::path(name).map(|path| files::portable(&files::absolute(&path))).unwrap_or_default());
+        let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_HOME"]
+            .map(|name| env::path(name).map(|path| files::portable(&files::absolute(&path))).unwrap_or_default());
         let key = Key::new("metadata").with(files::portable(manifest)).with_all(variables);
-        if let Some(known) = cache.get::<Self>(key).filter(|known| known.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp)) {
+        if let Some(known) =
+            cache.get::<Self>(key).filter(|known| known.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp))
+        {
             return Ok(Some(known));
         }
         let stamped = |path: PathBuf| (path.clone(), files::stamp(&path));
-        let above = manifest.ancestors().skip(1).flat_map(|dir| ["Cargo.toml", ".cargo/config.toml", ".cargo/config"].map(|name| dir.join(name)));
+        let above = manifest
+            .ancestors()
+            .skip(1)
+            .flat_map(|dir| ["Cargo.toml", ".cargo/config.toml", ".cargo/config"].map(|name| dir.join(name)));
         let home = env::path("CARGO_HOME").or_else(|| Some(env::path("HOME")?.join(".cargo")));
         let mut stamps: Vec<_> = above.chain(home.map(|home| home.join("config.toml"))).map(stamped).collect();
-        let metadata = match MetadataCommand::new().manifest_path(manifest).current_dir(manifest.parent().unwrap_or(manifest)).no_deps().exec() {
+        let metadata = match MetadataCommand::new()
+            .manifest_path(manifest)
+            .current_dir(manifest.parent().unwrap_or(manifest))
+            .no_deps()
+            .exec()
+        {
             Ok(metadata) => metadata,
             Err(cargo_metadata::Error::Io(cause)) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
             Err(problem) => bail!("cargo cannot read {}: {}", manifest.display(), problem.to_string().trim()),
@@ -56,9 +67,15 @@ impl Workspace {
         let member = |package: &cargo_metadata::Package| Member {
             name: package.name.to_string(),
             dir: package.manifest_path.parent().unwrap_or(&package.manifest_path).into(),
-            is_default: !metadata.workspace_default_members.is_available() || metadata.workspace_default_members.contains(&package.id),
+            is_default: !metadata.workspace_default_members.is_available()
+                || metadata.workspace_default_members.contains(&package.id),
             features: package.features.clone(),
-            build_dependencies: package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Build).map(|dependency| dependency.name.clone()).collect(),
+            build_dependencies: package
+                .dependencies
+                .iter()
+                .filter(|dependency| dependency.kind == DependencyKind::Build)
+                .map(|dependency| dependency.name.clone())
+                .collect(),
         };
         let members: Vec<Member> = metadata.workspace_packages().into_iter().map(member).collect();
         stamps.extend(members.iter().map(|member| stamped(member.dir.join("Cargo.toml"))));
@@ -71,7 +88,11 @@ impl Workspace {
         };
         // A glob in `members` can gain a package without any file here changing.
         let root_manifest = files::read_text(&workspace.root.join("Cargo.toml"), files::MAX_SETTINGS_BYTES)?;
-        if !root_manifest.split("members").skip(1).any(|rest| rest.split(']').next().is_some_and(|list| list.contains(['*', '?']))) {
+        if !root_manifest
+            .split("members")
+            .skip(1)
+            .any(|rest| rest.split(']').next().is_some_and(|list| list.contains(['*', '?'])))
+        {
             cache.put(key, &workspace);
         }
         Ok(Some(workspace))
@@ -114,6 +135,8 @@ impl Member {
 
     /// A crate that computes nvcc's flags in the build script.
     pub fn other_builder(&self) -> Option<&str> {
-        ["cudaforge", "bindgen_cuda", "cmake", "cc"].into_iter().find(|builder| !self.uses_helper() && self.build_dependencies.iter().any(|name| name == builder))
+        ["cudaforge", "bindgen_cuda", "cmake", "cc"]
+            .into_iter()
+            .find(|builder| !self.uses_helper() && self.build_dependencies.iter().any(|name| name == builder))
     }
 }

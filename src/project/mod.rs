@@ -52,7 +52,9 @@ impl<'a> Finder<'a> {
 
     fn manifest(&self) -> Result<Option<PathBuf>> {
         match &self.common.manifest_path {
-            Some(path) if !self.cwd.join(path).is_file() => bail!("--manifest-path {} is not a file; name a Cargo.toml", path.display()),
+            Some(path) if !self.cwd.join(path).is_file() => {
+                bail!("--manifest-path {} is not a file; name a Cargo.toml", path.display())
+            }
             Some(path) => Ok(Some(files::normalize(&self.cwd.join(path)))),
             None => Ok(self.cwd.ancestors().map(|dir| dir.join("Cargo.toml")).find(|path| path.is_file())),
         }
@@ -60,7 +62,10 @@ impl<'a> Finder<'a> {
 
     /// `None` outside a cargo project, and on a machine without cargo.
     pub fn workspace(&self) -> Result<Option<Workspace>> {
-        self.manifest()?.map(|manifest| Workspace::load(&manifest, !self.common.no_cache)).transpose().map(Option::flatten)
+        self.manifest()?
+            .map(|manifest| Workspace::load(&manifest, !self.common.no_cache))
+            .transpose()
+            .map(Option::flatten)
     }
 
     /// The packages that the flags select, and the rest of the workspace.
@@ -75,8 +80,16 @@ impl<'a> Finder<'a> {
         if let Some(unknown) = self.common.packages.iter().find(|name| !names.contains(&name.as_str())) {
             bail!("the workspace has no package `{unknown}`; {}", text::suggest(unknown, &names));
         }
-        let is_chosen = |member: &Member| self.common.workspace || if self.common.packages.is_empty() { member.is_default } else { self.common.packages.contains(&member.name) };
-        let (chosen, others): (Vec<&Member>, Vec<&Member>) = workspace.members.iter().partition(|member| is_chosen(member));
+        let is_chosen = |member: &Member| {
+            self.common.workspace
+                || if self.common.packages.is_empty() {
+                    member.is_default
+                } else {
+                    self.common.packages.contains(&member.name)
+                }
+        };
+        let (chosen, others): (Vec<&Member>, Vec<&Member>) =
+            workspace.members.iter().partition(|member| is_chosen(member));
         metadata::check_features(self.common, &chosen)?;
         let chosen = chosen.into_iter().map(|member| self.of_member(member, &workspace)).collect::<Result<_>>()?;
         // Another package's broken config is not this run's business.
@@ -92,19 +105,25 @@ impl<'a> Finder<'a> {
 
     /// Where the command was started, or where `--manifest-path` points.
     pub fn here(&mut self) -> Result<Project> {
-        let dir = self.common.manifest_path.as_ref().and(self.manifest()?).and_then(|path| path.parent().map(Path::to_owned));
+        let dir =
+            self.common.manifest_path.as_ref().and(self.manifest()?).and_then(|path| path.parent().map(Path::to_owned));
         self.around(&dir.unwrap_or_else(|| self.cwd.clone()))
     }
 
     /// The project of a source file: its own package or config if it has one, else the one here.
     pub fn of_source(&mut self, path: &Path) -> Result<Project> {
         let dir = path.parent().unwrap_or(path);
-        let has_own = package_dir(dir).is_some() || dir.ancestors().any(|folder| folder.join(config::FILE_NAME).exists());
+        let has_own =
+            package_dir(dir).is_some() || dir.ancestors().any(|folder| folder.join(config::FILE_NAME).exists());
         let mut project = if has_own { self.around(dir)? } else { self.here()? };
         if project.member.is_none() && project.package.name.is_some() && project.config.path.is_some() {
             // Features and the helper's records need cargo, but a lone file can be checked without it.
-            let workspace = Workspace::load(&project.package.dir.join("Cargo.toml"), !self.common.no_cache).ok().flatten();
-            if let Some((workspace, member)) = workspace.as_ref().and_then(|found| Some((found, found.members.iter().find(|member| member.dir == project.package.dir)?))) {
+            let workspace =
+                Workspace::load(&project.package.dir.join("Cargo.toml"), !self.common.no_cache).ok().flatten();
+            if let Some((workspace, member)) = workspace
+                .as_ref()
+                .and_then(|found| Some((found, found.members.iter().find(|member| member.dir == project.package.dir)?)))
+            {
                 project = self.of_member(member, workspace)?;
                 self.by_dir.insert(dir.to_owned(), project.clone());
             }
@@ -119,7 +138,8 @@ impl<'a> Finder<'a> {
         let project = match package_dir(dir) {
             Some((root, name)) => self.at(root, Some(name), &config::workspace_root(root))?,
             None => {
-                let has_settings = |folder: &&Path| [config::FILE_NAME, "Cargo.toml"].iter().any(|name| folder.join(name).exists());
+                let has_settings =
+                    |folder: &&Path| [config::FILE_NAME, "Cargo.toml"].iter().any(|name| folder.join(name).exists());
                 let root = dir.ancestors().find(has_settings).unwrap_or(dir);
                 self.at(root, None, root)?
             }
@@ -144,14 +164,21 @@ impl<'a> Finder<'a> {
             features: self.common.features.iter().flat_map(|list| list.split([',', ' '])).map(str::to_owned).collect(),
             target_env: target_env(triple.as_deref()).to_owned(),
             // As the helper does, so that both see the same headers.
-            host_compiler: env::unwatched("CXX").and_then(|command| command.split_whitespace().rfind(|word| !word.starts_with('-')).map(str::to_owned)),
+            host_compiler: env::unwatched("CXX")
+                .and_then(|command| command.split_whitespace().rfind(|word| !word.starts_with('-')).map(str::to_owned)),
         };
         Ok(Project { baseline: baseline::path_for(&config, dir, top, &self.cwd), package, config, member: None })
     }
 }
 
 fn target_env(triple: Option<&str>) -> &'static str {
-    let host = if cfg!(target_env = "msvc") { "msvc" } else if cfg!(target_env = "musl") { "musl" } else { "gnu" };
+    let host = if cfg!(target_env = "msvc") {
+        "msvc"
+    } else if cfg!(target_env = "musl") {
+        "musl"
+    } else {
+        "gnu"
+    };
     let last = triple.map_or(host, |triple| triple.rsplit('-').next().unwrap_or_default());
     ["msvc", "gnu", "musl"].into_iter().find(|known| last.starts_with(known)).unwrap_or("")
 }

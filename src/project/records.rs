@@ -21,7 +21,8 @@ pub fn in_dir(out_dir: &Path) -> Vec<(PathBuf, Record)> {
     let is_record = |path: &PathBuf| path.to_string_lossy().ends_with(record::PLAN_SUFFIX);
     let read = |path: PathBuf| {
         // One that does not parse counts as coming from a newer helper.
-        let record = serde_json::from_slice(&files::read(&path, files::MAX_SETTINGS_BYTES).ok()?).unwrap_or(Record { format: u32::MAX, ..Record::default() });
+        let record = serde_json::from_slice(&files::read(&path, files::MAX_SETTINGS_BYTES).ok()?)
+            .unwrap_or(Record { format: u32::MAX, ..Record::default() });
         Some((path, record))
     };
     files::children(out_dir).into_iter().filter(is_record).filter_map(read).collect()
@@ -30,27 +31,51 @@ pub fn in_dir(out_dir: &Path) -> Vec<(PathBuf, Record)> {
 /// Every `OUT_DIR` of the package, in any profile and for any target.
 fn out_dirs(build_dir: &Path, name: &str) -> Vec<PathBuf> {
     let mut profiles = files::children(build_dir);
-    profiles.extend(profiles.iter().filter(|dir| !dir.join("build").exists()).flat_map(|dir| files::children(dir)).collect::<Vec<_>>());
+    profiles.extend(
+        profiles
+            .iter()
+            .filter(|dir| !dir.join("build").exists())
+            .flat_map(|dir| files::children(dir))
+            .collect::<Vec<_>>(),
+    );
     let is_own = |dir: &PathBuf| dir.file_name().is_some_and(|own| own.to_string_lossy().starts_with(name));
     let runs = profiles.iter().flat_map(|profile| files::children(&profile.join("build"))).filter(is_own);
-    runs.flat_map(|dir| if dir.ends_with(name) { files::children(&dir) } else { vec![dir] }).map(|dir| dir.join("out")).collect()
+    runs.flat_map(|dir| if dir.ends_with(name) { files::children(&dir) } else { vec![dir] })
+        .map(|dir| dir.join("out"))
+        .collect()
 }
 
 impl Project {
     pub fn recorded(&self) -> Recorded {
-        let Some((member, build_dir)) = self.member.as_ref().filter(|(member, _)| member.uses_helper()) else { return Recorded::default() };
+        let Some((member, build_dir)) = self.member.as_ref().filter(|(member, _)| member.uses_helper()) else {
+            return Recorded::default();
+        };
         let (dir, digest) = (files::portable(&member.dir), record::build_script_digest(&member.dir));
         let features: BTreeSet<String> = self.package.features.iter().map(|feature| feature_key(feature)).collect();
-        let same_features = |calls: &[(PathBuf, Record)]| calls[0].1.features.iter().cloned().collect::<BTreeSet<_>>() == features;
+        let same_features =
+            |calls: &[(PathBuf, Record)]| calls[0].1.features.iter().cloned().collect::<BTreeSet<_>>() == features;
         let runs = out_dirs(build_dir, &member.name).into_iter().map(|out_dir| (in_dir(&out_dir), out_dir));
-        let is_current = |record: &Record| record.format > record::FORMAT || record.package_dir == dir && record.build_script == digest;
+        let is_current = |record: &Record| {
+            record.format > record::FORMAT || record.package_dir == dir && record.build_script == digest
+        };
         let current = runs.filter(|(calls, _)| calls.first().is_some_and(|(_, record)| is_current(record)));
-        let best = current.max_by_key(|(calls, _)| (same_features(calls), std::fs::metadata(calls[0].0.with_file_name("../output")).or_else(|_| std::fs::metadata(&calls[0].0)).and_then(|found| found.modified()).ok()));
+        let best = current.max_by_key(|(calls, _)| {
+            (
+                same_features(calls),
+                std::fs::metadata(calls[0].0.with_file_name("../output"))
+                    .or_else(|_| std::fs::metadata(&calls[0].0))
+                    .and_then(|found| found.modified())
+                    .ok(),
+            )
+        });
 
         let name = &member.name;
         let Some((calls, out_dir)) = best else {
             let script = files::read_text(&member.dir.join("build.rs"), files::MAX_SETTINGS_BYTES).unwrap_or_default();
-            let adds = [".file(", ".files(", ".include(", ".define(", ".flag(", ".arch(", ".output(", "check_artifact("].iter().any(|call| script.contains(call));
+            let adds =
+                [".file(", ".files(", ".include(", ".define(", ".flag(", ".arch(", ".output(", "check_artifact("]
+                    .iter()
+                    .any(|call| script.contains(call));
             let caveat = format!(
                 "the build script of {name} adds settings in code, and its recorded plan could not be used because it has not run since it changed; \
                  this check used the config alone. Run `cargo build` first, or `cargo nvocc build`"
@@ -58,10 +83,14 @@ impl Project {
             return Recorded { caveat: adds.then_some(caveat), ..Recorded::default() };
         };
         if let Some((_, newer)) = calls.iter().find(|(_, record)| record.format > record::FORMAT) {
-            let caveat = format!("the plan of {name} could not be used: nvocc-build {} wrote it in a newer form, so this check used the config alone; update cargo-nvocc", newer.helper_version);
+            let caveat = format!(
+                "the plan of {name} could not be used: nvocc-build {} wrote it in a newer form, so this check used the config alone; update cargo-nvocc",
+                newer.helper_version
+            );
             return Recorded { caveat: Some(caveat), ..Recorded::default() };
         }
-        let differs = !same_features(&calls) && calls.iter().any(|(_, record)| record.additions != Additions::default());
+        let differs =
+            !same_features(&calls) && calls.iter().any(|(_, record)| record.additions != Additions::default());
         let caveat = differs.then(|| format!("the settings that the build script of {name} adds come from a build with other features; run `cargo build` with these features first"));
         Recorded { out_dir, calls: calls.into_iter().map(|(_, record)| record).collect(), caveat }
     }

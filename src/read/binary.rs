@@ -42,7 +42,12 @@ struct Search<'a> {
 
 /// An empty `wanted` takes every architecture.
 pub fn read(bytes: &[u8], wanted: &[Arch], keep_cubins: bool) -> Result<Found, String> {
-    let mut search = Search { wanted, keep_cubins, allowance: UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION, found: Found::default() };
+    let mut search = Search {
+        wanted,
+        keep_cubins,
+        allowance: UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION,
+        found: Found::default(),
+    };
     if cubin::is_cubin(bytes) {
         search.cubin(bytes, None)?;
         return Ok(search.found);
@@ -55,14 +60,16 @@ pub fn read(bytes: &[u8], wanted: &[Arch], keep_cubins: bool) -> Result<Found, S
         while let Some(start) = elves.find(&bytes[at..next]).map(|offset| at + offset) {
             at = start + 1;
             if cubin::is_cubin(&bytes[start..]) {
-                let length = cubin::length(&bytes[start..next]).ok_or_else(|| format!("the cubin at byte {start} is cut short or damaged"))?;
+                let length = cubin::length(&bytes[start..next])
+                    .ok_or_else(|| format!("the cubin at byte {start} is cut short or damaged"))?;
                 search.cubin(&bytes[start..start + length], None)?;
                 at = start + length.max(1);
             }
         }
         at = next + 1;
         if next == 0 || next < bytes.len() && fatbin::is_plausible(&bytes[next..]) {
-            let (images, length) = fatbin::images(&bytes[next..]).ok_or_else(|| format!("the fatbin at byte {next} is cut short or damaged"))?;
+            let (images, length) = fatbin::images(&bytes[next..])
+                .ok_or_else(|| format!("the fatbin at byte {next} is cut short or damaged"))?;
             search.fatbin(&images)?;
             at = next + length;
         }
@@ -70,7 +77,12 @@ pub fn read(bytes: &[u8], wanted: &[Arch], keep_cubins: bool) -> Result<Found, S
     let mut found = search.found;
     // A linked library keeps its relocatable input too.
     let is_linked = |kernel: &Kernel| kernel.unreliable.as_deref() != Some(NOT_LINKED);
-    let linked: HashSet<_> = found.kernels.iter().filter(|kernel| is_linked(kernel)).map(|kernel| (kernel.symbol.clone(), kernel.arch)).collect();
+    let linked: HashSet<_> = found
+        .kernels
+        .iter()
+        .filter(|kernel| is_linked(kernel))
+        .map(|kernel| (kernel.symbol.clone(), kernel.arch))
+        .collect();
     found.kernels.retain(|kernel| is_linked(kernel) || !linked.contains(&(kernel.symbol.clone(), kernel.arch)));
     Ok(found)
 }
@@ -84,7 +96,8 @@ fn check_whole(bytes: &[u8]) -> Result<(), String> {
     } else if bytes.starts_with(b"!<arch>\n") {
         end = 8;
         while end + 1 < bytes.len() as u64 {
-            let size = cubin::slice(bytes, end + 48, 10).and_then(|digits| std::str::from_utf8(digits).ok()?.trim().parse::<u64>().ok());
+            let size = cubin::slice(bytes, end + 48, 10)
+                .and_then(|digits| std::str::from_utf8(digits).ok()?.trim().parse::<u64>().ok());
             end = size.map_or(u64::MAX - 1, |size| (end + 60 + size).next_multiple_of(2));
         }
         end -= 1;
@@ -103,7 +116,10 @@ impl Search<'_> {
 
     fn unpack<'i>(&mut self, image: &Image<'i>) -> Result<std::borrow::Cow<'i, [u8]>, String> {
         let content = image.content()?;
-        self.allowance = self.allowance.checked_sub(image.size).ok_or_else(|| format!("its images unpack to more than 1 GiB plus {MAX_EXPANSION} times its size"))?;
+        self.allowance = self
+            .allowance
+            .checked_sub(image.size)
+            .ok_or_else(|| format!("its images unpack to more than 1 GiB plus {MAX_EXPANSION} times its size"))?;
         Ok(content)
     }
 
@@ -118,11 +134,15 @@ impl Search<'_> {
         if of(Code::Cubin).next().is_some() {
             return Ok(());
         }
-        let runs = |image: &&Image<'_>| self.wanted.is_empty() || self.wanted.iter().any(|arch| image.arch.assembled_for(*arch).is_some());
+        let runs = |image: &&Image<'_>| {
+            self.wanted.is_empty() || self.wanted.iter().any(|arch| image.arch.assembled_for(*arch).is_some())
+        };
         match of(Code::Ptx).filter(runs).max_by_key(|image| image.arch) {
             Some(image) => {
                 let content = self.unpack(image)?;
-                if self.found.only_as_ptx.iter().map(Vec::len).sum::<usize>() + content.len() > UNPACK_ALLOWANCE as usize {
+                if self.found.only_as_ptx.iter().map(Vec::len).sum::<usize>() + content.len()
+                    > UNPACK_ALLOWANCE as usize
+                {
                     return Err("it holds more than the limit of 1 GiB of PTX without machine code".to_owned());
                 }
                 self.found.only_as_ptx.extend(text::contains(&content, ".entry").then(|| content.into_owned()));
@@ -144,6 +164,10 @@ impl Search<'_> {
         cubin.kernels.iter_mut().for_each(|kernel| kernel.arch = Some(arch));
         self.found.kernels.append(&mut cubin.kernels);
         self.found.cubins.extend(self.keep_cubins.then(|| (arch, bytes.to_vec())));
-        if self.found.kernels.len() > MAX_KERNELS { Err(format!("it holds more than the limit of {MAX_KERNELS} kernels")) } else { Ok(()) }
+        if self.found.kernels.len() > MAX_KERNELS {
+            Err(format!("it holds more than the limit of {MAX_KERNELS} kernels"))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -65,22 +65,30 @@ pub fn images(bytes: &[u8]) -> Option<(Vec<Image<'_>>, usize)> {
 
 impl<'a> Image<'a> {
     pub fn content(&self) -> Result<Cow<'a, [u8]>, String> {
-        let damaged = |problem: &dyn std::fmt::Display| format!("a compressed image for {} is damaged: {problem}", self.arch);
+        let damaged =
+            |problem: &dyn std::fmt::Display| format!("a compressed image for {} is damaged: {problem}", self.arch);
         if self.flags & LEGACY_COMPRESSION != 0 {
-            return Err("an image uses the compression of toolkits older than CUDA 12, which is not supported".to_owned());
+            return Err(
+                "an image uses the compression of toolkits older than CUDA 12, which is not supported".to_owned()
+            );
         }
         if self.flags & (LZ4 | ZSTD) == 0 {
             return Ok(Cow::Borrowed(self.stored));
         }
         if self.size > MAX_DATA_BYTES {
-            return Err(format!("an image would unpack to {} bytes, above the limit of {} MiB", self.size, MAX_DATA_BYTES >> 20));
+            return Err(format!(
+                "an image would unpack to {} bytes, above the limit of {} MiB",
+                self.size,
+                MAX_DATA_BYTES >> 20
+            ));
         }
         let mut content = Vec::new();
         if self.flags & ZSTD != 0 {
             let decoder = ruzstd::decoding::StreamingDecoder::new(self.stored).map_err(|problem| damaged(&problem))?;
             decoder.take(self.size + 1).read_to_end(&mut content).map_err(|problem| damaged(&problem))?;
         } else if self.size <= self.stored.len() as u64 * 256 {
-            content = lz4_flex::block::decompress(self.stored, self.size as usize).map_err(|problem| damaged(&problem))?;
+            content =
+                lz4_flex::block::decompress(self.stored, self.size as usize).map_err(|problem| damaged(&problem))?;
         }
         if content.len() as u64 == self.size { Ok(Cow::Owned(content)) } else { Err(damaged(&"it has the wrong size")) }
     }

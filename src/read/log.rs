@@ -21,14 +21,23 @@ pub fn read(mut source: impl Read, utf16: Option<fn([u8; 2]) -> u16>) -> Result<
     let mut skipped = 0;
     loop {
         chunk.clear();
-        source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk).map_err(|cause| error!("cannot read the log: {cause}"))?;
+        source
+            .by_ref()
+            .take(CHUNK_BYTES as u64)
+            .read_to_end(&mut chunk)
+            .map_err(|cause| error!("cannot read the log: {cause}"))?;
         if chunk.is_empty() {
             reader.line(&pending);
             return Ok(reader.finish());
         }
         let known = pending.len();
         match utf16 {
-            Some(unit) => pending.extend(char::decode_utf16(chunk.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]))).flatten().collect::<String>().bytes()),
+            Some(unit) => pending.extend(
+                char::decode_utf16(chunk.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])))
+                    .flatten()
+                    .collect::<String>()
+                    .bytes(),
+            ),
             None => pending.extend_from_slice(&chunk),
         }
         let mut start = 0;
@@ -69,10 +78,20 @@ pub fn kernels(log: &Log, wanted: &[Arch]) -> Result<Vec<Kernel>> {
 
 /// What the log shows to be missing from it.
 pub fn problems(log: &Log, kernels: &[Kernel]) -> Vec<String> {
-    let explained = |error: &&String| error.contains("aborted due to errors") && kernels.iter().any(|kernel| kernel.refused.is_some());
-    let mut problems: Vec<String> = log.errors.iter().filter(|error| !explained(error)).map(|error| format!("the compile that it records failed: {error}")).collect();
+    let explained = |error: &&String| {
+        error.contains("aborted due to errors") && kernels.iter().any(|kernel| kernel.refused.is_some())
+    };
+    let mut problems: Vec<String> = log
+        .errors
+        .iter()
+        .filter(|error| !explained(error))
+        .map(|error| format!("the compile that it records failed: {error}"))
+        .collect();
     if log.unattributed > 0 {
-        problems.push(format!("{} of figures cannot be attributed to a kernel; the log is cut or interleaved", count(log.unattributed, "line")));
+        problems.push(format!(
+            "{} of figures cannot be attributed to a kernel; the log is cut or interleaved",
+            count(log.unattributed, "line")
+        ));
     }
     problems
 }

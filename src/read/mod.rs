@@ -22,7 +22,8 @@ use crate::{Error, Result, bail, error};
 /// Enough to get past a licence header to PTX's `.version`.
 const HEAD_BYTES: u64 = 64 << 10;
 /// In a folder, these may quote a log without being one.
-const NEVER_LOGS: [&str; 16] = ["md", "rst", "rs", "py", "sh", "h", "hpp", "cuh", "c", "cc", "cpp", "toml", "yml", "yaml", "html", "sarif"];
+const NEVER_LOGS: [&str; 16] =
+    ["md", "rst", "rs", "py", "sh", "h", "hpp", "cuh", "c", "cc", "cpp", "toml", "yml", "yaml", "html", "sarif"];
 
 pub enum Content {
     Ptx(Blob),
@@ -66,7 +67,8 @@ pub fn is_source(path: &Path, in_folder: bool) -> bool {
         return is_cu;
     }
     let head = File::open(path).and_then(head_of).unwrap_or_default();
-    let has_kernels = || text::contains(&head, "__global__") && !text::contains(&head, "ptxas") && !head.starts_with(b"{");
+    let has_kernels =
+        || text::contains(&head, "__global__") && !text::contains(&head, "ptxas") && !head.starts_with(b"{");
     !binary::is_binary(&head) && !ptx::is_ptx(&head) && (is_cu || is_cpp || has_kernels())
 }
 
@@ -74,7 +76,8 @@ pub fn is_source(path: &Path, in_folder: bool) -> bool {
 pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     let failed = |cause| Error::io("read", path, &cause);
     let file = if path.as_os_str() == "-" { None } else { Some(File::open(path).map_err(failed)?) };
-    let mut reader: Box<dyn Read> = file.as_ref().map_or_else(|| Box::new(std::io::stdin()) as Box<dyn Read>, |file| Box::new(file));
+    let mut reader: Box<dyn Read> =
+        file.as_ref().map_or_else(|| Box::new(std::io::stdin()) as Box<dyn Read>, |file| Box::new(file));
     let head = head_of(&mut reader).map_err(failed)?;
     let (is_binary, start) = (binary::is_binary(&head), text::decode(&head));
     // SAFETY: the map is only read. If another program truncates the file meanwhile, we die rather than misreport.
@@ -82,9 +85,16 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
         return Ok(Content::Binary(Bytes::Mapped(map)));
     }
     let is_ptx = ptx::is_ptx(start.as_bytes());
-    let is_json = start.trim_start().starts_with('{') && ["\"schema_version\"", "\"kernels\"", "\"findings\""].iter().any(|key| start.contains(key));
+    let is_json = start.trim_start().starts_with('{')
+        && ["\"schema_version\"", "\"kernels\"", "\"findings\""].iter().any(|key| start.contains(key));
     let is_opaque = head.contains(&0) && text::utf16_order(&head).is_none() && !start.contains("ptxas");
-    if in_folder && !is_binary && !is_ptx && (is_opaque || start.contains("\"baseline_version\"") || NEVER_LOGS.iter().any(|extension| files::has_extension(path, extension))) {
+    if in_folder
+        && !is_binary
+        && !is_ptx
+        && (is_opaque
+            || start.contains("\"baseline_version\"")
+            || NEVER_LOGS.iter().any(|extension| files::has_extension(path, extension)))
+    {
         return Ok(Content::Other);
     }
     if head.starts_with(b"\x1f\x8b") || head.starts_with(b"PK\x03\x04") {
@@ -120,7 +130,9 @@ pub fn saved_report(json: &str) -> Result<Report> {
     let malformed = |problem| error!("it is not a report from `cargo nvocc check --format json`: {problem}");
     let version = serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version;
     if version > SCHEMA_VERSION {
-        bail!("it is a report in format version {version}, from a newer cargo-nvocc than this one, which reads {SCHEMA_VERSION}; update cargo-nvocc");
+        bail!(
+            "it is a report in format version {version}, from a newer cargo-nvocc than this one, which reads {SCHEMA_VERSION}; update cargo-nvocc"
+        );
     }
     let report: Report = serde_json::from_str(json).map_err(malformed)?;
     if report.kernels.iter().any(|kernel| kernel.symbol.is_empty()) {

@@ -14,7 +14,11 @@ const MAX_MESSAGE_CHARS: usize = 4000;
 const SUMMARY_BYTES: usize = 500_000;
 
 fn data(text: &str) -> String {
-    text::shorten(text, MAX_MESSAGE_CHARS).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A").replace(char::is_control, " ")
+    text::shorten(text, MAX_MESSAGE_CHARS)
+        .replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A")
+        .replace(char::is_control, " ")
 }
 
 fn property(text: &str) -> String {
@@ -33,8 +37,18 @@ pub fn render(page: &Page) -> Result<String> {
             Level::Warning => "warning",
             _ => "notice",
         };
-        let place = page.place(finding, &page.repository).map(|(file, line)| format!("file={},{}", property(&file), line.map(|line| format!("line={line},")).unwrap_or_default()));
-        annotations.push((command, format!("{}title={}::{}", place.unwrap_or_default(), property(&finding.rule), data(&full_text(&merged.headline(), finding)))));
+        let place = page.place(finding, &page.repository).map(|(file, line)| {
+            format!("file={},{}", property(&file), line.map(|line| format!("line={line},")).unwrap_or_default())
+        });
+        annotations.push((
+            command,
+            format!(
+                "{}title={}::{}",
+                place.unwrap_or_default(),
+                property(&finding.rule),
+                data(&full_text(&merged.headline(), finding))
+            ),
+        ));
     }
     let mut out = String::new();
     for command in ["error", "warning", "notice"] {
@@ -42,13 +56,17 @@ pub fn render(page: &Page) -> Result<String> {
         let shown = if own.len() > MAX_PER_LEVEL { MAX_PER_LEVEL - 1 } else { own.len() };
         out.extend(own[..shown].iter().map(|rest| format!("::{command} {rest}\n")));
         if shown < own.len() {
-            out += &format!("::{command} title=nvocc::{} more at this level; the job summary lists them\n", own.len() - shown);
+            out += &format!(
+                "::{command} title=nvocc::{} more at this level; the job summary lists them\n",
+                own.len() - shown
+            );
         }
     }
     if let Some(path) = env::path("GITHUB_STEP_SUMMARY") {
         // Appended, since the file belongs to the whole step.
         let file = std::fs::File::options().append(true).create(true).open(&path);
-        file.and_then(|mut file| file.write_all(markdown::render(page, SUMMARY_BYTES).as_bytes())).map_err(|cause| Error::io("write", &path, &cause))?;
+        file.and_then(|mut file| file.write_all(markdown::render(page, SUMMARY_BYTES).as_bytes()))
+            .map_err(|cause| Error::io("write", &path, &cause))?;
     }
     Ok(out)
 }

@@ -27,7 +27,12 @@ impl Curves {
         let chart = |axis: Axis| {
             let others = format!("{axis:?} {} {:?}", model.limits.number, axis.held_fixed(model, block_size));
             let position = *self.positions.entry(others).or_insert_with(|| {
-                self.list.push(json!(curve(model, block_size, axis).iter().map(|point| (point.value, (point.percent * 10.0).round() / 10.0)).collect::<Vec<_>>()));
+                self.list.push(json!(
+                    curve(model, block_size, axis)
+                        .iter()
+                        .map(|point| (point.value, (point.percent * 10.0).round() / 10.0))
+                        .collect::<Vec<_>>()
+                ));
                 self.list.len() - 1
             });
             json!([position, axis.value(model, block_size)])
@@ -37,7 +42,8 @@ impl Curves {
 }
 
 pub fn document(title: &str, body: &Markup, rows: &[Value], curves: Curves) -> Result<String> {
-    let data = serde_json::to_string(&json!({ "rows": rows, "curves": curves.list })).map_err(|problem| error!("cannot write the page: {problem}"))?;
+    let data = serde_json::to_string(&json!({ "rows": rows, "curves": curves.list }))
+        .map_err(|problem| error!("cannot write the page: {problem}"))?;
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -66,11 +72,16 @@ pub fn charts_panel() -> Markup {
 fn row(page: &Page, kernel: &Kernel, level: Option<crate::engine::rules::Level>, curves: &mut Curves) -> Value {
     let at = kernel.occupancy.as_ref();
     let model = kernel.arch.and_then(|arch| model_of(kernel, page.hardware.limits(arch).ok()?));
-    let place = kernel.file.as_ref().zip(kernel.line).map_or(kernel.unit.clone(), |(file, line)| format!("{file}:{line}"));
+    let place =
+        kernel.file.as_ref().zip(kernel.line).map_or(kernel.unit.clone(), |(file, line)| format!("{file}:{line}"));
     let budget = |rule: &str| kernel.budget.get(rule).copied();
     let max_warps = model.map_or(1.0, |model| f64::from(model.limits.max_warps));
     let warps_per_block = f64::from(at.map_or(0, |at| at.block_size.div_ceil(32)));
-    let least = [budget("min-occupancy"), budget("min-warps").map(|warps| warps * 100.0 / max_warps), budget("min-blocks").map(|blocks| blocks * warps_per_block * 100.0 / max_warps)];
+    let least = [
+        budget("min-occupancy"),
+        budget("min-warps").map(|warps| warps * 100.0 / max_warps),
+        budget("min-blocks").map(|blocks| blocks * warps_per_block * 100.0 / max_warps),
+    ];
     json!({
         "cells": cells(kernel),
         "place": kernel.package.as_ref().map_or(place.clone(), |package| format!("{package}: {place}")),
@@ -84,7 +95,8 @@ fn row(page: &Page, kernel: &Kernel, level: Option<crate::engine::rules::Level>,
 
 pub fn render(page: &Page) -> Result<String> {
     let (report, mut curves) = (&page.report, Curves::default());
-    let rows: Vec<Value> = page.worst_first().into_iter().map(|(kernel, level)| row(page, kernel, level, &mut curves)).collect();
+    let rows: Vec<Value> =
+        page.worst_first().into_iter().map(|(kernel, level)| row(page, kernel, level, &mut curves)).collect();
     let ((word, summary), findings, changes) = (page.verdict(), summary::merge(report), page.change_rows());
     let columns = ["Kernel", "Arch", "Registers", "Spill", "Stack", "Shared", "Block", "Occupancy", "Limit"];
     let body = html! {

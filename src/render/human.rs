@@ -34,15 +34,26 @@ pub fn render(page: &Page) -> String {
     sections.extend(merged.iter().map(|merged| finding(page, merged, &mut sources, width)));
     let mut by_rule: BTreeMap<&str, usize> = BTreeMap::new();
     hidden.iter().for_each(|merged| *by_rule.entry(&merged.finding.rule).or_default() += 1);
-    let more = (!hidden.is_empty()).then(|| format!("{} more findings ({}); --all shows them", hidden.len(), text::join(by_rule.iter().map(|(rule, number)| format!("{number} {rule}")), ", ")));
+    let more = (!hidden.is_empty()).then(|| {
+        format!(
+            "{} more findings ({}); --all shows them",
+            hidden.len(),
+            text::join(by_rule.iter().map(|(rule, number)| format!("{number} {rule}")), ", ")
+        )
+    });
 
     let style = style_of(Level::Note);
     let notes = more.iter().chain(report.notes.iter().filter(|_| !page.quiet));
-    let mut ending: String = notes.map(|note| format!("{style}note{style:#}{}\n", &wrap(&format!("note: {}", text::one_line(note)), width, "      ")[4..])).collect();
+    let mut ending: String = notes
+        .map(|note| {
+            format!("{style}note{style:#}{}\n", &wrap(&format!("note: {}", text::one_line(note)), width, "      ")[4..])
+        })
+        .collect();
     let (word, summary) = page.verdict();
     if !page.quiet || word != "ok" {
         let style = if matches!(word, "ok" | "compared") { GOOD } else { style_of(Level::Error) };
-        ending += &format!("{style}{word}{style:#}{}\n", &wrap(&format!("{word}: {summary}"), width, "  ")[word.len()..]);
+        ending +=
+            &format!("{style}{word}{style:#}{}\n", &wrap(&format!("{word}: {summary}"), width, "  ")[word.len()..]);
     }
     sections.push(ending);
     sections.join("\n").replace("##[", "## [")
@@ -53,7 +64,8 @@ fn kernels(page: &Page, limit: usize, width: usize) -> String {
     let mut homes: HashMap<&str, &str> = HashMap::new();
     let mut shared_names = std::collections::HashSet::new();
     for (kernel, _) in &rows {
-        shared_names.extend((*homes.entry(&kernel.name).or_insert(&kernel.unit) != kernel.unit).then_some(&kernel.name));
+        shared_names
+            .extend((*homes.entry(&kernel.name).or_insert(&kernel.unit) != kernel.unit).then_some(&kernel.name));
     }
     let mut marks = std::collections::BTreeSet::new();
     for (kernel, level) in &rows {
@@ -67,7 +79,11 @@ fn kernels(page: &Page, limit: usize, width: usize) -> String {
     let mut out = table.render(width);
     out.extend(marks.iter().map(|(mark, meaning)| format!("{mark} {meaning}\n")));
     if rows.len() < page.report.kernels.len() {
-        out += &format!("The worst {} of {} rows, one for each kernel; --all shows every row.\n\n", rows.len(), page.report.kernels.len());
+        out += &format!(
+            "The worst {} of {} rows, one for each kernel; --all shows every row.\n\n",
+            rows.len(),
+            page.report.kernels.len()
+        );
         out.extend(page.by_arch().iter().map(|line| wrap(line, width, "  ") + "\n"));
     }
     out
@@ -98,7 +114,15 @@ struct Sources(HashMap<PathBuf, Vec<String>>);
 
 impl Sources {
     fn line(&mut self, path: PathBuf, number: u32) -> Option<String> {
-        let read = |path: &PathBuf| path.is_file().then(|| files::read_text(path, 64 << 20).ok()).flatten().unwrap_or_default().lines().map(str::to_owned).collect();
+        let read = |path: &PathBuf| {
+            path.is_file()
+                .then(|| files::read_text(path, 64 << 20).ok())
+                .flatten()
+                .unwrap_or_default()
+                .lines()
+                .map(str::to_owned)
+                .collect()
+        };
         let line = self.0.entry(path).or_insert_with_key(read).get((number as usize).checked_sub(1)?)?;
         Some(text::one_line(&line.replace('\t', "    ")).trim_end().to_owned()).filter(|line| !line.is_empty())
     }
@@ -114,21 +138,32 @@ fn finding(page: &Page, merged: &Merged, sources: &mut Sources, width: usize) ->
     let lead = format!("{}[{}]: ", finding.level, finding.rule);
     let title = wrap(&format!("{}{}", "_".repeat(lead.len()), merged.headline()), width, "");
     // The renderer would indent later lines by the whole lead, which leaves no room.
-    let (first, rest) = title[lead.len()..].split_once('\n').map_or((&title[lead.len()..], String::new()), |(first, rest)| (first, wrap(&rest.replace('\n', " "), width - 2, "")));
+    let (first, rest) =
+        title[lead.len()..].split_once('\n').map_or((&title[lead.len()..], String::new()), |(first, rest)| {
+            (first, wrap(&rest.replace('\n', " "), width - 2, ""))
+        });
     let mut group = Group::with_title(level.primary_title(first.to_owned()).id(text::one_line(&finding.rule)));
 
-    let identifier = finding.kernel.as_ref().map(|name| name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name));
+    let identifier =
+        finding.kernel.as_ref().map(|name| name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name));
     let of_kernel = finding.file.as_ref().or(finding.unit.as_ref()).map(|file| (file, finding.line, identifier, None));
-    let of_budget = finding.budget.as_ref().map(|budget| (&budget.file, Some(budget.line), None, Some(budget.reason.as_deref().unwrap_or("the budget"))));
+    let of_budget = finding
+        .budget
+        .as_ref()
+        .map(|budget| (&budget.file, Some(budget.line), None, Some(budget.reason.as_deref().unwrap_or("the budget"))));
     for (position, (file, number, word, label)) in of_kernel.into_iter().chain(of_budget).enumerate() {
         let path = page.path(&finding.package, file);
         let shown = text::one_line(&files::relative(&path, &page.cwd));
         let Some((number, line)) = number.and_then(|number| Some((number, sources.line(path, number)?))) else {
-            group = group.element(number.into_iter().fold(Origin::path(shown), |origin, number| origin.line(number as usize)));
+            group = group
+                .element(number.into_iter().fold(Origin::path(shown), |origin, number| origin.line(number as usize)));
             continue;
         };
         let whole = line.len() - line.trim_start().len()..line.len();
-        let span = word.filter(|word| !word.is_empty()).and_then(|word| line.find(word).map(|start| start..start + word.len())).unwrap_or(whole);
+        let span = word
+            .filter(|word| !word.is_empty())
+            .and_then(|word| line.find(word).map(|start| start..start + word.len()))
+            .unwrap_or(whole);
         let kind = if position == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
         let annotation = kind.span(span).label(label.map(text::one_line));
         group = group.element(Snippet::source(line).line_start(number as usize).path(shown).annotation(annotation));

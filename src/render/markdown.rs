@@ -24,12 +24,21 @@ fn plain(text: &str) -> String {
 }
 
 /// A heading and as many rows as fit in `room` bytes.
-fn table(heading: &str, columns: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>, total: usize, room: usize) -> String {
+fn table(
+    heading: &str,
+    columns: &[&str],
+    rows: impl ExactSizeIterator<Item = Vec<String>>,
+    total: usize,
+    room: usize,
+) -> String {
     if rows.len() == 0 {
         return String::new();
     }
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut out = format!("\n### {heading}\n\n{}", line(columns.iter().map(|title| title.trim_start_matches('>').to_owned()).collect()));
+    let mut out = format!(
+        "\n### {heading}\n\n{}",
+        line(columns.iter().map(|title| title.trim_start_matches('>').to_owned()).collect())
+    );
     out += &line(columns.iter().map(|title| if title.starts_with('>') { "--:" } else { "---" }.to_owned()).collect());
     let mut shown = 0;
     for row in rows.map(|cells| line(cells.iter().map(|cell| plain(&text::shorten(cell, 500))).collect())) {
@@ -57,15 +66,34 @@ pub fn render(page: &Page, limit: usize) -> String {
     let merged = summary::merge(report);
     let findings = merged.iter().map(|merged| {
         let finding = &merged.finding;
-        let place = page.place(finding, &page.repository).map(|(file, line)| line.map_or(file.clone(), |line| format!("{file}:{line}")));
-        let reason = finding.budget.as_ref().and_then(|budget| budget.reason.as_ref()).map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
-        vec![finding.level.to_string(), finding.rule.clone(), place.unwrap_or_default(), format!("{}.{reason}", merged.headline().replace('`', "")), finding.help.clone().unwrap_or_default().replace('`', "")]
+        let place = page
+            .place(finding, &page.repository)
+            .map(|(file, line)| line.map_or(file.clone(), |line| format!("{file}:{line}")));
+        let reason = finding
+            .budget
+            .as_ref()
+            .and_then(|budget| budget.reason.as_ref())
+            .map(|reason| format!(" Reason: {reason}"))
+            .unwrap_or_default();
+        vec![
+            finding.level.to_string(),
+            finding.rule.clone(),
+            place.unwrap_or_default(),
+            format!("{}.{reason}", merged.headline().replace('`', "")),
+            finding.help.clone().unwrap_or_default().replace('`', ""),
+        ]
     });
     out += &table("Findings", &["level", "rule", "where", "what", "next step"], findings, merged.len(), limit * 2 / 5);
 
     let changes = page.change_rows();
     let heading = if page.is_diff { "Changes" } else { "Since the baseline" };
-    out += &table(heading, &["kernel", "arch", "change", "figures"], changes.iter().map(|row| row.cells().to_vec()), changes.len(), (limit - out.len()) / if page.is_diff { 1 } else { 2 } - 1000);
+    out += &table(
+        heading,
+        &["kernel", "arch", "change", "figures"],
+        changes.iter().map(|row| row.cells().to_vec()),
+        changes.len(),
+        (limit - out.len()) / if page.is_diff { 1 } else { 2 } - 1000,
+    );
 
     if !page.is_diff && !report.kernels.is_empty() {
         let rows = page.shortlist(if page.all { usize::MAX } else { 40 });
@@ -73,7 +101,13 @@ pub fn render(page: &Page, limit: usize) -> String {
             cells[0] = text::shorten(&cells[0], 80);
             cells.to_vec()
         };
-        out += &table("Kernels, worst first", &COLUMNS, rows.iter().map(|(kernel, _)| shortened(cells(kernel))), report.kernels.len(), (limit - out.len()).saturating_sub(1000));
+        out += &table(
+            "Kernels, worst first",
+            &COLUMNS,
+            rows.iter().map(|(kernel, _)| shortened(cells(kernel))),
+            report.kernels.len(),
+            (limit - out.len()).saturating_sub(1000),
+        );
         out += &format!("\n{}\n", plain(&legend()));
     }
     out

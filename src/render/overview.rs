@@ -11,10 +11,14 @@ use crate::engine::rules::Level;
 use crate::engine::text::{self, count, percent};
 
 pub const COLUMNS: [&str; 9] = ["kernel", "arch", ">regs", ">spill", ">stack", ">smem", ">block", ">occ", "limit"];
-pub const MARKS: [(char, &str); 3] = [('*', "the best block size, as none was given"), ('+', "at least this much"), ('?', "not in the input")];
+pub const MARKS: [(char, &str); 3] =
+    [('*', "the best block size, as none was given"), ('+', "at least this much"), ('?', "not in the input")];
 
 pub fn legend() -> String {
-    format!("Spill is bytes stored, callees included; {}.", text::join(MARKS.map(|(mark, meaning)| format!("{mark} is {meaning}")), "; "))
+    format!(
+        "Spill is bytes stored, callees included; {}.",
+        text::join(MARKS.map(|(mark, meaning)| format!("{mark} is {meaning}")), "; ")
+    )
 }
 
 pub fn figure(value: Option<impl ToString>) -> String {
@@ -36,11 +40,17 @@ pub fn cells(kernel: &Kernel) -> [String; 9] {
         figure(kernel.registers),
         figure(kernel.total_spill_stores().map(|bytes| bytes.to_string()).or_else(partly_known)),
         figure(kernel.stack.map(|bytes| format!("{bytes}{}", if kernel.unbounded_stack { "+" } else { "" }))),
-        figure(kernel.static_shared.map(|bytes| bytes.saturating_add(at.and_then(|at| at.dynamic_shared).unwrap_or(0)))),
-        figure(at.map(|at| format!("{}{}", at.block_size, if at.block_size_from == BlockSizeFrom::Best { "*" } else { "" }))),
+        figure(
+            kernel.static_shared.map(|bytes| bytes.saturating_add(at.and_then(|at| at.dynamic_shared).unwrap_or(0))),
+        ),
+        figure(at.map(|at| {
+            format!("{}{}", at.block_size, if at.block_size_from == BlockSizeFrom::Best { "*" } else { "" })
+        })),
         figure(at.map(|at| percent(at.percent))),
         // At 100%, nothing is worth blaming.
-        at.filter(|at| at.percent < 100.0).map(|at| text::join(at.limiters.iter().map(limiter), "+")).unwrap_or_default(),
+        at.filter(|at| at.percent < 100.0)
+            .map(|at| text::join(at.limiters.iter().map(limiter), "+"))
+            .unwrap_or_default(),
     ]
 }
 
@@ -69,10 +79,21 @@ impl Page {
             let level = levels.entry(finding.key()).or_insert(finding.level);
             *level = finding.level.max(*level);
         }
-        let mut rows: Vec<_> = self.report.kernels.iter().map(|kernel| (kernel, levels.get(&kernel.key()).copied().filter(|level| *level > Level::Note))).collect();
+        let mut rows: Vec<_> = self
+            .report
+            .kernels
+            .iter()
+            .map(|kernel| (kernel, levels.get(&kernel.key()).copied().filter(|level| *level > Level::Note)))
+            .collect();
         rows.sort_by_key(|(kernel, level)| {
             let occupancy = kernel.occupancy.as_ref().map_or(u32::MAX, |at| (at.percent * 100.0) as u32);
-            (Reverse(*level), occupancy > 0, Reverse(kernel.total_spill_stores().unwrap_or(0)), occupancy, Reverse(kernel.registers))
+            (
+                Reverse(*level),
+                occupancy > 0,
+                Reverse(kernel.total_spill_stores().unwrap_or(0)),
+                occupancy,
+                Reverse(kernel.registers),
+            )
         });
         rows
     }
@@ -82,7 +103,9 @@ impl Page {
         let mut rows = self.worst_first();
         if rows.len() > limit {
             let mut seen = HashSet::new();
-            rows.retain(|(kernel, _)| seen.len() < limit && seen.insert((&kernel.package, &kernel.unit, &kernel.symbol)));
+            rows.retain(|(kernel, _)| {
+                seen.len() < limit && seen.insert((&kernel.package, &kernel.unit, &kernel.symbol))
+            });
         }
         rows
     }
@@ -91,7 +114,8 @@ impl Page {
         let (mut rows, mut positions) = (Vec::new(), HashMap::new());
         for change in &self.report.changes {
             let mut row = ChangeRow { change, archs: Vec::new() };
-            let position = *positions.entry((&change.package, &change.unit, &change.symbol, row.cells())).or_insert(rows.len());
+            let position =
+                *positions.entry((&change.package, &change.unit, &change.symbol, row.cells())).or_insert(rows.len());
             row.archs.extend(change.arch);
             match rows.get_mut(position) {
                 None => rows.push(row),
@@ -107,13 +131,16 @@ impl Page {
         let mut groups: BTreeMap<Option<Arch>, Vec<&Kernel>> = BTreeMap::new();
         self.report.kernels.iter().for_each(|kernel| groups.entry(kernel.arch).or_default().push(kernel));
         let describe = |(arch, kernels): (Option<Arch>, Vec<&Kernel>)| {
-            let mut occupancies: Vec<f64> = kernels.iter().filter_map(|kernel| Some(kernel.occupancy.as_ref()?.percent)).collect();
+            let mut occupancies: Vec<f64> =
+                kernels.iter().filter_map(|kernel| Some(kernel.occupancy.as_ref()?.percent)).collect();
             occupancies.sort_by(f64::total_cmp);
             let spills = match kernels.iter().filter(|kernel| kernel.total_spill_stores() > Some(0)).count() {
                 0 if kernels.iter().any(|kernel| kernel.total_spill_stores().is_none()) => "spills unknown".to_owned(),
                 spilling => format!("{spilling} spilling"),
             };
-            let occupancy = occupancies.first().map(|lowest| format!(", occupancy from {}, median {}", percent(*lowest), percent(occupancies[occupancies.len() / 2])));
+            let occupancy = occupancies.first().map(|lowest| {
+                format!(", occupancy from {}, median {}", percent(*lowest), percent(occupancies[occupancies.len() / 2]))
+            });
             format!("{}: {}, {spills}{}", figure(arch), count(kernels.len(), "kernel"), occupancy.unwrap_or_default())
         };
         groups.into_iter().map(describe).collect()
@@ -123,16 +150,28 @@ impl Page {
     pub(super) fn verdict(&self) -> (&'static str, String) {
         let report = &self.report;
         if self.is_diff && report.failures.is_empty() {
-            let kinds = [ChangeKind::Worse, ChangeKind::Added, ChangeKind::Removed, ChangeKind::Changed, ChangeKind::Better];
-            let counts = kinds.map(|kind| format!("{} {}", report.changes.iter().filter(|change| change.kind == kind).count(), format!("{kind:?}").to_lowercase()));
-            return ("compared", if report.changes.is_empty() { "no kernel changed".to_owned() } else { counts.join(", ") });
+            let kinds =
+                [ChangeKind::Worse, ChangeKind::Added, ChangeKind::Removed, ChangeKind::Changed, ChangeKind::Better];
+            let counts = kinds.map(|kind| {
+                format!(
+                    "{} {}",
+                    report.changes.iter().filter(|change| change.kind == kind).count(),
+                    format!("{kind:?}").to_lowercase()
+                )
+            });
+            return (
+                "compared",
+                if report.changes.is_empty() { "no kernel changed".to_owned() } else { counts.join(", ") },
+            );
         }
-        let kernels: HashSet<_> = report.kernels.iter().map(|kernel| (&kernel.package, &kernel.unit, &kernel.symbol)).collect();
+        let kernels: HashSet<_> =
+            report.kernels.iter().map(|kernel| (&kernel.package, &kernel.unit, &kernel.symbol)).collect();
         let archs: BTreeSet<Arch> = report.kernels.iter().filter_map(|kernel| kernel.arch).collect();
         let merged = crate::engine::summary::merge(report);
         let of = |level| merged.iter().filter(|merged| merged.finding.level == level).count();
         let counts = [(report.failures.len(), "failure"), (of(Level::Error), "error"), (of(Level::Warning), "warning")];
-        let mut parts: Vec<String> = counts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
+        let mut parts: Vec<String> =
+            counts.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)).collect();
         parts.extend((report.excused > 0).then(|| format!("{} excused by the baseline", report.excused)));
         let word = match self.status() {
             Status::Passed => "ok",
@@ -140,6 +179,13 @@ impl Page {
             Status::NotChecked => "incomplete",
         };
         let on = if archs.is_empty() { String::new() } else { format!(" on {}", text::join(archs, ", ")) };
-        (word, format!("{}{on}; {}", count(kernels.len(), "kernel"), if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") }))
+        (
+            word,
+            format!(
+                "{}{on}; {}",
+                count(kernels.len(), "kernel"),
+                if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") }
+            ),
+        )
     }
 }

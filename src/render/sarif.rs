@@ -12,7 +12,13 @@ use crate::engine::{files, rules, text};
 const MAX_RESULTS: usize = 5000;
 
 fn location(file: &str, line: Option<u32>) -> Value {
-    let encode = |byte: u8| if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     let uri: String = file.bytes().map(encode).collect();
     let artifact = match std::path::Path::new(file).is_absolute() {
         true => json!({ "uri": format!("file:///{}", uri.trim_start_matches('/')) }),
@@ -28,7 +34,8 @@ fn message(text: &str) -> Value {
 
 /// Survives moved lines and checkouts, and changed figures.
 fn fingerprint(finding: &Finding) -> String {
-    let subject = finding.symbol.as_deref().map_or_else(|| finding.message.clone(), |symbol| Name::of(symbol).signature);
+    let subject =
+        finding.symbol.as_deref().map_or_else(|| finding.message.clone(), |symbol| Name::of(symbol).signature);
     let arch = finding.arch.map(|arch| arch.to_string());
     let parts = [finding.package.as_ref(), finding.unit.as_ref(), Some(&subject), arch.as_ref()];
     Key::of(finding.rule.as_bytes()).with_all(parts.map(|part| part.map_or("", String::as_str))).hex()
@@ -40,10 +47,14 @@ pub fn render(page: &Page) -> Value {
     let mut seen = std::collections::HashMap::new();
     let result = |finding: &&Finding| {
         let headline = finding.arch.map_or(finding.message.clone(), |arch| format!("{} ({arch})", finding.message));
-        let (file, line) = page.place(finding, &page.repository).unwrap_or_else(|| (crate::engine::baseline::FILE_NAME.to_owned(), None));
+        let (file, line) = page
+            .place(finding, &page.repository)
+            .unwrap_or_else(|| (crate::engine::baseline::FILE_NAME.to_owned(), None));
         let fingerprint = fingerprint(finding);
         let repeat = seen.entry(fingerprint.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let budget = finding.budget.iter().map(|budget| location(&files::relative(&page.path(&finding.package, &budget.file), &page.repository), Some(budget.line)));
+        let budget = finding.budget.iter().map(|budget| {
+            location(&files::relative(&page.path(&finding.package, &budget.file), &page.repository), Some(budget.line))
+        });
         json!({
             "ruleId": finding.rule,
             "level": finding.level,
@@ -58,7 +69,11 @@ pub fn render(page: &Page) -> Value {
         let description = json!({ "text": rule.fires_when });
         json!({ "id": rule.name, "shortDescription": description, "fullDescription": description, "help": description, "defaultConfiguration": { "level": rule.level } })
     };
-    let failures = page.report.failures.iter().map(|failure| json!({ "level": "error", "message": message(&text::shorten(&failure.to_string(), 4000)) }));
+    let failures = page
+        .report
+        .failures
+        .iter()
+        .map(|failure| json!({ "level": "error", "message": message(&text::shorten(&failure.to_string(), 4000)) }));
     let cut = (findings.len() > MAX_RESULTS).then(|| json!({ "level": "warning", "message": message(&format!("only the gravest {MAX_RESULTS} of {} findings are listed", findings.len())) }));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

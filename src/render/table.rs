@@ -24,9 +24,12 @@ impl Table {
     }
 
     pub fn render(&self, width: usize) -> String {
-        let header = (self.header.iter().map(|title| title.trim_start_matches('>').to_owned()).collect::<Vec<_>>(), BOLD);
+        let header =
+            (self.header.iter().map(|title| title.trim_start_matches('>').to_owned()).collect::<Vec<_>>(), BOLD);
         let rows = || std::iter::once(&header).chain(&self.rows);
-        let mut widths: Vec<usize> = (0..self.header.len()).map(|column| rows().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or(0)).collect();
+        let mut widths: Vec<usize> = (0..self.header.len())
+            .map(|column| rows().map(|(cells, _)| cells[column].chars().count()).max().unwrap_or(0))
+            .collect();
         let others = |widths: &[usize]| widths[1..].iter().map(|width| width + 2).sum::<usize>();
         widths[0] = widths[0].min(width.saturating_sub(others(&widths)).max(MIN_FIRST_WIDTH));
         let (last, excess) = (widths.len() - 1, (widths[0] + others(&widths)).saturating_sub(width));
@@ -37,7 +40,10 @@ impl Table {
                 let cell = text::shorten(cell, *width);
                 if title.starts_with('>') { format!("{cell:>width$}") } else { format!("{cell:width$}") }
             };
-            out += &format!("{style}{}{style:#}\n", text::join(cells.iter().zip(&self.header).zip(&widths).map(cell), "  ").trim_end());
+            out += &format!(
+                "{style}{}{style:#}\n",
+                text::join(cells.iter().zip(&self.header).zip(&widths).map(cell), "  ").trim_end()
+            );
         }
         out
     }

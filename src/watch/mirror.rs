@@ -20,15 +20,27 @@ impl Mirror {
     pub fn prepare(dir: &Path, toolkit: &Toolkit) -> Result<Self> {
         let real = std::fs::canonicalize(&toolkit.nvcc).map_err(|cause| Error::io("find", &toolkit.nvcc, &cause))?;
         if real.with_file_name(SETTINGS_NAME).exists() {
-            bail!("{} is the recording nvcc of another `cargo nvocc build`; run this outside that build", real.display());
+            bail!(
+                "{} is the recording nvcc of another `cargo nvocc build`; run this outside that build",
+                real.display()
+            );
         }
         // A compiler cache poses as nvcc through a link, and needs to be called by that name.
-        let real = if real.file_stem() == toolkit.nvcc.file_stem() && !cfg!(windows) { real } else { toolkit.nvcc.clone() };
+        let real =
+            if real.file_stem() == toolkit.nvcc.file_stem() && !cfg!(windows) { real } else { toolkit.nvcc.clone() };
         let own = std::env::current_exe().map_err(|cause| error!("cannot find the cargo-nvocc program: {cause}"))?;
         files::create_dir(dir)?;
         let lock = std::fs::File::create(dir.join("lock")).and_then(|file| file.lock().map(|()| file));
-        let mirror = Self { root: dir.join("toolkit"), records: dir.join("records"), _lock: lock.map_err(|cause| Error::io("lock", dir, &cause))? };
-        let shim = Shim { nvcc: real.clone(), records: mirror.records.clone(), identity: [&real, &own].map(|path| super::record::stamp(path)) };
+        let mirror = Self {
+            root: dir.join("toolkit"),
+            records: dir.join("records"),
+            _lock: lock.map_err(|cause| Error::io("lock", dir, &cause))?,
+        };
+        let shim = Shim {
+            nvcc: real.clone(),
+            records: mirror.records.clone(),
+            identity: [&real, &own].map(|path| super::record::stamp(path)),
+        };
         let (settings, path) = (crate::render::json(&shim)?, mirror.root.join("bin").join(SETTINGS_NAME));
         files::create_dir(&mirror.records)?;
         let earlier: Option<Shim> = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -44,10 +56,24 @@ impl Mirror {
         let bin = real.parent().unwrap_or(&real);
         let top = bin.parent().unwrap_or(bin);
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_cuda_tool = |name: &str| ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt"].iter().any(|lead| name.starts_with(lead)) && name != executable("nvcc");
-        let mut links: Vec<(PathBuf, String)> = files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path))).map(|path| (path.clone(), format!("bin/{}", name(&path)))).collect();
-        links.extend(files::children(top).into_iter().filter(|path| path != bin && name(path) != "bin").map(|path| (path.clone(), name(&path))));
-        links.extend((!top.join("lib64").exists() && top.join("lib").exists()).then(|| (top.join("lib"), "lib64".to_owned())));
+        let is_cuda_tool = |name: &str| {
+            ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt"].iter().any(|lead| name.starts_with(lead))
+                && name != executable("nvcc")
+        };
+        let mut links: Vec<(PathBuf, String)> = files::children(bin)
+            .into_iter()
+            .filter(|path| is_cuda_tool(&name(path)))
+            .map(|path| (path.clone(), format!("bin/{}", name(&path))))
+            .collect();
+        links.extend(
+            files::children(top)
+                .into_iter()
+                .filter(|path| path != bin && name(path) != "bin")
+                .map(|path| (path.clone(), name(&path))),
+        );
+        links.extend(
+            (!top.join("lib64").exists() && top.join("lib").exists()).then(|| (top.join("lib"), "lib64".to_owned())),
+        );
         for (target, name) in links {
             files::link(&target, &mirror.root.join(name))?;
         }
@@ -64,10 +90,13 @@ impl Mirror {
     /// Sets every variable that builders find nvcc by.
     pub fn put_in_front(&self, command: &mut Command) -> Result<()> {
         let inherited = env::path("PATH").unwrap_or_default();
-        let path = std::env::join_paths(std::iter::once(self.root.join("bin")).chain(std::env::split_paths(&inherited)));
+        let path =
+            std::env::join_paths(std::iter::once(self.root.join("bin")).chain(std::env::split_paths(&inherited)));
         command.env("PATH", path.map_err(|problem| error!("cannot put {} on PATH: {problem}", self.root.display()))?);
         command.env("NVCC", self.nvcc()).env("CUDACXX", self.nvcc());
-        command.envs(HOME_VARIABLES.iter().chain(&["CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT"]).map(|name| (name, &self.root)));
+        command.envs(
+            HOME_VARIABLES.iter().chain(&["CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT"]).map(|name| (name, &self.root)),
+        );
         Ok(())
     }
 }

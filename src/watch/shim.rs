@@ -46,26 +46,40 @@ impl Shim {
     }
 
     pub fn run(&self) -> ExitCode {
-        self.pass_through(&std::env::args_os().skip(1).collect::<Vec<_>>()).unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8))
+        self.pass_through(&std::env::args_os().skip(1).collect::<Vec<_>>())
+            .unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8))
     }
 
     fn pass_through(&self, arguments: &[OsString]) -> Result<ExitCode> {
         let cwd = crate::project::current_dir()?;
         let mut words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let split = |text: &str| shlex::split(text).unwrap_or_default();
-        words.extend(["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].into_iter().filter_map(env::unwatched).flat_map(|flags| split(&flags)));
+        words.extend(
+            ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
+                .into_iter()
+                .filter_map(env::unwatched)
+                .flat_map(|flags| split(&flags)),
+        );
         let options_files = options_file_paths(&cwd, &words, &[]);
-        words.extend(options_files.iter().flat_map(|path| split(&files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default())));
+        words.extend(
+            options_files
+                .iter()
+                .flat_map(|path| split(&files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default())),
+        );
         let invocation = Invocation::parse(&words);
 
         let failed = |cause| Error::io("run", &self.nvcc, &cause);
         let mut command = Command::new(&self.nvcc);
         // A wrapper script that calls `nvcc` must not find us again.
         let own_bin = std::env::current_exe().ok().and_then(|own| own.parent().map(Path::to_owned));
-        let path = env::path("PATH").and_then(|path| std::env::join_paths(std::env::split_paths(&path).filter(|dir| Some(dir) != own_bin.as_ref())).ok());
+        let path = env::path("PATH").and_then(|path| {
+            std::env::join_paths(std::env::split_paths(&path).filter(|dir| Some(dir) != own_bin.as_ref())).ok()
+        });
         command.args(arguments).envs(path.map(|path| ("PATH", path)));
         end_with_us(&mut command);
-        let Some(scratch) = invocation.records.then(Scratch::new).transpose()? else { return command.status().map(exit_code).map_err(failed) };
+        let Some(scratch) = invocation.records.then(Scratch::new).transpose()? else {
+            return command.status().map(exit_code).map_err(failed);
+        };
         if invocation.keep_dir.is_none() {
             command.args(["--keep", "--keep-dir"]).arg(scratch.path());
         }
@@ -75,9 +89,16 @@ impl Shim {
         let finished = command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output().map_err(failed)?;
 
         let printed = String::from_utf8_lossy(&finished.stderr);
-        let is_step = |line: &[u8]| !invocation.prints_steps && (line.starts_with(commands::PREFIX.as_bytes()) || line.starts_with(b"# --error"));
+        let is_step = |line: &[u8]| {
+            !invocation.prints_steps
+                && (line.starts_with(commands::PREFIX.as_bytes()) || line.starts_with(b"# --error"))
+        };
         let is_figure = |line: &[u8]| adds_figures && log::without_figures(&String::from_utf8_lossy(line)).is_empty();
-        let users: Vec<&[u8]> = finished.stderr.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_step(line) && !is_figure(line)).collect();
+        let users: Vec<&[u8]> = finished
+            .stderr
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| !is_step(line) && !is_figure(line))
+            .collect();
         drop(std::io::stderr().write_all(&users.concat()));
         if finished.status.success() {
             self.record(&printed, &invocation, cwd)?;
@@ -95,7 +116,11 @@ impl Shim {
             out_dir: env::path("OUT_DIR"),
             package_dir: env::path("CARGO_MANIFEST_DIR"),
             output_stamp: record::stamp(&output),
-            toolkit: ["MAJOR", "MINOR", "BUILD"].into_iter().map(define).collect::<Option<Vec<_>>>().map(|parts| parts.join(".")),
+            toolkit: ["MAJOR", "MINOR", "BUILD"]
+                .into_iter()
+                .map(define)
+                .collect::<Option<Vec<_>>>()
+                .map(|parts| parts.join(".")),
             output,
             cwd,
             ..Record::default()
@@ -126,23 +151,33 @@ struct Keeper<'a> {
 impl Keeper<'_> {
     fn keep(&mut self, path: &str) -> Result<String> {
         self.kept += 1;
-        std::fs::copy(path, self.folder.path().join(self.kept.to_string())).map_err(|cause| Error::io("keep", Path::new(path), &cause))?;
+        std::fs::copy(path, self.folder.path().join(self.kept.to_string()))
+            .map_err(|cause| Error::io("keep", Path::new(path), &cause))?;
         Ok(self.kept.to_string())
     }
 
     fn runs<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) -> Result<Vec<Run>> {
         let real = steps.filter_map(|step| Some((step, step.arch()?, step.output()?)));
-        real.map(|(step, arch, cubin)| Ok(Run { arch, options: step.assembler_options(), log: step.printed.clone(), cubin: self.keep(cubin)? })).collect()
+        real.map(|(step, arch, cubin)| {
+            Ok(Run { arch, options: step.assembler_options(), log: step.printed.clone(), cubin: self.keep(cubin)? })
+        })
+        .collect()
     }
 
     fn describe(&mut self, record: &mut Record) -> Result<()> {
         let steps = self.steps;
         let of = |tool| steps.iter().filter(move |step| step.tool() == tool);
         let given = of(Tool::Assembler).filter(|step| !of(Tool::FrontEnd).any(|cicc| step.reads_output_of(cicc)));
-        let mut inputs: Vec<(&str, Option<&Step>)> = given.filter_map(|step| Some((step.args.iter().find(|arg| arg.ends_with(".ptx"))?.as_str(), None))).collect();
+        let mut inputs: Vec<(&str, Option<&Step>)> = given
+            .filter_map(|step| Some((step.args.iter().find(|arg| arg.ends_with(".ptx"))?.as_str(), None)))
+            .collect();
         inputs.dedup();
         // OptiX IR is no PTX, and has no figures of its own.
-        inputs.extend(of(Tool::FrontEnd).filter(|cicc| !cicc.has("--emit-optix-ir")).filter_map(|cicc| Some((cicc.output()?, Some(cicc)))));
+        inputs.extend(
+            of(Tool::FrontEnd)
+                .filter(|cicc| !cicc.has("--emit-optix-ir"))
+                .filter_map(|cicc| Some((cicc.output()?, Some(cicc)))),
+        );
         for (ptx, cicc) in inputs {
             let source = cicc.and_then(|cicc| cicc.value("--orig_src_file_name")).unwrap_or(ptx);
             record.modules.push(Module {

@@ -39,8 +39,14 @@ fn a_project_fails_is_excused_regresses_is_fixed_and_tightens() {
 #[test]
 fn identity_survives_moves_and_keeps_namesakes_apart() {
     let body = pressure(50) + "p[0] = sum;";
-    let source = format!("namespace {{ __global__ __launch_bounds__(1024, 2) void k(float* p, int n) {{ {body} }} }}\nstatic __global__ void k(int*) {{}}\nvoid run() {{ k<<<1, 1>>>((float*)0, 0); k<<<1, 1>>>((int*)0); }}");
-    let files = [("a/one.cu", source.as_str()), ("b/two.cu", "__global__ void k(float*, int) {}"), ("nvocc.toml", "archs = 80\n[[budget]]\nmax-spill = 0")];
+    let source = format!(
+        "namespace {{ __global__ __launch_bounds__(1024, 2) void k(float* p, int n) {{ {body} }} }}\nstatic __global__ void k(int*) {{}}\nvoid run() {{ k<<<1, 1>>>((float*)0, 0); k<<<1, 1>>>((int*)0); }}"
+    );
+    let files = [
+        ("a/one.cu", source.as_str()),
+        ("b/two.cu", "__global__ void k(float*, int) {}"),
+        ("nvocc.toml", "archs = 80\n[[budget]]\nmax-spill = 0"),
+    ];
     let (project, elsewhere) = (Project::with(&files), Project::with(&files));
     project.run("baseline").exits(0);
     elsewhere.run("baseline").exits(0);
@@ -57,7 +63,11 @@ fn identity_survives_moves_and_keeps_namesakes_apart() {
 }
 
 fn logs(a: &str) -> Project {
-    let project = Project::with(&[("a.log", a), ("b.log", &log("b", 80, 32, 0, 0)), ("nvocc.toml", "[[budget]]\nblock-size = 256\nmax-spill = 0")]);
+    let project = Project::with(&[
+        ("a.log", a),
+        ("b.log", &log("b", 80, 32, 0, 0)),
+        ("nvocc.toml", "[[budget]]\nblock-size = 256\nmax-spill = 0"),
+    ]);
     project.run("baseline a.log b.log").exits(0);
     project
 }
@@ -88,14 +98,21 @@ fn a_partial_run_leaves_other_entries_alone() {
     let stored = serde_json::from_str(&project.read(FILE)).unwrap();
     assert_eq!(figures(&stored, "kernel arch spill_stores"), ["a sm_80 4", "a sm_86 8", "b sm_80 0"]);
     project.write("a.log", log("a", 90, 32, 99, 0) + &log("fresh", 90, 32, 4, 0));
-    assert_eq!(findings(&project.json("a.log", 1)), ["error max-spill", "warning baseline-lacks-arch", "warning max-spill"]);
+    assert_eq!(
+        findings(&project.json("a.log", 1)),
+        ["error max-spill", "warning baseline-lacks-arch", "warning max-spill"]
+    );
 }
 
 #[test]
 fn a_conflicted_or_newer_baseline_is_refused_and_kept() {
     let project = logs(&log("a", 80, 32, 8, 0));
     let good = project.read(FILE);
-    for (bad, cause) in [(good.replace("  ]", "<<<<<<< HEAD\n  ]"), "merge-conflict"), (good.replace("version\": 1", "version\": 2"), "newer version"), (good[..60].to_owned(), "not a baseline")] {
+    for (bad, cause) in [
+        (good.replace("  ]", "<<<<<<< HEAD\n  ]"), "merge-conflict"),
+        (good.replace("version\": 1", "version\": 2"), "newer version"),
+        (good[..60].to_owned(), "not a baseline"),
+    ] {
         project.write(FILE, &bad);
         project.run("a.log").exits(2).says(cause);
         project.run("baseline a.log --accept-regressions").exits(2).says(cause);
@@ -108,12 +125,21 @@ fn a_conflicted_or_newer_baseline_is_refused_and_kept() {
 #[test]
 fn diff_lists_the_worst_first() {
     let project = Project::new();
-    for (name, kernels) in [("old", [("same", 32), ("better", 64), ("worse", 32), ("removed", 32)]), ("new", [("same", 32), ("better", 32), ("worse", 64), ("added", 32)])] {
+    for (name, kernels) in [
+        ("old", [("same", 32), ("better", 64), ("worse", 32), ("removed", 32)]),
+        ("new", [("same", 32), ("better", 32), ("worse", 64), ("added", 32)]),
+    ] {
         project.write("k.log", kernels.map(|(kernel, registers)| log(kernel, 80, registers, 0, 0)).concat());
         project.run(&format!("k.log -o {name}.json")).exits(0);
     }
     let changes = project.json("diff old.json new.json", 0);
-    assert_eq!(list(&changes, "changes").iter().map(|change| change["kernel"].as_str().filter(|_| change["kind"] == change["kernel"]).unwrap()).collect::<Vec<_>>(), ["worse", "added", "removed", "better"]);
+    assert_eq!(
+        list(&changes, "changes")
+            .iter()
+            .map(|change| change["kernel"].as_str().filter(|_| change["kind"] == change["kernel"]).unwrap())
+            .collect::<Vec<_>>(),
+        ["worse", "added", "removed", "better"]
+    );
     project.run("diff old.json new.json").exits(0).says("occupancy 100% -> 50%, registers 32 -> 64");
     project.run("diff old.json k.log").exits(2).says("not a report");
 }
@@ -123,7 +149,8 @@ fn diff_with_a_revision_touches_nothing() {
     let project = Project::package("history", "", "");
     project.write("k.cu", heavy("k", 20, ""));
     project.write("nvocc.toml", "archs = 80");
-    project.sh("git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm first");
+    project
+        .sh("git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm first");
     project.write("k.cu", heavy("k", 90, ""));
     let state = || project.sh("find . -type f | sort | xargs cksum").stdout;
     let before = state();

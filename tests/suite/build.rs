@@ -24,16 +24,26 @@ fn cudaforge_with_ptx_and_a_library() {
     project.write("src/k.cu", format!("#ifndef NEEDED\n#error flags\n#endif\n{}", tight()));
     project.write("src/lib.cu", SMALL);
     project.run("check --arch 80").exits(2).says("`cargo nvocc build` uses the real ones");
-    assert_eq!(figures(&project.json("build --arch 80", 0), FIGURES), figures(&project.json("check --arch 80 -- -DNEEDED", 0), FIGURES));
+    assert_eq!(
+        figures(&project.json("build --arch 80", 0), FIGURES),
+        figures(&project.json("check --arch 80 -- -DNEEDED", 0), FIGURES)
+    );
     project.write("nvocc.toml", "archs = [80, 90]\n[[budget]]\nmax-spill = 0");
-    assert_eq!(figures(&project.json("build", 1), "package name arch line"), ["with-cudaforge small sm_80 1", "with-cudaforge tight sm_80 4", "with-cudaforge tight sm_90 4"]);
+    assert_eq!(
+        figures(&project.json("build", 1), "package name arch line"),
+        ["with-cudaforge small sm_80 1", "with-cudaforge tight sm_80 4", "with-cudaforge tight sm_90 4"]
+    );
     project.run("build --write-baseline").exits(0);
     project.run("build").exits(0).says("2 excused");
 }
 
 #[test]
 fn bindgen_cuda_finds_nvcc_on_the_path() {
-    let project = Project::package("with-bindgen", "bindgen_cuda = '=0.1.6'", "bindgen_cuda::Builder::default().build_ptx().unwrap();");
+    let project = Project::package(
+        "with-bindgen",
+        "bindgen_cuda = '=0.1.6'",
+        "bindgen_cuda::Builder::default().build_ptx().unwrap();",
+    );
     project.write("src/k.cu", tight());
     assert_reports_the_source(&project, "build --arch 80", "src/k.cu");
 }
@@ -58,14 +68,22 @@ fn cmake_with_a_device_link() {
     }
     let lists = "cmake_minimum_required(VERSION 3.18)\nset(CMAKE_CUDA_ARCHITECTURES 80)\nproject(demo CUDA CXX)\nadd_executable(demo a.cu b.cu)\nset_target_properties(demo PROPERTIES CUDA_SEPARABLE_COMPILATION ON)";
     let caller = "extern __device__ float big(float*, int);\n__global__ void outer(float* p, int n) { p[0] = big(p, n); }\nint main() { outer<<<1, 1>>>(0, 0); }";
-    let mut project = Project::with(&[("CMakeLists.txt", lists), ("a.cu", caller), ("b.cu", &format!("__device__ float big(float* p, int n) {{ {} return sum; }}", pressure(90))), ("nvocc.toml", "rdc = true")]);
+    let mut project = Project::with(&[
+        ("CMakeLists.txt", lists),
+        ("a.cu", caller),
+        ("b.cu", &format!("__device__ float big(float* p, int n) {{ {} return sum; }}", pressure(90))),
+        ("nvocc.toml", "rdc = true"),
+    ]);
     project.set("LIBRARY_PATH", &NVCC.with_file_name("../lib").display().to_string());
     assert_reports_the_source(&project, "build --exec -- sh -c 'cmake -B out && cmake --build out'", "a.cu");
 }
 
 #[test]
 fn the_recording_nvcc_changes_no_output_and_no_artifact() {
-    let project = Project::with(&[("k.cu", &format!("{}__global__ void noisy() {{ int idle; }}", tight())), ("options", "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86")]);
+    let project = Project::with(&[
+        ("k.cu", &format!("{}__global__ void noisy() {{ int idle; }}", tight())),
+        ("options", "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_86,code=sm_86"),
+    ]);
     let script = "nvcc --version; nvcc -cubin -arch=sm_80 k.cu; nvcc -ptx -arch=sm_80 k.cu; nvcc -fatbin --options-file options k.cu; nvcc -c -arch=sm_80 k.cu; nvcc missing.cu; echo $?";
     project.write("run.sh", format!("({script}) > $1.txt 2>&1; cat k.cubin k.ptx k.fatbin > $1.bin; ls k* >> $1.txt"));
     project.sh("PATH=$(dirname $NVCC):$PATH sh run.sh plain");
@@ -79,6 +97,10 @@ fn the_recording_nvcc_changes_no_output_and_no_artifact() {
 fn what_was_built_out_of_sight_is_still_read() {
     let project = Project::with(&[("k.cu", &tight()), ("nvocc.toml", "[[budget]]\nmax-spill = 0")]);
     project.run("build --exec -- true").exits(2).says("compiled no kernel");
-    project.run(&format!("build --exec -- {} -c -arch=sm_80 k.cu", NVCC.display())).exits(1).says("unknown-figure").says("did not come through the recording nvcc");
+    project
+        .run(&format!("build --exec -- {} -c -arch=sm_80 k.cu", NVCC.display()))
+        .exits(1)
+        .says("unknown-figure")
+        .says("did not come through the recording nvcc");
     project.run("build --exec -- false").exits(2).says("the build failed");
 }

@@ -4,8 +4,14 @@ use crate::support::*;
 
 fn watched(files: &[(&str, &str)]) -> Project {
     let mut project = Project::with(files);
-    let launcher = project.script("launcher", "echo \"$(basename \"$1\")$(echo \"$*\" | grep -o ' --entry=[^ ]*')\" >> \"$RAN\"; exec \"$@\"");
-    let host = project.script("host/g++", "case \"$*\" in *.ii) echo cpp >> \"$RAN\";; *cudafe1.cpp*) echo host >> \"$RAN\";; esac; exec g++ \"$@\"");
+    let launcher = project.script(
+        "launcher",
+        "echo \"$(basename \"$1\")$(echo \"$*\" | grep -o ' --entry=[^ ]*')\" >> \"$RAN\"; exec \"$@\"",
+    );
+    let host = project.script(
+        "host/g++",
+        "case \"$*\" in *.ii) echo cpp >> \"$RAN\";; *cudafe1.cpp*) echo host >> \"$RAN\";; esac; exec g++ \"$@\"",
+    );
     let ran = project.home.path().join("ran").display().to_string();
     project.set("NVOCC_LAUNCHER", &launcher).set("NVCC_CCBIN", &host).set("RAN", &ran).set("NVOCC_ARCHS", "80");
     project
@@ -47,7 +53,8 @@ fn each_edit_reruns_only_the_stages_that_it_reaches() {
 
 #[test]
 fn ptxas_runs_only_on_the_kernels_that_changed() {
-    let source = |values| format!("{SMALL}{}{}", heavy("steady", 40, "__launch_bounds__(1024, 2)"), heavy("edited", values, ""));
+    let source =
+        |values| format!("{SMALL}{}{}", heavy("steady", 40, "__launch_bounds__(1024, 2)"), heavy("edited", values, ""));
     let project = watched(&[("k.cu", &source(20))]);
     check(&project, "");
     project.write("k.cu", source(70));
@@ -58,13 +65,17 @@ fn ptxas_runs_only_on_the_kernels_that_changed() {
 
 #[test]
 fn no_change_goes_unseen() {
-    let mut project = watched(&[("k.cu", SIZED), ("late/size.h", "#define SIZE 10"), ("nvocc.toml", "include = ['early', 'late']")]);
+    let mut project =
+        watched(&[("k.cu", SIZED), ("late/size.h", "#define SIZE 10"), ("nvocc.toml", "include = ['early', 'late']")]);
     assert_eq!(shared(&project), 40);
     project.sh("cp -p late/size.h ../old && echo -n '#define SIZE 20' > late/size.h && touch -r ../old late/size.h");
     assert_eq!(shared(&project), 80);
     project.write("early/size.h", "#define SIZE 30");
     assert_eq!(shared(&project), 120);
-    project.write("size.h", "#if __has_include(\"extra.h\")\n#define SIZE 50\n#elif !defined SIZE\n#define SIZE 40\n#endif");
+    project.write(
+        "size.h",
+        "#if __has_include(\"extra.h\")\n#define SIZE 50\n#elif !defined SIZE\n#define SIZE 40\n#endif",
+    );
     assert_eq!(shared(&project), 160);
     assert_eq!(shared(project.set("NVCC_APPEND_FLAGS", "-DSIZE=60")), 240);
     project.set("NVCC_APPEND_FLAGS", "--options-file options").write("options", "-DSIZE=70");
@@ -87,7 +98,8 @@ fn another_toolkit_behind_the_same_path_is_seen() {
 #[test]
 fn a_header_edited_during_the_compile_is_not_remembered() {
     let mut project = watched(&[("k.cu", SIZED), ("size.h", "#define SIZE 10")]);
-    let editor = project.script("editor", &format!("echo '#define SIZE 20' > '{}/size.h'; exec \"$@\"", project.dir.display()));
+    let editor =
+        project.script("editor", &format!("echo '#define SIZE 20' > '{}/size.h'; exec \"$@\"", project.dir.display()));
     assert_eq!(shared(project.set("NVOCC_LAUNCHER", &editor)), 40);
     assert_eq!(shared(project.set("NVOCC_LAUNCHER", "")), 80);
 }
@@ -117,9 +129,12 @@ fn the_job_limit_holds() {
 
 #[test]
 fn shards_merge_into_the_verdict_of_one_run() {
-    let config = "archs = 80\n[[budget]]\nkernels = 'heavy'\nmax-registers = 32\n[[budget]]\nkernels = 'absent'\nmax-stack = 0";
+    let config =
+        "archs = 80\n[[budget]]\nkernels = 'heavy'\nmax-registers = 32\n[[budget]]\nkernels = 'absent'\nmax-stack = 0";
     let project = Project::with(&[("a.cu", SMALL), ("b.cu", &heavy("heavy", 50, "")), ("nvocc.toml", config)]);
-    let codes = [1, 2, 3].map(|index| project.run(&format!("check --shard {index}/3 --block-size 128 --format json --output {index}.json")).code);
+    let codes = [1, 2, 3].map(|index| {
+        project.run(&format!("check --shard {index}/3 --block-size 128 --format json --output {index}.json")).code
+    });
     assert_eq!(codes, [1, 0, 0]);
     let (merged, whole) = (project.json("check 1.json 2.json 3.json", 1), project.json("--block-size 128", 1));
     assert_eq!(findings(&merged), ["error max-registers", "warning unused-budget"]);
@@ -134,7 +149,11 @@ fn figures_survive_a_hit_in_sccache() {
     }
     let mut project = Project::with(&[("k.cu", &heavy("tight", 60, "__launch_bounds__(1024, 2)"))]);
     let (direct, home) = (project.json("--arch 80", 0), project.home.path().display().to_string());
-    project.set("NVOCC_LAUNCHER", "sccache").set("SCCACHE_DIR", &format!("{home}/sccache")).set("SCCACHE_SERVER_UDS", &format!("{home}/socket")).set("SCCACHE_IDLE_TIMEOUT", "60");
+    project
+        .set("NVOCC_LAUNCHER", "sccache")
+        .set("SCCACHE_DIR", &format!("{home}/sccache"))
+        .set("SCCACHE_SERVER_UDS", &format!("{home}/socket"))
+        .set("SCCACHE_IDLE_TIMEOUT", "60");
     project.sh("sccache --start-server > /dev/null 2>&1");
     let reports = [(); 2].map(|()| project.json("--arch 80 --no-cache", 0));
     project.sh("sccache --stop-server").says("Cache hits 2");

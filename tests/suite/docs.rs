@@ -48,7 +48,10 @@ fn the_schemas_are_current() {
     let mut config = table(&[keys::BUILD, keys::TOP]);
     (config["$schema"], config["title"]) = (json!("http://json-schema.org/draft-07/schema#"), json!("nvocc.toml"));
     let config = published("config", &config);
-    assert!(config.is_valid(&json!({ "archs": [8.6], "budget": [{ "max-registers": { "warn": 1 } }] })) && !config.is_valid(&json!({ "budget": [{ "max-register": 1 }] })));
+    assert!(
+        config.is_valid(&json!({ "archs": [8.6], "budget": [{ "max-registers": { "warn": 1 } }] }))
+            && !config.is_valid(&json!({ "budget": [{ "max-register": 1 }] }))
+    );
 
     let generator = schemars::generate::SchemaSettings::draft07().for_serialize().into_generator();
     let report = published("report", generator.into_root_schema_for::<nvocc_build::Report>().as_value());
@@ -59,13 +62,20 @@ fn the_schemas_are_current() {
 }
 
 fn pages() -> Vec<String> {
-    let paths = files::children(format!("{REPOSITORY}/docs").as_ref()).into_iter().chain(["README.md", "build-support/README.md"].map(|name| format!("{REPOSITORY}/{name}").into()));
+    let paths = files::children(format!("{REPOSITORY}/docs").as_ref())
+        .into_iter()
+        .chain(["README.md", "build-support/README.md"].map(|name| format!("{REPOSITORY}/{name}").into()));
     paths.filter(|path| files::has_extension(path, "md")).map(|path| std::fs::read_to_string(path).unwrap()).collect()
 }
 
 fn blocks(language: &str) -> Vec<String> {
     let opening = format!("```{language}\n");
-    pages().iter().flat_map(|page| page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect::<Vec<_>>()).collect()
+    pages()
+        .iter()
+        .flat_map(|page| {
+            page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect::<Vec<_>>()
+        })
+        .collect()
 }
 
 #[test]
@@ -74,7 +84,9 @@ fn every_config_in_the_docs_is_valid_and_every_key_and_rule_is_described() {
     assert!(configs.len() > 3);
     configs.iter().for_each(|config| drop(Config::parse(config, "nvocc.toml".as_ref()).unwrap()));
     let all = pages().concat();
-    let names = keys::names(&[keys::BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION]).into_iter().chain(rules::ALL.iter().map(|rule| rule.name));
+    let names = keys::names(&[keys::BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION])
+        .into_iter()
+        .chain(rules::ALL.iter().map(|rule| rule.name));
     assert_eq!(names.filter(|name| !all.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -92,7 +104,10 @@ fn every_command_in_the_docs_prints_what_they_show() {
         let (command, shown) = session.split_once('\n').unwrap();
         let printed = project.run(command.strip_prefix("$ cargo ").unwrap()).stdout;
         for line in shown.lines().filter(|line| line.trim() != "...") {
-            assert!(printed.lines().any(|own| own.trim_end() == line), "`{command}` does not print `{line}`:\n{printed}");
+            assert!(
+                printed.lines().any(|own| own.trim_end() == line),
+                "`{command}` does not print `{line}`:\n{printed}"
+            );
         }
     }
 }

@@ -12,8 +12,14 @@ fn project() -> Project {
 
 #[test]
 fn a_compiler_that_dies_hangs_or_starves() {
-    let faults = [("kill -9 $$", "killed or ran out of memory"), ("sleep 600", "did not finish in 2 s"), ("echo 'out of memory' >&2; exit 1", "fewer compilers"), ("exit 0", "")];
-    for ((fault, cause), variable) in faults.into_iter().flat_map(|fault| [(fault, "NVCC"), (fault, "NVOCC_LAUNCHER")]) {
+    let faults = [
+        ("kill -9 $$", "killed or ran out of memory"),
+        ("sleep 600", "did not finish in 2 s"),
+        ("echo 'out of memory' >&2; exit 1", "fewer compilers"),
+        ("exit 0", ""),
+    ];
+    for ((fault, cause), variable) in faults.into_iter().flat_map(|fault| [(fault, "NVCC"), (fault, "NVOCC_LAUNCHER")])
+    {
         let mut project = project();
         let fake = project.script("fake", fault);
         project.set("NVOCC_TIMEOUT", if fault.starts_with("sleep") { "2" } else { "600" });
@@ -40,7 +46,12 @@ fn a_toolkit_that_is_missing_too_old_or_refuses_the_host() {
     project.set("NVCC", "/nonexistent").run("").exits(2).says("cargo nvocc toolkit install");
     project.run("doctor").exits(2).says("cargo nvocc toolkit install");
     if !["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].iter().any(|dir| std::path::Path::new(dir).exists()) {
-        project.set("NVCC", "").set("PATH", "/nonexistent").set("CUDA_HOME", "/no/cuda").set("CUDA_PATH", "").set("CUDA_ROOT", "");
+        project
+            .set("NVCC", "")
+            .set("PATH", "/nonexistent")
+            .set("CUDA_HOME", "/no/cuda")
+            .set("CUDA_PATH", "")
+            .set("CUDA_ROOT", "");
         project.run("").exits(2).says("CUDA_HOME (/no/cuda)").says("/usr/local/cuda");
     }
 }
@@ -50,7 +61,10 @@ fn is_running(pid: &str) -> bool {
 }
 
 fn eventually(condition: impl Fn() -> bool) {
-    assert!((0..3000).any(|_| condition() || { std::thread::sleep(Duration::from_millis(20)); false }));
+    assert!((0..3000).any(|_| condition() || {
+        std::thread::sleep(Duration::from_millis(20));
+        false
+    }));
 }
 
 #[test]
@@ -81,9 +95,19 @@ fn a_full_disk_or_a_folder_that_cannot_be_written() {
     assert_eq!(project.sh("ls -A").stdout.lines().count(), 4);
     // Root can write to any folder, but nobody can write below a file.
     project.run("k.log --output file/report.json").exits(2).says("cannot write");
-    project.set("NVOCC_CACHE_DIR", "file/cache").run("k.cu --arch 80").exits(2).says("cannot write to the cache").says("--no-cache");
+    project
+        .set("NVOCC_CACHE_DIR", "file/cache")
+        .run("k.cu --arch 80")
+        .exits(2)
+        .says("cannot write to the cache")
+        .says("--no-cache");
     project.run("k.cu --arch 80 --no-cache").exits(0);
-    project.set("NVOCC_CACHE_DIR", "").set("XDG_CACHE_HOME", "file").run("k.cu --arch 80").exits(0).says("cannot write to the cache");
+    project
+        .set("NVOCC_CACHE_DIR", "")
+        .set("XDG_CACHE_HOME", "file")
+        .run("k.cu --arch 80")
+        .exits(0)
+        .says("cannot write to the cache");
 }
 
 #[test]
@@ -101,7 +125,12 @@ fn an_interrupted_install_leaves_no_toolkit() {
     let mut project = project();
     let pip = project.script("bin/python3", "case \"$*\" in *--help) exit 0;; esac; while [ \"$1\" != --target ]; do shift; done; mkdir -p $2/nvidia/cu13/bin; touch $2/nvidia/cu13/bin/nvcc; kill -9 $$");
     let path = format!("{}:{}", pip.trim_end_matches("/python3"), std::env::var("PATH").unwrap());
-    project.set("PATH", &path).run("toolkit install").exits(2).says("cannot install CUDA 13.0.2").says("License Agreement");
+    project
+        .set("PATH", &path)
+        .run("toolkit install")
+        .exits(2)
+        .says("cannot install CUDA 13.0.2")
+        .says("License Agreement");
     assert_eq!(project.sh("ls -A ../cache/toolkits").stdout, "");
     project.run("toolkit install 12.4").exits(2).says("conda-forge");
     project.run("toolkit install ../x").exits(2).says("not a toolkit version");
@@ -109,7 +138,10 @@ fn an_interrupted_install_leaves_no_toolkit() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let project = Project::with(&[("k.log", &(0..5000).map(|index| log(&format!("k{index}"), 80, 32, 0, 0)).collect::<String>())]);
+    let project = Project::with(&[(
+        "k.log",
+        &(0..5000).map(|index| log(&format!("k{index}"), 80, 32, 0, 0)).collect::<String>(),
+    )]);
     let ran = project.sh("($NVOCC k.log --all; echo $? > code) | head -n 1");
     assert_eq!((ran.stderr.as_str(), project.read("code").as_str()), ("", "0\n"));
 }

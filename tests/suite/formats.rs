@@ -8,7 +8,10 @@ const HOSTILE: &str = "</script><img src=x onerror=document.title=1>|`*_&\"[a](b
 
 fn hostile_project() -> Project {
     let reason = serde_json::to_string(HOSTILE).unwrap();
-    let project = Project::with(&[("a,b:c <i>.log", &log("k<b>|x&y", 80, 64, 0, 0)), ("nvocc.toml", &format!("[[budget]]\nmax-registers = 32\nmin-occupancy = 25\nreason = {reason}"))]);
+    let project = Project::with(&[
+        ("a,b:c <i>.log", &log("k<b>|x&y", 80, 64, 0, 0)),
+        ("nvocc.toml", &format!("[[budget]]\nmax-registers = 32\nmin-occupancy = 25\nreason = {reason}")),
+    ]);
     project.run("check 'a,b:c <i>.log' --format json=r.json --format markdown=r.md --format sarif=r.sarif --format junit=r.xml --format html=r.html --format human=r.txt").exits(1);
     project
 }
@@ -16,41 +19,74 @@ fn hostile_project() -> Project {
 #[test]
 fn users_text_stays_text() {
     let mut project = hostile_project();
-    assert_eq!(serde_json::from_str::<Value>(&project.read("r.json")).unwrap()["findings"][0]["budget"]["reason"], HOSTILE);
+    assert_eq!(
+        serde_json::from_str::<Value>(&project.read("r.json")).unwrap()["findings"][0]["budget"]["reason"],
+        HOSTILE
+    );
     assert!(!project.read("r.txt").contains('\x1b') && !project.read("r.txt").contains("\n::"));
     assert!(!project.read("r.html").contains("<img") && !project.read("r.html").contains("<b>|"));
 
     let markdown = project.read("r.md");
     assert!(!markdown.contains(['<', '\x1b']) && !markdown.contains("[a](b)"));
     let cells = |line: &str| line.replace("\\|", "").matches('|').count();
-    assert!(markdown.lines().filter(|line| line.starts_with('|')).all(|line| [6, 10].contains(&cells(line))), "{markdown}");
+    assert!(
+        markdown.lines().filter(|line| line.starts_with('|')).all(|line| [6, 10].contains(&cells(line))),
+        "{markdown}"
+    );
 
     let xml = project.read("r.xml");
     let document = roxmltree::Document::parse(&xml).unwrap();
     let failure = document.descendants().find(|node| node.has_tag_name("failure")).unwrap();
-    assert_eq!((failure.parent().unwrap().attribute("name"), document.root_element().attribute("failures")), (Some("k<b>|x&y (sm_80)"), Some("1")));
+    assert_eq!(
+        (failure.parent().unwrap().attribute("name"), document.root_element().attribute("failures")),
+        (Some("k<b>|x&y (sm_80)"), Some("1"))
+    );
 
-    let annotations = project.set("GITHUB_STEP_SUMMARY", "summary.md").run("check r.json --format github").exits(1).stdout;
-    assert!(annotations.starts_with("::error file=a%2Cb%3Ac <i>.log,title=max-registers::") && annotations.lines().count() == 2 && annotations.contains("%250A"), "{annotations}");
+    let annotations =
+        project.set("GITHUB_STEP_SUMMARY", "summary.md").run("check r.json --format github").exits(1).stdout;
+    assert!(
+        annotations.starts_with("::error file=a%2Cb%3Ac <i>.log,title=max-registers::")
+            && annotations.lines().count() == 2
+            && annotations.contains("%250A"),
+        "{annotations}"
+    );
     assert_eq!(project.read("summary.md"), markdown);
 }
 
 #[test]
 fn sarif_points_at_the_line_and_keeps_its_fingerprints() {
-    let project = Project::with(&[("my kernels/k.cu", &heavy("k", 50, "")), ("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 32")]);
-    let result = || serde_json::from_str::<Value>(&project.run("--format sarif").exits(1).stdout).unwrap()["runs"][0]["results"][0].clone();
+    let project = Project::with(&[
+        ("my kernels/k.cu", &heavy("k", 50, "")),
+        ("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 32"),
+    ]);
+    let result = || {
+        serde_json::from_str::<Value>(&project.run("--format sarif").exits(1).stdout).unwrap()["runs"][0]["results"][0]
+            .clone()
+    };
     let before = result();
     project.write("my kernels/k.cu", format!("\n\n{}", heavy("k", 60, "")));
     let after = result();
     let place = &after["locations"][0]["physicalLocation"];
-    assert_eq!((&place["artifactLocation"]["uri"], &place["region"]["startLine"], &after["level"]), (&"my%20kernels/k.cu".into(), &3.into(), &"error".into()));
+    assert_eq!(
+        (&place["artifactLocation"]["uri"], &place["region"]["startLine"], &after["level"]),
+        (&"my%20kernels/k.cu".into(), &3.into(), &"error".into())
+    );
     assert_eq!(before["partialFingerprints"], after["partialFingerprints"]);
     project.run("--format github").exits(1).says("file=my kernels/k.cu,line=3,");
 }
 
 fn large_project() -> Project {
-    let kernels: String = (0..1500).flat_map(|index| [80, 90].map(|arch| log(&format!("kernel_{index}_{}", "é".repeat(60)), arch, 33 + index % 200, index % 7, index * 16))).collect();
-    Project::with(&[("k.log", &kernels), ("nvocc.toml", "[[budget]]\nblock-size = 128\nmax-registers = 32\nmin-occupancy = 50")])
+    let kernels: String = (0..1500)
+        .flat_map(|index| {
+            [80, 90].map(|arch| {
+                log(&format!("kernel_{index}_{}", "é".repeat(60)), arch, 33 + index % 200, index % 7, index * 16)
+            })
+        })
+        .collect();
+    Project::with(&[
+        ("k.log", &kernels),
+        ("nvocc.toml", "[[budget]]\nblock-size = 128\nmax-registers = 32\nmin-occupancy = 50"),
+    ])
 }
 
 #[test]
@@ -65,10 +101,21 @@ fn size_limits_hold() {
 
 /// Opens the page, runs `script` in it, and returns what that evaluates to.
 fn in_browser(project: &Project, script: &str) -> Option<String> {
-    let browser = ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok())?;
-    project.write("probe.html", project.read("r.html").replace("</body>", &format!("<script>document.title += '=' + (() => {{ {script} }})()</script></body>")));
+    let browser =
+        ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok())?;
+    project.write(
+        "probe.html",
+        project
+            .read("r.html")
+            .replace("</body>", &format!("<script>document.title += '=' + (() => {{ {script} }})()</script></body>")),
+    );
     let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --user-data-dir=../browser";
-    let page = project.sh(&format!("'{}' {flags} $([ $(id -u) = 0 ] && echo --no-sandbox) --dump-dom \"file://$PWD/probe.html\"", browser.display())).stdout;
+    let page = project
+        .sh(&format!(
+            "'{}' {flags} $([ $(id -u) = 0 ] && echo --no-sandbox) --dump-dom \"file://$PWD/probe.html\"",
+            browser.display()
+        ))
+        .stdout;
     Some(page.split_once("<title>")?.1.split_once("</title>")?.0.to_owned())
 }
 
@@ -84,5 +131,8 @@ fn the_page_sorts_filters_and_charts_in_a_browser() {
         return seen;";
     let Some(title) = in_browser(&project, script) else { return skip("no Chromium is installed") };
     assert_eq!(title, "CUDA kernels: failed=3000 of 3000 rows,3,4,33,2,sm_90");
-    assert_eq!(in_browser(&hostile_project(), "return document.images.length + byId('chosen-name').textContent").unwrap(), "CUDA kernels: failed=0k&lt;b&gt;|x&amp;y on sm_80");
+    assert_eq!(
+        in_browser(&hostile_project(), "return document.images.length + byId('chosen-name').textContent").unwrap(),
+        "CUDA kernels: failed=0k&lt;b&gt;|x&amp;y on sm_80"
+    );
 }

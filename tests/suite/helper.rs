@@ -5,7 +5,10 @@ use crate::support::*;
 const COMPILE: &str = "nvocc_build::Build::new().compile(\"kernels\");";
 
 fn program(modules: &[&str], body: &str) -> String {
-    let modules: String = modules.iter().map(|name| format!("mod {name} {{ include!(concat!(env!(\"OUT_DIR\"), \"/{name}.rs\")); }}\n")).collect();
+    let modules: String = modules
+        .iter()
+        .map(|name| format!("mod {name} {{ include!(concat!(env!(\"OUT_DIR\"), \"/{name}.rs\")); }}\n"))
+        .collect();
     format!("#![deny(warnings)]\n{modules}fn main() {{ {body} }}")
 }
 
@@ -13,10 +16,14 @@ fn program(modules: &[&str], body: &str) -> String {
 fn all_four_outputs_hold_the_code_that_nvcc_gives() {
     let names = ["fat", "bin", "text", "host", "linked", "joined"];
     let project = Project::package("outputs", "HELPER", &names.map(|name| COMPILE.replace("kernels", name)).concat());
-    let targets = [("fat", "fatbin"), ("bin", "cubin"), ("text", "ptx"), ("host", "static-lib")].map(|(name, output)| format!("[[target]]\nname = '{name}'\noutput = '{output}'\n"));
+    let targets = [("fat", "fatbin"), ("bin", "cubin"), ("text", "ptx"), ("host", "static-lib")]
+        .map(|(name, output)| format!("[[target]]\nname = '{name}'\noutput = '{output}'\n"));
     let linked = "[[target]]\nname = 'linked'\nsources = 'rdc'\nrdc = true\n[[target]]\nname = 'joined'\nsources = 'rdc'\nrdc = true\noutput = 'static-lib'";
     project.write("nvocc.toml", format!("archs = [80, 90]\nsources = 'k.cu'\n{}{linked}", targets.concat()));
-    project.write("k.cu", format!("{}extern \"C\" int answer() {{ heavy<<<1, 1>>>(0, 0); return 42; }}", heavy("heavy", 90, "")));
+    project.write(
+        "k.cu",
+        format!("{}extern \"C\" int answer() {{ heavy<<<1, 1>>>(0, 0); return 42; }}", heavy("heavy", 90, "")),
+    );
     project.write("rdc/a.cu", "extern __device__ int far(); __global__ void near(int* p) { *p = far(); }\nextern \"C\" int seven() { near<<<1, 1>>>(0); return 7; }");
     project.write("rdc/b.cu", "__device__ int far() { return 1; }");
     let body = r#"
@@ -33,7 +40,17 @@ fn all_four_outputs_hold_the_code_that_nvcc_gives() {
     project.write("src/main.rs", program(&names, body));
     let ran = project.cargo("run -q").exits(0);
     let report = project.json("--arch 90", 0);
-    assert_eq!((ran.stdout, ran.stderr), (format!("49 _Z4nearPi {} {}\n", kernel(&report, "heavy")["max_block_size"], kernel(&report, "heavy")["suggested_block_size"]), String::new()));
+    assert_eq!(
+        (ran.stdout, ran.stderr),
+        (
+            format!(
+                "49 _Z4nearPi {} {}\n",
+                kernel(&report, "heavy")["max_block_size"],
+                kernel(&report, "heavy")["suggested_block_size"]
+            ),
+            String::new()
+        )
+    );
 
     project.nvcc("-ptx -arch=sm_80 k.cu");
     assert_eq!(project.read("our.ptx"), project.read("k.ptx"));
@@ -43,7 +60,10 @@ fn all_four_outputs_hold_the_code_that_nvcc_gives() {
     project.nvcc("-fatbin k.cu -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=[sm_90,compute_90]");
     let read = |file| figures(&project.json(file, 0), FIGURES);
     assert_eq!(read("our.fatbin"), read("k.fatbin"));
-    assert_eq!(figures(&project.json("linked.fatbin", 0), "name arch unreliable"), ["near sm_80 null", "near sm_90 null"]);
+    assert_eq!(
+        figures(&project.json("linked.fatbin", 0), "name arch unreliable"),
+        ["near sm_80 null", "near sm_90 null"]
+    );
 }
 
 #[test]
@@ -63,11 +83,23 @@ fn it_reruns_for_what_matters_and_agrees_with_the_command() {
     project.run("baseline").exits(0);
     project.cargo("build").exits(0).omits("warning");
     assert!(is_fresh(&project));
-    project.set("NVOCC_ARCHS", "90").cargo("build").exits(0).says("baseline has no entries for sm_90").says("warning[max-spill]");
+    project
+        .set("NVOCC_ARCHS", "90")
+        .cargo("build")
+        .exits(0)
+        .says("baseline has no entries for sm_90")
+        .says("warning[max-spill]");
     project.set("NVOCC_ARCHS", "80");
-    project.write("nvocc-baseline.json", regex::Regex::new(r#""spill_stores":\d+"#).unwrap().replace(&project.read("nvocc-baseline.json"), "\"spill_stores\":4").as_bytes());
+    project.write(
+        "nvocc-baseline.json",
+        regex::Regex::new(r#""spill_stores":\d+"#)
+            .unwrap()
+            .replace(&project.read("nvocc-baseline.json"), "\"spill_stores\":4")
+            .as_bytes(),
+    );
     project.cargo("build").exits(101).says("error[regression]");
-    project.write("nvocc-baseline.json", project.read("nvocc-baseline.json").replace("\"toolkit\":\"", "\"toolkit\":\"0"));
+    project
+        .write("nvocc-baseline.json", project.read("nvocc-baseline.json").replace("\"toolkit\":\"", "\"toolkit\":\"0"));
     project.cargo("build").exits(0).says("warning[regression]").says("likely cause");
     project.run("").exits(1).says("likely cause");
     project.write("kernels/k/K.cu", SMALL);
@@ -92,7 +124,10 @@ fn settings_in_code_reach_the_command() {
     project.write("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 32");
     project.run("").exits(2).says("recorded plan could not be used");
     project.cargo("build").exits(0);
-    assert_eq!(figures(&project.json("", 1), "unit arch static_shared"), ["other.ptx sm_80 0", "src/odd name.cu sm_86 100"]);
+    assert_eq!(
+        figures(&project.json("", 1), "unit arch static_shared"),
+        ["other.ptx sm_80 0", "src/odd name.cu sm_86 100"]
+    );
     project.sh("sed -i 's/\"format\":1/\"format\":2/' $(grep -rl \"$PWD\" $CARGO_TARGET_DIR/debug/build/in-code-*/out/*-plan.json)");
     project.run("").says("newer form");
 }
@@ -113,10 +148,18 @@ fn a_dependency_never_fails_on_a_finding_and_docs_need_no_nvcc() {
 fn tune_times_what_the_helper_builds() {
     let project = Project::package("timed", "HELPER", COMPILE);
     project.write("k.cu", heavy("heavy", 50, ""));
-    project.write("src/main.rs", program(&["kernels"], "println!(\"took {} ms\", kernels::K.kernel(\"heavy\", 80).unwrap().registers);"));
+    project.write(
+        "src/main.rs",
+        program(&["kernels"], "println!(\"took {} ms\", kernels::K.kernel(\"heavy\", 80).unwrap().registers);"),
+    );
     project.write("nvocc.toml", "archs = 80\n[[budget]]\nblock-size = 1024\nmax-spill = 0");
-    let tuning = project.json(&format!("tune heavy --runs 2 --metric 'took (\\d+)' --bench '{} run -q'", env!("CARGO")), 0);
-    assert!(list(&tuning, "candidates").iter().all(|row| row["timing"]["mean"].as_f64() == row["registers"].as_f64() && row["best"] == (row["min_blocks"] == 2)), "{tuning}");
+    let tuning =
+        project.json(&format!("tune heavy --runs 2 --metric 'took (\\d+)' --bench '{} run -q'", env!("CARGO")), 0);
+    assert!(
+        list(&tuning, "candidates").iter().all(|row| row["timing"]["mean"].as_f64() == row["registers"].as_f64()
+            && row["best"] == (row["min_blocks"] == 2)),
+        "{tuning}"
+    );
     project.run("tune heavy --bench true").exits(2).says("did not build k.cu");
 }
 

@@ -8,7 +8,13 @@ use nvocc_build::engine::{config, text};
 pub type Parser = fn(&[u8]);
 
 pub const ALL: [(&str, Parser); 7] = [
-    ("log", log), ("ptx", ptx), ("cubin", cubin), ("fatbin", fatbin), ("device-query", device_query), ("patterns", patterns), ("arguments", arguments),
+    ("log", log),
+    ("ptx", ptx),
+    ("cubin", cubin),
+    ("fatbin", fatbin),
+    ("device-query", device_query),
+    ("patterns", patterns),
+    ("arguments", arguments),
 ];
 
 fn log(bytes: &[u8]) {

@@ -63,7 +63,10 @@ proptest! {
 #[test]
 fn deep_and_long_names_fall_back_to_the_symbol() {
     let nested = format!("_Z1kI{}i{}Evv", "1aI".repeat(20_000), "E".repeat(20_000));
-    let project = Project::with(&[("k.log", &log(&nested, 80, 32, 0, 0)), ("long.log", &log(&"x".repeat(3 << 20), 80, 32, 0, 0))]);
+    let project = Project::with(&[
+        ("k.log", &log(&nested, 80, 32, 0, 0)),
+        ("long.log", &log(&"x".repeat(3 << 20), 80, 32, 0, 0)),
+    ]);
     assert_eq!(project.json("k.log k.log", 0)["kernels"][0]["name"], nested);
     project.run("long.log").exits(2).says("longer than the limit");
     assert_eq!(Name::of(&format!("_Z1kI{}i{}Evv", "1aI".repeat(40), "E".repeat(40))).without_arguments(), "k");
@@ -74,13 +77,26 @@ fn windows_commands_and_paths_are_read() {
     let printed = "#$ CICC_PATH=C:\\Program Files\\CUDA\\nvvm\\bin\r\n#$ cl.exe > \"K/a.cpp1.ii\" -nologo -E -TP \"-IC:\\Program Files\\CUDA\\include\" \"src\\a b.cu\"\r\n\
                    #$ \"%CICC_PATH%\\cicc.exe\" -arch compute_90 \"K/a.cpp1.ii\" -o \"K/a.ptx\"\r\n#$ ptxas.exe -arch=sm_90 -m64 \"K/a.ptx\" -o \"K/a.cubin\"\r\n";
     let steps = Commands::parse(printed, true).unwrap().steps;
-    assert_eq!(steps.iter().map(|step| step.tool()).collect::<Vec<_>>(), [Tool::Preprocessor, Tool::FrontEnd, Tool::Assembler]);
-    assert!(steps[0].has("-IC:\\Program Files\\CUDA\\include") && steps[0].has("src\\a b.cu") && steps[1].reads_output_of(&steps[0]));
+    assert_eq!(
+        steps.iter().map(|step| step.tool()).collect::<Vec<_>>(),
+        [Tool::Preprocessor, Tool::FrontEnd, Tool::Assembler]
+    );
+    assert!(
+        steps[0].has("-IC:\\Program Files\\CUDA\\include")
+            && steps[0].has("src\\a b.cu")
+            && steps[1].reads_output_of(&steps[0])
+    );
     assert_eq!(steps[1].program, "C:\\Program Files\\CUDA\\nvvm\\bin\\cicc.exe");
     let source = b"#line 7 \"C:\\\\src\\\\a.cu\"\r\n__declspec(__global__) void k(int* p) { }\r\n";
-    assert_eq!(definitions::declarations(source)[0].location, preprocessed::Location { file: "C:\\src\\a.cu".to_owned(), line: 7 });
+    assert_eq!(
+        definitions::declarations(source)[0].location,
+        preprocessed::Location { file: "C:\\src\\a.cu".to_owned(), line: 7 }
+    );
 
-    let project = Project::with(&[("src/k.cu", "#ifdef MSVC\n__global__ void k() {}\n#endif"), ("nvocc.toml", "archs = 80\nsources = ['src\\*.cu']\n[[when]]\ntarget-env = 'msvc'\nflags = '-DMSVC'")]);
+    let project = Project::with(&[
+        ("src/k.cu", "#ifdef MSVC\n__global__ void k() {}\n#endif"),
+        ("nvocc.toml", "archs = 80\nsources = ['src\\*.cu']\n[[when]]\ntarget-env = 'msvc'\nflags = '-DMSVC'"),
+    ]);
     project.run("--target x86_64-pc-windows-msvc").exits(0);
     project.run("--target aarch64-unknown-linux-gnu").exits(2).says("no kernel");
 }

@@ -10,7 +10,9 @@ const FLAGS: &str = "--expt-relaxed-constexpr -std=c++17 -O3";
 fn published(name: &str, version: &str) -> Project {
     let project = Project::package("fetch", &format!("{name} = '={version}'"), "");
     let metadata = serde_json::from_str(&project.cargo("metadata --format-version 1").exits(0).stdout).unwrap();
-    let manifest = list(&metadata, "packages").iter().find(|package| package["name"] == name).unwrap()["manifest_path"].as_str().unwrap();
+    let manifest = list(&metadata, "packages").iter().find(|package| package["name"] == name).unwrap()["manifest_path"]
+        .as_str()
+        .unwrap();
     project.sh(&format!("rm -r ./*; cp -r \"$(dirname '{manifest}')\"/* ."));
     project
 }
@@ -19,13 +21,27 @@ fn published(name: &str, version: &str) -> Project {
 #[ignore = "slow"]
 fn candle_equals_plain_ptxas() {
     let project = published("candle-kernels", "0.11.1");
-    project.write("nvocc.toml", format!("archs = 90\nsources = 'src/*.cu'\nexclude = 'src/mmvq_gguf.cu'\nflags = '{FLAGS}'"));
+    project.write(
+        "nvocc.toml",
+        format!("archs = 90\nsources = 'src/*.cu'\nexclude = 'src/mmvq_gguf.cu'\nflags = '{FLAGS}'"),
+    );
     let ours = figures(&project.json("", 0), "symbol registers spill_stores spill_loads stack static_shared");
     project.sh(&format!("ls -S src/*.cu | grep -v mmvq | xargs -P 2 -I F sh -c '$NVCC -cubin -arch=sm_90 -Xptxas -v {FLAGS} F -o F.cubin 2> F.log'; cat src/*.log > all.log"));
     // Read here by a plain pattern, so that our log reader is not its own witness.
     let record = r"entry function '(\S+)'.*\n.*\n +(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\n.*Used (\d+) registers(?:, used \d+ barriers)?(?:, (\d+) bytes cumulative stack size)?(?:, (\d+) bytes smem)?";
-    let row = |found: regex::Captures<'_>| format!("{} {} {} {} {} {}", &found[1], &found[5], &found[3], &found[4], found.get(6).map_or(&found[2], |own| own.as_str()), found.get(7).map_or("0", |own| own.as_str()));
-    let mut plain: Vec<String> = regex::Regex::new(record).unwrap().captures_iter(&project.read("all.log")).map(row).collect();
+    let row = |found: regex::Captures<'_>| {
+        format!(
+            "{} {} {} {} {} {}",
+            &found[1],
+            &found[5],
+            &found[3],
+            &found[4],
+            found.get(6).map_or(&found[2], |own| own.as_str()),
+            found.get(7).map_or("0", |own| own.as_str())
+        )
+    };
+    let mut plain: Vec<String> =
+        regex::Regex::new(record).unwrap().captures_iter(&project.read("all.log")).map(row).collect();
     plain.sort();
     assert_eq!((ours.len(), ours), (755, plain));
 }
@@ -68,7 +84,9 @@ fn candle_reports_the_same_through_build_and_through_the_helper() {
 
     project.write("nvocc.toml", CANDLE_CONFIG);
     project.write("build.rs", CANDLE_SCRIPT);
-    let manifest = project.read("Cargo.toml").replace("cudaforge]\nversion = \"0.1.2\"", &format!("nvocc-build]\npath = \"{REPOSITORY}/build-support\""));
+    let manifest = project
+        .read("Cargo.toml")
+        .replace("cudaforge]\nversion = \"0.1.2\"", &format!("nvocc-build]\npath = \"{REPOSITORY}/build-support\""));
     project.write("Cargo.toml", manifest);
     project.write("src/main.rs", "fn main() { std::hint::black_box(candle_kernels::ffi::moe_gemm_wmma as *const ()); print!(\"{}\", candle_kernels::FILL.ptx()); }");
     project.write("Cargo.toml", project.read("Cargo.toml") + "\n[[bin]]\nname = 'stand-in'\npath = 'src/main.rs'");
@@ -84,10 +102,20 @@ fn agrees_with_cuobjdump(project: &Project, file: &str) -> usize {
     project.sh("pip install --quiet --target tools nvidia-cuda-cuobjdump==13.4.92");
     let dump = project.sh(&format!("tools/nvidia/cu13/bin/cuobjdump -res-usage {file}")).stdout;
     let (mut theirs, mut arch) = (BTreeSet::new(), 0);
-    for found in regex::Regex::new(r"arch = sm_(\d+)|Function (\S+):\n +REG:(\d+) STACK:(\d+) SHARED:(\d+) .*CONSTANT\[0\]").unwrap().captures_iter(&dump) {
+    for found in
+        regex::Regex::new(r"arch = sm_(\d+)|Function (\S+):\n +REG:(\d+) STACK:(\d+) SHARED:(\d+) .*CONSTANT\[0\]")
+            .unwrap()
+            .captures_iter(&dump)
+    {
         match found.get(1) {
             Some(number) => arch = number.as_str().parse().unwrap(),
-            None => drop(theirs.insert(format!("{} sm_{arch} {} {} {}", &found[2], &found[3], &found[4], found[5].parse::<u32>().unwrap().saturating_sub(if arch >= 90 { 1024 } else { 0 })))),
+            None => drop(theirs.insert(format!(
+                "{} sm_{arch} {} {} {}",
+                &found[2],
+                &found[3],
+                &found[4],
+                found[5].parse::<u32>().unwrap().saturating_sub(if arch >= 90 { 1024 } else { 0 })
+            ))),
         }
     }
     let ours = BTreeSet::from_iter(figures(&project.json(file, 0), "symbol arch registers stack static_shared"));

@@ -14,7 +14,11 @@ pub const SMALL: &str = "extern \"C\" __global__ void small(float* p) { p[0] = 1
 
 pub static NVCC: LazyLock<PathBuf> = LazyLock::new(|| {
     Toolkit::find().map(|toolkit| toolkit.nvcc).unwrap_or_else(|_| {
-        let output = Command::new(BINARY).args(["toolkit", "install"]).env("NVOCC_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
+        let output = Command::new(BINARY)
+            .args(["toolkit", "install"])
+            .env("NVOCC_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"))
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().into()
     })
@@ -75,7 +79,8 @@ impl Project {
     }
 
     pub fn add_package(&self, dir: &str, name: &str, build_dependencies: &str, script: &str, more: &str) {
-        let dependencies = build_dependencies.replace("HELPER", &format!("nvocc-build = {{ path = \"{REPOSITORY}/build-support\" }}"));
+        let dependencies =
+            build_dependencies.replace("HELPER", &format!("nvocc-build = {{ path = \"{REPOSITORY}/build-support\" }}"));
         self.write(&format!("{dir}/Cargo.toml"), format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n[features]\nfast = []\n[build-dependencies]\n{dependencies}\n{more}\n"));
         self.write(&format!("{dir}/build.rs"), format!("fn main() {{ {script} }}\n"));
         self.write(&format!("{dir}/src/main.rs"), "fn main() {}\n");
@@ -112,11 +117,23 @@ impl Project {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        for name in ["NVOCC_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "GITHUB_STEP_SUMMARY", "OUT_DIR", "COLUMNS", "CARGO_TERM_COLOR", "CLICOLOR_FORCE"] {
+        for name in [
+            "NVOCC_ARCHS",
+            "CUDAARCHS",
+            "CUDA_COMPUTE_CAP",
+            "GITHUB_STEP_SUMMARY",
+            "OUT_DIR",
+            "COLUMNS",
+            "CARGO_TERM_COLOR",
+            "CLICOLOR_FORCE",
+        ] {
             command.env_remove(name);
         }
         command.current_dir(&self.dir).env("NVCC", &*NVCC).env("NVOCC_CACHE_DIR", self.home.path().join("cache"));
-        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("crates")).env("CARGO_INCREMENTAL", "0").envs(self.variables.iter().cloned());
+        command
+            .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("crates"))
+            .env("CARGO_INCREMENTAL", "0")
+            .envs(self.variables.iter().cloned());
         command
     }
 
@@ -157,7 +174,13 @@ impl Ran {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert!(self.code == code && !self.stderr.contains("panicked"), "exit {}, not {code}:\n{}\n{}", self.code, self.stdout, self.stderr);
+        assert!(
+            self.code == code && !self.stderr.contains("panicked"),
+            "exit {}, not {code}:\n{}\n{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -185,19 +208,27 @@ pub fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
 
 #[track_caller]
 pub fn kernel<'a>(report: &'a Value, name: &str) -> &'a Value {
-    list(report, "kernels").iter().find(|kernel| kernel["name"] == name).unwrap_or_else(|| panic!("no kernel {name} in {report}"))
+    list(report, "kernels")
+        .iter()
+        .find(|kernel| kernel["name"] == name)
+        .unwrap_or_else(|| panic!("no kernel {name} in {report}"))
 }
 
 /// `level rule` of each finding, sorted.
 pub fn findings(report: &Value) -> Vec<String> {
-    let mut found: Vec<String> = list(report, "findings").iter().map(|finding| format!("{} {}", finding["level"], finding["rule"]).replace('"', "")).collect();
+    let mut found: Vec<String> = list(report, "findings")
+        .iter()
+        .map(|finding| format!("{} {}", finding["level"], finding["rule"]).replace('"', ""))
+        .collect();
     found.sort();
     found
 }
 
 /// The chosen fields of every kernel, sorted.
 pub fn figures(report: &Value, fields: &str) -> Vec<String> {
-    let row = |kernel: &Value| fields.split(' ').map(|field| kernel[field].to_string().replace('"', "")).collect::<Vec<_>>().join(" ");
+    let row = |kernel: &Value| {
+        fields.split(' ').map(|field| kernel[field].to_string().replace('"', "")).collect::<Vec<_>>().join(" ")
+    };
     let mut rows: Vec<String> = list(report, "kernels").iter().map(row).collect();
     rows.sort();
     rows

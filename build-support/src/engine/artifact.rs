@@ -28,7 +28,15 @@ pub fn clean_ptx(bytes: &[u8]) -> Blob {
 }
 
 /// Assembles PTX for those of `wanted` that can run it; with none wanted, for its own target.
-pub fn measure_ptx(session: &Session, blob: &Blob, source: &Path, root: &Path, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Vec<super::measure::Assembled>> {
+pub fn measure_ptx(
+    session: &Session,
+    blob: &Blob,
+    source: &Path,
+    root: &Path,
+    wanted: &[Arch],
+    flags: &[String],
+    keep: Keep,
+) -> Result<Vec<super::measure::Assembled>> {
     let module = ptx::parse(&blob.bytes).map_err(Error::new)?;
     let Some(target) = module.target else { bail!("the PTX has no .target") };
     let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
@@ -37,12 +45,17 @@ pub fn measure_ptx(session: &Session, blob: &Blob, source: &Path, root: &Path, w
         bail!("this PTX is for {target} and cannot run on {}; check it with --arch {target}", text::join(wanted, ", "));
     }
     archs.extend(wanted.is_empty().then_some(target));
-    let locations: std::collections::HashMap<&str, (u32, u32)> = module.entries.iter().filter_map(|entry| Some((entry.symbol.as_str(), entry.location?))).collect();
+    let locations: std::collections::HashMap<&str, (u32, u32)> =
+        module.entries.iter().filter_map(|entry| Some((entry.symbol.as_str(), entry.location?))).collect();
     let assemble = |arch: &Arch| {
         let mut assembled = session.measure_ptx(blob, source, *arch, flags, keep)?;
         for kernel in &mut assembled.kernels {
-            let location = locations.get(kernel.symbol.as_str()).and_then(|(file, line)| Some((module.files.get(file)?, *line)));
-            (kernel.file, kernel.line) = location.filter(|(_, line)| *line > 0).map(|(file, line)| (files::relative(Path::new(file), root), line)).unzip();
+            let location =
+                locations.get(kernel.symbol.as_str()).and_then(|(file, line)| Some((module.files.get(file)?, *line)));
+            (kernel.file, kernel.line) = location
+                .filter(|(_, line)| *line > 0)
+                .map(|(file, line)| (files::relative(Path::new(file), root), line))
+                .unzip();
         }
         Ok(assembled)
     };

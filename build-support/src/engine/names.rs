@@ -108,7 +108,8 @@ fn demangle(symbol: &str) -> String {
 /// Drops the namespaces that hold a library's version, its architecture list or a module's hash.
 fn without_volatile_namespaces(name: &str) -> String {
     let is_volatile = |word: &str| {
-        let versioned = |prefix| word.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let versioned =
+            |prefix| word.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()));
         let inline_version = word.strip_prefix("__").is_some_and(|rest| rest.parse::<u8>().is_ok());
         ["CUB_", "THRUST_", "_V_"].into_iter().any(versioned) || inline_version || word.starts_with("_INTERNAL_")
     };

@@ -319,7 +319,9 @@ impl Report {
     /// Adds a failure, joined with one that differs only in its architectures.
     #[doc(hidden)]
     pub fn fail(&mut self, failure: Failure) {
-        let same = |known: &&mut Failure| (&known.package, &known.unit, &known.message) == (&failure.package, &failure.unit, &failure.message);
+        let same = |known: &&mut Failure| {
+            (&known.package, &known.unit, &known.message) == (&failure.package, &failure.unit, &failure.message)
+        };
         match self.failures.iter_mut().find(same) {
             Some(known) => extend_unique(&mut known.archs, failure.archs),
             None => self.failures.push(failure),

@@ -18,17 +18,38 @@ pub fn merge(report: &Report) -> Vec<Merged> {
     let mut merged: Vec<Merged> = Vec::new();
     let mut positions = HashMap::new();
     for finding in &report.findings {
-        let same = (&finding.rule, finding.level, &finding.package, &finding.unit, &finding.symbol, &finding.message, &finding.help, finding.budget.as_ref().map(|budget| budget.line));
+        let same = (
+            &finding.rule,
+            finding.level,
+            &finding.package,
+            &finding.unit,
+            &finding.symbol,
+            &finding.message,
+            &finding.help,
+            finding.budget.as_ref().map(|budget| budget.line),
+        );
         let position = *positions.entry(same).or_insert(merged.len());
         if position == merged.len() {
             merged.push(Merged { finding: finding.clone(), archs: BTreeSet::new() });
         }
         merged[position].archs.extend(finding.arch);
     }
-    sum_up(&mut merged, rules::ASSUMED_LAUNCH.name, true, "meet their occupancy budgets only at an assumed launch shape");
+    sum_up(
+        &mut merged,
+        rules::ASSUMED_LAUNCH.name,
+        true,
+        "meet their occupancy budgets only at an assumed launch shape",
+    );
     sum_up(&mut merged, rules::UNRELIABLE_FIGURES.name, false, "have unreliable figures");
     merged.sort_by(|a, b| {
-        let order = |merged: &Merged| (Reverse(merged.finding.level), merged.finding.package.clone(), merged.finding.unit.clone(), merged.finding.line);
+        let order = |merged: &Merged| {
+            (
+                Reverse(merged.finding.level),
+                merged.finding.package.clone(),
+                merged.finding.unit.clone(),
+                merged.finding.line,
+            )
+        };
         order(a).cmp(&order(b))
     });
     merged
@@ -36,21 +57,38 @@ pub fn merge(report: &Report) -> Vec<Merged> {
 
 /// Replaces a rule's findings by one, where many kernels would each say the same.
 fn sum_up(merged: &mut Vec<Merged>, rule: &str, whatever_the_cause: bool, what: &str) {
-    let cause = |merged: &Merged| merged.finding.message.rsplit_once(": ").filter(|_| !whatever_the_cause).map(|(_, cause)| format!(": {cause}")).unwrap_or_default();
+    let cause = |merged: &Merged| {
+        merged
+            .finding
+            .message
+            .rsplit_once(": ")
+            .filter(|_| !whatever_the_cause)
+            .map(|(_, cause)| format!(": {cause}"))
+            .unwrap_or_default()
+    };
     let causes: BTreeSet<String> = merged.iter().filter(|merged| merged.finding.rule == rule).map(cause).collect();
     for own in causes {
         let belongs = |merged: &Merged| merged.finding.rule == rule && cause(merged) == own;
-        let kernels: BTreeSet<_> = merged.iter().filter(|merged| belongs(merged)).map(|merged| (merged.finding.kernel.clone().unwrap_or_default(), merged.finding.unit.clone())).collect();
+        let kernels: BTreeSet<_> = merged
+            .iter()
+            .filter(|merged| belongs(merged))
+            .map(|merged| (merged.finding.kernel.clone().unwrap_or_default(), merged.finding.unit.clone()))
+            .collect();
         if kernels.len() < 2 {
             continue;
         }
         let group: Vec<Merged> = merged.extract_if(.., |merged| belongs(merged)).collect();
-        let helps: BTreeSet<&str> = group.iter().flat_map(|merged| &merged.finding.help).flat_map(|help| help.split("; ")).collect();
+        let helps: BTreeSet<&str> =
+            group.iter().flat_map(|merged| &merged.finding.help).flat_map(|help| help.split("; ")).collect();
         let named = text::join(kernels.iter().take(3).map(|(name, _)| format!("`{}`", text::shorten(name, 40))), ", ");
         let finding = Finding {
             rule: rule.to_owned(),
             level: group[0].finding.level,
-            message: format!("{} ({named}{}) {what}{own}", count(kernels.len(), "kernel"), if kernels.len() > 3 { ", ..." } else { "" }),
+            message: format!(
+                "{} ({named}{}) {what}{own}",
+                count(kernels.len(), "kernel"),
+                if kernels.len() > 3 { ", ..." } else { "" }
+            ),
             help: if whatever_the_cause { Some(text::join(helps, "; ")) } else { group[0].finding.help.clone() },
             ..Finding::default()
         };
@@ -68,16 +106,32 @@ impl Merged {
     /// `file:line` of the kernel, or else of the budget.
     pub fn place(&self) -> Option<String> {
         let finding = &self.finding;
-        let of_kernel = finding.file.as_ref().zip(finding.line).map(|(file, line)| format!("{file}:{line}")).or_else(|| finding.unit.clone());
+        let of_kernel = finding
+            .file
+            .as_ref()
+            .zip(finding.line)
+            .map(|(file, line)| format!("{file}:{line}"))
+            .or_else(|| finding.unit.clone());
         of_kernel.or_else(|| finding.budget.as_ref().map(|budget| format!("{}:{}", budget.file, budget.line)))
     }
 
     /// Plain lines, for where there is no room for source.
     pub fn lines(&self) -> Vec<String> {
         let finding = &self.finding;
-        let mut lines = vec![format!("{}{}[{}]: {}", self.place().map(|place| format!("{place}: ")).unwrap_or_default(), finding.level, finding.rule, self.headline())];
+        let mut lines = vec![format!(
+            "{}{}[{}]: {}",
+            self.place().map(|place| format!("{place}: ")).unwrap_or_default(),
+            finding.level,
+            finding.rule,
+            self.headline()
+        )];
         if let Some(budget) = finding.budget.as_ref().filter(|_| finding.kernel.is_some()) {
-            lines.push(format!("  budget: {}:{}{}", budget.file, budget.line, budget.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()));
+            lines.push(format!(
+                "  budget: {}:{}{}",
+                budget.file,
+                budget.line,
+                budget.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
+            ));
         }
         lines.extend(finding.help.as_ref().map(|help| format!("  help: {help}")));
         lines.iter().map(|line| text::one_line(line)).collect()
@@ -86,7 +140,8 @@ impl Merged {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let archs = if self.archs.is_empty() { String::new() } else { format!(" for {}", text::join(&self.archs, ", ")) };
+        let archs =
+            if self.archs.is_empty() { String::new() } else { format!(" for {}", text::join(&self.archs, ", ")) };
         match self.unit.as_ref().or(self.package.as_ref()) {
             Some(what) => write!(f, "cannot measure {what}{archs}: {}", self.message),
             None => f.write_str(&self.message),

@@ -139,10 +139,9 @@ pub fn parse_block_size(text: &str) -> Result<u32, String> {
 pub fn parse_percent(text: &str) -> Result<f64, String> {
     let number = text.trim().trim_end_matches('%').trim();
     match number.parse::<f64>() {
-        Ok(value) if value > 0.0 && value <= 1.0 && !text.contains('%') => Err(format!(
-            "{number} is ambiguous; write \"{}\" or \"{number}%\"",
-            percent(value * 100.0)
-        )),
+        Ok(value) if value > 0.0 && value <= 1.0 && !text.contains('%') => {
+            Err(format!("{number} is ambiguous; write \"{}\" or \"{number}%\"", percent(value * 100.0)))
+        }
         Ok(value) if (0.0..=100.0).contains(&value) => Ok(value),
         _ => Err(format!("`{text}` is not a percentage from 0 to 100, such as \"50%\"")),
     }

@@ -23,12 +23,16 @@ pub struct Context {
 
 impl Context {
     pub fn read() -> Result<Self> {
-        let required = |name| env::path(name).ok_or_else(|| error!("{name} is not set; nvocc_build::Build works only in a build script"));
+        let required = |name| {
+            env::path(name).ok_or_else(|| error!("{name} is not set; nvocc_build::Build works only in a build script"))
+        };
         let (dir, out_dir) = (required("CARGO_MANIFEST_DIR")?, required("OUT_DIR")?);
         let is_dependency = is_dependency(&dir);
         let top = if is_dependency { dir.clone() } else { config::workspace_root(&dir) };
         for folder in dir.ancestors().take_while(|folder| folder.starts_with(&top)) {
-            [config::FILE_NAME, "Cargo.toml", baseline::FILE_NAME].iter().for_each(|name| watch_possible(&folder.join(name), &out_dir));
+            [config::FILE_NAME, "Cargo.toml", baseline::FILE_NAME]
+                .iter()
+                .for_each(|name| watch_possible(&folder.join(name), &out_dir));
         }
         let package = Package {
             name: env::unwatched("CARGO_PKG_NAME"),
@@ -38,12 +42,19 @@ impl Context {
             dir,
         };
         let config = Config::nearest(&package.dir, &top)?;
-        Ok(Self { baseline: baseline::path_for(&config, &package.dir, &top, &package.dir), config, package, out_dir, is_dependency })
+        Ok(Self {
+            baseline: baseline::path_for(&config, &package.dir, &top, &package.dir),
+            config,
+            package,
+            out_dir,
+            is_dependency,
+        })
     }
 }
 
 fn is_dependency(dir: &Path) -> bool {
-    let in_cargo_home = dir.ancestors().any(|folder| folder.ends_with("registry/src") || folder.ends_with("git/checkouts"));
+    let in_cargo_home =
+        dir.ancestors().any(|folder| folder.ends_with("registry/src") || folder.ends_with("git/checkouts"));
     in_cargo_home || dir.join(".cargo-checksum.json").exists()
 }
 
@@ -93,7 +104,12 @@ pub fn watch_possible(path: &Path, out_dir: &Path) {
     }
     let links = out_dir.join(".nvocc-watch");
     let link = links.join(crate::engine::tools::cache::Key::of(path.as_os_str().as_encoded_bytes()).hex());
-    if cfg!(unix) && files::create_dir(&links).is_ok() && (link.symlink_metadata().is_ok() || files::link(path, &link).is_ok()) && backdate(&link) && backdate(&links) {
+    if cfg!(unix)
+        && files::create_dir(&links).is_ok()
+        && (link.symlink_metadata().is_ok() || files::link(path, &link).is_ok())
+        && backdate(&link)
+        && backdate(&links)
+    {
         watch(&links);
     }
 }

@@ -19,14 +19,22 @@ const RUNTIME: &str = include_str!("runtime.rs.in");
 fn constant(source: &str) -> String {
     let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > 1 && name.starts_with('_') { name } else { format!("_{name}") }
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > 1 && name.starts_with('_') {
+        name
+    } else {
+        format!("_{name}")
+    }
 }
 
 pub fn check_stems(plan: &Plan) -> Result<()> {
     let mut seen = BTreeMap::new();
     for unit in &plan.units {
         if let Some(other) = seen.insert(constant(&unit.source), &unit.source) {
-            bail!("{other} and {} would both become the constant `{}`; rename one, or put them in different targets", unit.source, constant(&unit.source));
+            bail!(
+                "{other} and {} would both become the constant `{}`; rename one, or put them in different targets",
+                unit.source,
+                constant(&unit.source)
+            );
         }
     }
     Ok(())
@@ -40,7 +48,10 @@ pub fn write(name: &str, plan: &Plan, measured: &Measured, out_dir: &Path) -> Re
     for (index, artifact) in measured.artifacts.iter().enumerate().filter(|(_, artifact)| is_shipped(plan, artifact)) {
         let stem = artifact.unit.as_deref().map_or("linked".to_owned(), |unit| constant(unit).to_lowercase());
         let extension = format!("{:?}", artifact.kind).to_lowercase();
-        let file = format!("{name}.nvocc/{stem}{}.{extension}", artifact.arch.map(|arch| format!(".{arch}")).unwrap_or_default());
+        let file = format!(
+            "{name}.nvocc/{stem}{}.{extension}",
+            artifact.arch.map(|arch| format!(".{arch}")).unwrap_or_default()
+        );
         files::write(&out_dir.join(&file), &artifact.blob.bytes)?;
         statics += &match artifact.kind {
             // The driver reads PTX up to a NUL.
@@ -71,7 +82,9 @@ fn is_shipped(plan: &Plan, artifact: &Artifact) -> bool {
 }
 
 fn is_highest(plan: &Plan, artifact: &Artifact) -> bool {
-    plan.units.iter().any(|unit| Some(&unit.source) == artifact.unit.as_ref() && unit.archs().last().copied() == artifact.arch)
+    plan.units
+        .iter()
+        .any(|unit| Some(&unit.source) == artifact.unit.as_ref() && unit.archs().last().copied() == artifact.arch)
 }
 
 fn target(arch: Arch) -> String {
@@ -80,16 +93,23 @@ fn target(arch: Arch) -> String {
 
 fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], kernels: &[Kernel]) -> String {
     let find = |kind: Kind, arch: Arch| {
-        let fits = |artifact: &Artifact| artifact.kind == kind && artifact.unit.as_ref().is_none_or(|own| *own == unit.source) && artifact.arch.is_none_or(|own| own == arch);
+        let fits = |artifact: &Artifact| {
+            artifact.kind == kind
+                && artifact.unit.as_ref().is_none_or(|own| *own == unit.source)
+                && artifact.arch.is_none_or(|own| own == arch)
+        };
         embedded.iter().find(|(_, artifact)| fits(artifact)).map(|(index, _)| *index)
     };
     let mut variants = String::new();
     for arch in unit.archs() {
-        let binary = find(Kind::Fatbin, arch).or(find(Kind::Cubin, arch)).map_or("&[]".to_owned(), |index| format!("&DATA_{index}.0"));
+        let binary = find(Kind::Fatbin, arch)
+            .or(find(Kind::Cubin, arch))
+            .map_or("&[]".to_owned(), |index| format!("&DATA_{index}.0"));
         let ptx = find(Kind::Ptx, arch).map_or("\"\"".to_owned(), |index| format!("DATA_{index}"));
         let own = kernels.iter().filter(|kernel| kernel.unit == unit.source && kernel.arch == Some(arch));
         let has_code = plan.output != Output::Ptx;
-        let has_ptx = find(Kind::Ptx, arch).is_some() || plan.output == Output::StaticLib && unit.archs().last() == Some(&arch);
+        let has_ptx =
+            find(Kind::Ptx, arch).is_some() || plan.output == Output::StaticLib && unit.archs().last() == Some(&arch);
         variants += &format!(
             "    Variant {{ target: {}, has_code: {has_code}, has_ptx: {has_ptx}, binary: {binary}, ptx: {ptx}, kernels: &[\n{}    ] }},\n",
             target(arch),
@@ -97,7 +117,11 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ke
         );
     }
     let described = text::one_line(&unit.source).replace('`', "'");
-    format!("\n#[doc = {:?}]\npub const {}: Module = Module {{ variants: &[\n{variants}] }};\n", format!("The kernels of `{described}`."), constant(&unit.source))
+    format!(
+        "\n#[doc = {:?}]\npub const {}: Module = Module {{ variants: &[\n{variants}] }};\n",
+        format!("The kernels of `{described}`."),
+        constant(&unit.source)
+    )
 }
 
 fn kernel_literal(kernel: &Kernel) -> String {

@@ -90,14 +90,19 @@ impl Run<'_> {
     fn record(&self) -> Result<String> {
         let package = &self.context.package;
         let (target, artifact) = match self.task {
-            Task::Compile(name) if name.is_empty() || name.starts_with('.') || !name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) => {
+            Task::Compile(name)
+                if name.is_empty()
+                    || name.starts_with('.')
+                    || !name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) =>
+            {
                 bail!("compile({name:?}): the name becomes a file name, so use letters, digits, `_` and `-`")
             }
             Task::Compile(name) => (Some(name.to_owned()), None),
             Task::Check => (None, None),
             Task::Artifact(path) => (None, Some(files::portable(&package.dir.join(path)))),
         };
-        let stem = target.clone().unwrap_or_else(|| Key::of(format!("{artifact:?}{:?}", self.additions).as_bytes()).hex());
+        let stem =
+            target.clone().unwrap_or_else(|| Key::of(format!("{artifact:?}{:?}", self.additions).as_bytes()).hex());
         record::forget_earlier_runs(&self.context.out_dir);
         let record = Record {
             format: record::FORMAT,
@@ -120,16 +125,21 @@ impl Run<'_> {
             Task::Check => config.all_targets(),
             Task::Artifact(_) => &[],
         };
-        let complete = targets.len() == config.all_targets().len() && config.dir == package.dir && self.additions.files.is_empty();
+        let complete =
+            targets.len() == config.all_targets().len() && config.dir == package.dir && self.additions.files.is_empty();
         let mut coverage = Coverage { package: package.name.clone(), complete, ..Coverage::default() };
         let mut plans = Vec::new();
         for target in targets {
             let choice = shipped(self.context, self.additions, target)?;
             let plan = Planner { config, target, package, additions: self.additions, archs: &choice.archs }.plan()?;
             if plan.units.is_empty() && !plan.has_dormant_parts && target.when.is_empty() {
-                bail!("no .cu file was found in {}; name the kernels in `sources` in nvocc.toml", package.dir.display());
+                bail!(
+                    "no .cu file was found in {}; name the kernels in `sources` in nvocc.toml",
+                    package.dir.display()
+                );
             }
-            codegen::check_stems(&plan).or_else(|problem| if matches!(self.task, Task::Check) { Ok(()) } else { Err(problem) })?;
+            codegen::check_stems(&plan)
+                .or_else(|problem| if matches!(self.task, Task::Check) { Ok(()) } else { Err(problem) })?;
             plan.source_dirs.iter().for_each(|dir| cargo::watch_folder(dir, out_dir));
             coverage.complete &= choice.covers(target) && !plan.has_dormant_parts;
             coverage.units.extend(plan.jobs().map(|(unit, arch)| (unit.to_owned(), Some(arch))));
@@ -153,7 +163,10 @@ impl Run<'_> {
         all.warnings.extend(session.cache.close().unwrap_or_else(|problem| Some(problem.to_string())));
         // What the script generates is always newer than its start, and it reruns for its own reasons.
         let out_dir = &self.context.out_dir;
-        all.inputs.iter().filter(|path| !path.starts_with(out_dir)).for_each(|path| cargo::watch_possible(path, out_dir));
+        all.inputs
+            .iter()
+            .filter(|path| !path.starts_with(out_dir))
+            .for_each(|path| cargo::watch_possible(path, out_dir));
         Ok(all)
     }
 
@@ -170,12 +183,19 @@ impl Run<'_> {
         if cubin::is_cubin(&bytes) {
             measured.report.kernels = cubin::parse(&bytes).map_err(|problem| failed(&problem))?.kernels;
         } else {
-            let (blob, choice) = (artifact::clean_ptx(&bytes), shipped(self.context, self.additions, &config.defaults)?);
+            let (blob, choice) =
+                (artifact::clean_ptx(&bytes), shipped(self.context, self.additions, &config.defaults)?);
             if !ptx::is_ptx(&blob.bytes) {
-                return Err(failed(&"it is neither PTX nor a cubin; `cargo nvocc check PATH` reads fatbins, objects and libraries"));
+                return Err(failed(
+                    &"it is neither PTX nor a cubin; `cargo nvocc check PATH` reads fatbins, objects and libraries",
+                ));
             }
-            let (session, wanted) = (self.session()?, if choice.origin == Origin::Default { &[][..] } else { &choice.archs });
-            for assembled in artifact::measure_ptx(&session, &blob, Path::new(&unit), &package.dir, wanted, &[], Keep::Nothing).map_err(|problem| failed(&problem))? {
+            let (session, wanted) =
+                (self.session()?, if choice.origin == Origin::Default { &[][..] } else { &choice.archs });
+            for assembled in
+                artifact::measure_ptx(&session, &blob, Path::new(&unit), &package.dir, wanted, &[], Keep::Nothing)
+                    .map_err(|problem| failed(&problem))?
+            {
                 measured.report.kernels.extend(assembled.kernels);
                 measured.warn(&assembled.warnings);
             }
@@ -193,14 +213,20 @@ impl Run<'_> {
             report.findings.extend(judge.unused_budgets(package.name.as_deref(), &package.dir));
         }
         // A dependency's user cannot mend its baseline.
-        let baseline = Baseline::load(&self.context.baseline).or_else(|problem| if *is_dependency { Ok(None) } else { Err(problem) })?;
+        let baseline = Baseline::load(&self.context.baseline)
+            .or_else(|problem| if *is_dependency { Ok(None) } else { Err(problem) })?;
         if let Some(baseline) = baseline {
             baseline.compare(report, config, coverage, &package.dir).apply(report, true);
         }
         match report.failures.first() {
             Some(failure) => bail!("{failure}"),
-            None if report.kernels.is_empty() && !is_dependency && (!coverage.units.is_empty() || matches!(self.task, Task::Artifact(_))) => {
-                bail!("no kernel was found, so nothing was checked; a __global__ template counts only once it is instantiated")
+            None if report.kernels.is_empty()
+                && !is_dependency
+                && (!coverage.units.is_empty() || matches!(self.task, Task::Artifact(_))) =>
+            {
+                bail!(
+                    "no kernel was found, so nothing was checked; a __global__ template counts only once it is instantiated"
+                )
             }
             None => Ok(()),
         }
@@ -211,14 +237,23 @@ impl Run<'_> {
             report.findings.iter_mut().for_each(|finding| finding.level = finding.level.min(Level::Warning));
         }
         let merged = summary::merge(&report);
-        let lines = |level| text::join(merged.iter().filter(|merged| merged.finding.level == level).flat_map(summary::Merged::lines), "\n");
+        let lines = |level| {
+            text::join(
+                merged.iter().filter(|merged| merged.finding.level == level).flat_map(summary::Merged::lines),
+                "\n",
+            )
+        };
         if env::var(record::DEFER_VARIABLE).is_none() {
             cargo::tell("warning", &lines(Level::Warning));
         }
         if report.passed() {
             return Ok(report);
         }
-        let message = format!("{}\n{}; `cargo nvocc` shows the whole report", lines(Level::Error), text::count(report.count(Level::Error), "budget error"));
+        let message = format!(
+            "{}\n{}; `cargo nvocc` shows the whole report",
+            lines(Level::Error),
+            text::count(report.count(Level::Error), "budget error")
+        );
         Err(Error::new(message).with_report(report))
     }
 }

@@ -21,7 +21,12 @@ pub fn link(name: &str, plan: &Plan, measured: &Measured, out_dir: &Path) -> Res
         files::write(&path, &object.blob.bytes)?;
         archive.object(path);
     }
-    archive.cpp(true).cargo_warnings(false).out_dir(out_dir).try_compile(name).map_err(|problem| error!("cannot archive lib{name}: {problem}"))?;
+    archive
+        .cpp(true)
+        .cargo_warnings(false)
+        .out_dir(out_dir)
+        .try_compile(name)
+        .map_err(|problem| error!("cannot archive lib{name}: {problem}"))?;
 
     let runtime: &[&str] = match (plan.cudart, env::unwatched("CARGO_CFG_TARGET_OS").as_deref()) {
         (Cudart::None, _) => return Ok(()),
@@ -29,7 +34,10 @@ pub fn link(name: &str, plan: &Plan, measured: &Measured, out_dir: &Path) -> Res
         (Cudart::Static, Some("linux")) => &["static:-bundle=cudart_static", "dylib=dl", "dylib=rt", "dylib=pthread"],
         (Cudart::Static, _) => &["static:-bundle=cudart_static"],
     };
-    measured.library_dirs.iter().for_each(|dir| cargo::instruct("rustc-link-search", &format!("native={}", dir.display())));
+    measured
+        .library_dirs
+        .iter()
+        .for_each(|dir| cargo::instruct("rustc-link-search", &format!("native={}", dir.display())));
     let device_runtime = (plan.linkage != Linkage::WholeProgram).then_some(&"static:-bundle=cudadevrt");
     device_runtime.into_iter().chain(runtime).for_each(|library| cargo::instruct("rustc-link-lib", library));
     Ok(())

@@ -49,7 +49,10 @@ fn tolerance(tolerances: &Tolerances, figure: &str) -> Option<f64> {
 
 fn moved(old: &Entry, new: &Entry) -> Vec<FigureChange> {
     let pairs = old.figures().into_iter().zip(new.figures());
-    pairs.filter(|(old, new)| old.1 != new.1).map(|((figure, old), (_, new))| FigureChange { figure: figure.to_owned(), old, new }).collect()
+    pairs
+        .filter(|(old, new)| old.1 != new.1)
+        .map(|((figure, old), (_, new))| FigureChange { figure: figure.to_owned(), old, new })
+        .collect()
 }
 
 impl FigureChange {
@@ -64,13 +67,23 @@ impl FigureChange {
 
 impl std::fmt::Display for FigureChange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let shown = |value: Option<f64>| value.map_or("unknown".to_owned(), |value| if self.figure == "occupancy" { text::percent(value) } else { value.to_string() });
+        let shown = |value: Option<f64>| {
+            value.map_or("unknown".to_owned(), |value| {
+                if self.figure == "occupancy" { text::percent(value) } else { value.to_string() }
+            })
+        };
         write!(f, "{} {} -> {}", self.figure.replace('_', " "), shown(self.old), shown(self.new))
     }
 }
 
 impl Baseline {
-    pub fn compare<'a>(&'a self, report: &Report, config: &'a Config, coverage: &Coverage, root: &Path) -> Comparison<'a> {
+    pub fn compare<'a>(
+        &'a self,
+        report: &Report,
+        config: &'a Config,
+        coverage: &Coverage,
+        root: &Path,
+    ) -> Comparison<'a> {
         let archs: BTreeSet<_> = coverage.units.iter().map(|(_, arch)| arch.map(Arch::base)).collect();
         self.compare_within(report, config, coverage, &|entry| coverage.covers(entry, root, &archs))
     }
@@ -80,18 +93,33 @@ impl Baseline {
         self.compare_within(report, &Config::default(), &Coverage::default(), &|_| true).changes(&report.kernels)
     }
 
-    fn compare_within<'a>(&'a self, report: &Report, config: &'a Config, coverage: &Coverage, covers: &dyn Fn(&Entry) -> bool) -> Comparison<'a> {
+    fn compare_within<'a>(
+        &'a self,
+        report: &Report,
+        config: &'a Config,
+        coverage: &Coverage,
+        covers: &dyn Fn(&Entry) -> bool,
+    ) -> Comparison<'a> {
         let new = Self::of(report).entries;
         let partners = pair(&self.entries, &new, covers);
         let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
-        let at_todays_shape = |((partner, kernel), new): ((Option<usize>, &Kernel), &Entry)| Some((partner?, reshaped(&self.entries[partner?], new, kernel, config)));
+        let at_todays_shape = |((partner, kernel), new): ((Option<usize>, &Kernel), &Entry)| {
+            Some((partner?, reshaped(&self.entries[partner?], new, kernel, config)))
+        };
         Comparison {
             config,
             baseline: self,
             old: partners.into_iter().zip(&report.kernels).zip(&new).map(at_todays_shape).collect(),
             new,
-            vanished: (0..self.entries.len()).filter(|index| !taken.contains(index) && covers(&self.entries[*index])).collect(),
-            known: self.entries.iter().filter(|entry| entry.package == coverage.package).map(|entry| (entry.unit.as_str(), entry.arch.map(Arch::base))).collect(),
+            vanished: (0..self.entries.len())
+                .filter(|index| !taken.contains(index) && covers(&self.entries[*index]))
+                .collect(),
+            known: self
+                .entries
+                .iter()
+                .filter(|entry| entry.package == coverage.package)
+                .map(|entry| (entry.unit.as_str(), entry.arch.map(Arch::base)))
+                .collect(),
             complete: coverage.complete,
         }
     }
@@ -103,7 +131,10 @@ fn reshaped(old: &Entry, new: &Entry, kernel: &Kernel, config: &Config) -> Entry
         let model = model_of(kernel, config.hardware.limits(kernel.arch?).ok()?)?;
         Some(Model { registers: old.registers?, static_shared: old.static_shared?, ..model }.at(new.block_size?))
     };
-    match ((old.block_size_from_flag || new.block_size_from_flag) && old.block_size != new.block_size).then(fit).flatten() {
+    match ((old.block_size_from_flag || new.block_size_from_flag) && old.block_size != new.block_size)
+        .then(fit)
+        .flatten()
+    {
         Some(fit) => Entry { occupancy: Some(rounded(fit.percent)), blocks: Some(fit.blocks), ..old.clone() },
         None => old.clone(),
     }
@@ -114,7 +145,8 @@ impl Comparison<'_> {
     pub fn changes(&self, kernels: &[Kernel]) -> Vec<Change> {
         let change = |kind, entry: &Entry, kernel: Option<&Kernel>, figures| Change {
             kind,
-            kernel: kernel.map_or_else(|| crate::engine::names::Name::of(&entry.kernel).readable, |kernel| kernel.name.clone()),
+            kernel: kernel
+                .map_or_else(|| crate::engine::names::Name::of(&entry.kernel).readable, |kernel| kernel.name.clone()),
             symbol: kernel.map(|kernel| kernel.symbol.clone()),
             package: entry.package.clone(),
             unit: entry.unit.clone(),
@@ -129,7 +161,8 @@ impl Comparison<'_> {
                 Some(_) if figures.is_empty() => continue,
                 Some(_) if figures.iter().any(|figure| figure.exceeds(&self.config.tolerances)) => ChangeKind::Worse,
                 Some(_) => {
-                    let costs = figures.iter().filter(|figure| tolerance(&self.config.tolerances, &figure.figure).is_some());
+                    let costs =
+                        figures.iter().filter(|figure| tolerance(&self.config.tolerances, &figure.figure).is_some());
                     let gains = |figure: &FigureChange| figure.loss() < Some(0.0) && figure.loss().is_some();
                     let better = figures.iter().all(gains) || costs.clone().any(gains) && costs.clone().all(gains);
                     if better { ChangeKind::Better } else { ChangeKind::Changed }
@@ -139,9 +172,16 @@ impl Comparison<'_> {
         }
         let gone = self.vanished.iter().map(|index| &self.baseline.entries[*index]);
         changes.extend(gone.map(|old| change(ChangeKind::Removed, old, None, moved(old, &Entry::default()))));
-        let weight = |change: &Change| ["occupancy", "spill_stores", "stack", "registers"].map(|name| {
-            change.figures.iter().find(|figure| figure.figure == name).and_then(FigureChange::loss).map_or(0, |loss| -(loss * 100.0) as i64)
-        });
+        let weight = |change: &Change| {
+            ["occupancy", "spill_stores", "stack", "registers"].map(|name| {
+                change
+                    .figures
+                    .iter()
+                    .find(|figure| figure.figure == name)
+                    .and_then(FigureChange::loss)
+                    .map_or(0, |loss| -(loss * 100.0) as i64)
+            })
+        };
         changes.sort_by_cached_key(|change| (change.kind, weight(change)));
         changes
     }
@@ -158,27 +198,43 @@ impl Comparison<'_> {
             "max-stack" => &["stack"],
             _ => &[],
         };
-        let shared = |entry: &Entry| entry.static_shared.map(|bytes| bytes.saturating_add(entry.dynamic_shared.unwrap_or(0)));
-        let grew = |figure: &FigureChange| figure.loss().is_none_or(|loss| loss > tolerance(&self.config.tolerances, &figure.figure).unwrap_or(0.0) + 1e-6);
+        let shared =
+            |entry: &Entry| entry.static_shared.map(|bytes| bytes.saturating_add(entry.dynamic_shared.unwrap_or(0)));
+        let grew = |figure: &FigureChange| {
+            figure
+                .loss()
+                .is_none_or(|loss| loss > tolerance(&self.config.tolerances, &figure.figure).unwrap_or(0.0) + 1e-6)
+        };
         let shared_holds = !matches!(rule, "max-shared" | "cannot-launch") || shared(new) <= shared(old);
         shared_holds && !moved(old, new).iter().any(|figure| figures.contains(&figure.figure.as_str()) && grew(figure))
     }
 
     /// Whether the entry records the rule; the spill rules stand in for each other.
     fn records(old: &Entry, rule: &str) -> bool {
-        old.excused.contains(rule) || rule.contains("spill") && old.excused.iter().any(|known| known.starts_with("max-spill") || rule == "spill" && known == rule)
+        old.excused.contains(rule)
+            || rule.contains("spill")
+                && old.excused.iter().any(|known| known.starts_with("max-spill") || rule == "spill" && known == rule)
     }
 
     /// Excuses what the baseline records and adds regressions. `lenient` only warns of another toolkit's changes.
     pub fn apply(&self, report: &mut Report, lenient: bool) {
         let baseline_archs: HashSet<_> = self.baseline.entries.iter().map(|entry| entry.arch.map(Arch::base)).collect();
         let lacks = |entry: &Entry| !baseline_archs.is_empty() && !baseline_archs.contains(&entry.arch.map(Arch::base));
-        let excused_elsewhere: HashSet<_> = self.baseline.entries.iter().filter(|entry| !entry.excused.is_empty()).map(|entry| (&entry.package, &entry.kernel)).collect();
+        let excused_elsewhere: HashSet<_> = self
+            .baseline
+            .entries
+            .iter()
+            .filter(|entry| !entry.excused.is_empty())
+            .map(|entry| (&entry.package, &entry.kernel))
+            .collect();
         let other_toolkit = |old: &Entry, new: &Entry| {
             let (then, now) = old.toolkit.as_ref().zip(new.toolkit.as_ref()).filter(|(then, now)| then != now)?;
-            Some(format!("the baseline was made with toolkit {then} and this is {now}, which is the likely cause of changes"))
+            Some(format!(
+                "the baseline was made with toolkit {then} and this is {now}, which is the likely cause of changes"
+            ))
         };
-        let positions: HashMap<_, usize> = report.kernels.iter().enumerate().map(|(index, kernel)| (kernel.key(), index)).collect();
+        let positions: HashMap<_, usize> =
+            report.kernels.iter().enumerate().map(|(index, kernel)| (kernel.key(), index)).collect();
         let before = report.findings.len();
         report.findings.retain_mut(|finding| {
             let Some(index) = positions.get(&finding.key()).filter(|_| can_excuse(&finding.rule)) else { return true };
@@ -202,8 +258,13 @@ impl Comparison<'_> {
             let (message, help) = if lost {
                 level = if lenient && cause.is_some() { level.min(Level::Warning) } else { level };
                 let accept = "fix it, or accept it with `cargo nvocc baseline --accept-regressions`";
-                (format!("`{name}` is worse than its baseline: {}", text::join(&figures, ", ")), Some(cause.map_or(accept.to_owned(), |cause| format!("{cause}; {accept}"))))
-            } else if let Some(grown) = figures.iter().find(|figure| figure.figure == "registers" && figure.loss() > Some(0.0)) {
+                (
+                    format!("`{name}` is worse than its baseline: {}", text::join(&figures, ", ")),
+                    Some(cause.map_or(accept.to_owned(), |cause| format!("{cause}; {accept}"))),
+                )
+            } else if let Some(grown) =
+                figures.iter().find(|figure| figure.figure == "registers" && figure.loss() > Some(0.0))
+            {
                 level = Level::Note;
                 (format!("`{name}` uses more registers than its baseline, at no cost in occupancy: {grown}"), None)
             } else {
@@ -212,45 +273,78 @@ impl Comparison<'_> {
             report.findings.push(Finding::about(kernel, rules::REGRESSION, level, message, help));
         }
 
-        let lacking: BTreeSet<Arch> = self.new.iter().filter(|entry| lacks(entry)).filter_map(|entry| entry.arch).collect();
+        let lacking: BTreeSet<Arch> =
+            self.new.iter().filter(|entry| lacks(entry)).filter_map(|entry| entry.arch).collect();
         if let Some(level) = self.config.level(rules::BASELINE_LACKS_ARCH).filter(|_| !lacking.is_empty()) {
             report.findings.push(Finding {
                 rule: rules::BASELINE_LACKS_ARCH.name.to_owned(),
                 level,
                 package: self.new[0].package.clone(),
-                message: format!("the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there", text::join(&lacking, ", ")),
+                message: format!(
+                    "the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there",
+                    text::join(&lacking, ", ")
+                ),
                 help: Some(format!("add them with `cargo nvocc baseline --arch {}`", text::join(&lacking, ","))),
                 ..Finding::default()
             });
         }
         let mut changes = self.changes(&report.kernels);
-        changes.retain(|change| change.kind != ChangeKind::Added || !change.arch.is_some_and(|arch| lacking.contains(&arch)));
+        changes.retain(|change| {
+            change.kind != ChangeKind::Added || !change.arch.is_some_and(|arch| lacking.contains(&arch))
+        });
         if changes.iter().any(|change| matches!(change.kind, ChangeKind::Better | ChangeKind::Removed)) {
-            notes.insert("some kernels are better than their baseline, or gone; lock that in with `cargo nvocc baseline`".to_owned());
+            notes.insert(
+                "some kernels are better than their baseline, or gone; lock that in with `cargo nvocc baseline`"
+                    .to_owned(),
+            );
         }
         report.changes.extend(changes);
         crate::engine::report::extend_unique(&mut report.notes, notes);
     }
 
     pub fn update(&self, accept_regressions: bool) -> Update {
-        let replaced: HashSet<usize> = self.old.iter().flatten().map(|(index, _)| *index).chain(self.vanished.iter().copied()).collect();
+        let replaced: HashSet<usize> =
+            self.old.iter().flatten().map(|(index, _)| *index).chain(self.vanished.iter().copied()).collect();
         let untouched = self.baseline.entries.iter().enumerate().filter(|(index, _)| !replaced.contains(index));
-        let mut update = Update { baseline: Baseline { entries: untouched.map(|(_, entry)| entry.clone()).collect() }, refused: Vec::new() };
+        let mut update = Update {
+            baseline: Baseline { entries: untouched.map(|(_, entry)| entry.clone()).collect() },
+            refused: Vec::new(),
+        };
         let archs: HashSet<_> = self.known.iter().map(|(_, arch)| *arch).collect();
         for (new, old) in self.new.iter().zip(&self.old) {
             let arch = new.arch.map(Arch::base);
             let why = match old {
                 _ if accept_regressions => None,
                 // A first look at a unit or an architecture starts a baseline; it does not loosen one.
-                None if !(self.known.contains(&(new.unit.as_str(), arch)) || self.complete && archs.contains(&arch)) => None,
-                None => (!new.excused.is_empty()).then(|| format!("it is new and breaks {}", text::join(&new.excused, ", "))),
+                None if !(self.known.contains(&(new.unit.as_str(), arch))
+                    || self.complete && archs.contains(&arch)) =>
+                {
+                    None
+                }
+                None => (!new.excused.is_empty())
+                    .then(|| format!("it is new and breaks {}", text::join(&new.excused, ", "))),
                 Some((_, old)) => self.loosening(old, new),
             };
-            let kept = old.as_ref().map(|(index, _)| Entry { unit: new.unit.clone(), ..self.baseline.entries[*index].clone() });
-            let within_tolerance = old.as_ref().is_some_and(|(_, old)| moved(old, new).iter().any(|figure| figure.exceeds(&Tolerances::default())));
+            let kept = old
+                .as_ref()
+                .map(|(index, _)| Entry { unit: new.unit.clone(), ..self.baseline.entries[*index].clone() });
+            let within_tolerance = old
+                .as_ref()
+                .is_some_and(|(_, old)| moved(old, new).iter().any(|figure| figure.exceeds(&Tolerances::default())));
             // Small losses must not add up, so the older figures stay.
-            update.baseline.entries.extend(if why.is_some() || within_tolerance && !accept_regressions { kept } else { Some(new.clone()) });
-            update.refused.extend(why.map(|why| format!("`{}` in {}{}: {why}", text::shorten(&new.kernel, 100), new.unit, new.arch.map(|arch| format!(" on {arch}")).unwrap_or_default())));
+            update.baseline.entries.extend(if why.is_some() || within_tolerance && !accept_regressions {
+                kept
+            } else {
+                Some(new.clone())
+            });
+            update.refused.extend(why.map(|why| {
+                format!(
+                    "`{}` in {}{}: {why}",
+                    text::shorten(&new.kernel, 100),
+                    new.unit,
+                    new.arch.map(|arch| format!(" on {arch}")).unwrap_or_default()
+                )
+            }));
         }
         update
     }

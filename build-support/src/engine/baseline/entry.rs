@@ -51,7 +51,11 @@ pub fn can_excuse(rule: &str) -> bool {
 fn identity(symbol: &str) -> String {
     let signature = Name::of(symbol).signature;
     match signature.chars().count() > MAX_SIGNATURE_CHARS {
-        true => format!("{} #{}", text::shorten(&signature, MAX_SIGNATURE_CHARS), &Key::of(signature.as_bytes()).hex()[..16]),
+        true => format!(
+            "{} #{}",
+            text::shorten(&signature, MAX_SIGNATURE_CHARS),
+            &Key::of(signature.as_bytes()).hex()[..16]
+        ),
         false => signature,
     }
 }

@@ -15,7 +15,8 @@ const VERSION: u32 = 1;
 
 /// Beside the config. Without one, the nearest that exists from `dir` up to `top`, or else a new one in `fallback`.
 pub fn path_for(config: &Config, dir: &Path, top: &Path, fallback: &Path) -> PathBuf {
-    let mut existing = dir.ancestors().take_while(|folder| folder.starts_with(top)).filter(|folder| folder.join(FILE_NAME).exists());
+    let mut existing =
+        dir.ancestors().take_while(|folder| folder.starts_with(top)).filter(|folder| folder.join(FILE_NAME).exists());
     config.path.as_ref().map_or_else(|| existing.next().unwrap_or(fallback), |_| &config.dir).join(FILE_NAME)
 }
 
@@ -37,13 +38,25 @@ impl Baseline {
         }
         let content = files::read_text(path, files::MAX_DATA_BYTES)?;
         let place = path.display();
-        if let Some(line) = content.lines().position(|line| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))) {
-            bail!("{place}:{}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`", line + 1);
+        if let Some(line) = content
+            .lines()
+            .position(|line| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)))
+        {
+            bail!(
+                "{place}:{}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`",
+                line + 1
+            );
         }
-        let malformed = |problem| error!("{place} is not a baseline: {problem}; restore it from version control, or delete it and run `cargo nvocc baseline`");
+        let malformed = |problem| {
+            error!(
+                "{place} is not a baseline: {problem}; restore it from version control, or delete it and run `cargo nvocc baseline`"
+            )
+        };
         let version = serde_json::from_str::<Versioned>(&content).map_err(malformed)?.baseline_version;
         if version > VERSION {
-            bail!("{place} is in format version {version}, from a newer version of nvocc than this one, which reads {VERSION}; update cargo-nvocc and nvocc-build");
+            bail!(
+                "{place} is in format version {version}, from a newer version of nvocc than this one, which reads {VERSION}; update cargo-nvocc and nvocc-build"
+            );
         }
         Ok(Some(Self { entries: serde_json::from_str::<Stored>(&content).map_err(malformed)?.kernels }))
     }
@@ -51,7 +64,13 @@ impl Baseline {
     pub fn save(mut self, path: &Path) -> Result<()> {
         self.entries.sort_by(|a, b| a.key().cmp(&b.key()));
         let lines = self.entries.iter().map(|entry| serde_json::to_string(entry).map(|line| format!("\n    {line}")));
-        let lines: Vec<String> = lines.collect::<std::result::Result<_, _>>().map_err(|problem| error!("cannot write the baseline: {problem}"))?;
-        files::write(path, format!("{{\n  \"baseline_version\": {VERSION},\n  \"kernels\": [{}\n  ]\n}}\n", text::join(lines, ",")).as_bytes())
+        let lines: Vec<String> = lines
+            .collect::<std::result::Result<_, _>>()
+            .map_err(|problem| error!("cannot write the baseline: {problem}"))?;
+        files::write(
+            path,
+            format!("{{\n  \"baseline_version\": {VERSION},\n  \"kernels\": [{}\n  ]\n}}\n", text::join(lines, ","))
+                .as_bytes(),
+        )
     }
 }

@@ -40,7 +40,12 @@ impl Coverage {
     /// Whether the run would have seen the entry's kernel if it were still where it was.
     fn covers(&self, entry: &Entry, root: &Path, archs: &BTreeSet<Option<Arch>>) -> bool {
         let arch = entry.arch.map(Arch::base);
-        let measured = || self.units.range((entry.unit.clone(), None)..).take_while(|(unit, _)| *unit == entry.unit).any(|(_, own)| own.map(Arch::base) == arch);
+        let measured = || {
+            self.units
+                .range((entry.unit.clone(), None)..)
+                .take_while(|(unit, _)| *unit == entry.unit)
+                .any(|(_, own)| own.map(Arch::base) == arch)
+        };
         let is_gone = || !entry.unit.starts_with('$') && !root.join(&entry.unit).exists();
         entry.package == self.package && archs.contains(&arch) && (self.complete || measured() || is_gone())
     }

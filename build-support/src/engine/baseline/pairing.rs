@@ -37,7 +37,8 @@ impl<'a> Pairing<'a> {
                 group.0.push(index);
             }
         }
-        for (olds, news) in groups.into_values().filter(|(olds, news)| !only_sole || (olds.len(), news.len()) == (1, 1)) {
+        for (olds, news) in groups.into_values().filter(|(olds, news)| !only_sole || (olds.len(), news.len()) == (1, 1))
+        {
             for (old, new) in olds.into_iter().zip(news) {
                 (self.partners[new], self.taken[old]) = (Some(old), true);
             }

@@ -22,11 +22,17 @@ pub fn package_name(dir: &Path) -> Option<String> {
 
 /// The root of the workspace that the package in `dir` belongs to; itself if it stands alone.
 pub fn workspace_root(dir: &Path) -> PathBuf {
-    let named = from_manifest(dir, |manifest| Some(dir.join(manifest.get("package")?.get_ref().get("workspace")?.get_ref().as_str()?)));
+    let named = from_manifest(dir, |manifest| {
+        Some(dir.join(manifest.get("package")?.get_ref().get("workspace")?.get_ref().as_str()?))
+    });
     let claims = |root: &&Path| {
         let excludes = |workspace: &toml::de::DeValue<'_>| {
             let excluded = workspace.get("exclude").and_then(|list| list.get_ref().as_array());
-            excluded.is_some_and(|list| list.iter().filter_map(|path| path.get_ref().as_str()).any(|path| dir.starts_with(files::normalize(&root.join(path)))))
+            excluded.is_some_and(|list| {
+                list.iter()
+                    .filter_map(|path| path.get_ref().as_str())
+                    .any(|path| dir.starts_with(files::normalize(&root.join(path))))
+            })
         };
         from_manifest(root, |manifest| Some(!excludes(manifest.get("workspace")?.get_ref()))) == Some(true)
     };
@@ -49,10 +55,16 @@ impl Config {
         }
         for folder in folders {
             let (file, manifest) = (folder.join(FILE_NAME), folder.join("Cargo.toml"));
-            let manifest_text = if manifest.is_file() { files::read_text(&manifest, MAX_SETTINGS_BYTES)? } else { String::new() };
-            let in_manifest = if manifest_text.contains("nvocc") { Self::parse(&manifest_text, &manifest)? } else { None };
+            let manifest_text =
+                if manifest.is_file() { files::read_text(&manifest, MAX_SETTINGS_BYTES)? } else { String::new() };
+            let in_manifest =
+                if manifest_text.contains("nvocc") { Self::parse(&manifest_text, &manifest)? } else { None };
             match (file.symlink_metadata().is_ok(), in_manifest) {
-                (true, Some(_)) => bail!("both {} and the metadata in {} configure nvocc; keep one of them", file.display(), manifest.display()),
+                (true, Some(_)) => bail!(
+                    "both {} and the metadata in {} configure nvocc; keep one of them",
+                    file.display(),
+                    manifest.display()
+                ),
                 (true, None) => return Self::load(&file),
                 (false, Some(config)) => return Ok(config),
                 (false, None) => {}

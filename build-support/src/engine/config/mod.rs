@@ -130,7 +130,11 @@ impl FilePattern {
     pub fn new(text: &str, line: u32) -> Result<Self, String> {
         let text = super::files::portable(&super::files::normalize(Path::new(&text.replace('\\', "/"))));
         let glob = glob::Pattern::new(if text.is_empty() { "**" } else { &text });
-        Ok(Self { glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?, text, line })
+        Ok(Self {
+            glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?,
+            text,
+            line,
+        })
     }
 
     pub fn matches_file(&self, path: &str) -> bool {

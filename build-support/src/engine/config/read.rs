@@ -20,7 +20,8 @@ impl Config {
         let mut config = Self { path: Some(path.to_owned()), ..Self::empty(path.parent().unwrap_or(Path::new(""))) };
         match DeTable::parse(text) {
             Ok(document) if path.file_name().is_some_and(|name| name == "Cargo.toml") => {
-                let metadata = |section| document.get_ref().get(section)?.get_ref().get("metadata")?.get_ref().get("nvocc");
+                let metadata =
+                    |section| document.get_ref().get(section)?.get_ref().get("metadata")?.get_ref().get("nvocc");
                 let Some(value) = metadata("package").or_else(|| metadata("workspace")) else { return Ok(None) };
                 source.table(value).into_iter().for_each(|table| config.fill(&source, table));
             }
@@ -47,7 +48,10 @@ impl Config {
                 "target" => {
                     let mut seen = std::collections::HashSet::new();
                     self.targets = source.list(value, |entry| {
-                        let target = reader.target(&source.entries(source.table(entry)?, &names(&[keys::TARGET, keys::BUILD])), self.defaults.clone());
+                        let target = reader.target(
+                            &source.entries(source.table(entry)?, &names(&[keys::TARGET, keys::BUILD])),
+                            self.defaults.clone(),
+                        );
                         if target.name.is_none() || !seen.insert(target.name.clone()) {
                             source.problem(entry.span(), "each [[target]] needs a `name` of its own");
                         }
@@ -59,7 +63,10 @@ impl Config {
                 "rules" => {
                     let known: Vec<_> = rules::ALL.iter().map(|rule| rule.name).collect();
                     let entries = source.table(value).map(|table| source.entries(table, &known)).unwrap_or_default();
-                    self.levels = entries.into_iter().filter_map(|(name, value)| Some((rules::named(name)?.name, level(source, value)?))).collect();
+                    self.levels = entries
+                        .into_iter()
+                        .filter_map(|(name, value)| Some((rules::named(name)?.name, level(source, value)?)))
+                        .collect();
                 }
                 _ => {}
             }
@@ -100,7 +107,9 @@ fn tolerances<'a>(source: &Source<'a>, value: &Value<'a>) -> Option<Tolerances> 
 }
 
 fn known_arch(hardware: &Hardware, arch: Arch) -> std::result::Result<&Limits, String> {
-    hardware.limits(arch).map_err(|problem| text::join(problem.to_string().split_whitespace(), " ").replace(" To describe", ". To describe"))
+    hardware.limits(arch).map_err(|problem| {
+        text::join(problem.to_string().split_whitespace(), " ").replace(" To describe", ". To describe")
+    })
 }
 
 fn hardware<'a>(source: &Source<'a>, table: &DeTable<'a>) -> Hardware {
@@ -111,12 +120,18 @@ fn hardware<'a>(source: &Source<'a>, table: &DeTable<'a>) -> Hardware {
         let table = source.table(value)?;
         let like = match table.get("like") {
             Some(like) => source.scalar(like, |like| known_arch(&built_in, like.parse()?))?,
-            None => built_in.limits(arch).map_err(|_| source.problem(name.span(), "add `like = \"...\"` with the known architecture to start from")).ok()?,
+            None => built_in
+                .limits(arch)
+                .map_err(|_| {
+                    source.problem(name.span(), "add `like = \"...\"` with the known architecture to start from")
+                })
+                .ok()?,
         };
         let mut limits = Limits { number: arch.number(), ..like.clone() };
         for (key, value) in source.entries(table, &known) {
             let range = Limits::range(key);
-            let in_range = |text: &str| match text::parse_bytes(text).ok().and_then(|number| u32::try_from(number).ok()) {
+            let in_range = |text: &str| match text::parse_bytes(text).ok().and_then(|number| u32::try_from(number).ok())
+            {
                 Some(number) if range.contains(&number) => Ok(number),
                 _ => Err(format!("`{key}` must be a whole number from {} to {}", range.start(), range.end())),
             };
@@ -139,7 +154,9 @@ struct Reader<'r, 'a> {
 
 impl<'a> Reader<'_, 'a> {
     fn archs(&self, value: &Value<'a>) -> Vec<Arch> {
-        let known = |text: &str| Arch::parse_list(text)?.into_iter().map(|arch| known_arch(self.hardware, arch).and(Ok(arch))).collect();
+        let known = |text: &str| {
+            Arch::parse_list(text)?.into_iter().map(|arch| known_arch(self.hardware, arch).and(Ok(arch))).collect()
+        };
         self.source.selection(value, |item| self.source.scalar::<Vec<Arch>>(item, known)).concat()
     }
 
@@ -180,8 +197,16 @@ impl<'a> Reader<'_, 'a> {
                 "exclude" => target.exclude = self.files(value),
                 "include" => target.include = self.strings(value).iter().map(|dir| dir.replace('\\', "/")).collect(),
                 "flags" => target.flags = self.flags(value),
-                "output" => target.output = source.choice(value, keys::OUTPUTS, &[Output::Fatbin, Output::Cubin, Output::Ptx, Output::StaticLib]).unwrap_or_default(),
-                "cudart" => target.cudart = source.choice(value, keys::CUDARTS, &[Cudart::Static, Cudart::Shared, Cudart::None]).unwrap_or_default(),
+                "output" => {
+                    target.output = source
+                        .choice(value, keys::OUTPUTS, &[Output::Fatbin, Output::Cubin, Output::Ptx, Output::StaticLib])
+                        .unwrap_or_default()
+                }
+                "cudart" => {
+                    target.cudart = source
+                        .choice(value, keys::CUDARTS, &[Cudart::Static, Cudart::Shared, Cudart::None])
+                        .unwrap_or_default()
+                }
                 "rdc" => target.rdc = source.switch(value).unwrap_or_default(),
                 "when" => target.when.extend(source.list(value, |entry| self.when(entry))),
                 _ => {}
@@ -211,15 +236,22 @@ impl<'a> Reader<'_, 'a> {
         let mut budget = Budget { line: source.line(entry.span()), ..Budget::default() };
         for (key, value) in source.entries(source.table(entry)?, &names(&[keys::BUDGET])) {
             match key {
-                "kernels" => budget.kernels = source.selection(value, |item| source.string(item).map(|text| (text.clone(), Pattern::new(&text)))),
+                "kernels" => {
+                    budget.kernels = source
+                        .selection(value, |item| source.string(item).map(|text| (text.clone(), Pattern::new(&text))))
+                }
                 "files" => budget.files = source.selection(value, |item| self.file(item)),
                 "archs" => budget.archs = self.selectors(value),
                 "block-size" => {
                     let sides = source.list(value, |side| source.scalar(side, |text| Ok(text.to_owned())));
-                    budget.block_size = text::parse_block_size(&sides.join("x")).map_err(|problem| source.problem(value.span(), problem)).ok();
+                    budget.block_size = text::parse_block_size(&sides.join("x"))
+                        .map_err(|problem| source.problem(value.span(), problem))
+                        .ok();
                 }
                 "dynamic-shared" => budget.dynamic_shared = source.scalar(value, text::parse_bytes),
-                "dynamic-shared-per-thread" => budget.dynamic_shared_per_thread = source.scalar(value, text::parse_bytes),
+                "dynamic-shared-per-thread" => {
+                    budget.dynamic_shared_per_thread = source.scalar(value, text::parse_bytes)
+                }
                 "carveout" => budget.carveout = source.scalar(value, text::parse_percent).map(|percent| percent as u32),
                 "level" => budget.level = level(source, value),
                 "reason" => budget.reason = source.string(value),
@@ -247,7 +279,10 @@ impl<'a> Reader<'_, 'a> {
         if table.is_empty() {
             source.problem(value.span(), "give `warn`, `deny` or both");
         }
-        if warn.zip(deny).is_some_and(|(warn, deny)| if rule.name.starts_with("min") { warn < deny } else { warn > deny }) {
+        if warn
+            .zip(deny)
+            .is_some_and(|(warn, deny)| if rule.name.starts_with("min") { warn < deny } else { warn > deny })
+        {
             source.problem(value.span(), "`warn` lies beyond `deny`, so it could never fire; swap them");
         }
         Some(Limit { rule, warn, deny, line })

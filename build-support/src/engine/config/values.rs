@@ -40,9 +40,18 @@ impl<'a> Source<'a> {
         let describe = |(at, message): &(usize, String)| {
             let line = self.line(*at..*at);
             let quoted = self.text[self.line_starts[line as usize - 1]..].lines().next().unwrap_or_default();
-            format!("{}:{line}: {}\n    {}", path.display(), text::one_line(message), text::shorten(&text::one_line(quoted.trim()), 100))
+            format!(
+                "{}:{line}: {}\n    {}",
+                path.display(),
+                text::one_line(message),
+                text::shorten(&text::one_line(quoted.trim()), 100)
+            )
         };
-        if problems.is_empty() { Ok(()) } else { Err(text::join(problems.iter().take(MAX_PROBLEMS_SHOWN).map(describe), "\n")) }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(text::join(problems.iter().take(MAX_PROBLEMS_SHOWN).map(describe), "\n"))
+        }
     }
 
     fn mismatch<T>(&self, value: &Value<'_>, expected: &str) -> Option<T> {
@@ -62,7 +71,13 @@ impl<'a> Source<'a> {
             if known.contains(&name) {
                 entries.push((name, value));
             } else {
-                self.problem(key.span(), format!("unknown key `{name}`; {}", misplaced(name, known).unwrap_or_else(|| text::suggest(name, known))));
+                self.problem(
+                    key.span(),
+                    format!(
+                        "unknown key `{name}`; {}",
+                        misplaced(name, known).unwrap_or_else(|| text::suggest(name, known))
+                    ),
+                );
             }
         }
         entries
@@ -70,7 +85,13 @@ impl<'a> Source<'a> {
 
     /// A list, or one item standing for a list of one.
     pub fn list<'v, T>(&self, value: &'v Value<'a>, item: impl FnMut(&'v Value<'a>) -> Option<T>) -> Vec<T> {
-        value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| &items[..]).iter().filter_map(item).collect()
+        value
+            .get_ref()
+            .as_array()
+            .map_or(std::slice::from_ref(value), |items| &items[..])
+            .iter()
+            .filter_map(item)
+            .collect()
     }
 
     /// Like [`Self::list`], where an empty list would quietly mean everything.
@@ -94,7 +115,8 @@ impl<'a> Source<'a> {
         let text = match value.get_ref() {
             DeValue::String(text) => text.to_string(),
             DeValue::Float(number) => number.as_str().to_owned(),
-            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).map_or_else(|_| number.as_str().to_owned(), |number| number.to_string()),
+            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+                .map_or_else(|_| number.as_str().to_owned(), |number| number.to_string()),
             _ => return self.mismatch(value, "a string or a number"),
         };
         parse(&text).map_err(|problem| self.problem(value.span(), problem)).ok()
@@ -118,6 +140,7 @@ fn misplaced(name: &str, known: &[&str]) -> Option<String> {
     if names(&[BUILD]).contains(&name) {
         Some("it belongs at the top of the config, before any [table], or in a [[target]]".to_owned())
     } else {
-        (names(&[BUDGET]).contains(&name) && known.contains(&"sources")).then(|| "it belongs under a [[budget]] header".to_owned())
+        (names(&[BUDGET]).contains(&name) && known.contains(&"sources"))
+            .then(|| "it belongs under a [[budget]] header".to_owned())
     }
 }

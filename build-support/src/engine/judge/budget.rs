@@ -38,8 +38,12 @@ impl<'a> Judge<'a> {
         for (index, entry) in self.config.budgets.iter().enumerate() {
             if !entry.files.is_empty() {
                 let as_configured = |path: &String| files::relative(&root.join(path), &self.config.dir);
-                let paths: &Vec<String> = paths.get_or_insert_with(|| std::iter::once(&kernel.unit).chain(&kernel.file).map(as_configured).collect());
-                let selects = |pattern: &crate::engine::config::FilePattern, path: &str| pattern.matches(path) || path.rsplit('/').next().is_some_and(|name| pattern.matches_file(name));
+                let paths: &Vec<String> = paths.get_or_insert_with(|| {
+                    std::iter::once(&kernel.unit).chain(&kernel.file).map(as_configured).collect()
+                });
+                let selects = |pattern: &crate::engine::config::FilePattern, path: &str| {
+                    pattern.matches(path) || path.rsplit('/').next().is_some_and(|name| pattern.matches_file(name))
+                };
                 if !entry.files.iter().any(|pattern| paths.iter().any(|path| selects(pattern, path))) {
                     continue;
                 }
@@ -49,13 +53,17 @@ impl<'a> Judge<'a> {
                 if !self.names.contains_key(&kernel.symbol) {
                     self.names.insert(kernel.symbol.clone(), Name::of(&kernel.symbol));
                 }
-                matching.extend((0..entry.kernels.len()).filter(|at| self.names[&kernel.symbol].matches(&entry.kernels[*at].1)));
+                matching.extend(
+                    (0..entry.kernels.len()).filter(|at| self.names[&kernel.symbol].matches(&entry.kernels[*at].1)),
+                );
                 if matching.is_empty() {
                     continue;
                 }
             }
             match kernel.arch {
-                None if !entry.archs.is_empty() => effective.undecided = Some(entry).filter(|entry| !entry.limits.is_empty()).or(effective.undecided),
+                None if !entry.archs.is_empty() => {
+                    effective.undecided = Some(entry).filter(|entry| !entry.limits.is_empty()).or(effective.undecided)
+                }
                 Some(arch) if !any_selects(&entry.archs, arch) => {}
                 _ => {
                     self.used.extend(matching.into_iter().map(Some).chain([None]).map(|pattern| (index, pattern)));
@@ -81,9 +89,18 @@ impl<'a> Effective<'a> {
             }
         }
         for limit in &entry.limits {
-            let figures: &[&Rule] = if limit.rule == rules::MAX_SPILL { &[rules::MAX_SPILL_STORES, rules::MAX_SPILL_LOADS] } else { &[limit.rule] };
+            let figures: &[&Rule] = if limit.rule == rules::MAX_SPILL {
+                &[rules::MAX_SPILL_STORES, rules::MAX_SPILL_LOADS]
+            } else {
+                &[limit.rule]
+            };
             self.limits.retain(|held| !figures.contains(&held.figure));
-            self.limits.extend(figures.iter().map(|figure| Held { figure, limit, level: entry.level, reason: entry.reason.as_deref() }));
+            self.limits.extend(figures.iter().map(|figure| Held {
+                figure,
+                limit,
+                level: entry.level,
+                reason: entry.reason.as_deref(),
+            }));
         }
     }
 

@@ -36,8 +36,16 @@ impl Case<'_> {
         for held in &self.budget.limits {
             let Some(level) = held.level.unwrap_or_else(|| self.config.level(held.limit.rule)) else { continue };
             let reading = self.read(held.figure);
-            let breaks = |limit: &f64| reading.as_ref().is_some_and(|read| if is_minimum(held.figure) { !meets_minimum(read.value, *limit) } else { read.value > *limit });
-            let broken = held.limit.deny.filter(breaks).map(|limit| (limit, level)).or(held.limit.warn.filter(breaks).map(|limit| (limit, level.min(Level::Warning))));
+            let breaks = |limit: &f64| {
+                reading.as_ref().is_some_and(|read| {
+                    if is_minimum(held.figure) { !meets_minimum(read.value, *limit) } else { read.value > *limit }
+                })
+            };
+            let broken = held.limit.deny.filter(breaks).map(|limit| (limit, level)).or(held
+                .limit
+                .warn
+                .filter(breaks)
+                .map(|limit| (limit, level.min(Level::Warning))));
             let unknown = !reading.as_ref().is_some_and(|read| read.exact);
             let earlier = self.findings.len();
             if let Some((limit, level)) = broken {
@@ -62,7 +70,8 @@ impl Case<'_> {
         if let Some(entry) = self.budget.undecided
             && let Some(level) = self.unknown_level(entry.level.unwrap_or(Some(Level::Error)))
         {
-            let source = BudgetSource { file: self.config_file.to_owned(), line: entry.line, reason: entry.reason.clone() };
+            let source =
+                BudgetSource { file: self.config_file.to_owned(), line: entry.line, reason: entry.reason.clone() };
             let message = "has no architecture in this input, and a budget selects by it".to_owned();
             self.report(rules::UNKNOWN_FIGURE, level, message, Some("name it with --arch".to_owned()), Some(source));
         }
@@ -73,8 +82,12 @@ impl Case<'_> {
         let exact = |value: f64| Reading { value, exact: true };
         match figure.name {
             "max-registers" => kernel.registers.map(|registers| exact(registers.into())),
-            "max-spill-stores" => Some(Reading { value: self.least_spills()[0] as f64, exact: kernel.total_spill_stores().is_some() }),
-            "max-spill-loads" => Some(Reading { value: self.least_spills()[1] as f64, exact: kernel.total_spill_loads().is_some() }),
+            "max-spill-stores" => {
+                Some(Reading { value: self.least_spills()[0] as f64, exact: kernel.total_spill_stores().is_some() })
+            }
+            "max-spill-loads" => {
+                Some(Reading { value: self.least_spills()[1] as f64, exact: kernel.total_spill_loads().is_some() })
+            }
             "max-stack" => kernel.stack.map(|bytes| Reading { value: bytes as f64, exact: !kernel.unbounded_stack }),
             "max-shared" => match self.launch {
                 Some((model, fit)) => Some(exact(model.shared_at(fit.block_size) as f64)),
@@ -88,7 +101,11 @@ impl Case<'_> {
     }
 
     fn source(&self, held: &Held<'_>) -> BudgetSource {
-        BudgetSource { file: self.config_file.to_owned(), line: held.limit.line, reason: held.reason.map(str::to_owned) }
+        BudgetSource {
+            file: self.config_file.to_owned(),
+            line: held.limit.line,
+            reason: held.reason.map(str::to_owned),
+        }
     }
 
     fn describe(&self, held: &Held<'_>, limit: f64) -> (String, Option<String>) {
@@ -97,20 +114,30 @@ impl Case<'_> {
         match (held.figure.name, self.launch) {
             ("max-registers", _) => (
                 format!("uses {value} registers; the budget is {limit}"),
-                Some(format!("free {}; `cargo nvocc explain {name}` shows where they go, and `cargo nvocc tune {name}` what a cap costs", count(excess, "register"))),
+                Some(format!(
+                    "free {}; `cargo nvocc explain {name}` shows where they go, and `cargo nvocc tune {name}` what a cap costs",
+                    count(excess, "register")
+                )),
             ),
             ("max-stack", _) => (
                 format!("uses {value} bytes of stack; the budget is {limit}"),
                 Some(format!("`cargo nvocc explain {name}` tells spills from arrays and library calls")),
             ),
-            ("max-shared", _) => (format!("uses {value} bytes of shared memory; the budget is {limit}"), Some(format!("free {}", count(excess, "byte")))),
+            ("max-shared", _) => (
+                format!("uses {value} bytes of shared memory; the budget is {limit}"),
+                Some(format!("free {}", count(excess, "byte"))),
+            ),
             (rule, Some((model, fit))) if is_minimum(held.figure) => {
                 let (has, wanted) = match rule {
                     "min-occupancy" => (format!("reaches {} occupancy", percent(value)), percent(limit)),
                     "min-blocks" => (format!("fits {} per SM", count(fit.blocks, "block")), limit.to_string()),
                     _ => (format!("fits {} per SM", count(fit.warps, "warp")), limit.to_string()),
                 };
-                let message = format!("{has} at {} threads, limited by {}; the budget is {wanted}", fit.block_size, text::join(fit.limiters(), " and "));
+                let message = format!(
+                    "{has} at {} threads, limited by {}; the budget is {wanted}",
+                    fit.block_size,
+                    text::join(fit.limiters(), " and ")
+                );
                 (message, Some(self.occupancy_advice(held.figure, limit, &model, &fit)))
             }
             _ => (format!("{}; the budget is {limit}", self.describe_spills()), Some(self.spill_advice())),
@@ -120,16 +147,27 @@ impl Case<'_> {
     fn occupancy_advice(&self, figure: &Rule, limit: f64, model: &Model<'_>, fit: &Fit) -> String {
         let meets = |fit: &Fit| meets_minimum(occupancy_figure(figure, fit), limit);
         let size = fit.block_size;
-        let enough = (fit.blocks + 1..=model.most_blocks(size)).filter_map(|blocks| model.saving_for(size, blocks)).find(|saving| meets(&saving.fit));
+        let enough = (fit.blocks + 1..=model.most_blocks(size))
+            .filter_map(|blocks| model.saving_for(size, blocks))
+            .find(|saving| meets(&saving.fit));
         let next = model.next_step(size).filter(|next| enough.is_none_or(|enough| enough.fit.blocks > next.fit.blocks));
         let fixed = self.kernel.launch_bounds.is_some_and(|bounds| bounds.required_threads.is_some());
-        let other_size = model.block_sizes().map(|size| model.at(size)).filter(|fit| !fixed && meets(fit)).min_by_key(|fit| fit.block_size.abs_diff(size));
+        let other_size = model
+            .block_sizes()
+            .map(|size| model.at(size))
+            .filter(|fit| !fixed && meets(fit))
+            .min_by_key(|fit| fit.block_size.abs_diff(size));
         let mut advice = Vec::new();
         advice.extend(enough.map(|saving| saving.to_string()));
-        advice.extend(other_size.map(|fit| format!("launch {} threads for {}, {}", fit.block_size, count(fit.blocks, "block"), percent(fit.percent))));
+        advice.extend(other_size.map(|fit| {
+            format!("launch {} threads for {}, {}", fit.block_size, count(fit.blocks, "block"), percent(fit.percent))
+        }));
         let mut advice = advice.join(", or ");
         if advice.is_empty() {
-            advice = format!("no saving meets it with blocks of {}; change the block size or the budget", count(size.div_ceil(WARP_SIZE), "warp"));
+            advice = format!(
+                "no saving meets it with blocks of {}; change the block size or the budget",
+                count(size.div_ceil(WARP_SIZE), "warp")
+            );
         }
         next.map_or(advice.clone(), |next| format!("{advice} (the nearest step: {next})"))
     }
@@ -140,11 +178,21 @@ impl Case<'_> {
     }
 
     fn unknown(&mut self, held: &Held<'_>, level: Level) {
-        let Some(level) = (if held.level.is_some() { Some(level) } else { self.unknown_level(Some(level)) }) else { return };
+        let Some(level) = (if held.level.is_some() { Some(level) } else { self.unknown_level(Some(level)) }) else {
+            return;
+        };
         let (what, help) = match held.figure.name {
-            "max-stack" if self.kernel.unbounded_stack => ("a stack of unknown size", "remove the recursion or indirect call, or give this kernel an entry with level = \"allow\""),
-            _ if is_minimum(held.figure) && self.kernel.arch.is_none() => ("no architecture in this input", "name it with --arch"),
-            "max-spill-stores" | "max-spill-loads" => ("no complete spill figures in this input", "check its source, its PTX or a ptxas log; binaries do not hold spill sizes"),
+            "max-stack" if self.kernel.unbounded_stack => (
+                "a stack of unknown size",
+                "remove the recursion or indirect call, or give this kernel an entry with level = \"allow\"",
+            ),
+            _ if is_minimum(held.figure) && self.kernel.arch.is_none() => {
+                ("no architecture in this input", "name it with --arch")
+            }
+            "max-spill-stores" | "max-spill-loads" => (
+                "no complete spill figures in this input",
+                "check its source, its PTX or a ptxas log; binaries do not hold spill sizes",
+            ),
             _ => ("incomplete figures in this input", "check its source or its binary"),
         };
         let message = format!("has {what}, so `{}` cannot be checked", held.limit.rule.name);
@@ -156,12 +204,23 @@ impl Case<'_> {
         let barriers_matter = self.launch.is_some_and(|(model, _)| model.limits.barriers_per_sm > 0);
         let assumptions = [
             (occupancy.block_size_from == BlockSizeFrom::Best, "the best block size", "set `block-size` in a budget"),
-            (kernel.uses_dynamic_shared == Some(true) && occupancy.dynamic_shared.is_none(), "no dynamic shared memory", "set `dynamic-shared` in a budget"),
-            (kernel.barriers.is_none() && barriers_matter, "few barriers", "check its source or binary, which give the barrier count"),
+            (
+                kernel.uses_dynamic_shared == Some(true) && occupancy.dynamic_shared.is_none(),
+                "no dynamic shared memory",
+                "set `dynamic-shared` in a budget",
+            ),
+            (
+                kernel.barriers.is_none() && barriers_matter,
+                "few barriers",
+                "check its source or binary, which give the barrier count",
+            ),
         ];
         let made = || assumptions.iter().filter(|(made, ..)| *made);
         if made().next().is_some() {
-            let message = format!("meets its occupancy budget only assuming {}", text::join(made().map(|(_, what, _)| what), " and "));
+            let message = format!(
+                "meets its occupancy budget only assuming {}",
+                text::join(made().map(|(_, what, _)| what), " and ")
+            );
             self.fire(rules::ASSUMED_LAUNCH, message, text::join(made().map(|(.., help)| help), "; "));
         }
     }

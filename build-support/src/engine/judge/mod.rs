@@ -52,12 +52,26 @@ impl<'a> Judge<'a> {
         for kernel in &mut report.kernels {
             let budget = self.resolve(kernel, root);
             let enforced = budget.limits.iter().filter(|held| held.level != Some(None));
-            kernel.budget = enforced.filter_map(|held| Some((held.limit.rule.name.to_owned(), held.limit.deny.or(held.limit.warn)?))).collect();
+            kernel.budget = enforced
+                .filter_map(|held| Some((held.limit.rule.name.to_owned(), held.limit.deny.or(held.limit.warn)?)))
+                .collect();
             let launch = shape::settle(kernel, &self.config.hardware, &budget, given).unwrap_or_else(|error| {
-                failures.push(Failure { package: kernel.package.clone(), unit: Some(kernel.unit.clone()), archs: kernel.arch.into_iter().collect(), message: error.to_string() });
+                failures.push(Failure {
+                    package: kernel.package.clone(),
+                    unit: Some(kernel.unit.clone()),
+                    archs: kernel.arch.into_iter().collect(),
+                    message: error.to_string(),
+                });
                 None
             });
-            let mut case = Case { config: self.config, config_file: &config_file, kernel, budget: &budget, launch, findings: &mut report.findings };
+            let mut case = Case {
+                config: self.config,
+                config_file: &config_file,
+                kernel,
+                budget: &budget,
+                launch,
+                findings: &mut report.findings,
+            };
             case.check_built_in_rules();
             case.check_limits();
         }
@@ -68,16 +82,40 @@ impl<'a> Judge<'a> {
     pub fn unused_budgets(&self, package: Option<&str>, root: &Path) -> Vec<Finding> {
         let Some(level) = self.config.level(rules::UNUSED_BUDGET) else { return Vec::new() };
         let finding = |(index, entry): (usize, &super::config::Budget)| {
-            let idle: Vec<&str> = entry.kernels.iter().enumerate().filter(|(at, _)| !self.used.contains(&(index, Some(*at)))).map(|(_, (text, _))| text.as_str()).collect();
+            let idle: Vec<&str> = entry
+                .kernels
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| !self.used.contains(&(index, Some(*at))))
+                .map(|(_, (text, _))| text.as_str())
+                .collect();
             let message = match (self.used.contains(&(index, None)), idle.first()) {
                 (false, _) => "this budget selects no kernel".to_owned(),
                 (true, Some(pattern)) => format!("the pattern `{pattern}` in this budget selects no kernel"),
                 (true, None) => return None,
             };
-            let near = idle.first().and_then(|pattern| text::near_matches(pattern.trim_matches('*'), self.names.values().map(|name| name.readable.as_str())).first().copied());
-            let help = near.map_or_else(|| "correct its selectors or remove it".to_owned(), |name| format!("did you mean `{}`? Otherwise correct its selectors or remove it", text::shorten(name, 80)));
-            let budget = Some(BudgetSource { file: self.config_file(root), line: entry.line, reason: entry.reason.clone() });
-            Some(Finding { rule: rules::UNUSED_BUDGET.name.to_owned(), level, package: package.map(str::to_owned), message, help: Some(help), budget, ..Finding::default() })
+            let near = idle.first().and_then(|pattern| {
+                text::near_matches(pattern.trim_matches('*'), self.names.values().map(|name| name.readable.as_str()))
+                    .first()
+                    .copied()
+            });
+            let help = near.map_or_else(
+                || "correct its selectors or remove it".to_owned(),
+                |name| {
+                    format!("did you mean `{}`? Otherwise correct its selectors or remove it", text::shorten(name, 80))
+                },
+            );
+            let budget =
+                Some(BudgetSource { file: self.config_file(root), line: entry.line, reason: entry.reason.clone() });
+            Some(Finding {
+                rule: rules::UNUSED_BUDGET.name.to_owned(),
+                level,
+                package: package.map(str::to_owned),
+                message,
+                help: Some(help),
+                budget,
+                ..Finding::default()
+            })
         };
         self.config.budgets.iter().enumerate().filter_map(finding).collect()
     }
@@ -96,7 +134,14 @@ impl Case<'_> {
     }
 
     /// `message` continues a sentence that starts with the kernel's name.
-    fn report(&mut self, rule: &Rule, level: Level, message: String, help: Option<String>, budget: Option<BudgetSource>) {
+    fn report(
+        &mut self,
+        rule: &Rule,
+        level: Level,
+        message: String,
+        help: Option<String>,
+        budget: Option<BudgetSource>,
+    ) {
         let message = format!("`{}` {message}", text::shorten(&self.kernel.name, 100));
         self.findings.push(Finding { budget, ..Finding::about(self.kernel, rule, level, message, help) });
     }

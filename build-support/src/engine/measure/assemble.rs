@@ -43,13 +43,19 @@ impl Job<'_> {
 
     fn assembler_options(&self) -> Vec<String> {
         let mut options = self.all_assembler_options();
-        options.retain(|option| option != "-v" && (self.plan().output != Output::Ptx || IMPLIED_BY_PTX.contains(&option.as_str())));
+        options.retain(|option| {
+            option != "-v" && (self.plan().output != Output::Ptx || IMPLIED_BY_PTX.contains(&option.as_str()))
+        });
         options
     }
 
     pub fn note_on_dropped_options(&self) -> Option<String> {
-        let caps = self.plan().output == Output::Ptx && self.all_assembler_options().iter().any(|option| option.contains("maxrregcount"));
-        caps.then(|| "-maxrregcount does not travel with PTX, so the figures leave it out; use __launch_bounds__ or __maxnreg__".to_owned())
+        let caps = self.plan().output == Output::Ptx
+            && self.all_assembler_options().iter().any(|option| option.contains("maxrregcount"));
+        caps.then(|| {
+            "-maxrregcount does not travel with PTX, so the figures leave it out; use __launch_bounds__ or __maxnreg__"
+                .to_owned()
+        })
     }
 
     fn needs_cubin(&self) -> bool {
@@ -79,13 +85,16 @@ impl Job<'_> {
         let module = ptx::parse(&blob.bytes).map_err(Error::new)?;
         let texts: Vec<Key> = module.entries.iter().map(|entry| Key::of(&blob.bytes[entry.span.clone()])).collect();
         // Names the last assembly of PTX that differs from this only inside its kernels.
-        let lineage = self.context_key(&blob.bytes, &module).map(|context| self.assembler_key().and(context).with(&self.unit.source));
+        let lineage = self
+            .context_key(&blob.bytes, &module)
+            .map(|context| self.assembler_key().and(context).with(&self.unit.source));
         let earlier = lineage.filter(|_| !self.needs_cubin()).and_then(|key| cache.get::<Assembled>(cache.get(key)?));
 
-        let mut assembled = match earlier.and_then(|earlier| self.assemble_changed(blob, &module, &texts, earlier).transpose()) {
-            Some(partly) => partly?,
-            None => self.run_assembler(blob, &module, None)?,
-        };
+        let mut assembled =
+            match earlier.and_then(|earlier| self.assemble_changed(blob, &module, &texts, earlier).transpose()) {
+                Some(partly) => partly?,
+                None => self.run_assembler(blob, &module, None)?,
+            };
         assembled.texts = texts;
         assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.save(cache));
         assembled.cubin.take_if(|_| !self.needs_cubin());
@@ -98,7 +107,8 @@ impl Job<'_> {
     /// A hash of all that kernels share; `None` where one kernel's code can change another's figures.
     fn context_key(&self, text: &[u8], module: &Ptx) -> Option<Key> {
         let items = module.context.iter().map(|range| &text[range.clone()]);
-        let shares_memory = items.clone().any(|item| text::contains(item, ".shared .") && !item.starts_with(b".extern"));
+        let shares_memory =
+            items.clone().any(|item| text::contains(item, ".shared .") && !item.starts_with(b".extern"));
         let entangled = module.graph.0.values().any(|node| node.address_taken || node.calls_indirectly);
         let alone = !module.debug && !shares_memory && !entangled && self.plan().linkage == Linkage::WholeProgram;
         // Static shared memory is padded to the alignment of any dynamic array in use.
@@ -107,9 +117,16 @@ impl Job<'_> {
     }
 
     /// Runs ptxas on the kernels whose PTX changed; `None` where that would not pay or not be exact.
-    fn assemble_changed(&self, blob: &Blob, module: &Ptx, texts: &[Key], earlier: Assembled) -> Result<Option<Assembled>> {
+    fn assemble_changed(
+        &self,
+        blob: &Blob,
+        module: &Ptx,
+        texts: &[Key],
+        earlier: Assembled,
+    ) -> Result<Option<Assembled>> {
         let mut known: HashMap<Key, Kernel> = earlier.texts.into_iter().zip(earlier.kernels).collect();
-        let changed: Vec<(&Entry, Key)> = module.entries.iter().zip(texts.iter().copied()).filter(|(_, text)| !known.contains_key(text)).collect();
+        let changed: Vec<(&Entry, Key)> =
+            module.entries.iter().zip(texts.iter().copied()).filter(|(_, text)| !known.contains_key(text)).collect();
         let entries: Vec<&Entry> = changed.iter().map(|(entry, _)| *entry).collect();
         let too_long = entries.iter().map(|entry| entry.symbol.len() + 1).sum::<usize>() > MAX_ENTRY_LIST_BYTES;
         if entries.is_empty() || entries.len() * 2 > texts.len() || too_long || !earlier.warnings.is_empty() {
@@ -118,7 +135,11 @@ impl Job<'_> {
         let mut assembled = self.run_assembler(blob, module, Some(&entries))?;
         let constant = known.values().next().and_then(|kernel| kernel.module_constant);
         let may_be_padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
-        if assembled.kernels.iter().any(|kernel| kernel.unbounded_stack || kernel.module_constant != constant || may_be_padded && kernel.static_shared.is_some_and(|bytes| bytes % 16 != 0)) {
+        if assembled.kernels.iter().any(|kernel| {
+            kernel.unbounded_stack
+                || kernel.module_constant != constant
+                || may_be_padded && kernel.static_shared.is_some_and(|bytes| bytes % 16 != 0)
+        }) {
             return Ok(None);
         }
         known.extend(changed.iter().map(|(_, text)| *text).zip(assembled.kernels));
@@ -130,7 +151,9 @@ impl Job<'_> {
         let input = format!("{KEEP}/nvocc_unit.ptx");
         let mut args = vec![format!("-arch={}", self.arch), "-v".to_owned()];
         args.extend(self.assembler_options());
-        args.extend(only.map(|entries| format!("--entry={}", text::join(entries.iter().map(|entry| &entry.symbol), ","))));
+        args.extend(
+            only.map(|entries| format!("--entry={}", text::join(entries.iter().map(|entry| &entry.symbol), ","))),
+        );
         args.extend([input.clone(), "-o".to_owned(), OUTPUT.to_owned()]);
         let step = Step { args, ..self.step(Tool::Assembler)?.clone() };
 
@@ -148,8 +171,20 @@ impl Job<'_> {
             (kernel.arch, kernel.toolkit) = (Some(self.arch), Some(self.recipe.version.clone()));
         }
         // A remark that became a finding need not be printed as well.
-        let is_finding = |line: &&str| kernels.iter().flat_map(|kernel| &kernel.compiler_notes).any(|note| line.contains(note.as_str()));
-        let warnings = text::join(warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined")), "\n");
-        Ok(Assembled { kernels, warnings, functions: log.functions, texts: Vec::new(), cubin_key: None, cubin: Some(cubin) })
+        let is_finding = |line: &&str| {
+            kernels.iter().flat_map(|kernel| &kernel.compiler_notes).any(|note| line.contains(note.as_str()))
+        };
+        let warnings = text::join(
+            warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined")),
+            "\n",
+        );
+        Ok(Assembled {
+            kernels,
+            warnings,
+            functions: log.functions,
+            texts: Vec::new(),
+            cubin_key: None,
+            cubin: Some(cubin),
+        })
     }
 }

@@ -12,7 +12,9 @@ use crate::engine::report::Kernel;
 
 fn unknown_form(what: &str, symbol: &str) -> String {
     let symbol = crate::engine::text::shorten(symbol, 200);
-    format!("{what} for kernel `{symbol}`, so this toolkit's output is in a form that we do not know; use CUDA 12 or 13, or update cargo-nvocc")
+    format!(
+        "{what} for kernel `{symbol}`, so this toolkit's output is in a form that we do not know; use CUDA 12 or 13, or update cargo-nvocc"
+    )
 }
 
 fn by_symbol(cubin: &[u8]) -> Result<HashMap<String, Kernel>, String> {
@@ -34,14 +36,18 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, entries: &[&Entry]) ->
             return Err(format!("a kernel's name is longer than the limit of {MAX_NAME_BYTES} bytes"));
         }
         let complete = |record: &&&Record| record.usage.is_some() && record.frame.is_some();
-        let record = records.get(symbol).filter(complete).ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;
+        let record = records
+            .get(symbol)
+            .filter(complete)
+            .ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;
         let binary = binaries.remove(symbol).ok_or_else(|| unknown_form("the cubin has no entry", symbol))?;
         let mut kernel = record.kernel();
         if kernel.registers != binary.registers {
             return Err(unknown_form("the log and the cubin give different registers", symbol));
         }
         let reach = reach(&[&module.graph], 0, symbol);
-        let on_their_own = record.separate_functions || binary.unreliable.is_some() || reach.unbounded_stack || shares_functions;
+        let on_their_own =
+            record.separate_functions || binary.unreliable.is_some() || reach.unbounded_stack || shares_functions;
         let frame = |(_, callee): &(usize, &str)| {
             let cloned = record.following.iter().find(|(name, _)| name == callee).map(|(_, frame)| *frame);
             cloned.or_else(|| log.functions.get(*callee).copied().filter(|_| on_their_own))
@@ -54,7 +60,9 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, entries: &[&Entry]) ->
             module_constant: binary.module_constant,
             launch_bounds: entry.bounds,
             uses_dynamic_shared: Some(reach.uses_dynamic_shared),
-            unbounded_stack: reach.unbounded_stack || binary.unbounded_stack || log.remarks.get(symbol).is_some_and(|remarks| remarks.unbounded_stack),
+            unbounded_stack: reach.unbounded_stack
+                || binary.unbounded_stack
+                || log.remarks.get(symbol).is_some_and(|remarks| remarks.unbounded_stack),
             unreliable: module.debug.then(|| DEBUG_BUILD.to_owned()).or(binary.unreliable),
             ..kernel
         });
@@ -79,13 +87,20 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
     let graphs: Vec<&CallGraph> = inputs.iter().map(|input| &input.ptx.graph).collect();
     let mut linked = Vec::new();
     for (index, input) in inputs.iter().enumerate() {
-        let compiled: HashMap<&str, &Kernel> = input.kernels.iter().map(|kernel| (kernel.symbol.as_str(), kernel)).collect();
+        let compiled: HashMap<&str, &Kernel> =
+            input.kernels.iter().map(|kernel| (kernel.symbol.as_str(), kernel)).collect();
         let kernel = |entry: &Entry| {
             let symbol = entry.symbol.as_str();
             let (binary, reach) = (binaries.get(symbol)?, reach(&graphs, index, symbol));
-            let mut own = optimized.get(symbol).map(|record| record.kernel()).or_else(|| compiled.get(symbol).copied().cloned()).unwrap_or_default();
+            let mut own = optimized
+                .get(symbol)
+                .map(|record| record.kernel())
+                .or_else(|| compiled.get(symbol).copied().cloned())
+                .unwrap_or_default();
             if !optimized.contains_key(symbol) || reach.unbounded_stack || optimized[symbol].separate_functions {
-                let frame = |(module, callee): &(usize, &str)| inputs[*module].functions.unwrap_or(&log.functions).get(*callee).copied();
+                let frame = |(module, callee): &(usize, &str)| {
+                    inputs[*module].functions.unwrap_or(&log.functions).get(*callee).copied()
+                };
                 let callees = own.spill_stores.map(|_| reach.callees.iter().filter_map(frame).collect());
                 set_callees(&mut own, callees);
             }

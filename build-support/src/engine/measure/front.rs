@@ -62,10 +62,20 @@ impl Job<'_> {
         let folder = if line_info { files::portable(root) } else { String::new() };
         let settings = self.keyed(self.recipe.device_tools.with(self.module_id()).with(folder), cicc);
         let tweak = self.request.tweak.filter(|tweak| tweak.applies_to(self));
-        let manifest = self.manifest_key(preprocessing, settings.with(format!("{:?}", tweak.map(|tweak| (&tweak.identifier, &tweak.file, tweak.line, tweak.bounds, tweak.isolate)))));
+        let manifest = self.manifest_key(
+            preprocessing,
+            settings.with(format!(
+                "{:?}",
+                tweak.map(|tweak| (&tweak.identifier, &tweak.file, tweak.line, tweak.bounds, tweak.isolate))
+            )),
+        );
 
         let load = |files: &[(String, Key)]| -> Option<Vec<(String, Blob)>> {
-            files.iter().filter(|_| with_files).map(|(flag, key)| Some((flag.clone(), Blob::load(cache, *key)?))).collect()
+            files
+                .iter()
+                .filter(|_| with_files)
+                .map(|(flag, key)| Some((flag.clone(), Blob::load(cache, *key)?)))
+                .collect()
         };
         let finish = |placed: Placed, files, mut inputs: Vec<String>| {
             inputs.extend(options_file_paths(root, &self.flags.nvcc, &[]).iter().map(|path| files::portable(path)));
@@ -90,17 +100,22 @@ impl Job<'_> {
         let source = Preprocessed::scan(&text, line_info);
         drop(text);
         let key = settings.with(source.code_hash.to_le_bytes());
-        let (translated, files) = match cache.get::<Translated>(key).and_then(|found| Some((load(&found.files)?, found))) {
-            Some((files, translated)) => (translated, files),
-            None => {
-                turn.wait(FRONT_END_PRIORITY + self.own_bytes(&source));
-                let made = self.translate(&bench, cicc, &source)?;
-                cache.put(key, &made.0);
-                made
-            }
-        };
+        let (translated, files) =
+            match cache.get::<Translated>(key).and_then(|found| Some((load(&found.files)?, found))) {
+                Some((files, translated)) => (translated, files),
+                None => {
+                    turn.wait(FRONT_END_PRIORITY + self.own_bytes(&source));
+                    let made = self.translate(&bench, cicc, &source)?;
+                    cache.put(key, &made.0);
+                    made
+                }
+            };
         let placed = Placed {
-            locations: translated.ordinals.into_iter().filter_map(|(symbol, ordinal)| Some((symbol, source.location(ordinal)?))).collect(),
+            locations: translated
+                .ordinals
+                .into_iter()
+                .filter_map(|(symbol, ordinal)| Some((symbol, source.location(ordinal)?)))
+                .collect(),
             warnings: format!("{}{}", run.printed, source.attach(&translated.warnings)),
             files: translated.files,
         };
@@ -113,22 +128,39 @@ impl Job<'_> {
     fn own_bytes(&self, source: &Preprocessed) -> u64 {
         let top = self.recipe.top();
         let is_own = |file: &str| !Path::new(file).starts_with("/usr") && !Path::new(file).starts_with(&top);
-        source.files.iter().zip(&source.bytes_by_file).map(|(file, bytes)| if is_own(file) { *bytes } else { bytes / 64 } as u64).sum()
+        source
+            .files
+            .iter()
+            .zip(&source.bytes_by_file)
+            .map(|(file, bytes)| if is_own(file) { *bytes } else { bytes / 64 } as u64)
+            .sum()
     }
 
-    fn translate(&self, bench: &Bench<'_>, cicc: &Step, source: &Preprocessed) -> Result<(Translated, Vec<(String, Blob)>)> {
+    fn translate(
+        &self,
+        bench: &Bench<'_>,
+        cicc: &Step,
+        source: &Preprocessed,
+    ) -> Result<(Translated, Vec<(String, Blob)>)> {
         let printed = bench.run(cicc)?.success()?;
-        let product = |flag: &&str| Some(bench.read(cicc.value(flag)?).map(|bytes| ((*flag).to_owned(), Blob::new(bytes))));
+        let product =
+            |flag: &&str| Some(bench.read(cicc.value(flag)?).map(|bytes| ((*flag).to_owned(), Blob::new(bytes))));
         let files = PRODUCTS.iter().filter_map(product).collect::<Result<Vec<_>>>()?;
         if !files.first().is_some_and(|(_, blob)| ptx::is_ptx(&blob.bytes)) {
-            return Err(Error::new("cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole"));
+            return Err(Error::new(
+                "cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole",
+            ));
         }
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
         let locations = kernel_locations(&listing.unwrap_or_default());
         let ordinals = source.ordinals(&locations.values().collect::<Vec<_>>());
         let translated = Translated {
             files: files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect(),
-            ordinals: locations.into_keys().zip(ordinals).filter_map(|(symbol, ordinal)| Some((symbol, ordinal?))).collect(),
+            ordinals: locations
+                .into_keys()
+                .zip(ordinals)
+                .filter_map(|(symbol, ordinal)| Some((symbol, ordinal?)))
+                .collect(),
             warnings: source.detach(&printed),
         };
         Ok((translated, files))

@@ -92,18 +92,34 @@ impl Job<'_> {
     }
 
     #[allow(clippy::type_complexity)]
-    fn watch(&self, step: &Step, started: i128, read: &[String]) -> Option<(Vec<(String, Key)>, BTreeMap<String, bool>)> {
+    fn watch(
+        &self,
+        step: &Step,
+        started: i128,
+        read: &[String],
+    ) -> Option<(Vec<(String, Key)>, BTreeMap<String, bool>)> {
         let (seen, root) = (&self.session.seen, &self.plan().root);
         let arguments = self.arguments(step);
         let search = includes::from_arguments(&arguments)?;
-        let dirs: Vec<&Path> = search.dirs.iter().copied().chain(self.recipe.built_in_dirs.as_ref()?.iter().map(String::as_str)).map(Path::new).collect();
+        let dirs: Vec<&Path> = search
+            .dirs
+            .iter()
+            .copied()
+            .chain(self.recipe.built_in_dirs.as_ref()?.iter().map(String::as_str))
+            .map(Path::new)
+            .collect();
         let mut names: BTreeSet<String> = search.forced.iter().map(|name| (*name).to_owned()).collect();
         let mut candidates: BTreeSet<PathBuf> = search.forced.iter().map(PathBuf::from).collect();
         let (mut hashes, mut computing_dirs) = (Vec::new(), BTreeSet::new());
         for file in read {
             let path = root.join(file);
-            let scan = || files::read(&path, files::MAX_DATA_BYTES).ok().map(|bytes| Arc::new((Key::of(&bytes), includes::scan(&bytes))));
-            let scan = unchanged_since(&path, started).then(|| seen.scans.get((path.clone(), files::stamp(&path)), scan))??;
+            let scan = || {
+                files::read(&path, files::MAX_DATA_BYTES)
+                    .ok()
+                    .map(|bytes| Arc::new((Key::of(&bytes), includes::scan(&bytes))))
+            };
+            let scan = unchanged_since(&path, started)
+                .then(|| seen.scans.get((path.clone(), files::stamp(&path)), scan))??;
             let (hash, found) = &*scan;
             let is_system = dirs.iter().any(|dir| dir.is_absolute() && !dir.starts_with(root) && path.starts_with(dir));
             if found.reads_clock || found.unwatchable && !is_system || !unchanged_since(&path, started) {
@@ -117,7 +133,9 @@ impl Job<'_> {
         }
         if !computing_dirs.is_empty() {
             // `#include MACRO` could have named any file that was read, from any folder.
-            let spellings = read.iter().flat_map(|file| dirs.iter().chain(&computing_dirs).filter_map(move |dir| Path::new(file).strip_prefix(dir).ok()));
+            let spellings = read.iter().flat_map(|file| {
+                dirs.iter().chain(&computing_dirs).filter_map(move |dir| Path::new(file).strip_prefix(dir).ok())
+            });
             names.extend(spellings.filter(|name| name.is_relative()).map(files::portable));
         }
         candidates.extend(dirs.iter().chain(&computing_dirs).flat_map(|dir| names.iter().map(|name| dir.join(name))));

@@ -36,9 +36,13 @@ struct Linked<'a> {
 /// `packed` holds each unit's fatbin or object.
 pub fn link(units: &[Variants<'_>], packed: &[Artifact], measured: &mut Measured) {
     let Some((first, _)) = units.iter().flatten().next() else { return };
-    let archs: Vec<Arch> = units.iter().flatten().map(|(job, _)| job.arch).collect::<BTreeSet<_>>().into_iter().collect();
+    let archs: Vec<Arch> =
+        units.iter().flatten().map(|(job, _)| job.arch).collect::<BTreeSet<_>>().into_iter().collect();
     let outcomes = parallel_map(&archs, archs.len(), |arch| {
-        let members = units.iter().zip(packed).filter_map(|(variants, packed)| Some((variants.iter().find(|(job, _)| job.arch == *arch)?, packed)));
+        let members = units
+            .iter()
+            .zip(packed)
+            .filter_map(|(variants, packed)| Some((variants.iter().find(|(job, _)| job.arch == *arch)?, packed)));
         link_one(&members.collect::<Vec<_>>(), &archs)
     });
     let mut links = Vec::new();
@@ -47,7 +51,12 @@ pub fn link(units: &[Variants<'_>], packed: &[Artifact], measured: &mut Measured
             Ok(mut linked) => {
                 measured.warn(&linked.warnings);
                 measured.report.kernels.append(&mut linked.kernels);
-                measured.artifacts.push(Artifact { unit: None, arch: Some(*arch), kind: Kind::Cubin, blob: linked.cubin.clone() });
+                measured.artifacts.push(Artifact {
+                    unit: None,
+                    arch: Some(*arch),
+                    kind: Kind::Cubin,
+                    blob: linked.cubin.clone(),
+                });
                 links.push(linked);
             }
             Err(error) => measured.fail(first.plan(), None, Some(*arch), &error),
@@ -65,12 +74,16 @@ fn link_one<'a>(members: &[(&(Job<'a>, Compiled), &Artifact)], archs: &[Arch]) -
     let ((first, _), sample) = members[0];
     let (objects, optimized) = (sample.kind == Kind::Object, first.plan().linkage == Linkage::LinkTimeOptimized);
     let mut args = vec!["-dlink".to_owned(), INPUTS.to_owned()];
-    args.extend([(!objects).then_some("-fatbin"), optimized.then_some("-dlto")].into_iter().flatten().map(str::to_owned));
+    args.extend(
+        [(!objects).then_some("-fatbin"), optimized.then_some("-dlto")].into_iter().flatten().map(str::to_owned),
+    );
     args.extend(archs.iter().map(|arch| gencode(*arch, &["sm"])));
     let job = Job { recipe: first.session.recipe(&first.plan().root, args, first.flags)?, ..first.clone() };
 
     let extension = if objects { "o" } else { "fatbin" };
-    let named = |(index, (_, packed)): (usize, &(_, &Artifact))| (format!("{KEEP}/input{index}.{extension}"), packed.blob.clone());
+    let named = |(index, (_, packed)): (usize, &(_, &Artifact))| {
+        (format!("{KEEP}/input{index}.{extension}"), packed.blob.clone())
+    };
     let inputs: Vec<(String, Blob)> = members.iter().enumerate().map(named).collect();
     let mut step = job.step(Tool::Linker)?.clone();
     let expand = |arg: &String| match arg.as_str() {
@@ -82,24 +95,36 @@ fn link_one<'a>(members: &[(&(Job<'a>, Compiled), &Artifact)], archs: &[Arch]) -
     step.args.extend(first.recipe.library_dirs().iter().map(|dir| format!("-L{}", dir.display())));
     step.args.extend(optimized.then(|| "-Xptxas=-v".to_owned()));
     let outputs: Vec<&str> = step.output().into_iter().chain(step.value(REGISTRATIONS)).collect();
-    let (mut made, printed) = job.make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench)).map_err(|error| {
-        members.iter().zip(&inputs).fold(error, |error, (((member, _), _), (name, _))| {
-            Error::new(error.to_string().replace(&name[KEEP.len() + 1..], &member.unit.source))
-        })
-    })?;
+    let (mut made, printed) = job
+        .make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench))
+        .map_err(|error| {
+            members.iter().zip(&inputs).fold(error, |error, (((member, _), _), (name, _))| {
+                Error::new(error.to_string().replace(&name[KEEP.len() + 1..], &member.unit.source))
+            })
+        })?;
 
     let cubin = made.remove(0);
-    let parse = |compiled: &Compiled| ptx::parse(&compiled.front.ptx().ok_or_else(|| error!("cicc wrote no PTX"))?.bytes).map_err(Error::new);
+    let parse = |compiled: &Compiled| {
+        ptx::parse(&compiled.front.ptx().ok_or_else(|| error!("cicc wrote no PTX"))?.bytes).map_err(Error::new)
+    };
     let modules = members.iter().map(|((_, compiled), _)| parse(compiled)).collect::<Result<Vec<_>>>()?;
     let assembled = members.iter().map(|((_, compiled), _)| compiled.assembled.as_ref());
     let link_inputs: Vec<LinkInput<'_>> = (modules.iter().zip(assembled))
-        .map(|(ptx, assembled)| LinkInput { ptx, kernels: assembled.map_or(&[], |found| &found.kernels), functions: assembled.map(|found| &found.functions) })
+        .map(|(ptx, assembled)| LinkInput {
+            ptx,
+            kernels: assembled.map_or(&[], |found| &found.kernels),
+            functions: assembled.map(|found| &found.functions),
+        })
         .collect();
     let by_member = figures::of_link(&Log::parse(&printed), &cubin.bytes, &link_inputs).map_err(Error::new)?;
     let mut kernels = Vec::new();
     for ((((member, compiled), _), module), linked) in members.iter().zip(&modules).zip(by_member) {
         if !objects && linked.len() < module.entries.len() {
-            bail!("nvlink left out {} of the kernels in {}, so they cannot be measured", module.entries.len() - linked.len(), member.unit.source);
+            bail!(
+                "nvlink left out {} of the kernels in {}, so they cannot be measured",
+                module.entries.len() - linked.len(),
+                member.unit.source
+            );
         }
         kernels.extend(linked.into_iter().map(|kernel| member.place(kernel, &compiled.front)));
     }
@@ -121,7 +146,9 @@ fn lacks_lib64(job: &Job<'_>) -> bool {
 }
 
 fn libnvvm(job: &Job<'_>) -> Option<std::path::PathBuf> {
-    let is_libnvvm = |path: &std::path::PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libnvvm.so"));
+    let is_libnvvm = |path: &std::path::PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libnvvm.so"))
+    };
     ["lib", "nvvm/lib64"].into_iter().flat_map(|dir| files::children(&job.recipe.top().join(dir))).find(is_libnvvm)
 }
 
@@ -135,19 +162,27 @@ fn prepare(job: &Job<'_>, bench: &Bench<'_>) -> Result<()> {
 /// One fatbin of the linked cubins, or the object that registers them with the runtime.
 fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
     let last = links.last().ok_or_else(|| error!("nothing was linked"))?;
-    let mut inputs: Vec<(String, Blob)> = links.iter().filter_map(|link| Some((link.step.output()?.to_owned(), link.cubin.clone()))).collect();
+    let mut inputs: Vec<(String, Blob)> =
+        links.iter().filter_map(|link| Some((link.step.output()?.to_owned(), link.cubin.clone()))).collect();
     let registrations = last.step.value(REGISTRATIONS);
     if let Some(name) = registrations {
         inputs.push((name.to_owned(), Blob::new(registration_list(links))));
     }
     let steps: Vec<&Step> = last.job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
     let blob = last.job.make(&steps, &inputs, &[OUTPUT], |_| Ok(()))?.0.remove(0);
-    Ok(Artifact { unit: None, arch: None, kind: if registrations.is_some() { Kind::Object } else { Kind::Fatbin }, blob })
+    Ok(Artifact {
+        unit: None,
+        arch: None,
+        kind: if registrations.is_some() { Kind::Object } else { Kind::Fatbin },
+        blob,
+    })
 }
 
 /// Every object that any architecture linked.
 fn registration_list(links: &[Linked<'_>]) -> Vec<u8> {
-    let lists: Vec<_> = links.iter().flat_map(|link| &link.registrations).map(|list| String::from_utf8_lossy(&list.bytes)).collect();
-    let lines: BTreeSet<&str> = lists.iter().flat_map(|list| list.lines()).filter(|line| line.starts_with("DEFINE_REGISTER_FUNC")).collect();
+    let lists: Vec<_> =
+        links.iter().flat_map(|link| &link.registrations).map(|list| String::from_utf8_lossy(&list.bytes)).collect();
+    let lines: BTreeSet<&str> =
+        lists.iter().flat_map(|list| list.lines()).filter(|line| line.starts_with("DEFINE_REGISTER_FUNC")).collect();
     format!("#define NUM_PRELINKED_OBJECTS {}\n{}\n", lines.len(), crate::engine::text::join(&lines, "\n")).into_bytes()
 }

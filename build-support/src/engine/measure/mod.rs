@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 
 pub use assemble::Assembled;
 use front::Front;
-use recipe::{Job, Recipe};
 pub use recipe::options_file_paths;
+use recipe::{Job, Recipe};
 pub use replay::Blob;
 use tweak::Tweak;
 
@@ -149,10 +149,17 @@ impl Session {
             }
             match (outcome, units.last_mut()) {
                 (Ok((compiled, job)), Some(variants)) => variants.push((job, compiled)),
-                (outcome, _) => outcome.err().into_iter().for_each(|error| measured.fail(plan, Some(unit), Some(unit.variants[variant].0), &error)),
+                (outcome, _) => outcome
+                    .err()
+                    .into_iter()
+                    .for_each(|error| measured.fail(plan, Some(unit), Some(unit.variants[variant].0), &error)),
             }
         }
-        results.into_iter().zip(requests).map(|((measured, units), request)| self.finish(*request, measured, &units)).collect()
+        results
+            .into_iter()
+            .zip(requests)
+            .map(|((measured, units), request)| self.finish(*request, measured, &units))
+            .collect()
     }
 
     fn finish(&self, request: Request<'_>, mut measured: Measured, units: &[Variants<'_>]) -> Measured {
@@ -166,9 +173,17 @@ impl Session {
             let Some(assembled) = &compiled.assembled else { continue };
             measured.warn(&assembled.warnings);
             if whole_program {
-                measured.report.kernels.extend(assembled.kernels.iter().map(|kernel| job.place(kernel.clone(), &compiled.front)));
+                measured
+                    .report
+                    .kernels
+                    .extend(assembled.kernels.iter().map(|kernel| job.place(kernel.clone(), &compiled.front)));
                 for (kind, blob) in [(Kind::Ptx, compiled.front.ptx()), (Kind::Cubin, assembled.cubin.as_ref())] {
-                    let artifact = |blob: &Blob| Artifact { unit: Some(job.unit.source.clone()), arch: Some(job.arch), kind, blob: blob.clone() };
+                    let artifact = |blob: &Blob| Artifact {
+                        unit: Some(job.unit.source.clone()),
+                        arch: Some(job.arch),
+                        kind,
+                        blob: blob.clone(),
+                    };
                     measured.artifacts.extend(blob.filter(|_| keep != Keep::Nothing).map(artifact));
                 }
             }
@@ -178,7 +193,9 @@ impl Session {
             return measured;
         }
         let mut packed = Vec::new();
-        for (variants, outcome) in units.iter().zip(parallel_map(units, self.threads(), |variants| package::pack(variants))) {
+        for (variants, outcome) in
+            units.iter().zip(parallel_map(units, self.threads(), |variants| package::pack(variants)))
+        {
             match outcome {
                 Ok(unit) => {
                     measured.warn(&unit.warnings);
@@ -196,7 +213,14 @@ impl Session {
     }
 
     /// Assembles PTX that something else made. `flags` are nvcc's.
-    pub fn measure_ptx(&self, ptx: &Blob, source: &Path, arch: Arch, flags: &[String], keep: Keep) -> Result<Assembled> {
+    pub fn measure_ptx(
+        &self,
+        ptx: &Blob,
+        source: &Path,
+        arch: Arch,
+        flags: &[String],
+        keep: Keep,
+    ) -> Result<Assembled> {
         let plan = Plan::for_file(source, arch, flags)?;
         let job = Job::new(self, Request { plan: &plan, keep, tweak: None }, &plan.units[0], 0)?;
         job.cached_assembly(ptx.key).map_or_else(|| job.assemble(ptx, &mut self.slots.turn()), Ok)
@@ -240,6 +264,11 @@ impl Measured {
 
     fn fail(&mut self, plan: &Plan, unit: Option<&Unit>, arch: Option<Arch>, error: &crate::Error) {
         let unit = unit.map(|unit| unit.source.clone());
-        self.report.fail(Failure { package: plan.package.clone(), unit, archs: arch.into_iter().collect(), message: error.to_string() });
+        self.report.fail(Failure {
+            package: plan.package.clone(),
+            unit,
+            archs: arch.into_iter().collect(),
+            message: error.to_string(),
+        });
     }
 }

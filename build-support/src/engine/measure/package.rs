@@ -24,28 +24,44 @@ pub fn pack(variants: &[(Job<'_>, Compiled)]) -> Result<Packed> {
     let mut inputs = Vec::new();
     for (variant, compiled) in variants {
         let cicc = variant.step(Tool::FrontEnd)?;
-        inputs.extend(compiled.front.files.iter().filter_map(|(flag, blob)| Some((cicc.value(flag)?.to_owned(), blob.clone()))));
+        inputs.extend(
+            compiled.front.files.iter().filter_map(|(flag, blob)| Some((cicc.value(flag)?.to_owned(), blob.clone()))),
+        );
         if let Some(cubin) = compiled.assembled.as_ref().and_then(|assembled| assembled.cubin.clone()) {
             inputs.extend(variant.step(Tool::Assembler)?.output().map(|name| (name.to_owned(), cubin)));
         }
     }
     let steps: Vec<&Step> = job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
-    let (kind, (mut made, warnings), read) = if job.plan().output == Output::StaticLib && job.request.keep == Keep::Output {
-        let (made, read) = job.compile_host_code(&steps, &inputs)?;
-        (Kind::Object, made, read)
-    } else {
-        let fatbinary = steps.iter().find(|step| step.name() == "fatbinary").ok_or_else(|| job.unknown_steps())?;
-        (Kind::Fatbin, job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?, Vec::new())
-    };
-    Ok(Packed { artifact: Artifact { unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) }, warnings, inputs: read })
+    let (kind, (mut made, warnings), read) =
+        if job.plan().output == Output::StaticLib && job.request.keep == Keep::Output {
+            let (made, read) = job.compile_host_code(&steps, &inputs)?;
+            (Kind::Object, made, read)
+        } else {
+            let fatbinary = steps.iter().find(|step| step.name() == "fatbinary").ok_or_else(|| job.unknown_steps())?;
+            (
+                Kind::Fatbin,
+                job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?,
+                Vec::new(),
+            )
+        };
+    Ok(Packed {
+        artifact: Artifact { unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) },
+        warnings,
+        inputs: read,
+    })
 }
 
 impl Job<'_> {
-    fn compile_host_code(&self, steps: &[&Step], inputs: &[(String, Blob)]) -> Result<((Vec<Blob>, String), Vec<String>)> {
+    fn compile_host_code(
+        &self,
+        steps: &[&Step],
+        inputs: &[(String, Blob)],
+    ) -> Result<((Vec<Blob>, String), Vec<String>)> {
         let cache = &self.session.cache;
         let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
         let preprocessing = self.preprocessing_for(splitter)?;
-        let settings = steps.iter().fold(self.recipe.host_tools.with(self.module_id()), |key, step| self.keyed(key, step));
+        let settings =
+            steps.iter().fold(self.recipe.host_tools.with(self.module_id()), |key, step| self.keyed(key, step));
         let settings = inputs.iter().fold(settings, |key, (_, blob)| key.and(blob.key));
         let manifest = self.manifest_key(preprocessing, settings);
         let cached = |key: Key| cache.get::<Made>(key)?.load(cache);
@@ -59,7 +75,8 @@ impl Job<'_> {
         turn.wait(inputs.iter().map(|(_, blob)| blob.bytes.len() as u64).sum());
         let bench = self.bench()?;
         let run = self.preprocess(&bench, preprocessing)?;
-        let source = Preprocessed::scan(&run.text, steps.iter().any(|step| step.args.iter().any(|arg| arg.starts_with("-g"))));
+        let source =
+            Preprocessed::scan(&run.text, steps.iter().any(|step| step.args.iter().any(|arg| arg.starts_with("-g"))));
         let by_code = settings.with(source.code_hash.to_le_bytes());
         let by_text = settings.with(&run.text);
         let (key, made) = match [by_code, by_text].into_iter().find_map(|key| Some((key, cached(key)?))) {

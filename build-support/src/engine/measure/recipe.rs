@@ -27,8 +27,18 @@ pub const OUTPUT: &str = "NVOCC_KEEP/nvocc_output";
 
 /// What nvcc, or the host compiler under it, reads from the environment.
 const VARIABLES: [&str; 12] = [
-    "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE",
-    "INCLUDES", "SYSTEM_INCLUDES", "LIBRARIES", "CUDAFE_FLAGS", "PTXAS_FLAGS", "NVVM_FLAGS",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "INCLUDE",
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "LIBRARIES",
+    "CUDAFE_FLAGS",
+    "PTXAS_FLAGS",
+    "NVVM_FLAGS",
 ];
 /// nvcc puts its own folders in front of these.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
@@ -134,7 +144,8 @@ impl Recipe {
     pub fn set_environment(&self, command: &mut Command) {
         for (name, value) in &self.variables {
             let mut value = std::ffi::OsString::from(value);
-            value.extend(env::path(name).filter(|_| SEARCH_PATHS.contains(&name.as_str())).map(PathBuf::into_os_string));
+            value
+                .extend(env::path(name).filter(|_| SEARCH_PATHS.contains(&name.as_str())).map(PathBuf::into_os_string));
             command.env(name, value);
         }
     }
@@ -149,7 +160,10 @@ impl Recipe {
 
     /// Those that nvcc names, and those where wheels and conda really keep the libraries.
     pub fn library_dirs(&self) -> Vec<PathBuf> {
-        let named = self.variable("LIBRARIES").split('"').filter_map(|word| word.strip_prefix("-L").or_else(|| word.strip_prefix("/LIBPATH:")));
+        let named = self
+            .variable("LIBRARIES")
+            .split('"')
+            .filter_map(|word| word.strip_prefix("-L").or_else(|| word.strip_prefix("/LIBPATH:")));
         let dirs = named.map(PathBuf::from).chain(["lib64", "lib", "lib/x64"].map(|dir| self.top().join(dir)));
         dirs.map(|dir| files::normalize(&dir)).filter(|dir| !dir.ends_with("stubs") && dir.is_dir()).collect()
     }
@@ -159,11 +173,16 @@ impl Session {
     pub(super) fn recipe(&self, root: &Path, mut args: Vec<String>, flags: &Flags) -> Result<Arc<Recipe>> {
         args.extend(flags.nvcc.iter().cloned());
         let variables = VARIABLES.map(|name| env::var(name).unwrap_or_default());
-        let asked = Key::new("recipe").with(self.toolkit.nvcc.as_os_str().as_encoded_bytes()).with_all(&args).with_all(&variables);
+        let asked = Key::new("recipe")
+            .with(self.toolkit.nvcc.as_os_str().as_encoded_bytes())
+            .with_all(&args)
+            .with_all(&variables);
         self.recipes.get(asked.with(root.as_os_str().as_encoded_bytes()), || {
-            let host = flags.named_host_compiler().unwrap_or_else(|| if cfg!(windows) { "cl" } else { "gcc" }.to_owned());
+            let host =
+                flags.named_host_compiler().unwrap_or_else(|| if cfg!(windows) { "cl" } else { "gcc" }.to_owned());
             let host = which::which_in(host, env::path("PATH"), root).unwrap_or_default();
-            let key = asked.with(host.as_os_str().as_encoded_bytes()).with_all(options_files(root, &args, &variables[..2]));
+            let key =
+                asked.with(host.as_os_str().as_encoded_bytes()).with_all(options_files(root, &args, &variables[..2]));
             let holds = |recipe: &Recipe| recipe.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp);
             if let Some(recipe) = self.cache.get(key).filter(holds) {
                 return Ok(Arc::new(recipe));
@@ -186,15 +205,30 @@ impl Session {
         if !finished.status.success() {
             return Err(finished.failure(&remarks));
         }
-        let Commands { mut variables, mut steps } = Commands::parse(&finished.output, cfg!(windows)).map_err(Error::new)?;
+        let Commands { mut variables, mut steps } =
+            Commands::parse(&finished.output, cfg!(windows)).map_err(Error::new)?;
         steps.retain(|step| !matches!(step.name(), "rm" | "erase"));
         if steps.is_empty() {
-            bail!("`{} --dryrun` listed no steps, so it is not an nvcc that we know; check {}. It said:\n{}", nvcc.display(), self.toolkit.found_by, text::shorten(&remarks, 400));
+            bail!(
+                "`{} --dryrun` listed no steps, so it is not an nvcc that we know; check {}. It said:\n{}",
+                nvcc.display(),
+                self.toolkit.found_by,
+                text::shorten(&remarks, 400)
+            );
         }
-        let search = variables.iter().find(|(name, _)| name == "PATH").map(|(_, path)| PathBuf::from(path)).or_else(|| env::path("PATH"));
+        let search = variables
+            .iter()
+            .find(|(name, _)| name == "PATH")
+            .map(|(_, path)| PathBuf::from(path))
+            .or_else(|| env::path("PATH"));
         for step in &mut steps {
             let found = which::which_in(&step.program, search.as_ref(), root);
-            let found = found.map_err(|_| error!("nvcc needs `{}`, which is not installed; install it, or name a host compiler in NVCC_CCBIN", step.program))?;
+            let found = found.map_err(|_| {
+                error!(
+                    "nvcc needs `{}`, which is not installed; install it, or name a host compiler in NVCC_CCBIN",
+                    step.program
+                )
+            })?;
             step.program = found.to_string_lossy().into_owned();
         }
         for (name, value) in variables.iter_mut().filter(|(name, _)| SEARCH_PATHS.contains(&name.as_str())) {
@@ -202,16 +236,27 @@ impl Session {
             *value = value.strip_suffix(&*inherited.to_string_lossy()).unwrap_or(value).to_owned();
         }
         let blank = Key::new("tools");
-        let mut recipe = Recipe { steps, variables, stamps: Vec::new(), device_tools: blank, host_tools: blank, version: String::new(), built_in_dirs: None, warnings: remarks };
+        let mut recipe = Recipe {
+            steps,
+            variables,
+            stamps: Vec::new(),
+            device_tools: blank,
+            host_tools: blank,
+            version: String::new(),
+            built_in_dirs: None,
+            warnings: remarks,
+        };
         self.describe_tools(&mut recipe, environment)?;
         Ok(recipe)
     }
 
     fn describe_tools(&self, recipe: &mut Recipe, environment: &[String]) -> Result<()> {
         let bin = PathBuf::from(recipe.variable("_HERE_"));
-        let named = |tool: Tool| recipe.steps.iter().find(|step| step.tool() == tool).map(|step| PathBuf::from(&step.program));
+        let named =
+            |tool: Tool| recipe.steps.iter().find(|step| step.tool() == tool).map(|step| PathBuf::from(&step.program));
         let host = named(Tool::Preprocessor);
-        let mut device: Vec<_> = [Tool::FrontEnd, Tool::Assembler, Tool::Linker].into_iter().filter_map(named).collect();
+        let mut device: Vec<_> =
+            [Tool::FrontEnd, Tool::Assembler, Tool::Linker].into_iter().filter_map(named).collect();
         device.extend(files::children(Path::new(recipe.variable("NVVMIR_LIBRARY_DIR"))));
         let watched = [self.toolkit.nvcc.clone(), bin.join("nvcc"), bin.join("nvcc.profile")];
         let programs = recipe.steps.iter().map(|step| PathBuf::from(&step.program));
@@ -221,8 +266,10 @@ impl Session {
         let define = |name: &str| recipe.steps.iter().find_map(|step| step.value(&format!("-D__CUDACC_VER_{name}__")));
         let version: Option<Vec<_>> = ["MAJOR", "MINOR", "BUILD"].into_iter().map(define).collect();
         recipe.version = version.map_or_else(|| self.toolkit.version(), |parts| Ok(parts.join(".")))?;
-        recipe.device_tools = recipe.device_tools.with(&recipe.version).with_all(device.iter().map(|path| head_and_tail(path)));
-        recipe.host_tools = recipe.device_tools.with_all(host.iter().map(|path| head_and_tail(path))).with_all(environment);
+        recipe.device_tools =
+            recipe.device_tools.with(&recipe.version).with_all(device.iter().map(|path| head_and_tail(path)));
+        recipe.host_tools =
+            recipe.device_tools.with_all(host.iter().map(|path| head_and_tail(path))).with_all(environment);
         if let Some(host) = host.filter(|_| !cfg!(windows)) {
             let key = Key::new("search").with(host.as_os_str().as_encoded_bytes());
             let mut command = Command::new(&host);
@@ -237,7 +284,10 @@ impl Session {
 /// The folders in the output of `cc -E -v`, with those that do not exist yet.
 fn search_list(output: &str) -> Option<Vec<String>> {
     let listed = output.split_once("search starts here:")?.1.split_once("End of search list.")?.0;
-    let absent = output.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory ")).map(|dir| dir.trim_matches('"'));
+    let absent = output
+        .lines()
+        .filter_map(|line| line.strip_prefix("ignoring nonexistent directory "))
+        .map(|dir| dir.trim_matches('"'));
     Some(listed.lines().filter_map(|line| line.strip_prefix(' ')).chain(absent).map(str::to_owned).collect())
 }
 
@@ -258,7 +308,10 @@ fn head_and_tail(path: &Path) -> Vec<u8> {
 
 /// The contents of the options files that the flags name, and of those that they name in turn.
 fn options_files(root: &Path, args: &[String], variables: &[String]) -> Vec<String> {
-    options_file_paths(root, args, variables).iter().map(|path| files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default()).collect()
+    options_file_paths(root, args, variables)
+        .iter()
+        .map(|path| files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default())
+        .collect()
 }
 
 pub fn options_file_paths(root: &Path, args: &[String], variables: &[String]) -> Vec<PathBuf> {
@@ -268,7 +321,11 @@ pub fn options_file_paths(root: &Path, args: &[String], variables: &[String]) ->
     while let Some(word) = words.get(at).cloned() {
         at += 1;
         let Some((_, rest)) = word.split_once("-optf").or_else(|| word.split_once("--options-file")) else { continue };
-        let names = if rest.is_empty() { words.get(at).cloned().unwrap_or_default() } else { rest.trim_start_matches(['=', ',', ' ']).to_owned() };
+        let names = if rest.is_empty() {
+            words.get(at).cloned().unwrap_or_default()
+        } else {
+            rest.trim_start_matches(['=', ',', ' ']).to_owned()
+        };
         for path in names.split(',').map(|name| root.join(name)) {
             if !paths.contains(&path) {
                 words.extend(split(&files::read_text(&path, files::MAX_SETTINGS_BYTES).unwrap_or_default()));

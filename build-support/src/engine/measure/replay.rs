@@ -93,8 +93,11 @@ impl Job<'_> {
         };
         let source = if source.starts_with(['-', '@']) { format!("./{source}") } else { source.clone() };
         let real = |arg: &String| {
-            let from_list = listed(arg, "NVOCC_INCLUDE_", &self.flags.includes).or_else(|| listed(arg, "NVOCC_DEFINE_", &self.flags.defines));
-            from_list.or_else(|| Some(format!("{}{source}", arg.trim_end().strip_suffix(SOURCE)?))).unwrap_or_else(|| arg.clone())
+            let from_list = listed(arg, "NVOCC_INCLUDE_", &self.flags.includes)
+                .or_else(|| listed(arg, "NVOCC_DEFINE_", &self.flags.defines));
+            from_list
+                .or_else(|| Some(format!("{}{source}", arg.trim_end().strip_suffix(SOURCE)?)))
+                .unwrap_or_else(|| arg.clone())
         };
         step.args.iter().filter(|arg| *arg != "--gen_module_id_file").map(real).collect()
     }
@@ -106,7 +109,13 @@ impl Job<'_> {
     }
 
     /// Runs `steps` on `inputs` to make the files `outputs`, unless the cache has them.
-    pub fn make(&self, steps: &[&Step], inputs: &[(String, Blob)], outputs: &[&str], prepare: impl FnOnce(&Bench<'_>) -> Result<()>) -> Result<(Vec<Blob>, String)> {
+    pub fn make(
+        &self,
+        steps: &[&Step],
+        inputs: &[(String, Blob)],
+        outputs: &[&str],
+        prepare: impl FnOnce(&Bench<'_>) -> Result<()>,
+    ) -> Result<(Vec<Blob>, String)> {
         let cache = &self.session.cache;
         let key = steps.iter().fold(self.recipe.host_tools.with("make"), |key, step| self.keyed(key, step));
         let key = inputs.iter().fold(key, |key, (name, blob)| key.with(name).and(blob.key));
@@ -146,17 +155,25 @@ impl Bench<'_> {
 
     pub fn run(&self, step: &Step) -> Result<Finished> {
         let (session, root) = (self.job.session, &self.job.plan().root);
-        let launcher = session.toolkit.launcher.as_deref().filter(|_| matches!(step.tool(), Tool::FrontEnd | Tool::Assembler));
+        let launcher =
+            session.toolkit.launcher.as_deref().filter(|_| matches!(step.tool(), Tool::FrontEnd | Tool::Assembler));
         let mut command = Command::new(launcher.unwrap_or(Path::new(&step.program)));
         command.args(launcher.map(|_| &step.program));
         // A launcher keys on the arguments, so it gets names that are the same on every run.
-        let (dir, keep) = if launcher.is_some() { (self.scratch.path(), ".".to_owned()) } else { (root.as_path(), files::portable(self.scratch.path())) };
+        let (dir, keep) = if launcher.is_some() {
+            (self.scratch.path(), ".".to_owned())
+        } else {
+            (root.as_path(), files::portable(self.scratch.path()))
+        };
         command.current_dir(dir).args(self.job.arguments(step).iter().map(|arg| arg.replace(KEEP, &keep)));
         self.job.recipe.set_environment(&mut command);
         let stdout = step.stdout.as_deref().map(|name| self.path(name));
         let mut finished = process::run(command, stdout.as_deref(), session.timeout)?;
         let temporary = format!("{}/", files::portable(self.scratch.path()));
-        finished.output = finished.output.replace(&temporary, "").replace("nvocc_unit", self.job.unit.source.trim_end_matches(".ptx"));
+        finished.output = finished
+            .output
+            .replace(&temporary, "")
+            .replace("nvocc_unit", self.job.unit.source.trim_end_matches(".ptx"));
         Ok(finished)
     }
 }

@@ -38,21 +38,31 @@ pub struct Tweak {
 
 impl Tweak {
     pub fn from_environment() -> Result<Option<Self>> {
-        let parse = |text: String| serde_json::from_str(&text).map_err(|problem| crate::error!("{VARIABLE} is not what this version of `cargo nvocc tune` sets ({problem}); unset it"));
+        let parse = |text: String| {
+            serde_json::from_str(&text).map_err(|problem| {
+                crate::error!("{VARIABLE} is not what this version of `cargo nvocc tune` sets ({problem}); unset it")
+            })
+        };
         env::var(VARIABLE).map(parse).transpose()
     }
 
     /// Adds its flag to the plan, and says whether the plan holds its kernel.
     pub fn amend(&self, plan: &mut Plan) -> bool {
         let units = plan.units.iter_mut().filter(|unit| plan.package == self.package && unit.source == self.unit);
-        let mut variants = units.flat_map(|unit| &mut unit.variants).filter(|(arch, _)| self.arch.is_none_or(|own| own == *arch)).peekable();
+        let mut variants = units
+            .flat_map(|unit| &mut unit.variants)
+            .filter(|(arch, _)| self.arch.is_none_or(|own| own == *arch))
+            .peekable();
         let applies = variants.peek().is_some();
-        variants.for_each(|(_, flags)| flags.nvcc.extend(self.max_registers.map(|most| format!("-maxrregcount={most}"))));
+        variants
+            .for_each(|(_, flags)| flags.nvcc.extend(self.max_registers.map(|most| format!("-maxrregcount={most}"))));
         applies
     }
 
     pub(super) fn applies_to(&self, job: &Job<'_>) -> bool {
-        self.package == job.plan().package && self.unit == job.unit.source && self.arch.is_none_or(|arch| arch == job.arch)
+        self.package == job.plan().package
+            && self.unit == job.unit.source
+            && self.arch.is_none_or(|arch| arch == job.arch)
     }
 
     pub(super) fn rewrite(&self, source: &[u8], root: &Path) -> Result<Vec<u8>> {
@@ -60,7 +70,9 @@ impl Tweak {
         let namesakes: Vec<&Declaration> = all.iter().filter(|found| found.identifier == self.identifier).collect();
         let definitions = namesakes.iter().filter(|found| found.body.is_some());
         let in_file = |found: &&&Declaration| files::relative(Path::new(&found.location.file), root) == self.file;
-        let Some(target) = definitions.clone().filter(in_file).min_by_key(|found| found.location.line.abs_diff(self.line)) else {
+        let Some(target) =
+            definitions.clone().filter(in_file).min_by_key(|found| found.location.line.abs_diff(self.line))
+        else {
             bail!("cannot find the definition of `{}` in {}", self.identifier, self.file);
         };
         let mut edits: Vec<(Range<usize>, String)> = Vec::new();
@@ -70,7 +82,10 @@ impl Tweak {
             let own = namesakes.iter().filter(|found| std::ptr::eq(**found, *target) || sole && found.body.is_none());
             edits.extend(own.flat_map(|found| &found.bounds).map(|range| (range.clone(), String::new())));
             let [open, close] = if cfg!(windows) { ["__declspec(", ")"] } else { ["__attribute__((", "))"] };
-            edits.push((target.attribute_at..target.attribute_at, format!(" {open}launch_bounds({threads}, {blocks}){close} ")));
+            edits.push((
+                target.attribute_at..target.attribute_at,
+                format!(" {open}launch_bounds({threads}, {blocks}){close} "),
+            ));
         }
         if self.isolate {
             let others = all.iter().filter(|found| found.identifier != self.identifier);

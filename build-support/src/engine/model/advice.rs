@@ -19,7 +19,9 @@ impl Model<'_> {
     /// The most registers per thread that leave room for `blocks` blocks.
     pub fn most_registers(&self, block_size: u32, blocks: u32) -> Option<u32> {
         let fits = |registers| {
-            Self { registers: registers as u32, ..*self }.blocks_by_registers(block_size).is_none_or(|room| room >= blocks)
+            Self { registers: registers as u32, ..*self }
+                .blocks_by_registers(block_size)
+                .is_none_or(|room| room >= blocks)
         };
         last_where(self.limits.registers_per_thread.into(), fits).map(|most| most as u32).filter(|most| *most > 0)
     }
@@ -32,7 +34,9 @@ impl Model<'_> {
 
     /// The most blocks of this size, for a kernel that uses nothing.
     pub fn most_blocks(&self, block_size: u32) -> u32 {
-        Self { max_threads: self.max_threads, carveout: self.carveout, ..Self::new(self.limits, 0) }.at(block_size).blocks
+        Self { max_threads: self.max_threads, carveout: self.carveout, ..Self::new(self.limits, 0) }
+            .at(block_size)
+            .blocks
     }
 
     /// `None` if no saving reaches `blocks` at this block size.

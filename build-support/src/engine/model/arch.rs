@@ -52,7 +52,8 @@ impl FromStr for Arch {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.trim().to_ascii_lowercase();
-        let name = ["sm_", "sm-", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);
+        let name =
+            ["sm_", "sm-", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);
         let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
         let digits = match digits.split_once('.') {
             Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}"),
@@ -130,8 +131,13 @@ impl FromStr for ArchSelector {
     fn from_str(text: &str) -> Result<Self, String> {
         use Ordering::{Equal, Greater, Less};
         const OPERATORS: [(&str, &[Ordering]); 7] = [
-            (">=", &[Greater, Equal]), ("<=", &[Less, Equal]), ("!=", &[Less, Greater]),
-            ("==", EQUAL), (">", &[Greater]), ("<", &[Less]), ("=", EQUAL),
+            (">=", &[Greater, Equal]),
+            ("<=", &[Less, Equal]),
+            ("!=", &[Less, Greater]),
+            ("==", EQUAL),
+            (">", &[Greater]),
+            ("<", &[Less]),
+            ("=", EQUAL),
         ];
         let term = |term: &str| {
             let term = term.trim();
@@ -141,7 +147,9 @@ impl FromStr for ArchSelector {
         };
         let selector = Self(text.split(',').map(term).collect::<Result<_, String>>()?);
         if selector.0.len() > 1 && selector.named().is_some() {
-            return Err(format!("`{text}` matches nothing; write alternatives as a list, such as [\"sm_80\", \"sm_90\"]"));
+            return Err(format!(
+                "`{text}` matches nothing; write alternatives as a list, such as [\"sm_80\", \"sm_90\"]"
+            ));
         }
         Ok(selector)
     }

@@ -76,7 +76,16 @@ fn round_up(value: u64, unit: u32) -> u64 {
 
 impl<'a> Model<'a> {
     pub fn new(limits: &'a Limits, registers: u32) -> Self {
-        Self { limits, registers, static_shared: 0, barriers: 0, dynamic_shared: 0, dynamic_shared_per_thread: 0, carveout: None, max_threads: None }
+        Self {
+            limits,
+            registers,
+            static_shared: 0,
+            barriers: 0,
+            dynamic_shared: 0,
+            dynamic_shared_per_thread: 0,
+            carveout: None,
+            max_threads: None,
+        }
     }
 
     pub fn at(&self, block_size: u32) -> Fit {

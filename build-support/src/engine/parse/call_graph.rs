@@ -46,7 +46,9 @@ pub fn reach<'a>(modules: &[&'a CallGraph], home: usize, kernel: &'a str) -> Rea
             continue;
         }
         reach.unbounded_stack |= on_path.contains(&function);
-        let Some(node) = modules[function.0].0.get(function.1).filter(|_| reach.callees.insert(function)) else { continue };
+        let Some(node) = modules[function.0].0.get(function.1).filter(|_| reach.callees.insert(function)) else {
+            continue;
+        };
         on_path.insert(function);
         pending.push((function, true));
         reach.unbounded_stack |= node.calls_indirectly || node.allocates;

@@ -45,7 +45,9 @@ impl Commands {
                 continue;
             };
             match command.split_once('=') {
-                Some((name, value)) if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') => {
+                Some((name, value))
+                    if !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') =>
+                {
                     commands.variables.retain(|(known, _)| known != name);
                     commands.variables.push((name.to_owned(), value.to_owned()));
                 }
@@ -119,7 +121,11 @@ impl Step {
     }
 
     pub fn output(&self) -> Option<&str> {
-        self.stdout.as_deref().or_else(|| self.value("-o")).or_else(|| self.value("--create")).or_else(|| self.args.iter().find_map(|arg| arg.strip_prefix("-Fo")))
+        self.stdout
+            .as_deref()
+            .or_else(|| self.value("-o"))
+            .or_else(|| self.value("--create"))
+            .or_else(|| self.args.iter().find_map(|arg| arg.strip_prefix("-Fo")))
     }
 
     /// The real or virtual architecture that it works for.
@@ -134,7 +140,8 @@ impl Step {
 
     /// The options of a ptxas step, without its files and architecture.
     pub fn assembler_options(&self) -> Vec<String> {
-        let is_own = |arg: &str| arg == "-o" || arg.starts_with("-arch=") || arg.ends_with(".ptx") || Some(arg) == self.output();
+        let is_own =
+            |arg: &str| arg == "-o" || arg.starts_with("-arch=") || arg.ends_with(".ptx") || Some(arg) == self.output();
         self.args.iter().filter(|arg| !is_own(arg)).cloned().collect()
     }
 }

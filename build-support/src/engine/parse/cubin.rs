@@ -25,7 +25,8 @@ const ACCELERATED_TARGET: u8 = 0x09;
 const UNBOUNDED: u64 = 0xffff_ffff;
 
 pub const DEBUG_BUILD: &str = "it was compiled with -G, which turns optimization off";
-pub const NOT_LINKED: &str = "it is relocatable code before its device link, which can add registers, stack and shared memory";
+pub const NOT_LINKED: &str =
+    "it is relocatable code before its device link, which can add registers, stack and shared memory";
 
 #[derive(Debug)]
 pub struct Cubin {
@@ -52,7 +53,8 @@ pub fn is_cubin(bytes: &[u8]) -> bool {
 /// How much of `bytes` the cubin at their start takes, if they start with a sound one.
 pub fn length(bytes: &[u8]) -> Option<usize> {
     let table_end = |offset, size, count| integer(bytes, offset, 8)?.checked_add(integer(bytes, size, 2)? * count);
-    let ends = [table_end(0x28, 0x3a, sections(bytes)?.len() as u64)?, table_end(0x20, 0x36, integer(bytes, 0x38, 2)?)?];
+    let ends =
+        [table_end(0x28, 0x3a, sections(bytes)?.len() as u64)?, table_end(0x20, 0x36, integer(bytes, 0x38, 2)?)?];
     usize::try_from(ends[0].max(ends[1])).ok().filter(|end| *end <= bytes.len())
 }
 
@@ -61,13 +63,20 @@ pub fn symbol_index(bytes: &[u8], wanted: &str) -> Option<usize> {
     let list = sections(bytes)?;
     let symbols = list.iter().find(|section| section.kind == SECTION_SYMBOLS)?;
     let mut names = Strings::new(list.get(symbols.link as usize)?.data);
-    symbols.data.chunks_exact(24).position(|symbol| integer(symbol, 0, 4).and_then(|offset| names.at(offset)) == Some(wanted))
+    symbols
+        .data
+        .chunks_exact(24)
+        .position(|symbol| integer(symbol, 0, 4).and_then(|offset| names.at(offset)) == Some(wanted))
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Cubin, String> {
     match bytes.get(4..9) {
-        Some([2, 1, _, _, abi @ (7 | 8)]) if is_cubin(bytes) => read(bytes, *abi).ok_or_else(|| "the cubin is cut short or damaged".to_owned()),
-        Some([class, _, _, _, abi]) => Err(format!("the cubin has ELF class {class} and ABI version {abi}; only 64-bit versions 7 and 8 (CUDA 12 and 13) are known")),
+        Some([2, 1, _, _, abi @ (7 | 8)]) if is_cubin(bytes) => {
+            read(bytes, *abi).ok_or_else(|| "the cubin is cut short or damaged".to_owned())
+        }
+        Some([class, _, _, _, abi]) => Err(format!(
+            "the cubin has ELF class {class} and ABI version {abi}; only 64-bit versions 7 and 8 (CUDA 12 and 13) are known"
+        )),
         _ => Err("the cubin is cut short".to_owned()),
     }
 }
@@ -121,7 +130,11 @@ fn sections(bytes: &[u8]) -> Option<Vec<Section<'_>>> {
             size: integer(header, 32, 8)?,
             link: integer(header, 40, 4)?,
             info: integer(header, 44, 4)?,
-            data: if holds_figures { data(header)? } else { data(header).filter(|_| kind != SECTION_NO_BITS).unwrap_or_default() },
+            data: if holds_figures {
+                data(header)?
+            } else {
+                data(header).filter(|_| kind != SECTION_NO_BITS).unwrap_or_default()
+            },
         })
     };
     (0..count).map(section).collect()
@@ -140,11 +153,15 @@ fn attributes(mut data: &[u8]) -> Option<Vec<(u8, &[u8])>> {
 
 fn architecture(bytes: &[u8], abi: u8, sections: &HashMap<&str, Section<'_>>) -> Option<Arch> {
     let flags = integer(bytes, 0x30, 4)? as u32;
-    let (number, flagged) = if abi == 7 { (flags & 0xff, flags & 0x800 != 0) } else { (flags >> 8 & 0xff, flags & 0x8 != 0) };
+    let (number, flagged) =
+        if abi == 7 { (flags & 0xff, flags & 0x800 != 0) } else { (flags >> 8 & 0xff, flags & 0x8 != 0) };
     let compat = sections.get(".nv.compat").and_then(|section| attributes(section.data)).unwrap_or_default();
-    let accelerated = flagged || compat.iter().any(|(code, value)| *code == ACCELERATED_TARGET && value.first() == Some(&1));
+    let accelerated =
+        flagged || compat.iter().any(|(code, value)| *code == ACCELERATED_TARGET && value.first() == Some(&1));
     // A family target shows only in the tool's recorded command line.
-    let family = sections.get(".note.nv.tkinfo").is_some_and(|note| find(note.data, format!("sm_{number}f").as_bytes()).is_some());
+    let family = sections
+        .get(".note.nv.tkinfo")
+        .is_some_and(|note| find(note.data, format!("sm_{number}f").as_bytes()).is_some());
     (number >= 10).then_some(Arch::new(number, if family { Some('f') } else { accelerated.then_some('a') }))
 }
 
@@ -193,8 +210,14 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         attribute_allowance = attribute_allowance.checked_sub(info.len())?;
         let own = attributes(info)?;
         let own = |wanted| own.iter().find(|(code, _)| *code == wanted).map(|(_, value)| *value);
-        let threads = |code| own(code)?.chunks_exact(4).try_fold(1u32, |product, side| product.checked_mul(integer(side, 0, 4)? as u32));
-        let bounds = LaunchBounds { max_threads: threads(MAX_THREADS), required_threads: threads(REQUIRED_THREADS), ..LaunchBounds::default() };
+        let threads = |code| {
+            own(code)?.chunks_exact(4).try_fold(1u32, |product, side| product.checked_mul(integer(side, 0, 4)? as u32))
+        };
+        let bounds = LaunchBounds {
+            max_threads: threads(MAX_THREADS),
+            required_threads: threads(REQUIRED_THREADS),
+            ..LaunchBounds::default()
+        };
         let shared = section(".nv.shared").map(|section| section.size);
         // From sm_90, a linked kernel's section starts with the reserved KiB.
         let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
@@ -204,12 +227,15 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
             arch: Some(arch),
             registers: Some(figure(REGISTER_COUNT).or(Some(code.info >> 24).filter(|count| *count > 0))? as u32),
             stack: stack.filter(|size| *size != UNBOUNDED).or(figure(FRAME_SIZE)),
-            unbounded_stack: stack == Some(UNBOUNDED) || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
+            unbounded_stack: stack == Some(UNBOUNDED)
+                || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
             local: Some(section(".nv.local").map_or(0, |section| section.size)),
             static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),
             constant: Some(constants.get(name).copied().unwrap_or(0)),
             module_constant: Some(by_name.get(".nv.constant3").map_or(0, |section| section.size)),
-            barriers: Some(own(BARRIER_COUNT).and_then(|value| integer(value, 0, 1)).unwrap_or(code.flags >> 20 & 0x7f) as u32),
+            barriers: Some(
+                own(BARRIER_COUNT).and_then(|value| integer(value, 0, 1)).unwrap_or(code.flags >> 20 & 0x7f) as u32,
+            ),
             launch_bounds: (bounds != LaunchBounds::default()).then_some(bounds),
             uses_dynamic_shared: (shared.is_none() && !relocatable).then_some(false),
             toolkit: toolkit.clone(),

@@ -22,12 +22,16 @@ pub struct Declaration {
 
 /// The token at or after `at`: a word, a literal or one mark. Directives are passed over.
 fn token(source: &[u8], mut at: usize) -> Option<Range<usize>> {
-    let past = |from: usize, end: &[u8]| text::find(&source[from..], end).map_or(source.len(), |offset| from + offset + end.len());
+    let past = |from: usize, end: &[u8]| {
+        text::find(&source[from..], end).map_or(source.len(), |offset| from + offset + end.len())
+    };
     while matches!(source.get(at)?, b'#' | 0..=b' ') {
         at = if source[at] == b'#' { past(at, b"\n") } else { at + 1 };
     }
     let (start, first) = (at, source[at]);
-    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..) || byte == b'\'' && first.is_ascii_digit();
+    let in_word = |byte: u8| {
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..) || byte == b'\'' && first.is_ascii_digit()
+    };
     at += 1;
     if in_word(first) {
         at += source[at..].iter().take_while(|byte| in_word(**byte)).count();
@@ -87,10 +91,18 @@ fn declaration(source: &[u8], earliest: usize, attribute_at: usize) -> Option<(D
         }
     };
     let identifier = identifier?;
-    let start = source[earliest..attribute_at].iter().rposition(|byte| b";{}".contains(byte)).map_or(earliest, |offset| earliest + offset);
+    let start = source[earliest..attribute_at]
+        .iter()
+        .rposition(|byte| b";{}".contains(byte))
+        .map_or(earliest, |offset| earliest + offset);
     let head = &source[start..body.as_ref().map_or(end, |body| body.start)];
     let mut bounds = Vec::new();
-    for (attribute, name) in [("__attribute__", "((launch_bounds("), ("__attribute__", "((maxnreg("), ("__declspec", "(launch_bounds("), ("__declspec", "(maxnreg(")] {
+    for (attribute, name) in [
+        ("__attribute__", "((launch_bounds("),
+        ("__attribute__", "((maxnreg("),
+        ("__declspec", "(launch_bounds("),
+        ("__declspec", "(maxnreg("),
+    ] {
         for after in text::ends_of(head, attribute).map(|offset| start + offset) {
             // Line markers may split the macro's expansion, so compare tokens.
             let tokens = std::iter::successors(token(source, after), |last| token(source, last.end));

@@ -16,7 +16,8 @@ pub struct Includes {
 
 pub fn scan(source: &[u8]) -> Includes {
     let clock = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
-    let mut found = Includes { reads_clock: clock.iter().any(|name| text::contains(source, name)), ..Includes::default() };
+    let mut found =
+        Includes { reads_clock: clock.iter().any(|name| text::contains(source, name)), ..Includes::default() };
     let is_directive = |before: &[u8]| before.trim_ascii_end().ends_with(b"#");
     found.unwatchable = text::ends_of(source, "embed").any(|end| is_directive(&source[..end - "embed".len()]));
     for end in text::ends_of(source, "include") {
@@ -27,8 +28,16 @@ pub fn scan(source: &[u8]) -> Includes {
         }
         let rest = &source[end..];
         let rest = rest.strip_prefix(b"_next").unwrap_or(rest).trim_ascii_start();
-        let Some(rest) = (if asks { rest.strip_prefix(b"(").map(<[u8]>::trim_ascii_start) } else { Some(rest) }) else { continue };
-        let name = |close: u8| rest[1..].iter().take(4096).position(|byte| *byte == close).map(|length| String::from_utf8_lossy(&rest[1..=length]).into_owned());
+        let Some(rest) = (if asks { rest.strip_prefix(b"(").map(<[u8]>::trim_ascii_start) } else { Some(rest) }) else {
+            continue;
+        };
+        let name = |close: u8| {
+            rest[1..]
+                .iter()
+                .take(4096)
+                .position(|byte| *byte == close)
+                .map(|length| String::from_utf8_lossy(&rest[1..=length]).into_owned())
+        };
         match rest.first() {
             Some(b'"') => found.quoted.extend(name(b'"')),
             Some(b'<') => found.angled.extend(name(b'>')),
@@ -48,14 +57,31 @@ pub struct Search<'a> {
 
 /// `None` where an argument changes the search in a way that cannot be followed.
 pub fn from_arguments(arguments: &[String]) -> Option<Search<'_>> {
-    let opaque = ["@", "--sysroot", "-isysroot", "-iprefix", "-iwithprefix", "-imacros", "-Wp,", "-stdlib", "--gcc-toolchain", "-specs", "-B"];
+    let opaque = [
+        "@",
+        "--sysroot",
+        "-isysroot",
+        "-iprefix",
+        "-iwithprefix",
+        "-imacros",
+        "-Wp,",
+        "-stdlib",
+        "--gcc-toolchain",
+        "-specs",
+        "-B",
+    ];
     let mut search = Search::default();
     let mut words = arguments.iter().map(String::as_str);
     while let Some(word) = words.next() {
         if opaque.iter().any(|flag| word.starts_with(flag)) {
             return None;
         }
-        let Some((flag, value)) = ["-I", "-isystem", "-iquote", "-idirafter", "-include"].iter().find_map(|flag| Some((*flag, word.strip_prefix(flag)?))) else { continue };
+        let Some((flag, value)) = ["-I", "-isystem", "-iquote", "-idirafter", "-include"]
+            .iter()
+            .find_map(|flag| Some((*flag, word.strip_prefix(flag)?)))
+        else {
+            continue;
+        };
         let value = if value.is_empty() { words.next()? } else { value };
         if flag == "-include" { &mut search.forced } else { &mut search.dirs }.push(value);
     }

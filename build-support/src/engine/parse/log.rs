@@ -55,7 +55,8 @@ impl Log {
 /// A tool's output without the lines that `-v` added.
 pub fn without_figures(output: &str) -> String {
     let is_figure = |line: &str| {
-        let is_info = ["ptxas info", "nvlink info"].iter().any(|lead| line.starts_with(lead)) && !line.contains("Performance Loss");
+        let is_info = ["ptxas info", "nvlink info"].iter().any(|lead| line.starts_with(lead))
+            && !line.contains("Performance Loss");
         is_info || line.contains(" bytes stack frame, ")
     };
     output.split_inclusive('\n').filter(|line| !is_figure(line)).collect()
@@ -157,7 +158,10 @@ impl Lane {
                 }
                 self.linking.push(Record { symbol: symbol.to_owned(), arch, linked: true, ..Record::default() });
                 let rivals = self.linking.iter().filter(|record| record.arch == arch).count() > 1;
-                self.linking.iter_mut().filter(|record| record.arch == arch).for_each(|record| record.interleaved |= rivals);
+                self.linking
+                    .iter_mut()
+                    .filter(|record| record.arch == arch)
+                    .for_each(|record| record.interleaved |= rivals);
             }
             Line::LinkedUsed(usage, arch) => match self.linking.iter().position(|record| record.arch == arch) {
                 Some(at) => {
@@ -169,12 +173,18 @@ impl Lane {
             Line::Spilled(symbol, frame) => gathered.remarks(symbol).spills = Some(frame),
             Line::UnboundedStack(symbol) => gathered.remarks(symbol).unbounded_stack = true,
             Line::TooMuchShared(symbol, bytes, arch) => gathered.remarks(symbol).too_much_shared = Some((bytes, arch)),
-            Line::Note(symbol, text) => match self.open.last_mut().filter(|open| symbol.is_none_or(|symbol| symbol == open.symbol)) {
-                Some(open) => crate::engine::report::extend_unique(&mut open.notes, [text.to_owned()]),
-                None if self.next_notes.len() < 16 * MAX_PENDING => self.next_notes.push((symbol.map(str::to_owned), text.to_owned())),
-                None => {}
-            },
-            Line::Error(text) if gathered.log.errors.len() < MAX_PENDING => drop(gathered.log.errors.insert(text.to_owned())),
+            Line::Note(symbol, text) => {
+                match self.open.last_mut().filter(|open| symbol.is_none_or(|symbol| symbol == open.symbol)) {
+                    Some(open) => crate::engine::report::extend_unique(&mut open.notes, [text.to_owned()]),
+                    None if self.next_notes.len() < 16 * MAX_PENDING => {
+                        self.next_notes.push((symbol.map(str::to_owned), text.to_owned()))
+                    }
+                    None => {}
+                }
+            }
+            Line::Error(text) if gathered.log.errors.len() < MAX_PENDING => {
+                drop(gathered.log.errors.insert(text.to_owned()))
+            }
             Line::Error(_) => {}
         }
     }
@@ -184,7 +194,12 @@ impl Lane {
         if !self.next_notes.is_empty() {
             self.notes = std::mem::take(&mut self.next_notes);
         }
-        let mut record = Record { symbol: symbol.to_owned(), arch, separate_functions: self.separate_functions, ..Record::default() };
+        let mut record = Record {
+            symbol: symbol.to_owned(),
+            arch,
+            separate_functions: self.separate_functions,
+            ..Record::default()
+        };
         let mine = self.notes.iter().filter(|(named, _)| named.as_deref().is_none_or(|named| named == symbol));
         crate::engine::report::extend_unique(&mut record.notes, mine.map(|(_, text)| text.clone()));
         self.owed += 1;

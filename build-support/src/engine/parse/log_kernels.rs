@@ -24,7 +24,10 @@ impl Record {
             constant: self.usage.and_then(|usage| usage.constant),
             barriers: self.usage.and_then(|usage| usage.barriers),
             compiler_notes: self.notes.clone(),
-            unreliable: self.usage.is_none().then(|| if self.interleaved { INTERLEAVED } else { INCOMPLETE }.to_owned()),
+            unreliable: self
+                .usage
+                .is_none()
+                .then(|| if self.interleaved { INTERLEAVED } else { INCOMPLETE }.to_owned()),
             ..Kernel::default()
         };
         set_callees(&mut kernel, self.frame.map(|_| self.following.iter().map(|(_, frame)| *frame).collect()));
@@ -44,11 +47,14 @@ impl Log {
     pub fn kernels(&self, assumed_arch: Option<Arch>) -> Vec<Kernel> {
         let mut by_symbol: HashMap<&str, Vec<&Record>> = HashMap::new();
         self.records.iter().for_each(|record| by_symbol.entry(&record.symbol).or_default().push(record));
-        let spilling: Vec<Frame> = self.functions.values().copied().filter(|frame| frame.spill_stores > 0 || frame.spill_loads > 0).collect();
+        let spilling: Vec<Frame> =
+            self.functions.values().copied().filter(|frame| frame.spill_stores > 0 || frame.spill_loads > 0).collect();
         // Where order says nothing about calls, only the stack size can.
         let unordered_callees = |kernel: &Kernel, own: Frame| match spilling[..] {
             [] => Some(Vec::new()),
-            _ if kernel.stack == Some(own.size) && kernel.registers.is_some() && !kernel.unbounded_stack => Some(Vec::new()),
+            _ if kernel.stack == Some(own.size) && kernel.registers.is_some() && !kernel.unbounded_stack => {
+                Some(Vec::new())
+            }
             [only] if by_symbol.len() == 1 && kernel.stack > Some(own.size) => Some(vec![only]),
             _ => None,
         };
@@ -58,7 +64,9 @@ impl Log {
             let namesakes = &by_symbol[record.symbol.as_str()];
             let superseded = |other: &&Record| {
                 let completes = record.usage.is_none() && other.usage.is_some() && other.arch == record.arch;
-                completes || other.linked && compiled_form(other, namesakes).is_some_and(|compiled| std::ptr::eq(compiled, record))
+                completes
+                    || other.linked
+                        && compiled_form(other, namesakes).is_some_and(|compiled| std::ptr::eq(compiled, record))
             };
             if namesakes.len() > 1 && namesakes.iter().take(64).any(superseded) {
                 continue;
@@ -102,7 +110,9 @@ impl Log {
         }
         for kernel in kernels {
             let refusal = self.remarks.get(&kernel.symbol).and_then(|remarks| remarks.too_much_shared);
-            if let Some((bytes, _)) = refusal.filter(|(bytes, _)| kernel.static_shared.is_some_and(|own| own.saturating_add(1024) >= *bytes)) {
+            if let Some((bytes, _)) =
+                refusal.filter(|(bytes, _)| kernel.static_shared.is_some_and(|own| own.saturating_add(1024) >= *bytes))
+            {
                 kernel.refused = Some(format!("the compiler refused its {bytes} bytes of static shared memory"));
             }
         }
@@ -111,7 +121,10 @@ impl Log {
 
 /// The one ptxas record that a linked record completes. nvlink names no architecture for a single target.
 fn compiled_form<'a>(linked: &Record, namesakes: &[&'a Record]) -> Option<&'a Record> {
-    let mut compiled = namesakes.iter().take(64).filter(|record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch));
+    let mut compiled = namesakes
+        .iter()
+        .take(64)
+        .filter(|record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch));
     compiled.next().filter(|_| compiled.next().is_none()).copied()
 }
 

@@ -87,7 +87,11 @@ fn diagnostic<'a>(severity: &str, message: &'a str, arch: Option<Arch>) -> Optio
     }
     if message.starts_with("Registers are spilled") {
         let (symbol, rest) = quoted(message)?;
-        let spills = Frame { size: 0, spill_stores: before(rest, " bytes spill stores")?, spill_loads: before(rest, " bytes spill loads")? };
+        let spills = Frame {
+            size: 0,
+            spill_stores: before(rest, " bytes spill stores")?,
+            spill_loads: before(rest, " bytes spill loads")?,
+        };
         return Some(Line::Spilled(symbol, spills));
     }
     if message.contains("cannot be statically determined") {
@@ -95,7 +99,11 @@ fn diagnostic<'a>(severity: &str, message: &'a str, arch: Option<Arch>) -> Optio
     }
     let symbol = ["function ", "entry ", "kernel "].iter().find_map(|lead| {
         let rest = message.rsplit_once(lead)?.1;
-        if rest.starts_with(QUOTES) { Some(quoted(rest)?.0) } else { rest.split(' ').next().filter(|_| *lead == "entry ") }
+        if rest.starts_with(QUOTES) {
+            Some(quoted(rest)?.0)
+        } else {
+            rest.split(' ').next().filter(|_| *lead == "entry ")
+        }
     });
     let repeats_a_figure = message.starts_with("Local memory used");
     let matters = symbol.is_some() || message.contains("Performance Loss") || message.contains("ignored");
@@ -114,7 +122,11 @@ fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
         from += end;
         let mut rest = line[from..].trim_start_matches(".exe").trim_start();
         if !rest.starts_with("info") {
-            rest = rest.get(..rest.len().min(4096)).and_then(|near| near.find("; ")).filter(|at| rest[..*at].contains(", line ")).map_or(rest, |at| &rest[at + 2..]);
+            rest = rest
+                .get(..rest.len().min(4096))
+                .and_then(|near| near.find("; "))
+                .filter(|at| rest[..*at].contains(", line "))
+                .map_or(rest, |at| &rest[at + 2..]);
         }
         for severity in ["info", "warning", "error", "fatal"] {
             if let Some(message) = rest.strip_prefix(severity).and_then(|rest| rest.trim_start().strip_prefix(':')) {

@@ -36,7 +36,9 @@ pub fn line_marker(line: &[u8]) -> Option<(u32, String)> {
     loop {
         let (byte, used) = match *rest {
             [] | [b'"', ..] => return Some((number, String::from_utf8_lossy(&path).into_owned())),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
+            }
             [b'\\', b'n', ..] => (b'\n', 2),
             [b'\\', escaped, ..] => (escaped, 2),
             [byte, ..] => (byte, 1),
@@ -118,7 +120,8 @@ impl Preprocessed {
     /// For each wanted place, the position of its line among all lines of code.
     pub fn ordinals(&self, wanted: &[&Location]) -> Vec<Option<usize>> {
         let mut found: Vec<BTreeMap<u32, Option<usize>>> = vec![BTreeMap::new(); self.files.len()];
-        let files: HashMap<&str, usize> = self.files.iter().enumerate().map(|(index, file)| (file.as_str(), index)).collect();
+        let files: HashMap<&str, usize> =
+            self.files.iter().enumerate().map(|(index, file)| (file.as_str(), index)).collect();
         let index = |place: &Location| files.get(place.file.as_str()).copied();
         for place in wanted {
             index(place).map(|file| found[file].insert(place.line, None));
@@ -138,10 +141,17 @@ impl Preprocessed {
         for file in self.files.iter().filter(|file| !file.is_empty()) {
             for (start, _) in messages.match_indices(file.as_str()) {
                 let rest = &messages[start + file.len()..];
-                let Some(lead) = ["(", ":", " at line "].into_iter().find(|lead| rest.starts_with(lead)) else { continue };
+                let Some(lead) = ["(", ":", " at line "].into_iter().find(|lead| rest.starts_with(lead)) else {
+                    continue;
+                };
                 let digits = rest[lead.len()..].bytes().take_while(u8::is_ascii_digit).count();
                 if let Ok(line) = rest[lead.len()..][..digits].parse() {
-                    spots.push((start, start + file.len() + lead.len() + digits, lead, Location { file: file.clone(), line }));
+                    spots.push((
+                        start,
+                        start + file.len() + lead.len() + digits,
+                        lead,
+                        Location { file: file.clone(), line },
+                    ));
                 }
             }
         }
@@ -150,7 +160,10 @@ impl Preprocessed {
         let (mut pieces, mut done) = (Vec::new(), 0);
         for ((start, end, lead, _), ordinal) in spots.iter().zip(ordinals) {
             if let Some(ordinal) = ordinal.filter(|_| *start >= done) {
-                pieces.push(Piece { text: messages[done..*start].to_owned(), place: Some((ordinal, (*lead).to_owned())) });
+                pieces.push(Piece {
+                    text: messages[done..*start].to_owned(),
+                    place: Some((ordinal, (*lead).to_owned())),
+                });
                 done = *end;
             }
         }
@@ -159,8 +172,13 @@ impl Preprocessed {
     }
 
     pub fn attach(&self, pieces: &[Piece]) -> String {
-        let place = |(ordinal, lead): &(usize, String)| self.location(*ordinal).map(|at| format!("{}{lead}{}", at.file, at.line));
-        pieces.iter().flat_map(|piece| [piece.text.clone(), piece.place.as_ref().and_then(place).unwrap_or_default()]).collect()
+        let place = |(ordinal, lead): &(usize, String)| {
+            self.location(*ordinal).map(|at| format!("{}{lead}{}", at.file, at.line))
+        };
+        pieces
+            .iter()
+            .flat_map(|piece| [piece.text.clone(), piece.place.as_ref().and_then(place).unwrap_or_default()])
+            .collect()
     }
 }
 

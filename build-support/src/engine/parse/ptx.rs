@@ -69,7 +69,8 @@ impl<'a> Tokens<'a> {
         while self.at < length {
             let start = self.at;
             let mut at = start;
-            while at < length && matches!(text[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.') {
+            while at < length && matches!(text[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.')
+            {
                 at += 1;
             }
             self.at = if at > start { at } else { at + 1 };

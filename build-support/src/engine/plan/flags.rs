@@ -17,7 +17,22 @@ pub struct Flags {
 
 const ARCH_FLAGS: [&str; 6] = ["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"];
 const OUTPUT_FLAGS: [&str; 16] = [
-    "-o", "--output-file", "-c", "--compile", "-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin", "-E", "--preprocess", "-lib", "--lib", "-dlink", "--device-link",
+    "-o",
+    "--output-file",
+    "-c",
+    "--compile",
+    "-ptx",
+    "--ptx",
+    "-cubin",
+    "--cubin",
+    "-fatbin",
+    "--fatbin",
+    "-E",
+    "--preprocess",
+    "-lib",
+    "--lib",
+    "-dlink",
+    "--device-link",
 ];
 
 impl Flags {
@@ -25,14 +40,21 @@ impl Flags {
     pub(super) fn add<'a>(&mut self, flags: impl Iterator<Item = &'a String>, linkage: &mut Linkage) -> Result<()> {
         let mut flags = flags.filter(|flag| !flag.trim().is_empty());
         while let Some(flag) = flags.next() {
-            let (name, value) = flag.split_once(['=', ' ']).map_or((flag.as_str(), None), |(name, value)| (name, Some(value)));
+            let (name, value) =
+                flag.split_once(['=', ' ']).map_or((flag.as_str(), None), |(name, value)| (name, Some(value)));
             let mut relocatable = false;
             match name {
                 "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => *linkage = Linkage::LinkTimeOptimized,
                 "-dc" | "--device-c" => relocatable = true,
-                "-rdc" | "--relocatable-device-code" => relocatable = value.or_else(|| flags.next().map(String::as_str)) == Some("true"),
-                _ if ARCH_FLAGS.contains(&name) => bail!("the flag `{flag}` chooses architectures; remove it, and use `archs` in the config or --arch"),
-                _ if OUTPUT_FLAGS.contains(&name) => bail!("the flag `{flag}` chooses the output; remove it, and use `output` in the config"),
+                "-rdc" | "--relocatable-device-code" => {
+                    relocatable = value.or_else(|| flags.next().map(String::as_str)) == Some("true")
+                }
+                _ if ARCH_FLAGS.contains(&name) => {
+                    bail!("the flag `{flag}` chooses architectures; remove it, and use `archs` in the config or --arch")
+                }
+                _ if OUTPUT_FLAGS.contains(&name) => {
+                    bail!("the flag `{flag}` chooses the output; remove it, and use `output` in the config")
+                }
                 // These choose only what is printed or kept.
                 "-keep" | "--keep" | "-v" | "--verbose" => {}
                 _ => {
@@ -64,9 +86,13 @@ impl Flags {
     /// Passes the compiler on as a flag, since CUDA 12.0 does not read `NVCC_CCBIN`.
     pub(super) fn choose_host_compiler(&mut self, default: Option<&str>) {
         let is_ccbin = |flag: &str| flag.starts_with("-ccbin") || flag.starts_with("--compiler-bindir");
-        let from_environment = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].into_iter().filter_map(env::var).any(|flags| flags.split(' ').any(is_ccbin));
+        let from_environment = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
+            .into_iter()
+            .filter_map(env::var)
+            .any(|flags| flags.split(' ').any(is_ccbin));
         if !from_environment && !self.nvcc.iter().any(|flag| is_ccbin(flag)) {
-            self.nvcc.extend(self.named_host_compiler().as_deref().or(default).map(|compiler| format!("-ccbin={compiler}")));
+            self.nvcc
+                .extend(self.named_host_compiler().as_deref().or(default).map(|compiler| format!("-ccbin={compiler}")));
         }
     }
 }

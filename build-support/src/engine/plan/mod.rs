@@ -110,7 +110,8 @@ pub fn feature_key(feature: &str) -> String {
 impl Package {
     fn enables(&self, when: &When) -> bool {
         let has = |wanted: &String| self.features.iter().any(|feature| feature_key(feature) == feature_key(wanted));
-        (when.features.is_empty() || when.features.iter().any(has)) && (when.target_env.is_empty() || when.target_env.contains(&self.target_env))
+        (when.features.is_empty() || when.features.iter().any(has))
+            && (when.target_env.is_empty() || when.target_env.contains(&self.target_env))
     }
 }
 
@@ -152,7 +153,8 @@ impl Planner<'_> {
             let relative = files::relative(&path, &config.dir);
             let wanted = |arch: &&Arch| {
                 let mut excludes = self.target.exclude.iter().chain(self.active(**arch).flat_map(|when| &when.exclude));
-                condition.is_none_or(|when| any_selects(&when.archs, **arch)) && !excludes.any(|pattern| pattern.matches(&relative))
+                condition.is_none_or(|when| any_selects(&when.archs, **arch))
+                    && !excludes.any(|pattern| pattern.matches(&relative))
             };
             archs_by_source.entry(path).or_default().extend(self.archs.iter().filter(wanted));
         }
@@ -180,7 +182,9 @@ impl Planner<'_> {
             variants.push((*arch, self.flags(*arch, output, &mut linkage)?));
         }
         if output == Output::Ptx && linkage != Linkage::WholeProgram {
-            bail!("PTX cannot be linked across files; with `rdc` or -dlto, set `output` to fatbin, cubin or static-lib");
+            bail!(
+                "PTX cannot be linked across files; with `rdc` or -dlto, set `output` to fatbin, cubin or static-lib"
+            );
         }
         let unit = |(path, archs): (PathBuf, Vec<Arch>)| {
             let variants: Vec<_> = variants.iter().filter(|(arch, _)| archs.contains(arch)).cloned().collect();
@@ -194,7 +198,10 @@ impl Planner<'_> {
             linkage,
             units: sources.into_iter().filter_map(unit).collect(),
             source_dirs: Vec::new(),
-            has_dormant_parts: self.target.when.iter().any(|when| !when.features.is_empty() && !self.package.enables(when) || !when.sources.is_empty() && !self.package.enables(when)),
+            has_dormant_parts: self.target.when.iter().any(|when| {
+                !when.features.is_empty() && !self.package.enables(when)
+                    || !when.sources.is_empty() && !self.package.enables(when)
+            }),
         })
     }
 
@@ -213,7 +220,8 @@ impl Planner<'_> {
             defines: self.additions.defines.clone(),
             nvcc: Vec::new(),
         };
-        let given = self.target.flags.iter().chain(self.active(arch).flat_map(|when| &when.flags)).chain(&self.additions.flags);
+        let given =
+            self.target.flags.iter().chain(self.active(arch).flat_map(|when| &when.flags)).chain(&self.additions.flags);
         flags.add(given, linkage)?;
         flags.choose_host_compiler(self.package.host_compiler.as_deref());
         if output == Output::StaticLib && self.package.target_env != "msvc" {

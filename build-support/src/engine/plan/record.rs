@@ -39,11 +39,16 @@ pub fn build_script_digest(package_dir: &Path) -> String {
 /// Removes the records of an earlier run of the script, before this run writes its first.
 pub fn forget_earlier_runs(out_dir: &Path) {
     static DONE: std::sync::Once = std::sync::Once::new();
-    let is_record = |path: &std::path::PathBuf| [PLAN_SUFFIX, REPORT_SUFFIX].iter().any(|suffix| path.to_string_lossy().ends_with(suffix));
-    DONE.call_once(|| files::children(out_dir).into_iter().filter(is_record).for_each(|path| drop(std::fs::remove_file(path))));
+    let is_record = |path: &std::path::PathBuf| {
+        [PLAN_SUFFIX, REPORT_SUFFIX].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))
+    };
+    DONE.call_once(|| {
+        files::children(out_dir).into_iter().filter(is_record).for_each(|path| drop(std::fs::remove_file(path)))
+    });
 }
 
 /// An artifact's name in reports. `OUT_DIR` differs with the profile and the machine, so it is not spelled out.
 pub fn artifact_unit(path: &Path, package_dir: &Path, out_dir: &Path) -> String {
-    path.strip_prefix(out_dir).map_or_else(|_| files::relative(path, package_dir), |rest| format!("$OUT_DIR/{}", files::portable(rest)))
+    path.strip_prefix(out_dir)
+        .map_or_else(|_| files::relative(path, package_dir), |rest| format!("$OUT_DIR/{}", files::portable(rest)))
 }

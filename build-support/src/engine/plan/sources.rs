@@ -11,7 +11,9 @@ use crate::engine::files;
 /// Whether a folder holds the project's own files, not build output or another package.
 pub fn is_project_folder(dir: &Path) -> bool {
     let is_target = dir.file_name().is_some_and(|name| name == "target") && dir.with_file_name("Cargo.toml").exists();
-    !files::is_hidden(dir) && !is_target && !["Cargo.toml", "CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"].iter().any(|mark| dir.join(mark).exists())
+    !files::is_hidden(dir)
+        && !is_target
+        && !["Cargo.toml", "CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"].iter().any(|mark| dir.join(mark).exists())
 }
 
 pub fn cuda_files(dir: &Path) -> Result<Vec<PathBuf>> {
@@ -29,7 +31,11 @@ pub fn without_included(sources: Vec<PathBuf>, include_dirs: &[PathBuf]) -> Resu
         let Ok(text) = files::read_text(&path, files::MAX_DATA_BYTES) else { continue };
         for name in included_names(&text) {
             let dirs = path.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
-            let Some(found) = dirs.map(|dir| files::normalize(&dir.join(name))).find(|found| found.is_file() && *found != path) else { continue };
+            let Some(found) =
+                dirs.map(|dir| files::normalize(&dir.join(name))).find(|found| found.is_file() && *found != path)
+            else {
+                continue;
+            };
             if read.insert(found.clone()) {
                 pending.push(found.clone());
             }
@@ -65,17 +71,30 @@ fn included_names(text: &str) -> Vec<&str> {
 }
 
 /// The files that the patterns name. Under a workspace's config, another package's files are left to it.
-pub(super) fn expand(config: &Config, package_dir: &Path, patterns: &[FilePattern], dirs: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+pub(super) fn expand(
+    config: &Config,
+    package_dir: &Path,
+    patterns: &[FilePattern],
+    dirs: &mut Vec<PathBuf>,
+) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for pattern in patterns {
-        let (literal, base) = (files::normalize(&config.dir.join(&pattern.text)), files::normalize(&config.dir.join(pattern.base())));
+        let (literal, base) =
+            (files::normalize(&config.dir.join(&pattern.text)), files::normalize(&config.dir.join(pattern.base())));
         let before = found.len();
         if literal.is_file() {
             found.push(literal);
         } else if base.is_dir() {
-            let enter = |dir: &Path| is_project_folder(dir) || config.dir != package_dir && dir.join("Cargo.toml").exists() && !files::is_hidden(dir);
+            let enter = |dir: &Path| {
+                is_project_folder(dir)
+                    || config.dir != package_dir && dir.join("Cargo.toml").exists() && !files::is_hidden(dir)
+            };
             let wanted = |path: &PathBuf| {
-                let spelled = if Path::new(&pattern.text).is_absolute() { files::portable(path) } else { files::relative(path, &config.dir) };
+                let spelled = if Path::new(&pattern.text).is_absolute() {
+                    files::portable(path)
+                } else {
+                    files::relative(path, &config.dir)
+                };
                 let is_header = ["h", "hpp", "cuh"].iter().any(|extension| files::has_extension(path, extension));
                 let by_name = pattern.matches_file(&spelled) && !pattern.text.ends_with('*') && !is_header;
                 !files::is_hidden(path) && (by_name || files::has_extension(path, "cu") && pattern.matches(&spelled))
@@ -84,11 +103,21 @@ pub(super) fn expand(config: &Config, package_dir: &Path, patterns: &[FilePatter
             dirs.push(base);
         }
         if found.len() == before {
-            bail!("{}: `{}` matches no source file in {}; correct the pattern or remove it", config.place(pattern.line), pattern.text, config.dir.display());
+            bail!(
+                "{}: `{}` matches no source file in {}; correct the pattern or remove it",
+                config.place(pattern.line),
+                pattern.text,
+                config.dir.display()
+            );
         }
     }
     if config.dir != package_dir {
-        let owner = |path: &Path| path.ancestors().take_while(|dir| *dir != config.dir).find(|dir| dir.join("Cargo.toml").is_file()).map(Path::to_owned);
+        let owner = |path: &Path| {
+            path.ancestors()
+                .take_while(|dir| *dir != config.dir)
+                .find(|dir| dir.join("Cargo.toml").is_file())
+                .map(Path::to_owned)
+        };
         found.retain(|path| owner(path).is_none_or(|owner| owner == package_dir));
     }
     Ok(found)

@@ -52,7 +52,11 @@ impl Key {
 
 /// The folder for the cache and for installed toolkits.
 pub fn home() -> Option<PathBuf> {
-    let base = || env::path("XDG_CACHE_HOME").or_else(|| env::path("LOCALAPPDATA")).or_else(|| Some(env::path("HOME")?.join(".cache")));
+    let base = || {
+        env::path("XDG_CACHE_HOME")
+            .or_else(|| env::path("LOCALAPPDATA"))
+            .or_else(|| Some(env::path("HOME")?.join(".cache")))
+    };
     env::path("NVOCC_CACHE_DIR").or_else(|| Some(base()?.join("nvocc"))).map(|dir| files::absolute(&dir))
 }
 
@@ -98,7 +102,9 @@ impl Cache {
         let checksum = key.and(Key::of(content)).0.to_le_bytes();
         match files::replace(&path, |file| file.write_all(content).and_then(|()| file.write_all(&checksum))) {
             Ok(()) => self.grew.store(true, Ordering::Relaxed),
-            Err(cause) => drop(self.write_error.set(Error::io("write to the cache in", path.parent().unwrap_or(&path), &cause))),
+            Err(cause) => {
+                drop(self.write_error.set(Error::io("write to the cache in", path.parent().unwrap_or(&path), &cause)))
+            }
         }
     }
 
@@ -114,7 +120,9 @@ impl Cache {
 
     /// Time of last use, size and path of every entry.
     pub fn entries(&self) -> Vec<(SystemTime, u64, PathBuf)> {
-        let entry = |path: PathBuf| fs::metadata(&path).ok().and_then(|found| Some((found.modified().ok()?, found.len(), path)));
+        let entry = |path: PathBuf| {
+            fs::metadata(&path).ok().and_then(|found| Some((found.modified().ok()?, found.len(), path)))
+        };
         self.dir.iter().flat_map(|dir| files::children(dir)).filter_map(entry).collect()
     }
 
@@ -136,7 +144,9 @@ impl Cache {
             }
         }
         let Some(cause) = self.write_error.get() else { return Ok(None) };
-        let problem = format!("{cause}; set NVOCC_CACHE_DIR to a folder that can be written, or use --no-cache or NVOCC_NO_CACHE=1");
+        let problem = format!(
+            "{cause}; set NVOCC_CACHE_DIR to a folder that can be written, or use --no-cache or NVOCC_NO_CACHE=1"
+        );
         if env::path("NVOCC_CACHE_DIR").is_some() { Err(Error::new(problem)) } else { Ok(Some(problem)) }
     }
 }

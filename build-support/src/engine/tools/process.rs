@@ -38,13 +38,20 @@ impl Finished {
         let signal = std::os::unix::process::ExitStatusExt::signal(&self.status);
         #[cfg(not(unix))]
         let signal = None::<i32>;
-        let starved = ["out of memory", "memory allocation failure", "bad_alloc", "killed"].iter().any(|sign| output.to_lowercase().contains(sign));
+        let starved = ["out of memory", "memory allocation failure", "bad_alloc", "killed"]
+            .iter()
+            .any(|sign| output.to_lowercase().contains(sign));
         // A shell reports a killed child as 128 plus the signal.
         let advice = if signal == Some(9) || self.status.code() == Some(137) || starved {
             "\nIt was killed or ran out of memory; if memory is short, run fewer compilers at once with -j."
-        } else if output.contains("unsupported GNU version") || output.contains("unsupported clang version") || output.contains("unsupported Microsoft Visual Studio") {
+        } else if output.contains("unsupported GNU version")
+            || output.contains("unsupported clang version")
+            || output.contains("unsupported Microsoft Visual Studio")
+        {
             "\nThis toolkit refuses the host compiler. Name one that it supports in NVCC_CCBIN, or use a newer toolkit."
-        } else if output.contains("Unsupported gpu architecture") || output.contains("is not defined for option 'gpu-name'") {
+        } else if output.contains("Unsupported gpu architecture")
+            || output.contains("is not defined for option 'gpu-name'")
+        {
             "\nThis toolkit does not build for that architecture; `nvcc --list-gpu-code` lists those that it does.\n\
              CUDA 13 starts at sm_75 and CUDA 12 at sm_50. Set NVCC to another, or see `cargo nvocc toolkit install`."
         } else if output.contains("Unsupported .version") {
@@ -98,7 +105,10 @@ pub fn run(mut command: Command, stdout: Option<&Path>, limit: Duration) -> Resu
     std::thread::Builder::new().spawn(collect).map_err(failed)?;
     let Ok(ended) = receiver.recv_timeout(limit) else {
         kill_tree(id);
-        bail!("{name} did not finish in {} s and was stopped; if it needs longer, set NVOCC_TIMEOUT to more seconds", limit.as_secs());
+        bail!(
+            "{name} did not finish in {} s and was stopped; if it needs longer, set NVOCC_TIMEOUT to more seconds",
+            limit.as_secs()
+        );
     };
     let (status, output) = ended.map_err(failed)?;
     // If an interrupt killed it, wait here for the exit rather than report a failure.

@@ -41,7 +41,11 @@ impl Slots {
         };
         let jobserver = client.and_then(|client| client.into_helper_thread(on_token).ok());
         let by_memory = || available_memory().map_or(usize::MAX, |bytes| (bytes / BYTES_PER_JOB) as usize);
-        let cores = || crate::engine::env::unwatched("NUM_JOBS").and_then(|jobs| jobs.parse().ok()).unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let cores = || {
+            crate::engine::env::unwatched("NUM_JOBS")
+                .and_then(|jobs| jobs.parse().ok())
+                .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+        };
         Self { limit: jobs.unwrap_or_else(|| cores().min(by_memory())).max(1), shared, jobserver }
     }
 
@@ -111,7 +115,8 @@ impl Drop for Turn<'_> {
 /// Free memory, or the container's limit where that is lower. Linux only.
 fn available_memory() -> Option<u64> {
     let read = |path| std::fs::read_to_string(path).ok();
-    let free = read("/proc/meminfo")?.split_once("MemAvailable:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10;
+    let free =
+        read("/proc/meminfo")?.split_once("MemAvailable:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10;
     let container = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.trim().parse().ok());
     Some(free.min(container.unwrap_or(u64::MAX)))
 }

@@ -54,9 +54,9 @@ fn installed_roots() -> Vec<PathBuf> {
 }
 
 fn program(variable: &str, name: &str) -> Result<PathBuf> {
-    which::which(name).map(|path| files::absolute(&path)).map_err(|_| {
-        error!("{variable} is `{name}`, which is not a program that can be run; correct it or unset it")
-    })
+    which::which(name)
+        .map(|path| files::absolute(&path))
+        .map_err(|_| error!("{variable} is `{name}`, which is not a program that can be run; correct it or unset it"))
 }
 
 impl Toolkit {
@@ -65,7 +65,9 @@ impl Toolkit {
         if let Some(value) = env::var("NVCC") {
             let mut name = value.as_str();
             // Like cc, take `sccache nvcc` as a launcher and a compiler.
-            if let Some((first, second)) = value.split_once(' ').filter(|(first, _)| which::which(first).is_ok() && !Path::new(&value).exists()) {
+            if let Some((first, second)) =
+                value.split_once(' ').filter(|(first, _)| which::which(first).is_ok() && !Path::new(&value).exists())
+            {
                 (launcher, name) = (Some(program("NVCC", first)?), second.trim());
             }
             let advice = "`cargo nvocc toolkit install` installs a compiler without root";
@@ -77,7 +79,8 @@ impl Toolkit {
         let on_path = std::iter::once_with(|| env::var("PATH").and(which::which("nvcc").ok())).flatten();
         let usual = std::iter::once_with(usual_roots).flatten().map(|root| ("a usual install folder", inside(root)));
         let installed = std::iter::once_with(installed_roots).flatten().map(|root| ("`toolkit install`", inside(root)));
-        let mut candidates = homes.chain(on_path.map(|nvcc| ("PATH", files::absolute(&nvcc)))).chain(usual).chain(installed);
+        let mut candidates =
+            homes.chain(on_path.map(|nvcc| ("PATH", files::absolute(&nvcc)))).chain(usual).chain(installed);
         if let Some((found_by, nvcc)) = candidates.find(|(_, nvcc)| nvcc.is_file()) {
             return Ok(Self { nvcc, found_by, launcher });
         }
@@ -97,7 +100,12 @@ impl Toolkit {
         let output = process::probe(command)?.success()?;
         let version = output.split_once(", V").and_then(|(_, rest)| rest.split_whitespace().next());
         version.map(str::to_owned).ok_or_else(|| {
-            error!("{} does not answer --version as nvcc does; check {}. It said:\n{}", self.nvcc.display(), self.found_by, text::shorten(output.trim(), 400))
+            error!(
+                "{} does not answer --version as nvcc does; check {}. It said:\n{}",
+                self.nvcc.display(),
+                self.found_by,
+                text::shorten(output.trim(), 400)
+            )
         })
     }
 }

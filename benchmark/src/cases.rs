@@ -1,0 +1,158 @@
+//! Each case prints its rows of the table.
+
+use crate::workload::{FLAGS, Workload};
+
+type Case = fn(&Workload);
+
+pub const ALL: [(&str, Case); 8] = [
+    ("cold", cold),
+    ("warm", warm),
+    ("cubins", cubins),
+    ("logs", logs),
+    ("tune", tune),
+    ("helper", helper),
+    ("build", build),
+    ("four", four),
+];
+
+const CHECK: &str = "cd plain; exec $NVOCC check 2> /dev/null";
+
+fn row(case: &str, ours: f64, peer: &str, theirs: f64, target: &str) {
+    let time =
+        |seconds: f64| if seconds < 1.0 { format!("{:.1} ms", seconds * 1000.0) } else { format!("{seconds:.1} s") };
+    let ratio = if ours * 2.0 < theirs { format!("1/{:.1}", theirs / ours) } else { format!("{:.3}", ours / theirs) };
+    println!("| {case} | {} | {peer}, {} | {ratio} | {target} |", time(ours), time(theirs));
+}
+
+fn cold(work: &Workload) {
+    row(
+        "cold `check`, one architecture",
+        work.run(&format!("rm -rf cache; {CHECK}")).seconds,
+        "the floor",
+        work.floor(),
+        "1.05",
+    );
+}
+
+fn four(work: &Workload) {
+    row(
+        "cold `check`, four architectures",
+        work.run(&format!("rm -rf cache; {CHECK} --arch 80,86,89,90")).seconds,
+        "the floor",
+        work.bare("80 86 89 90"),
+        "1.05",
+    );
+}
+
+fn warm(work: &Workload) {
+    work.run(CHECK);
+    let unchanged = work.median(21, CHECK);
+    row("nothing changed", unchanged.seconds, "the floor", work.floor(), "1/500");
+    let budget = work.median(21, &format!("printf '[[budget]]\\nmax-stack = 9999\\n' >> plain/nvocc.toml; {CHECK}"));
+    row("only a budget changed", budget.seconds, "the floor", work.floor(), "1/500");
+
+    // The copies are separate projects with the same file names, so the cache is already warm for them.
+    work.run("mkdir many; for i in 0 1 2 3 4 5 6 7 8 9; do cp -r plain many/$i; done");
+    let [one, ten] =
+        ["many/0/src", "many/*/src"].map(|paths| work.median(11, &format!("exec $NVOCC check {paths} 2> /dev/null")));
+    row(&format!("10x the kernels, warm ({:.0} MB)", ten.megabytes), ten.seconds, "1x", one.seconds, "12, and 100 MB");
+
+    let edit = "sed -i 's/^UNARY_OP(float, uneg_f32, -x)/UNARY_OP(float, uneg_f32, -x * 3)/' plain/src/unary.cu; ! cmp -s sources/unary.cu plain/src/unary.cu";
+    let edited = work.run(&format!("{edit} || exit 1; {CHECK}")).seconds;
+    row(
+        "one kernel of `unary.cu` edited",
+        edited,
+        "nvcc on that file",
+        work.run(&format!("$NVCC -cubin -arch=sm_90 {FLAGS} plain/src/unary.cu; cp sources/unary.cu plain/src"))
+            .seconds,
+        "none",
+    );
+}
+
+fn cubins(work: &Workload) {
+    work.floor();
+    work.run("pip install -q --target peer cuxray==0.6.0 nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92 2> /dev/null; ln -s \"$(dirname \"$NVCC\")/ptxas\" peer/nvidia/cu13/bin/");
+    let theirs = work.median(5, "export PYTHONPATH=peer CUXRAY_NO_FETCH=1 CUXRAY_TOOLCHAIN=$PWD/peer/nvidia/cu13/bin; peer/bin/cuxray ls cubins");
+    row(
+        "reading the 11 cubins",
+        work.median(21, "exec $NVOCC check cubins").seconds,
+        "`cuxray ls`",
+        theirs.seconds,
+        "1/20",
+    );
+}
+
+fn logs(work: &Workload) {
+    work.floor();
+    let dense = std::fs::read_to_string(work.dir.join("ptxas.log")).unwrap();
+    let noise = "2026-01-02T03:04:05Z    Compiling some-crate v1.2.3 (/home/runner/work/project/crates/some-crate)\n"
+        .repeat(20_000);
+    for (kind, text) in [("only ptxas lines", dense.clone()), ("a CI build's", dense + &noise)] {
+        let text = text.repeat(400_000_000 / text.len());
+        work.write("big.log", &text);
+        let megabytes = text.len() as f64 / 1e6;
+        drop(text);
+        let cost = work.median(3, "exec $NVOCC check big.log");
+        println!(
+            "| a {megabytes:.0} MB log, {kind} | {:.0} MB/s, in {:.0} MB | | | 200 MB/s |",
+            megabytes / cost.seconds,
+            cost.megabytes
+        );
+    }
+}
+
+fn tune(work: &Workload) {
+    work.run(CHECK);
+    let ours =
+        work.run("cd plain; $NVOCC tune mul_mat_q3_K --block-size 128 --format json > ../tuning 2> /dev/null").seconds;
+    let tuning: serde_json::Value = serde_json::from_slice(&std::fs::read(work.dir.join("tuning")).unwrap()).unwrap();
+    let candidates = tuning["candidates"].as_array().unwrap().len();
+    let one = work.run(&format!("$NVCC -cubin -w -arch=sm_90 {FLAGS} sources/quantized.cu")).seconds;
+    row(
+        "`tune mul_mat_q3_K`, after a `check`",
+        ours,
+        &format!("{candidates} recompiles"),
+        one * candidates as f64,
+        "1/5",
+    );
+}
+
+fn helper(work: &Workload) {
+    let arguments: String = FLAGS.split(' ').map(|flag| format!(".arg({flag:?})")).collect();
+    let theirs = format!(
+        "cudaforge::KernelBuilder::new().source_dir(\"src\").watch([\"src/compatibility.cuh\"]){arguments}.build_ptx().unwrap();"
+    );
+    let ours = format!("nvocc-build = {{ path = {:?} }}", work.repository.join("build-support"));
+    let builders = [
+        ("ours", ours.as_str(), "nvocc_build::Build::new().compile(\"kernels\");"),
+        ("theirs", "cudaforge = '=0.1.6'", &theirs),
+    ];
+    let [ours, theirs] = builders.map(|(name, dependency, script)| {
+        work.kernels(name, dependency, "");
+        work.run(&format!("cd {name}; cargo fetch -q"));
+        let build = format!("cd {name}; cargo build -q 2> /dev/null");
+        let dependencies = work.run(&build).cpu_seconds;
+        work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
+        let cold = work.run(&format!("export NVOCC_CACHE_DIR=$PWD/helper-cache; {build}")).seconds;
+        [
+            dependencies,
+            cold,
+            work.run(&format!(
+                "export NVOCC_CACHE_DIR=$PWD/helper-cache; echo '// a comment' >> {name}/src/compatibility.cuh; {build}"
+            ))
+            .seconds,
+        ]
+    });
+    row("compiling the helper, CPU time", ours[0], "cudaforge", theirs[0], "below 1");
+    row("cold helper build to PTX", ours[1], "the floor", work.floor(), "1.05");
+    row("cold helper build to PTX", ours[1], "cudaforge, which checks nothing", theirs[1], "none");
+    row("a comment in a header that all include", ours[2], "cudaforge", theirs[2], "1/15");
+}
+
+fn build(work: &Workload) {
+    work.write("made/Makefile", &format!("all: $(patsubst ../sources/%.cu,%.o,$(shell ls -S ../sources/*.cu))\n%.o: ../sources/%.cu\n\t@$(NVCC) -c -w -arch=sm_90 {FLAGS} $< -o $@\n"));
+    let [plain, watched] = ["", "$NVOCC build -q --exec --"]
+        .map(|front| work.run(&format!("cd made; rm -f *.o; {front} make -s -j $(nproc)")));
+    row("`build --exec -- make` to objects", watched.seconds, "plain make", plain.seconds, "1.03");
+    row("the same, CPU time", watched.cpu_seconds, "plain make", plain.cpu_seconds, "1.03");
+}

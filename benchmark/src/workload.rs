@@ -1,0 +1,131 @@
+//! The reference workload in a scratch folder, and a stopwatch for shell commands.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub const FLAGS: &str = "--expt-relaxed-constexpr -std=c++17 -O3";
+
+pub struct Workload {
+    pub dir: PathBuf,
+    pub repository: PathBuf,
+    floor: OnceCell<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    /// Of the largest process.
+    pub megabytes: f64,
+}
+
+impl Workload {
+    pub fn prepare() -> Self {
+        let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned();
+        let workload = Self {
+            dir: std::env::temp_dir().join(format!("nvocc-benchmark-{}", std::process::id())),
+            repository,
+            floor: OnceCell::new(),
+        };
+        workload.package("fetch", "candle-kernels = '=0.11.1'", "");
+        workload.run("cargo build -q --release --manifest-path \"$REPOSITORY/Cargo.toml\" --target-dir \"$REPOSITORY/target\"; cd fetch; cargo metadata -q --format-version 1 > ../metadata");
+        let metadata: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(workload.dir.join("metadata")).unwrap()).unwrap();
+        let candle = metadata["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == "candle-kernels")
+            .unwrap();
+        workload.run(&format!(
+            "mkdir sources; cp \"$(dirname {})\"/src/*.cu* sources; rm sources/mmvq_gguf.cu",
+            candle["manifest_path"]
+        ));
+        workload.kernels("plain", "", "");
+        workload
+    }
+
+    pub fn write(&self, name: &str, content: &str) {
+        let path = self.dir.join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    pub fn package(&self, name: &str, build_dependency: &str, script: &str) {
+        self.write(
+            &format!("{name}/Cargo.toml"),
+            &format!(
+                "[package]\nname = '{name}'\nedition = '2021'\n[build-dependencies]\n{build_dependency}\n[workspace]\n"
+            ),
+        );
+        self.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
+        self.write(&format!("{name}/src/lib.rs"), "");
+    }
+
+    /// A package that holds the workload.
+    pub fn kernels(&self, name: &str, build_dependency: &str, script: &str) {
+        self.package(name, build_dependency, script);
+        self.write(
+            &format!("{name}/nvocc.toml"),
+            &format!("archs = 90\nflags = '{FLAGS}'\noutput = 'ptx'\n[[budget]]\nmax-registers = 255\n"),
+        );
+        self.run(&format!("cp sources/* {name}/src"));
+    }
+
+    /// Runs a shell script, which must succeed. `$NVOCC` is the command under test.
+    #[expect(clippy::zombie_processes, reason = "wait4 reaps it, and also gives its use of CPU and memory")]
+    pub fn run(&self, script: &str) -> Cost {
+        let mut command = Command::new("sh");
+        command
+            .args(["-ec", script])
+            .current_dir(&self.dir)
+            .stdout(Stdio::null())
+            .env_remove("CARGO_TARGET_DIR")
+            .env("CUDA_COMPUTE_CAP", "90");
+        command
+            .env("REPOSITORY", &self.repository)
+            .env("NVOCC", self.repository.join("target/release/cargo-nvocc"))
+            .env("NVOCC_CACHE_DIR", self.dir.join("cache"));
+        let (started, child) = (Instant::now(), command.spawn().unwrap());
+        let mut status = 0;
+        // SAFETY: rusage is plain data, and both pointers are to live locals.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
+            usage
+        };
+        assert_eq!(status, 0, "this failed: {script}");
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        Cost {
+            seconds: started.elapsed().as_secs_f64(),
+            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            megabytes: usage.ru_maxrss as f64 / 1024.0,
+        }
+    }
+
+    pub fn median(&self, runs: usize, script: &str) -> Cost {
+        let mut costs: Vec<Cost> = (0..runs).map(|_| self.run(script)).collect();
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        costs[runs / 2]
+    }
+
+    /// The bare compiler on all cores, largest file first. It leaves its cubins in `cubins/`.
+    pub fn bare(&self, archs: &str) -> f64 {
+        let jobs = format!(
+            "for f in $(ls -S *.cu); do for a in {archs}; do echo -arch=sm_$a $f -o ../cubins/$f.$a.cubin; done; done"
+        );
+        self.run(&format!("mkdir -p cubins; cd sources; {jobs} | xargs -L 1 -P $(nproc) $NVCC -cubin -w -Xptxas -v {FLAGS} 2> ../ptxas.log")).seconds
+    }
+
+    pub fn floor(&self) -> f64 {
+        *self.floor.get_or_init(|| self.bare("90"))
+    }
+}
+
+impl Drop for Workload {
+    fn drop(&mut self) {
+        drop(std::fs::remove_dir_all(&self.dir));
+    }
+}
