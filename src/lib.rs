@@ -13,7 +13,6 @@ mod project;
 pub mod read;
 #[doc(hidden)]
 pub mod render;
-mod verdict;
 #[doc(hidden)]
 pub mod watch;
 

@@ -88,10 +88,11 @@ fn logs(work: &Workload) {
     let noise = "2026-01-02T03:04:05Z    Compiling some-crate v1.2.3 (/home/runner/work/project/crates/some-crate)\n"
         .repeat(20_000);
     for (kind, text) in [("only ptxas lines", dense.clone()), ("a CI build's", dense + &noise)] {
-        let text = text.repeat(400_000_000 / text.len());
-        work.write("big.log", &text);
-        let megabytes = text.len() as f64 / 1e6;
-        drop(text);
+        // Made by another process, since a child's peak memory starts at that of its parent.
+        let copies = 400_000_000 / text.len();
+        work.write("part.log", &text);
+        work.run(&format!("yes part.log | head -n {copies} | xargs cat > big.log"));
+        let megabytes = (copies * text.len()) as f64 / 1e6;
         let cost = work.median(3, "exec $NVOCC check big.log");
         println!(
             "| a {megabytes:.0} MB log, {kind} | {:.0} MB/s, in {:.0} MB | | | 200 MB/s |",
@@ -130,7 +131,8 @@ fn helper(work: &Workload) {
     let [ours, theirs] = builders.map(|(name, dependency, script)| {
         work.kernels(name, dependency, "");
         work.run(&format!("cd {name}; cargo fetch -q"));
-        let build = format!("cd {name}; cargo build -q 2> /dev/null");
+        // Cargo builds only path dependencies incrementally, and users get both from a registry or git.
+        let build = format!("cd {name}; CARGO_INCREMENTAL=0 cargo build -q 2> /dev/null");
         let dependencies = work.run(&build).cpu_seconds;
         work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
         let cold = work.run(&format!("export NVOCC_CACHE_DIR=$PWD/helper-cache; {build}")).seconds;

@@ -75,7 +75,6 @@ impl Workload {
     }
 
     /// Runs a shell script, which must succeed. `$NVOCC` is the command under test.
-    #[expect(clippy::zombie_processes, reason = "wait4 reaps it, and also gives its use of CPU and memory")]
     pub fn run(&self, script: &str) -> Cost {
         let mut command = Command::new("sh");
         command

@@ -166,14 +166,20 @@ impl Verification {
         let mut figures = vec![
             ("registers".to_owned(), model.registers.into(), function.get(Attribute::Registers)?),
             ("static shared memory".to_owned(), model.static_shared, function.get(Attribute::StaticShared)?),
-            ("largest block".to_owned(), bare.max_block_size().into(), function.get(Attribute::MaxThreads)?),
         ];
+        let required = kernel.launch_bounds.and_then(|bounds| bounds.required_threads);
+        // The driver's figure leaves a required block size out of account.
+        let unrequired = Model { max_threads: bare.max_threads.filter(|_| required.is_none()), ..bare };
+        figures.push((
+            "largest block".to_owned(),
+            unrequired.max_block_size().into(),
+            function.get(Attribute::MaxThreads)?,
+        ));
         let room = u64::from(model.limits.shared_opt_in).saturating_sub(model.static_shared);
         if model.shared_at(model.thread_limit()) > model.limits.shared_default.into() {
             function.set(Attribute::MaxDynamicShared, room)?;
         }
         model.carveout.map(|percent| function.set(Attribute::Carveout, percent.into())).transpose()?;
-        let required = kernel.launch_bounds.and_then(|bounds| bounds.required_threads);
         let sizes = model
             .block_sizes()
             .chain(kernel.occupancy.as_ref().map(|at| at.block_size))

@@ -4,6 +4,7 @@ mod packages;
 mod paths;
 mod saved;
 mod shard;
+mod verdict;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

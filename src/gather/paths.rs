@@ -35,7 +35,8 @@ pub struct Read {
 
 impl Gatherer<'_> {
     pub(super) fn plan_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>> {
-        let (mut sources, mut others): (BTreeMap<usize, Vec<PathBuf>>, Vec<(PathBuf, bool)>) = Default::default();
+        let mut sources: BTreeMap<usize, Vec<PathBuf>> = BTreeMap::new();
+        let mut others: Vec<(PathBuf, bool)> = Vec::new();
         for given in paths {
             let path = files::normalize(&self.finder.cwd.join(given));
             let found = match std::fs::metadata(&path) {

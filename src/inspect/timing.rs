@@ -120,7 +120,10 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
         false if ties + 1 == rows.len() => {
             format!("there is no real difference between the candidates; keep the kernel as it is. {unit}")
         }
-        false => format!("no cap helps: there is no real difference between the best and the kernel as it is. {unit}"),
+        false if ties == 0 => format!("no cap helps: every candidate is slower than the kernel as it is. {unit}"),
+        false => format!(
+            "no cap helps: there is no real difference between the best candidate and the kernel as it is. {unit}"
+        ),
     })
 }
 

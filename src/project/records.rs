@@ -56,7 +56,8 @@ impl Project {
             |calls: &[(PathBuf, Record)]| calls[0].1.features.iter().cloned().collect::<BTreeSet<_>>() == features;
         let runs = out_dirs(build_dir, &member.name).into_iter().map(|out_dir| (in_dir(&out_dir), out_dir));
         let is_current = |record: &Record| {
-            record.format > record::FORMAT || record.package_dir == dir && record.build_script == digest
+            let is_unreadable = record.format > record::FORMAT && record.package_dir.is_empty();
+            is_unreadable || record.package_dir == dir && record.build_script == digest
         };
         let current = runs.filter(|(calls, _)| calls.first().is_some_and(|(_, record)| is_current(record)));
         let best = current.max_by_key(|(calls, _)| {

@@ -14,8 +14,9 @@ use std::path::{Path, PathBuf};
 use crate::cli::{Common, Format};
 use crate::engine::model::Hardware;
 use crate::engine::report::{Finding, Report};
+use crate::engine::rules::Level;
 use crate::engine::{files, text};
-use crate::{Result, bail, console, error};
+use crate::{Result, Status, bail, console, error};
 
 /// A report, and what it takes to show it.
 #[derive(Default)]
@@ -42,6 +43,20 @@ impl Page {
             Format::Junit => Ok(junit::render(self)),
             Format::Html => html::render(self),
         }
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        if !self.report.failures.is_empty() {
+            Status::NotChecked
+        } else if self.report.findings.iter().any(|finding| self.fails(finding.level)) {
+            Status::Findings
+        } else {
+            Status::Passed
+        }
+    }
+
+    pub(crate) fn fails(&self, level: Level) -> bool {
+        level == Level::Error || level == Level::Warning && self.deny_warnings
     }
 
     /// Where a file of a package is on disk.

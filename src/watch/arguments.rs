@@ -60,7 +60,7 @@ impl Invocation {
                     || name.ends_with("-options")
                     || matches!(name, "-include" | "--pre-include" | "-MT" | "-MF") =>
                 {
-                    drop(value())
+                    value();
                 }
                 _ => own.push(word),
             }

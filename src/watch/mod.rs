@@ -4,4 +4,6 @@ pub mod arguments;
 pub(crate) mod collect;
 pub(crate) mod mirror;
 mod record;
+mod recorded;
 pub(crate) mod shim;
+mod unrecorded;

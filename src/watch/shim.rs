@@ -111,16 +111,11 @@ impl Shim {
         let steps = commands.as_ref().map_or(&[][..], |commands| &commands.steps);
         let last_written = steps.iter().rev().find_map(Step::output);
         let output = files::normalize(&cwd.join(invocation.output.as_deref().or(last_written).unwrap_or_default()));
-        let define = |name: &str| steps.iter().find_map(|step| step.value(&format!("-D__CUDACC_VER_{name}__")));
         let mut record = Record {
             out_dir: env::path("OUT_DIR"),
             package_dir: env::path("CARGO_MANIFEST_DIR"),
             output_stamp: record::stamp(&output),
-            toolkit: ["MAJOR", "MINOR", "BUILD"]
-                .into_iter()
-                .map(define)
-                .collect::<Option<Vec<_>>>()
-                .map(|parts| parts.join(".")),
+            toolkit: commands::toolkit_version(steps),
             output,
             cwd,
             ..Record::default()

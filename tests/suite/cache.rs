@@ -52,6 +52,12 @@ fn each_edit_reruns_only_the_stages_that_it_reaches() {
 }
 
 #[test]
+fn the_toolkits_own_headers_do_not_defeat_the_cache() {
+    let project = watched(&[("k.cu", &format!("#include <cuda/std/limits>\n{SMALL}"))]);
+    assert_eq!([check(&project, "").1, check(&project, "").1], ["cpp, cicc, ptxas", ""]);
+}
+
+#[test]
 fn ptxas_runs_only_on_the_kernels_that_changed() {
     let source =
         |values| format!("{SMALL}{}{}", heavy("steady", 40, "__launch_bounds__(1024, 2)"), heavy("edited", values, ""));

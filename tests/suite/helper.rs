@@ -109,6 +109,18 @@ fn it_reruns_for_what_matters_and_agrees_with_the_command() {
 }
 
 #[test]
+fn a_new_header_that_shadows_another_reruns_it() {
+    let project = Project::package("shadows", "HELPER", COMPILE);
+    project.write("nvocc.toml", "archs = 80\ninclude = ['early', 'late']");
+    project.write("kernels/k.cu", format!("#include <limit.h>\n{}", heavy("heavy", 50, "BOUNDS")));
+    project.write("early/other.h", "");
+    project.write("late/limit.h", "#define BOUNDS");
+    project.cargo("build").exits(0).omits("warning");
+    project.write("early/limit.h", "#define BOUNDS __launch_bounds__(1024, 2)");
+    project.cargo("build").exits(0).says("warning[spill]");
+}
+
+#[test]
 fn settings_in_code_reach_the_command() {
     let script = r#"let mut build = nvocc_build::Build::new();
         build.file("src/odd name.cu").include("a,b").define("SIZE", "(1,25)").flag("-O3").arch(86).output(nvocc_build::Output::Ptx);

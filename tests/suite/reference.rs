@@ -119,7 +119,8 @@ fn agrees_with_cuobjdump(project: &Project, file: &str) -> usize {
         }
     }
     let ours = BTreeSet::from_iter(figures(&project.json(file, 0), "symbol arch registers stack static_shared"));
-    assert_eq!(ours.symmetric_difference(&theirs).take(6).collect::<Vec<_>>(), [&String::new(); 0]);
+    let differing: Vec<_> = ours.symmetric_difference(&theirs).take(6).collect();
+    assert!(differing.is_empty(), "{differing:#?}");
     println!("{file}: {} kernels agree", ours.len());
     ours.len()
 }

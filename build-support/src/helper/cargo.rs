@@ -90,7 +90,7 @@ pub fn watch(path: &Path) {
 
 /// Watches a folder for new files, unless build output in it would rerun the script for ever.
 pub fn watch_folder(dir: &Path, out_dir: &Path) {
-    if dir.is_dir() && !out_dir.starts_with(dir) && !dir.join("Cargo.toml").exists() {
+    if dir.is_dir() && !out_dir.starts_with(dir) && !dir.starts_with(out_dir) && !dir.join("Cargo.toml").exists() {
         watch(dir);
     }
 }

@@ -2,21 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::model::Arch;
 use crate::engine::names::Name;
 use crate::engine::report::{BlockSizeFrom, Kernel, Report};
 use crate::engine::rules::{self, Level};
+use crate::engine::stored::stored;
 use crate::engine::text;
 use crate::engine::tools::cache::Key;
 
 /// Longer signatures end in a hash, so that CUTLASS does not make the file unreadable.
 const MAX_SIGNATURE_CHARS: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
     pub unit: String,
     /// The signature, free of all that changes with the folder or a library's version.
@@ -31,16 +29,32 @@ pub struct Entry {
     pub spill_loads: Option<u64>,
     pub stack: Option<u64>,
     pub static_shared: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dynamic_shared: Option<u64>,
     /// The block size came from `--block-size`, so another run may not use it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub block_size_from_flag: bool,
     /// The rules that it broke when it was recorded.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub excused: BTreeSet<String>,
     pub toolkit: Option<String>,
 }
+
+stored!(Entry {
+    package: sparse,
+    unit,
+    kernel,
+    arch: optional,
+    registers: optional,
+    occupancy: optional,
+    block_size: optional,
+    blocks: optional,
+    spill_stores: optional,
+    spill_loads: optional,
+    stack: optional,
+    static_shared: optional,
+    dynamic_shared: sparse,
+    block_size_from_flag: sparse,
+    excused: sparse,
+    toolkit: optional,
+});
 
 /// A baseline records what is wrong with a kernel, never that it could not be measured.
 pub fn can_excuse(rule: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use crate::engine::stored::stored;
 
 use super::{Baseline, Entry};
 use crate::engine::config::Config;
@@ -20,15 +20,17 @@ pub fn path_for(config: &Config, dir: &Path, top: &Path, fallback: &Path) -> Pat
     config.path.as_ref().map_or_else(|| existing.next().unwrap_or(fallback), |_| &config.dir).join(FILE_NAME)
 }
 
-#[derive(Deserialize)]
 struct Versioned {
     baseline_version: u32,
 }
 
-#[derive(Deserialize)]
+stored!(Versioned { baseline_version });
+
 struct Stored {
     kernels: Vec<Entry>,
 }
+
+stored!(Stored { kernels });
 
 impl Baseline {
     /// `None` if there is no such file.

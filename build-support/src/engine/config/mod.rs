@@ -8,17 +8,15 @@ mod values;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 pub use locate::{FILE_NAME, package_name, workspace_root};
 
 use super::model::{Arch, ArchSelector, Hardware};
 use super::names::Pattern;
 use super::rules::{Level, Rule};
+use crate::engine::stored::stored;
 
 /// What the helper builds from the sources.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
     /// One image per source, with code for every architecture and PTX for the highest.
@@ -31,6 +29,15 @@ pub enum Output {
     /// A library of host and device code, linked into the crate.
     StaticLib,
 }
+
+stored!(
+    enum Output {
+        Fatbin = "fatbin",
+        Cubin = "cubin",
+        Ptx = "ptx",
+        StaticLib = "static-lib",
+    }
+);
 
 /// How a static library gets the CUDA runtime.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use super::Case;
 use super::budget::Held;
-use crate::engine::model::{Fit, Model, WARP_SIZE};
+use crate::engine::model::{Fit, Limiter, Model, WARP_SIZE};
 use crate::engine::report::{BlockSizeFrom, BudgetSource};
 use crate::engine::rules::{self, Level, Rule};
 use crate::engine::text::{self, count, percent};
@@ -169,7 +169,11 @@ impl Case<'_> {
                 count(size.div_ceil(WARP_SIZE), "warp")
             );
         }
-        next.map_or(advice.clone(), |next| format!("{advice} (the nearest step: {next})"))
+        advice.extend(next.map(|next| format!(" (the nearest step: {next})")));
+        if fit.limiters().contains(&Limiter::Registers) {
+            advice += &format!("; `cargo nvocc tune {}` shows what a cap costs", self.argument());
+        }
+        advice
     }
 
     /// The budget's level, unless `[rules]` sets one and the entry does not.

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
-
-use super::recipe::{Job, KEEP, OUTPUT};
+use super::job::Job;
+use super::recipe::{KEEP, OUTPUT};
 use super::replay::Blob;
 use super::{Keep, figures};
 use crate::engine::config::Output;
@@ -14,6 +13,7 @@ use crate::engine::parse::log::{self, Frame, Log};
 use crate::engine::parse::ptx::{self, Entry, Ptx};
 use crate::engine::plan::Linkage;
 use crate::engine::report::Kernel;
+use crate::engine::stored::stored;
 use crate::engine::text;
 use crate::engine::tools::cache::Key;
 use crate::engine::tools::slots::Turn;
@@ -23,7 +23,7 @@ const IMPLIED_BY_PTX: [&str; 5] = ["-m64", "-g", "--generate-line-info", "--dont
 /// Past this, naming the kernels on a command line is no longer safe everywhere.
 const MAX_ENTRY_LIST_BYTES: usize = 24_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Assembled {
     pub kernels: Vec<Kernel>,
     pub warnings: String,
@@ -32,9 +32,10 @@ pub struct Assembled {
     /// Of each kernel's PTX, where kernels can be assembled one by one.
     texts: Vec<Key>,
     cubin_key: Option<Key>,
-    #[serde(skip)]
     pub cubin: Option<Blob>,
 }
+
+stored!(Assembled { kernels, warnings, functions, texts, cubin_key, cubin: skipped });
 
 impl Job<'_> {
     fn all_assembler_options(&self) -> Vec<String> {

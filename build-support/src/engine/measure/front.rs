@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::inputs::real_files;
-use super::recipe::{Job, options_file_paths};
+use super::job::Job;
+use super::options_files::options_file_paths;
 use super::replay::{Bench, Blob};
 use crate::engine::error::{Error, Result};
 use crate::engine::files;
 use crate::engine::parse::commands::{Step, Tool};
 use crate::engine::parse::preprocessed::{Location, Piece, Preprocessed, kernel_locations};
 use crate::engine::parse::ptx;
+use crate::engine::stored::stored;
 use crate::engine::tools::cache::Key;
 use crate::engine::tools::slots::Turn;
 
@@ -31,20 +31,22 @@ pub struct Front {
 }
 
 /// What cicc made of some code. Places count lines of code, so they outlive an edited comment.
-#[derive(Serialize, Deserialize)]
 struct Translated {
     files: Vec<(String, Key)>,
     ordinals: Vec<(String, usize)>,
     warnings: Vec<Piece>,
 }
 
+stored!(Translated { files, ordinals, warnings });
+
 /// The same, with places as the sources have them now.
-#[derive(Serialize, Deserialize)]
 struct Placed {
     files: Vec<(String, Key)>,
     locations: BTreeMap<String, Location>,
     warnings: String,
 }
+
+stored!(Placed { files, locations, warnings });
 
 impl Front {
     pub fn ptx(&self) -> Option<&Blob> {

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::recipe::Job;
+use super::job::Job;
 use super::replay::Bench;
 use crate::engine::error::Result;
 use crate::engine::files;
 use crate::engine::parse::commands::Step;
 use crate::engine::parse::includes::{self, Includes};
+use crate::engine::stored::stored;
 use crate::engine::tools::Memo;
 use crate::engine::tools::cache::Key;
 
@@ -25,16 +26,20 @@ const CLOCK_LAG: Duration = Duration::from_millis(12);
 pub struct Seen {
     hashes: Memo<PathBuf, Option<Key>>,
     exists: Memo<PathBuf, bool>,
-    scans: Memo<(PathBuf, String), Option<Arc<(Key, Includes)>>>,
+    /// By path and stamp.
+    scans: Memo<(PathBuf, String), Option<Scan>>,
 }
 
+type Scan = Arc<(Key, Includes)>;
+
 /// `result` holds while every file has its hash and every probed path is as it was.
-#[derive(Serialize, Deserialize)]
 struct Manifest<T> {
     files: Vec<(String, Key)>,
     probes: BTreeMap<String, bool>,
     result: T,
 }
+
+stored!(Manifest<T> { files, probes, result });
 
 /// A finished run of the preprocessor.
 pub struct Preprocessing {
@@ -86,18 +91,12 @@ impl Job<'_> {
 
     /// Keeps `result`, unless something that it depends on cannot be watched or changed meanwhile.
     pub fn remember<T: Serialize>(&self, key: Key, step: &Step, run: &Preprocessing, read: &[String], result: T) {
-        if let Some((files, probes)) = self.session.cache.dir().and_then(|_| self.watch(step, run.started, read)) {
-            self.session.cache.put(key, &Manifest { files, probes, result });
+        if let Some(manifest) = self.session.cache.dir().and_then(|_| self.watch(step, run.started, read, result)) {
+            self.session.cache.put(key, &manifest);
         }
     }
 
-    #[allow(clippy::type_complexity)]
-    fn watch(
-        &self,
-        step: &Step,
-        started: i128,
-        read: &[String],
-    ) -> Option<(Vec<(String, Key)>, BTreeMap<String, bool>)> {
+    fn watch<T>(&self, step: &Step, started: i128, read: &[String], result: T) -> Option<Manifest<T>> {
         let (seen, root) = (&self.session.seen, &self.plan().root);
         let arguments = self.arguments(step);
         let search = includes::from_arguments(&arguments)?;
@@ -108,6 +107,9 @@ impl Job<'_> {
             .chain(self.recipe.built_in_dirs.as_ref()?.iter().map(String::as_str))
             .map(Path::new)
             .collect();
+        // GCC reports a system header by its real path, whatever the folder was called.
+        let real_dirs: Vec<PathBuf> = dirs.iter().filter_map(|dir| root.join(dir).canonicalize().ok()).collect();
+        let spelled_dirs = || dirs.iter().copied().chain(real_dirs.iter().map(PathBuf::as_path));
         let mut names: BTreeSet<String> = search.forced.iter().map(|name| (*name).to_owned()).collect();
         let mut candidates: BTreeSet<PathBuf> = search.forced.iter().map(PathBuf::from).collect();
         let (mut hashes, mut computing_dirs) = (Vec::new(), BTreeSet::new());
@@ -121,7 +123,8 @@ impl Job<'_> {
             let scan = unchanged_since(&path, started)
                 .then(|| seen.scans.get((path.clone(), files::stamp(&path)), scan))??;
             let (hash, found) = &*scan;
-            let is_system = dirs.iter().any(|dir| dir.is_absolute() && !dir.starts_with(root) && path.starts_with(dir));
+            let is_system =
+                spelled_dirs().any(|dir| dir.is_absolute() && !dir.starts_with(root) && path.starts_with(dir));
             if found.reads_clock || found.unwatchable && !is_system || !unchanged_since(&path, started) {
                 return None;
             }
@@ -134,7 +137,9 @@ impl Job<'_> {
         if !computing_dirs.is_empty() {
             // `#include MACRO` could have named any file that was read, from any folder.
             let spellings = read.iter().flat_map(|file| {
-                dirs.iter().chain(&computing_dirs).filter_map(move |dir| Path::new(file).strip_prefix(dir).ok())
+                spelled_dirs()
+                    .chain(computing_dirs.iter().copied())
+                    .filter_map(move |dir| Path::new(file).strip_prefix(dir).ok())
             });
             names.extend(spellings.filter(|name| name.is_relative()).map(files::portable));
         }
@@ -151,7 +156,7 @@ impl Job<'_> {
             let missing = candidate.ancestors().take_while(|path| !seen.exists(root.join(path))).last();
             probes.insert(files::portable(missing.unwrap_or(candidate)), exists);
         }
-        Some((hashes, probes))
+        Some(Manifest { files: hashes, probes, result })
     }
 }
 

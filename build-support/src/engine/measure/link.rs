@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::figures::{self, LinkInput};
-use super::recipe::{Job, KEEP, OUTPUT, gencode};
+use super::job::{Job, gencode};
+use super::recipe::{KEEP, OUTPUT};
 use super::replay::{Bench, Blob};
 use super::{Artifact, Compiled, Keep, Kind, Measured, Variants};
 use crate::engine::config::Output;

@@ -4,7 +4,9 @@ mod assemble;
 pub mod figures;
 mod front;
 mod inputs;
+mod job;
 mod link;
+mod options_files;
 mod package;
 mod recipe;
 mod replay;
@@ -17,8 +19,9 @@ use std::time::{Duration, Instant};
 
 pub use assemble::Assembled;
 use front::Front;
-pub use recipe::options_file_paths;
-use recipe::{Job, Recipe};
+use job::Job;
+pub use options_files::options_file_paths;
+use recipe::Recipe;
 pub use replay::Blob;
 use tweak::Tweak;
 

@@ -1,8 +1,9 @@
 //! Packs one unit's PTX and cubins into a fatbin, or with its host code into an object.
 
 use super::inputs::real_files;
-use super::recipe::{Job, OUTPUT};
-use super::replay::{Blob, Made};
+use super::job::Job;
+use super::recipe::OUTPUT;
+use super::replay::{Blob, Made, Products};
 use super::{Artifact, Compiled, Keep, Kind};
 use crate::engine::config::Output;
 use crate::engine::error::Result;
@@ -52,11 +53,7 @@ pub fn pack(variants: &[(Job<'_>, Compiled)]) -> Result<Packed> {
 }
 
 impl Job<'_> {
-    fn compile_host_code(
-        &self,
-        steps: &[&Step],
-        inputs: &[(String, Blob)],
-    ) -> Result<((Vec<Blob>, String), Vec<String>)> {
+    fn compile_host_code(&self, steps: &[&Step], inputs: &[(String, Blob)]) -> Result<(Products, Vec<String>)> {
         let cache = &self.session.cache;
         let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
         let preprocessing = self.preprocessing_for(splitter)?;

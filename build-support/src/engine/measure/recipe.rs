@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::front::Front;
-use super::{Request, Session};
-use crate::engine::config::Output;
+use super::Session;
+use super::options_files::options_files;
 use crate::engine::error::{Error, Result};
-use crate::engine::model::Arch;
-use crate::engine::parse::commands::{Commands, Step, Tool};
-use crate::engine::plan::{Flags, Linkage, Plan, Unit};
-use crate::engine::report::Kernel;
+use crate::engine::parse::commands::{Commands, Step, Tool, toolkit_version};
+use crate::engine::plan::Flags;
+use crate::engine::stored::stored;
 use crate::engine::tools::cache::Key;
 use crate::engine::tools::process;
 use crate::engine::{env, files, text};
@@ -43,7 +39,7 @@ const VARIABLES: [&str; 12] = [
 /// nvcc puts its own folders in front of these.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Recipe {
     /// Each program is an absolute path.
     pub steps: Vec<Step>,
@@ -60,85 +56,7 @@ pub struct Recipe {
     pub warnings: String,
 }
 
-/// One unit on one architecture.
-#[derive(Clone)]
-pub struct Job<'a> {
-    pub session: &'a Session,
-    pub request: Request<'a>,
-    pub unit: &'a Unit,
-    pub arch: Arch,
-    pub flags: &'a Flags,
-    pub recipe: Arc<Recipe>,
-}
-
-pub fn gencode(arch: Arch, codes: &[&str]) -> String {
-    let codes = text::join(codes.iter().map(|kind| format!("{kind}_{}", arch.code())), ",");
-    format!("-gencode=arch=compute_{},code=[{codes}]", arch.code())
-}
-
-impl<'a> Job<'a> {
-    pub fn new(session: &'a Session, request: Request<'a>, unit: &'a Unit, variant: usize) -> Result<Self> {
-        let (plan, (arch, flags)) = (request.plan, &unit.variants[variant]);
-        let whole_program = plan.linkage == Linkage::WholeProgram;
-        // Code can see the list of architectures, so ask for the same list as the shipped image has.
-        let (mode, archs) = match plan.output {
-            Output::StaticLib => ("-c", unit.archs()),
-            Output::Ptx | Output::Cubin if whole_program => ("-cubin", vec![*arch]),
-            _ => ("-fatbin", unit.archs()),
-        };
-        let mut args = vec![mode.to_owned(), SOURCE.to_owned()];
-        args.extend(archs.iter().map(|arch| match plan.linkage {
-            Linkage::LinkTimeOptimized => gencode(*arch, &["compute", "lto"]),
-            _ if mode != "-cubin" && Some(arch) == archs.last() => gencode(*arch, &["sm", "compute"]),
-            _ => gencode(*arch, &["sm"]),
-        }));
-        args.extend((!whole_program).then(|| "-rdc=true".to_owned()));
-        args.extend((0..flags.includes.len()).map(|index| format!("-INVOCC_INCLUDE_{index}_")));
-        args.extend((0..flags.defines.len()).map(|index| format!("-DNVOCC_DEFINE_{index}_")));
-        let recipe = session.recipe(&plan.root, args, flags)?;
-        Ok(Self { session, request, unit, arch: *arch, flags, recipe })
-    }
-
-    pub fn plan(&self) -> &'a Plan {
-        self.request.plan
-    }
-
-    /// The step that runs `tool` for this job's architecture.
-    pub fn step(&self, tool: Tool) -> Result<&Step> {
-        let is_mine = |step: &&Step| step.tool() == tool && step.arch() == Some(self.arch) && step.output().is_some();
-        self.recipe.steps.iter().find(is_mine).ok_or_else(|| self.unknown_steps())
-    }
-
-    /// The preprocessing whose output `reader` takes.
-    pub fn preprocessing_for(&self, reader: &Step) -> Result<&Step> {
-        let feeds = |step: &&Step| step.tool() == Tool::Preprocessor && reader.reads_output_of(step);
-        self.recipe.steps.iter().find(feeds).ok_or_else(|| self.unknown_steps())
-    }
-
-    pub fn unknown_steps(&self) -> Error {
-        let steps = text::join(self.recipe.steps.iter().map(Step::name), ", ");
-        error!(
-            "`{} --dryrun` lists steps for {} that are not those of CUDA 12 or 13 ({steps}); \
-             check the flags, and that NVCC names NVIDIA's nvcc",
-            self.session.toolkit.nvcc.display(),
-            self.arch
-        )
-    }
-
-    /// Says where a kernel of this job lives.
-    pub fn place(&self, kernel: Kernel, front: &Front) -> Kernel {
-        let location = front.locations.get(&kernel.symbol);
-        Kernel {
-            package: self.plan().package.clone(),
-            unit: self.unit.source.clone(),
-            file: location.map(|at| files::relative(Path::new(&at.file), &self.plan().root)),
-            line: location.map(|at| at.line),
-            arch: Some(self.arch),
-            toolkit: Some(self.recipe.version.clone()),
-            ..kernel
-        }
-    }
-}
+stored!(Recipe { steps, variables, stamps, device_tools, host_tools, version, built_in_dirs, warnings });
 
 impl Recipe {
     pub fn set_environment(&self, command: &mut Command) {
@@ -263,9 +181,7 @@ impl Session {
         let watched: std::collections::BTreeSet<_> = programs.chain(watched).chain(device.iter().cloned()).collect();
         recipe.stamps = watched.into_iter().map(|path| (path.clone(), files::stamp(&path))).collect();
 
-        let define = |name: &str| recipe.steps.iter().find_map(|step| step.value(&format!("-D__CUDACC_VER_{name}__")));
-        let version: Option<Vec<_>> = ["MAJOR", "MINOR", "BUILD"].into_iter().map(define).collect();
-        recipe.version = version.map_or_else(|| self.toolkit.version(), |parts| Ok(parts.join(".")))?;
+        recipe.version = toolkit_version(&recipe.steps).map_or_else(|| self.toolkit.version(), Ok)?;
         recipe.device_tools =
             recipe.device_tools.with(&recipe.version).with_all(device.iter().map(|path| head_and_tail(path)));
         recipe.host_tools =
@@ -304,34 +220,4 @@ fn head_and_tail(path: &Path) -> Vec<u8> {
         Ok(bytes)
     };
     read().unwrap_or_default()
-}
-
-/// The contents of the options files that the flags name, and of those that they name in turn.
-fn options_files(root: &Path, args: &[String], variables: &[String]) -> Vec<String> {
-    options_file_paths(root, args, variables)
-        .iter()
-        .map(|path| files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default())
-        .collect()
-}
-
-pub fn options_file_paths(root: &Path, args: &[String], variables: &[String]) -> Vec<PathBuf> {
-    let split = |text: &str| shlex::split(text).unwrap_or_default();
-    let mut words: Vec<String> = args.iter().cloned().chain(variables.iter().flat_map(|flags| split(flags))).collect();
-    let (mut paths, mut at) = (Vec::new(), 0);
-    while let Some(word) = words.get(at).cloned() {
-        at += 1;
-        let Some((_, rest)) = word.split_once("-optf").or_else(|| word.split_once("--options-file")) else { continue };
-        let names = if rest.is_empty() {
-            words.get(at).cloned().unwrap_or_default()
-        } else {
-            rest.trim_start_matches(['=', ',', ' ']).to_owned()
-        };
-        for path in names.split(',').map(|name| root.join(name)) {
-            if !paths.contains(&path) {
-                words.extend(split(&files::read_text(&path, files::MAX_SETTINGS_BYTES).unwrap_or_default()));
-                paths.push(path);
-            }
-        }
-    }
-    paths
 }

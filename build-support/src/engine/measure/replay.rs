@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::recipe::{Job, KEEP, SOURCE};
+use super::job::Job;
+use super::recipe::{KEEP, SOURCE};
 use crate::engine::error::Result;
 use crate::engine::files;
 use crate::engine::parse::commands::{Step, Tool};
+use crate::engine::stored::stored;
 use crate::engine::tools::cache::{Cache, Key};
 use crate::engine::tools::process::{self, Finished};
 use crate::engine::tools::scratch::Scratch;
@@ -43,18 +43,22 @@ impl Blob {
 }
 
 /// What some steps made and said.
-#[derive(Serialize, Deserialize)]
+pub type Products = (Vec<Blob>, String);
+
+/// [`Products`] in the cache.
 pub struct Made {
     files: Vec<Key>,
     printed: String,
 }
+
+stored!(Made { files, printed });
 
 impl Made {
     pub fn save(cache: &Cache, files: &[Blob], printed: &str) -> Self {
         Self { files: files.iter().map(|file| file.save(cache)).collect(), printed: printed.to_owned() }
     }
 
-    pub fn load(&self, cache: &Cache) -> Option<(Vec<Blob>, String)> {
+    pub fn load(&self, cache: &Cache) -> Option<Products> {
         Some((self.files.iter().map(|key| Blob::load(cache, *key)).collect::<Option<_>>()?, self.printed.clone()))
     }
 }
@@ -115,7 +119,7 @@ impl Job<'_> {
         inputs: &[(String, Blob)],
         outputs: &[&str],
         prepare: impl FnOnce(&Bench<'_>) -> Result<()>,
-    ) -> Result<(Vec<Blob>, String)> {
+    ) -> Result<Products> {
         let cache = &self.session.cache;
         let key = steps.iter().fold(self.recipe.host_tools.with("make"), |key, step| self.keyed(key, step));
         let key = inputs.iter().fold(key, |key, (name, blob)| key.with(name).and(blob.key));
@@ -147,7 +151,7 @@ impl Bench<'_> {
         files::read(&self.path(name), files::MAX_DATA_BYTES)
     }
 
-    pub fn make(&self, steps: &[&Step], inputs: &[(String, Blob)], outputs: &[&str]) -> Result<(Vec<Blob>, String)> {
+    pub fn make(&self, steps: &[&Step], inputs: &[(String, Blob)], outputs: &[&str]) -> Result<Products> {
         inputs.iter().try_for_each(|(name, blob)| self.write(name, &blob.bytes))?;
         let printed = steps.iter().map(|step| self.run(step)?.success()).collect::<Result<String>>()?;
         Ok((outputs.iter().map(|name| self.read(name).map(Blob::new)).collect::<Result<_>>()?, printed))

@@ -3,20 +3,19 @@
 use std::ops::Range;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::recipe::Job;
+use super::job::Job;
 use crate::bail;
 use crate::engine::error::Result;
 use crate::engine::model::Arch;
 use crate::engine::parse::definitions::{Declaration, declarations};
 use crate::engine::plan::Plan;
+use crate::engine::stored::stored;
 use crate::engine::{env, files};
 
 /// Carries a [`Tweak`] from `tune --bench` to the helper.
 pub const VARIABLE: &str = "NVOCC_TUNE";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Tweak {
     pub package: Option<String>,
     pub unit: String,
@@ -35,6 +34,19 @@ pub struct Tweak {
     /// A file that the helper creates once it has built this, so that a benchmark cannot time the wrong code.
     pub receipt: Option<String>,
 }
+
+stored!(Tweak {
+    package: optional,
+    unit,
+    arch: optional,
+    identifier,
+    file,
+    line,
+    bounds: optional,
+    max_registers: optional,
+    isolate,
+    receipt: optional,
+});
 
 impl Tweak {
     pub fn from_environment() -> Result<Option<Self>> {

@@ -51,6 +51,10 @@ impl FromStr for Arch {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // A log has this spelling once for each kernel.
+        if let Some(Ok(number @ 10..1000)) = text.strip_prefix("sm_").map(str::parse) {
+            return Ok(Self::new(number, None));
+        }
         let lower = text.trim().to_ascii_lowercase();
         let name =
             ["sm_", "sm-", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);

@@ -2,16 +2,14 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::Limits;
+use crate::engine::stored::stored;
 
 pub const WARP_SIZE: u32 = 32;
 
 /// A resource that caps the blocks on a multiprocessor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "unstable-schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "unstable-schema", derive(schemars::JsonSchema), schemars(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Limiter {
     /// The register file.
@@ -25,6 +23,16 @@ pub enum Limiter {
     /// Named barriers, from compute capability 9.0.
     Barriers,
 }
+
+stored!(
+    enum Limiter {
+        Registers = "registers",
+        SharedMemory = "shared-memory",
+        Warps = "warps",
+        Blocks = "blocks",
+        Barriers = "barriers",
+    }
+);
 
 impl fmt::Display for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

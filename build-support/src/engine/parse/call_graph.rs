@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 /// A function, kernel or variable at module level.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     pub calls: BTreeSet<String>,
     pub is_function: bool,
@@ -18,7 +16,7 @@ pub struct Node {
 }
 
 /// Kernels that call nothing and use no dynamic shared memory are left out, to keep it small.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct CallGraph(pub BTreeMap<String, Node>);
 
 /// Everything that a kernel can reach.

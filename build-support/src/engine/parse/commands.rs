@@ -1,8 +1,7 @@
 //! Reads the commands that `nvcc --dryrun` and `nvcc -v` print.
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::model::Arch;
+use crate::engine::stored::stored;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -14,18 +13,19 @@ pub enum Tool {
     Other,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Step {
     pub program: String,
     pub args: Vec<String>,
     /// The file that takes its standard output, as with `cl.exe > file`.
     pub stdout: Option<String>,
     /// What it printed, in the output of a real run.
-    #[serde(skip)]
     pub printed: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+stored!(Step { program, args, stdout, printed: skipped });
+
+#[derive(Clone, Debug, Default)]
 pub struct Commands {
     pub variables: Vec<(String, String)>,
     pub steps: Vec<Step>,
@@ -72,6 +72,12 @@ impl Commands {
         let program = words.first()?.replace("$CICC_PATH", cicc_dir).replace("%CICC_PATH%", cicc_dir);
         Some(Step { program, args: words.split_off(1), stdout, printed: String::new() })
     }
+}
+
+/// Such as `13.0.88`, from the macros that nvcc defines.
+pub fn toolkit_version(steps: &[Step]) -> Option<String> {
+    let define = |name| steps.iter().find_map(|step| step.value(&format!("-D__CUDACC_VER_{name}__")));
+    Some(format!("{}.{}.{}", define("MAJOR")?, define("MINOR")?, define("BUILD")?))
 }
 
 fn split_windows(command: &str) -> Vec<String> {

@@ -20,7 +20,7 @@ pub fn scan(source: &[u8]) -> Includes {
         Includes { reads_clock: clock.iter().any(|name| text::contains(source, name)), ..Includes::default() };
     let is_directive = |before: &[u8]| before.trim_ascii_end().ends_with(b"#");
     found.unwatchable = text::ends_of(source, "embed").any(|end| is_directive(&source[..end - "embed".len()]));
-    for end in text::ends_of(source, "include") {
+    for end in text::ends_of(source, "include").chain(text::ends_of(source, "INCLUDE")) {
         let before = &source[..end - "include".len()];
         let asks = before.ends_with(b"has_") || before.ends_with(b"HAS_");
         if !asks && !is_directive(before) {

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{Hash, Hasher};
 
 use super::log_line::{self, Line};
 pub use super::log_line::{Frame, Usage};
 use crate::engine::model::Arch;
 
 /// What one tool said about one kernel.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub symbol: String,
     pub arch: Option<Arch>,
@@ -22,6 +23,19 @@ pub struct Record {
     /// Another record was open at the same time, and `Used` lines carry no name.
     pub interleaved: bool,
     pub notes: Vec<String>,
+}
+
+// Field by field, hashing would be the slowest part of reading a log.
+impl Hash for Record {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let (frame, usage) = (self.frame.unwrap_or_default(), self.usage.unwrap_or_default());
+        let figures = [
+            u64::from(self.arch.map_or(0, Arch::number)) << 32 | u64::from(usage.registers),
+            frame.size << 32 ^ usage.shared,
+            (frame.spill_stores << 32 ^ frame.spill_loads) as u64,
+        ];
+        (&self.symbol, figures, &self.following).hash(state);
+    }
 }
 
 /// What warnings and errors said about a symbol.
@@ -183,7 +197,7 @@ impl Lane {
                 }
             }
             Line::Error(text) if gathered.log.errors.len() < MAX_PENDING => {
-                drop(gathered.log.errors.insert(text.to_owned()))
+                gathered.log.errors.insert(text.to_owned());
             }
             Line::Error(_) => {}
         }
@@ -284,8 +298,9 @@ fn lane_of(line: &str) -> u16 {
 /// Drops colour codes, control characters and stray bytes, and folds odd spaces.
 fn clean(raw: &[u8]) -> Cow<'_, str> {
     let plain = raw.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
-    if let (true, Ok(text)) = (plain, std::str::from_utf8(raw)) {
-        return Cow::Borrowed(text);
+    if plain {
+        // SAFETY: every byte was just seen to be ASCII.
+        return Cow::Borrowed(unsafe { std::str::from_utf8_unchecked(raw) });
     }
     let text = String::from_utf8_lossy(raw);
     let mut cleaned = String::with_capacity(text.len());

@@ -1,15 +1,18 @@
 //! One line of ptxas or nvlink output, under whatever prefix a build tool gave it.
 
 use crate::engine::model::Arch;
+use crate::engine::stored::stored;
 use crate::engine::text::find;
 
 /// A function's stack frame and spills, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub size: u64,
     pub spill_stores: i64,
     pub spill_loads: i64,
 }
+
+stored!(Frame { size, spill_stores, spill_loads });
 
 /// The figures of a `Used ...` line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,10 +47,17 @@ const QUOTES: [char; 6] = ['\'', '‘', '’', '"', '`', '´'];
 
 /// Whether a raw line may matter; most lines of a build log do not.
 pub fn may_matter(line: &[u8]) -> bool {
-    [&b"ptxas"[..], b"stack frame", b"nvlink"].iter().any(|word| find(line, word).is_some())
+    if line.starts_with(b"ptxas") {
+        return !line.starts_with(b"ptxas info    : Compile time");
+    }
+    line.ends_with(b"spill loads")
+        || [&b"ptxas"[..], b"stack frame", b"nvlink"].iter().any(|word| find(line, word).is_some())
 }
 
 pub fn parse(line: &str) -> Option<Line<'_>> {
+    if let Some(frame) = plain_frame(line) {
+        return Some(Line::Frame(frame));
+    }
     let Some((linker, severity, message)) = split_tool(line) else {
         return frame(line).map(Line::Frame);
     };
@@ -58,10 +68,17 @@ pub fn parse(line: &str) -> Option<Line<'_>> {
     if severity == "info" {
         if let Some(rest) = message.strip_prefix("Compiling entry function ") {
             let (symbol, rest) = quoted(rest)?;
-            return Some(Line::Entry(symbol, quoted(rest).and_then(|(arch, _)| arch.parse().ok())));
+            return Some(Line::Entry(
+                symbol,
+                quoted(rest.trim_start_matches(" for")).and_then(|(arch, _)| arch.parse().ok()),
+            ));
         }
         if let Some(rest) = message.strip_prefix("Function properties for ") {
-            return Some(if linker { Line::LinkedEntry(quoted(rest)?.0, arch) } else { Line::Properties(rest.trim()) });
+            return Some(if linker {
+                Line::LinkedEntry(quoted(rest)?.0, arch)
+            } else {
+                Line::Properties(rest.trim_ascii())
+            });
         }
         if let Some(rest) = message.strip_prefix("Used ").or_else(|| message.strip_prefix("used ")) {
             return Some(if linker { Line::LinkedUsed(usage(rest), arch) } else { Line::Used(usage(rest)) });
@@ -112,6 +129,9 @@ fn diagnostic<'a>(severity: &str, message: &'a str, arch: Option<Arch>) -> Optio
 
 /// Splits `ptxas info    : message`, also with `file, line 9;` before the severity.
 fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
+    if let Some(message) = line.strip_prefix("ptxas info    :") {
+        return Some((false, "info", message.trim_ascii()));
+    }
     let mut from = 0;
     loop {
         let rest = &line.as_bytes()[from..];
@@ -141,13 +161,27 @@ fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
 }
 
 fn quoted(text: &str) -> Option<(&str, &str)> {
-    text.split_once(QUOTES)?.1.split_once(QUOTES)
+    let plain = text.trim_ascii_start().strip_prefix('\'').and_then(|rest| rest.split_once('\''));
+    plain.filter(|(inside, _)| inside.is_ascii()).or_else(|| text.split_once(QUOTES)?.1.split_once(QUOTES))
 }
 
 /// The number that stands just before `label`.
 fn before<T: std::str::FromStr>(text: &str, label: &str) -> Option<T> {
     let head = &text[..find(text.as_bytes(), label.as_bytes())?];
     head[head.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').len()..].parse().ok()
+}
+
+/// The line exactly as ptxas prints it, which needs no search.
+fn plain_frame(line: &str) -> Option<Frame> {
+    fn last_number<'a, T: std::str::FromStr>(text: &'a str, label: &str) -> Option<(&'a str, T)> {
+        let text = text.strip_suffix(label)?;
+        let head = text.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+        Some((head, text[head.len()..].parse().ok()?))
+    }
+    let (rest, spill_loads) = last_number(line, " bytes spill loads")?;
+    let (rest, spill_stores) = last_number(rest, " bytes spill stores, ")?;
+    let (rest, size) = last_number(rest, " bytes stack frame, ")?;
+    rest.ends_with(' ').then_some(Frame { size, spill_stores, spill_loads })
 }
 
 fn frame(line: &str) -> Option<Frame> {
@@ -161,11 +195,11 @@ fn frame(line: &str) -> Option<Frame> {
 fn usage(text: &str) -> Option<Usage> {
     let mut usage = Usage::default();
     let mut registers = None;
-    for item in text.split(',') {
-        let item = item.trim();
-        let (amount, label) = item.strip_prefix("used ").unwrap_or(item).split_once(' ')?;
+    for item in text.split([',']) {
+        let item = item.trim_ascii();
+        let (amount, label) = item.strip_prefix("used ").unwrap_or(item).split_once([' '])?;
         // Old versions print `28+16 bytes smem`.
-        let amount = amount.split('+').try_fold(0u64, |sum, part| sum.checked_add(part.parse().ok()?))?;
+        let amount = amount.split(['+']).try_fold(0u64, |sum, part| sum.checked_add(part.parse().ok()?))?;
         let is = |word| label.starts_with(word);
         if is("register") {
             registers = Some(amount.try_into().ok()?);

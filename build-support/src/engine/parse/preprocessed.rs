@@ -4,16 +4,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::engine::stored::stored;
 use crate::engine::text;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     pub file: String,
     pub line: u32,
 }
+
+stored!(Location { file, line });
 
 #[derive(Debug, Default)]
 pub struct Preprocessed {
@@ -183,11 +185,13 @@ impl Preprocessed {
 }
 
 /// Text, then a reference to a line of code and what stands between its file and its number.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Piece {
     text: String,
     place: Option<(usize, String)>,
 }
+
+stored!(Piece { text, place });
 
 /// Where each kernel is defined, from the listing of device code that cicc writes beside the PTX.
 pub fn kernel_locations(listing: &[u8]) -> BTreeMap<String, Location> {

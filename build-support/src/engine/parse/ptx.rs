@@ -187,10 +187,8 @@ impl<'a> Parser<'a> {
                 b"=" => initializer = true,
                 b";" => return Some(()),
                 _ if initializer => self.take_address(token),
-                _ if external && shared && name(token).is_some() => {
-                    if self.tokens.eat(b"[") && self.tokens.eat(b"]") {
-                        self.dynamic_shared.insert(token);
-                    }
+                _ if external && shared && name(token).is_some() && self.tokens.eat(b"[") && self.tokens.eat(b"]") => {
+                    self.dynamic_shared.insert(token);
                 }
                 _ => {}
             }

@@ -1,14 +1,12 @@
 //! The flags of one compile, and those that the user may not pass.
 
-use serde::Serialize;
-
 use super::Linkage;
 use crate::bail;
 use crate::engine::env;
 use crate::engine::error::Result;
 
 /// Includes and defines stand apart because nvcc would split them at commas and hand them to a shell.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags {
     pub nvcc: Vec<String>,
     pub includes: Vec<String>,

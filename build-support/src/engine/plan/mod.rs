@@ -8,8 +8,6 @@ mod sources;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 pub use flags::Flags;
 pub use sources::{cuda_files, is_project_folder, without_included};
 
@@ -18,6 +16,7 @@ use super::error::Result;
 use super::files;
 use super::model::Arch;
 use crate::bail;
+use crate::engine::stored::stored;
 
 /// Where sources are compiled from, and under what cargo settings.
 #[derive(Clone, Debug, Default)]
@@ -32,8 +31,7 @@ pub struct Package {
 }
 
 /// What a build script or a command line adds to the config. Paths are relative to the package.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Additions {
     pub files: Vec<String>,
     pub includes: Vec<String>,
@@ -42,6 +40,8 @@ pub struct Additions {
     pub archs: Vec<String>,
     pub output: Option<Output>,
 }
+
+stored!(optional Additions { files, includes, defines, flags, archs, output });
 
 impl Additions {
     pub fn parsed_archs(&self) -> Result<Vec<Arch>> {
@@ -59,7 +59,7 @@ pub struct Plan {
     pub cudart: Cudart,
     pub linkage: Linkage,
     pub units: Vec<Unit>,
-    /// Folders in which a new file could join the plan.
+    /// Folders in which a new file could join the plan, or shadow a header.
     pub source_dirs: Vec<PathBuf>,
     /// Whether a feature or target environment that is off would add sources or flags.
     pub has_dormant_parts: bool,
@@ -165,6 +165,7 @@ impl Planner<'_> {
             }
             archs_by_source.insert(path, self.archs.to_vec());
         }
+        source_dirs.extend(self.include_dirs());
         Ok(Plan { source_dirs, ..self.plan_sources(archs_by_source)? })
     }
 

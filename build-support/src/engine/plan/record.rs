@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::Additions;
 use crate::engine::files;
+use crate::engine::stored::stored;
 use crate::engine::tools::cache::Key;
 
 pub const PLAN_SUFFIX: &str = ".nvocc-plan.json";
@@ -16,8 +15,7 @@ pub const FORMAT: u32 = 1;
 pub const DEFER_VARIABLE: &str = "NVOCC_DEFER_VERDICT";
 
 /// One call of `compile`, `check` or `check_artifact`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Record {
     pub format: u32,
     pub helper_version: String,
@@ -30,6 +28,8 @@ pub struct Record {
     pub artifact: Option<String>,
     pub additions: Additions,
 }
+
+stored!(optional Record { format, helper_version, package_dir, build_script, features, target, artifact, additions });
 
 /// A digest of the package's `build.rs`, if it has one by that name.
 pub fn build_script_digest(package_dir: &Path) -> String {

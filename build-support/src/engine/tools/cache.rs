@@ -15,18 +15,32 @@ use crate::engine::error::{Error, Result};
 use crate::engine::{env, files, text};
 use crate::error;
 
+/// Raise it when a cached value changes its meaning, since two builds from git can share a version number.
+const FORMAT: &str = "1";
 const DEFAULT_CAP: u64 = 5 << 30;
 /// How stale an entry's time of last use may grow before a hit refreshes it.
 const TOUCH_AFTER: Duration = Duration::from_secs(3600);
 
 /// A hash of everything that a result depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(u128);
+
+impl Serialize for Key {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_u128(self.0)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Key {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        u128::deserialize(deserializer).map(Self)
+    }
+}
 
 impl Key {
     /// Versions do not share entries, so the helper and the command never misread each other's.
     pub fn new(kind: &str) -> Self {
-        Self::of(env!("CARGO_PKG_VERSION").as_bytes()).with(kind)
+        Self::of(env!("CARGO_PKG_VERSION").as_bytes()).with(FORMAT).with(kind)
     }
 
     pub fn of(content: &[u8]) -> Self {

@@ -1,11 +1,16 @@
 //! The command line.
 
+mod calc;
+mod shared;
+
+pub use calc::Calc;
+pub use shared::{Common, Format};
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
-use crate::engine::model::Arch;
 use crate::engine::{rules, text};
 
 #[derive(Debug, Parser)]
@@ -123,49 +128,6 @@ pub struct Inputs {
 }
 
 #[derive(Debug, Args)]
-pub struct Calc {
-    /// Registers per thread
-    #[arg(long, value_name = "N", required_unless_present_any = ["want_occupancy", "want_blocks", "block_size", "list_gpus"])]
-    pub registers: Option<u32>,
-    /// Shared memory that the kernel declares
-    #[arg(long, value_name = "BYTES", default_value = "0", value_parser = text::parse_bytes)]
-    pub static_shared: u64,
-    /// Named barriers; __syncthreads() is one
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=16))]
-    pub barriers: u32,
-    /// The preferred shared-memory carve-out; -1 is the default
-    #[arg(long, value_name = "PERCENT", allow_hyphen_values = true, value_parser = parse_carveout)]
-    pub carveout: Option<Carveout>,
-    /// A GPU by name, such as "RTX 4090", in place of --arch
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["device_query", "archs"])]
-    pub gpu: Option<String>,
-    /// Saved output of deviceQuery, in place of --arch; `-` reads stdin
-    #[arg(long, value_name = "FILE", conflicts_with = "archs")]
-    pub device_query: Option<PathBuf>,
-    /// Which device of the deviceQuery output
-    #[arg(long, value_name = "INDEX", requires = "device_query")]
-    pub device: Option<usize>,
-    /// Multiprocessors, where no GPU gives them
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    pub sms: Option<u32>,
-    /// Blocks in the grid, such as 4096 or 64x64, for waves and the idle tail
-    #[arg(long, value_name = "BLOCKS", value_parser = parse_grid)]
-    pub grid: Option<u64>,
-    /// Find the most registers and shared memory that reach this occupancy
-    #[arg(long, alias = "occupancy", value_name = "PERCENT", value_parser = text::parse_percent)]
-    pub want_occupancy: Option<f64>,
-    /// Find the most registers and shared memory that fit this many blocks per SM
-    #[arg(long, value_name = "N", conflicts_with = "want_occupancy", value_parser = clap::value_parser!(u32).range(1..=1024))]
-    pub want_blocks: Option<u32>,
-    /// List the GPUs that --gpu knows
-    #[arg(long)]
-    pub list_gpus: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Carveout(pub Option<u32>);
-
-#[derive(Debug, Args)]
 pub struct Tune {
     /// The kernel's name or symbol
     pub kernel: String,
@@ -188,112 +150,11 @@ pub struct Tune {
     pub higher_is_better: bool,
 }
 
-#[derive(Clone, Debug, Default, Args)]
-#[command(next_help_heading = "Shared options")]
-pub struct Common {
-    /// Architectures, such as sm_86, 86 or 8.6; repeat it or use commas
-    #[arg(long = "arch", value_name = "ARCH", global = true, value_delimiter = ',')]
-    pub archs: Vec<Arch>,
-    /// Threads per block, such as 256 or 16x16
-    #[arg(long, value_name = "THREADS", global = true, value_parser = text::parse_block_size)]
-    pub block_size: Option<u32>,
-    /// Dynamic shared memory per block, such as 4096 or "48 KiB"
-    #[arg(long, value_name = "BYTES", global = true, value_parser = text::parse_bytes)]
-    pub dynamic_shared: Option<u64>,
-    /// The config, in place of the nearest nvocc.toml
-    #[arg(long, value_name = "FILE", global = true)]
-    pub config: Option<PathBuf>,
-    /// The package's or workspace's Cargo.toml
-    #[arg(long, value_name = "FILE", global = true)]
-    pub manifest_path: Option<PathBuf>,
-    /// A package to check
-    #[arg(short, long = "package", value_name = "NAME", global = true)]
-    pub packages: Vec<String>,
-    /// Check every package of the workspace
-    #[arg(long, global = true)]
-    pub workspace: bool,
-    /// Cargo features to turn on
-    #[arg(short = 'F', long, global = true)]
-    pub features: Vec<String>,
-    /// Turn on every feature
-    #[arg(long, global = true)]
-    pub all_features: bool,
-    /// Leave the default features off
-    #[arg(long, global = true)]
-    pub no_default_features: bool,
-    /// The Rust target, for the config's `target-env` conditions
-    #[arg(long, value_name = "TRIPLE", global = true)]
-    pub target: Option<String>,
-    /// Exit 1 on warnings too
-    #[arg(long, global = true)]
-    pub deny_warnings: bool,
-    /// Install a CUDA compiler if none is found
-    #[arg(long, global = true)]
-    pub install_toolkit: bool,
-    /// Neither read nor write the cache
-    #[arg(long, global = true)]
-    pub no_cache: bool,
-    /// Compilers to run at once
-    #[arg(short, long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..=4096))]
-    pub jobs: Option<u16>,
-    /// When to use colour
-    #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
-    pub color: clap::ColorChoice,
-    /// Print only findings
-    #[arg(short, long, global = true)]
-    pub quiet: bool,
-    /// Print every kernel and finding, and what is being done
-    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
-    pub verbose: u8,
-    /// Print every kernel and finding
-    #[arg(long, global = true)]
-    pub all: bool,
-    /// Write the report here, not to stdout
-    #[arg(short, long = "output", value_name = "FILE", global = true)]
-    pub outputs: Vec<PathBuf>,
-    /// human, json, markdown, github, sarif, junit or html; repeat it as FORMAT=FILE for several
-    #[arg(long = "format", value_name = "FORMAT[=FILE]", global = true, value_parser = parse_format)]
-    pub formats: Vec<(Format, Option<PathBuf>)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Human,
-    Json,
-    Markdown,
-    Github,
-    Sarif,
-    Junit,
-    Html,
-}
-
-fn parse_format(text: &str) -> Result<(Format, Option<PathBuf>), String> {
-    let (name, file) = text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file.into())));
-    let format = Format::from_str(name, true)
-        .map_err(|_| text::suggest(name, &["human", "json", "markdown", "github", "sarif", "junit", "html"]))?;
-    Ok((format, file))
-}
-
 fn parse_shard(text: &str) -> Result<(u32, u32), String> {
     let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
     parts
         .filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000)
         .ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
-}
-
-fn parse_carveout(text: &str) -> Result<Carveout, String> {
-    match text.trim_end_matches('%').parse::<i32>() {
-        Ok(percent @ -1..=100) => Ok(Carveout(percent.try_into().ok())),
-        _ => Err("write a whole percentage from 0 to 100".to_owned()),
-    }
-}
-
-fn parse_grid(text: &str) -> Result<u64, String> {
-    let blocks =
-        text.split(['x', 'X', '×', '*']).try_fold(1u64, |blocks, side| blocks.checked_mul(side.trim().parse().ok()?));
-    blocks
-        .filter(|blocks| (1..1 << 63).contains(blocks))
-        .ok_or_else(|| "write a number of blocks, such as 4096 or 64x64".to_owned())
 }
 
 fn rules_help() -> String {
@@ -339,11 +200,5 @@ impl Cli {
         }
         arguments.insert(arguments.len().min(1), "check".into());
         Self::parse_from(arguments)
-    }
-}
-
-impl Common {
-    pub fn shows_all(&self) -> bool {
-        self.all || self.verbose > 0
     }
 }

@@ -1,16 +1,20 @@
-//! Compares a judged report with a baseline: excuses, regressions, changes and the tightened file.
+//! Compares a judged report with a baseline, figure by figure.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod excuse;
+mod update;
+
+pub use update::Update;
+
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use super::entry::{can_excuse, rounded};
-use super::pairing::pair;
-use super::{Baseline, Coverage, Entry};
+use crate::engine::baseline::entry::rounded;
+use crate::engine::baseline::pairing::pair;
+use crate::engine::baseline::{Baseline, Coverage, Entry};
 use crate::engine::config::{Config, Tolerances};
 use crate::engine::judge::model_of;
 use crate::engine::model::{Arch, Model};
-use crate::engine::report::{Change, ChangeKind, FigureChange, Finding, Kernel, Report};
-use crate::engine::rules::{self, Level};
+use crate::engine::report::{Change, ChangeKind, FigureChange, Kernel, Report};
 use crate::engine::text;
 
 pub struct Comparison<'a> {
@@ -24,12 +28,6 @@ pub struct Comparison<'a> {
     /// The units and architectures that the baseline knows in this package.
     known: HashSet<(&'a str, Option<Arch>)>,
     complete: bool,
-}
-
-/// The baseline after a run, and the kernels whose entries were kept because they would loosen.
-pub struct Update {
-    pub baseline: Baseline,
-    pub refused: Vec<String>,
 }
 
 /// How much worse `new` is than `old`; negative where it is better.
@@ -214,148 +212,5 @@ impl Comparison<'_> {
         old.excused.contains(rule)
             || rule.contains("spill")
                 && old.excused.iter().any(|known| known.starts_with("max-spill") || rule == "spill" && known == rule)
-    }
-
-    /// Excuses what the baseline records and adds regressions. `lenient` only warns of another toolkit's changes.
-    pub fn apply(&self, report: &mut Report, lenient: bool) {
-        let baseline_archs: HashSet<_> = self.baseline.entries.iter().map(|entry| entry.arch.map(Arch::base)).collect();
-        let lacks = |entry: &Entry| !baseline_archs.is_empty() && !baseline_archs.contains(&entry.arch.map(Arch::base));
-        let excused_elsewhere: HashSet<_> = self
-            .baseline
-            .entries
-            .iter()
-            .filter(|entry| !entry.excused.is_empty())
-            .map(|entry| (&entry.package, &entry.kernel))
-            .collect();
-        let other_toolkit = |old: &Entry, new: &Entry| {
-            let (then, now) = old.toolkit.as_ref().zip(new.toolkit.as_ref()).filter(|(then, now)| then != now)?;
-            Some(format!(
-                "the baseline was made with toolkit {then} and this is {now}, which is the likely cause of changes"
-            ))
-        };
-        let positions: HashMap<_, usize> =
-            report.kernels.iter().enumerate().map(|(index, kernel)| (kernel.key(), index)).collect();
-        let before = report.findings.len();
-        report.findings.retain_mut(|finding| {
-            let Some(index) = positions.get(&finding.key()).filter(|_| can_excuse(&finding.rule)) else { return true };
-            let (new, old) = (&self.new[*index], self.old[*index].as_ref().map(|(_, old)| old));
-            let cause = old.filter(|old| !moved(old, new).is_empty()).and_then(|old| other_toolkit(old, new));
-            if lacks(new) && excused_elsewhere.contains(&(&new.package, &new.kernel)) || lenient && cause.is_some() {
-                finding.level = finding.level.min(Level::Warning);
-            }
-            !old.is_some_and(|old| Self::records(old, &finding.rule) && self.holds(&finding.rule, old, new))
-        });
-        report.excused += (before - report.findings.len()) as u32;
-
-        let mut notes = BTreeSet::new();
-        for ((new, old), kernel) in self.new.iter().zip(&self.old).zip(&report.kernels) {
-            let Some((_, old)) = old else { continue };
-            let (figures, cause) = (moved(old, new), other_toolkit(old, new));
-            notes.extend(cause.clone().filter(|_| !figures.is_empty()));
-            let Some(mut level) = self.config.level(rules::REGRESSION) else { continue };
-            let name = text::shorten(&kernel.name, 100);
-            let lost = figures.iter().any(|figure| figure.exceeds(&self.config.tolerances));
-            let (message, help) = if lost {
-                level = if lenient && cause.is_some() { level.min(Level::Warning) } else { level };
-                let accept = "fix it, or accept it with `cargo nvocc baseline --accept-regressions`";
-                (
-                    format!("`{name}` is worse than its baseline: {}", text::join(&figures, ", ")),
-                    Some(cause.map_or(accept.to_owned(), |cause| format!("{cause}; {accept}"))),
-                )
-            } else if let Some(grown) =
-                figures.iter().find(|figure| figure.figure == "registers" && figure.loss() > Some(0.0))
-            {
-                level = Level::Note;
-                (format!("`{name}` uses more registers than its baseline, at no cost in occupancy: {grown}"), None)
-            } else {
-                continue;
-            };
-            report.findings.push(Finding::about(kernel, rules::REGRESSION, level, message, help));
-        }
-
-        let lacking: BTreeSet<Arch> =
-            self.new.iter().filter(|entry| lacks(entry)).filter_map(|entry| entry.arch).collect();
-        if let Some(level) = self.config.level(rules::BASELINE_LACKS_ARCH).filter(|_| !lacking.is_empty()) {
-            report.findings.push(Finding {
-                rule: rules::BASELINE_LACKS_ARCH.name.to_owned(),
-                level,
-                package: self.new[0].package.clone(),
-                message: format!(
-                    "the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there",
-                    text::join(&lacking, ", ")
-                ),
-                help: Some(format!("add them with `cargo nvocc baseline --arch {}`", text::join(&lacking, ","))),
-                ..Finding::default()
-            });
-        }
-        let mut changes = self.changes(&report.kernels);
-        changes.retain(|change| {
-            change.kind != ChangeKind::Added || !change.arch.is_some_and(|arch| lacking.contains(&arch))
-        });
-        if changes.iter().any(|change| matches!(change.kind, ChangeKind::Better | ChangeKind::Removed)) {
-            notes.insert(
-                "some kernels are better than their baseline, or gone; lock that in with `cargo nvocc baseline`"
-                    .to_owned(),
-            );
-        }
-        report.changes.extend(changes);
-        crate::engine::report::extend_unique(&mut report.notes, notes);
-    }
-
-    pub fn update(&self, accept_regressions: bool) -> Update {
-        let replaced: HashSet<usize> =
-            self.old.iter().flatten().map(|(index, _)| *index).chain(self.vanished.iter().copied()).collect();
-        let untouched = self.baseline.entries.iter().enumerate().filter(|(index, _)| !replaced.contains(index));
-        let mut update = Update {
-            baseline: Baseline { entries: untouched.map(|(_, entry)| entry.clone()).collect() },
-            refused: Vec::new(),
-        };
-        let archs: HashSet<_> = self.known.iter().map(|(_, arch)| *arch).collect();
-        for (new, old) in self.new.iter().zip(&self.old) {
-            let arch = new.arch.map(Arch::base);
-            let why = match old {
-                _ if accept_regressions => None,
-                // A first look at a unit or an architecture starts a baseline; it does not loosen one.
-                None if !(self.known.contains(&(new.unit.as_str(), arch))
-                    || self.complete && archs.contains(&arch)) =>
-                {
-                    None
-                }
-                None => (!new.excused.is_empty())
-                    .then(|| format!("it is new and breaks {}", text::join(&new.excused, ", "))),
-                Some((_, old)) => self.loosening(old, new),
-            };
-            let kept = old
-                .as_ref()
-                .map(|(index, _)| Entry { unit: new.unit.clone(), ..self.baseline.entries[*index].clone() });
-            let within_tolerance = old
-                .as_ref()
-                .is_some_and(|(_, old)| moved(old, new).iter().any(|figure| figure.exceeds(&Tolerances::default())));
-            // Small losses must not add up, so the older figures stay.
-            update.baseline.entries.extend(if why.is_some() || within_tolerance && !accept_regressions {
-                kept
-            } else {
-                Some(new.clone())
-            });
-            update.refused.extend(why.map(|why| {
-                format!(
-                    "`{}` in {}{}: {why}",
-                    text::shorten(&new.kernel, 100),
-                    new.unit,
-                    new.arch.map(|arch| format!(" on {arch}")).unwrap_or_default()
-                )
-            }));
-        }
-        update
-    }
-
-    fn loosening(&self, old: &Entry, new: &Entry) -> Option<String> {
-        let figures = moved(old, new);
-        let worse = figures.iter().any(|figure| figure.exceeds(&self.config.tolerances) || figure.new.is_none());
-        if worse || new.excused.iter().any(|rule| Self::records(old, rule) && !self.holds(rule, old, new)) {
-            return Some(text::join(&figures, ", "));
-        }
-        let gained: Vec<_> = new.excused.iter().filter(|rule| !Self::records(old, rule)).collect();
-        (!gained.is_empty()).then(|| format!("it now breaks {}", text::join(gained, ", ")))
     }
 }

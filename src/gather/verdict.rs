@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::Result;
 use crate::engine::baseline::Baseline;
 use crate::engine::files;
 use crate::engine::judge::Judge;
 use crate::engine::model::Hardware;
 use crate::engine::report::{Failure, PackageRoot, Report};
-use crate::engine::rules::Level;
 use crate::gather::Gatherer;
 use crate::project::repository_root;
 use crate::render::Page;
-use crate::{Result, Status};
 
 impl Gatherer<'_> {
     /// Occupancy, budgets and the built-in rules.
@@ -106,21 +105,5 @@ impl Gatherer<'_> {
             all: common.shows_all(),
             quiet: common.quiet,
         }
-    }
-}
-
-impl Page {
-    pub(crate) fn status(&self) -> Status {
-        if !self.report.failures.is_empty() {
-            Status::NotChecked
-        } else if self.report.findings.iter().any(|finding| self.fails(finding.level)) {
-            Status::Findings
-        } else {
-            Status::Passed
-        }
-    }
-
-    pub(crate) fn fails(&self, level: Level) -> bool {
-        level == Level::Error || level == Level::Warning && self.deny_warnings
     }
 }

@@ -1,0 +1,100 @@
+//! The options that every command takes.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::engine::model::Arch;
+use crate::engine::text;
+
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct Common {
+    /// Architectures, such as sm_86, 86 or 8.6; repeat it or use commas
+    #[arg(long = "arch", value_name = "ARCH", global = true, value_delimiter = ',')]
+    pub archs: Vec<Arch>,
+    /// Threads per block, such as 256 or 16x16
+    #[arg(long, value_name = "THREADS", global = true, value_parser = text::parse_block_size)]
+    pub block_size: Option<u32>,
+    /// Dynamic shared memory per block, such as 4096 or "48 KiB"
+    #[arg(long, value_name = "BYTES", global = true, value_parser = text::parse_bytes)]
+    pub dynamic_shared: Option<u64>,
+    /// The config, in place of the nearest nvocc.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    pub config: Option<PathBuf>,
+    /// The package's or workspace's Cargo.toml
+    #[arg(long, value_name = "FILE", global = true)]
+    pub manifest_path: Option<PathBuf>,
+    /// A package to check
+    #[arg(short, long = "package", value_name = "NAME", global = true)]
+    pub packages: Vec<String>,
+    /// Check every package of the workspace
+    #[arg(long, global = true)]
+    pub workspace: bool,
+    /// Cargo features to turn on
+    #[arg(short = 'F', long, global = true)]
+    pub features: Vec<String>,
+    /// Turn on every feature
+    #[arg(long, global = true)]
+    pub all_features: bool,
+    /// Leave the default features off
+    #[arg(long, global = true)]
+    pub no_default_features: bool,
+    /// The Rust target, for the config's `target-env` conditions
+    #[arg(long, value_name = "TRIPLE", global = true)]
+    pub target: Option<String>,
+    /// Exit 1 on warnings too
+    #[arg(long, global = true)]
+    pub deny_warnings: bool,
+    /// Install a CUDA compiler if none is found
+    #[arg(long, global = true)]
+    pub install_toolkit: bool,
+    /// Neither read nor write the cache
+    #[arg(long, global = true)]
+    pub no_cache: bool,
+    /// Compilers to run at once
+    #[arg(short, long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub jobs: Option<u16>,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
+    pub color: clap::ColorChoice,
+    /// Print only findings
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Print every kernel and finding, and what is being done
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// Print every kernel and finding
+    #[arg(long, global = true)]
+    pub all: bool,
+    /// Write the report here, not to stdout
+    #[arg(short, long = "output", value_name = "FILE", global = true)]
+    pub outputs: Vec<PathBuf>,
+    /// human, json, markdown, github, sarif, junit or html; repeat it as FORMAT=FILE for several
+    #[arg(long = "format", value_name = "FORMAT[=FILE]", global = true, value_parser = parse_format)]
+    pub formats: Vec<(Format, Option<PathBuf>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+    Markdown,
+    Github,
+    Sarif,
+    Junit,
+    Html,
+}
+
+impl Common {
+    pub fn shows_all(&self) -> bool {
+        self.all || self.verbose > 0
+    }
+}
+
+fn parse_format(text: &str) -> Result<(Format, Option<PathBuf>), String> {
+    let (name, file) = text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file.into())));
+    let format = Format::from_str(name, true)
+        .map_err(|_| text::suggest(name, &["human", "json", "markdown", "github", "sarif", "junit", "html"]))?;
+    Ok((format, file))
+}
