@@ -119,13 +119,17 @@ fn download(version: &str, scratch: &Path) -> Result<PathBuf> {
         .ok_or_else(|| error!("the packages of CUDA {version} hold no nvcc"))?;
     if cfg!(unix) {
         // nvcc and linkers look for names that wheels cannot hold, since wheels have no links.
-        let runtime = files::children(&root.join("lib"))
-            .into_iter()
-            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))
-            .find(|name| name.starts_with("libcudart.so."));
-        for (target, link) in
-            runtime.map(|name| (name, "lib/libcudart.so")).into_iter().chain([("lib".to_owned(), "lib64")])
-        {
+        let libraries = files::children(&root.join("lib"));
+        let versioned = |stem: &str| {
+            libraries.iter().filter_map(|path| path.file_name()?.to_str()).find(|name| name.starts_with(stem))
+        };
+        files::create_dir(&root.join("nvvm/lib64"))?;
+        let links = [
+            Some(("lib".to_owned(), "lib64")),
+            versioned("libcudart.so.").map(|name| (name.to_owned(), "lib/libcudart.so")),
+            versioned("libnvvm.so.").map(|name| (format!("../../lib/{name}"), "nvvm/lib64/libnvvm.so")),
+        ];
+        for (target, link) in links.into_iter().flatten() {
             if root.join(link).symlink_metadata().is_err() {
                 files::link(Path::new(&target), &root.join(link))?;
             }

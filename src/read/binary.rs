@@ -17,6 +17,9 @@ const UNPACK_ALLOWANCE: u64 = 1 << 30;
 const MAX_EXPANSION: u64 = 100;
 const MAX_KERNELS: usize = 1_000_000;
 
+pub const AWAITS_LINK: &str =
+    "it holds code for link-time optimization, which has no figures before the device link; check the linked file";
+
 #[derive(Default)]
 pub struct Found {
     pub kernels: Vec<Kernel>,
@@ -37,6 +40,7 @@ struct Search<'a> {
     wanted: &'a [Arch],
     keep_cubins: bool,
     allowance: u64,
+    awaits_link: bool,
     found: Found,
 }
 
@@ -46,6 +50,7 @@ pub fn read(bytes: &[u8], wanted: &[Arch], keep_cubins: bool) -> Result<Found, S
         wanted,
         keep_cubins,
         allowance: UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION,
+        awaits_link: false,
         found: Found::default(),
     };
     if cubin::is_cubin(bytes) {
@@ -75,6 +80,11 @@ pub fn read(bytes: &[u8], wanted: &[Arch], keep_cubins: bool) -> Result<Found, S
         }
     }
     let mut found = search.found;
+    // A program or shared library keeps the input of its device link beside the result.
+    let is_program = bytes.starts_with(b"\x7fELF") && matches!(cubin::integer(bytes, 16, 2), Some(2 | 3));
+    if search.awaits_link && (!is_program || found.kernels.is_empty() && found.other_archs.is_empty()) {
+        return Err(AWAITS_LINK.to_owned());
+    }
     // A linked library keeps its relocatable input too.
     let is_linked = |kernel: &Kernel| kernel.unreliable.as_deref() != Some(NOT_LINKED);
     let linked: HashSet<_> = found
@@ -148,7 +158,7 @@ impl Search<'_> {
                 self.found.only_as_ptx.extend(text::contains(&content, ".entry").then(|| content.into_owned()));
             }
             None if of(Code::Ptx).next().is_none() && !images.is_empty() => {
-                return Err("it holds code for link-time optimization, which has no figures before the device link; check the linked file".to_owned());
+                self.awaits_link = true;
             }
             None => self.found.other_archs.extend(images.iter().map(|image| image.arch)),
         }

@@ -1,11 +1,11 @@
 //! Picks the records that belong to the build that just ended.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::record::{self, Record};
 use super::recorded::Stored;
+use super::unrecorded::Recorded;
 use crate::engine::files;
 use crate::gather::Gatherer;
 use crate::project::Project;
@@ -61,15 +61,21 @@ impl Gatherer<'_> {
                 stored.push(Stored { dir, subject: self.subject(&project), record });
             }
         }
-        let recorded_outputs: HashSet<PathBuf> = stored.iter().map(|stored| stored.record.output.clone()).collect();
+        let recorded = Recorded {
+            outputs: stored.iter().map(|stored| stored.record.output.clone()).collect(),
+            optimizes: stored
+                .iter()
+                .flat_map(|stored| &stored.record.modules)
+                .any(|module| module.for_optimized_link.is_some()),
+        };
         self.add_recorded(&stored)?;
         match scope {
             Scope::Cargo(scripts) => {
-                scripts.iter().try_for_each(|script| self.add_from_out_dir(script, &recorded_outputs, records))
+                scripts.iter().try_for_each(|script| self.add_from_out_dir(script, &recorded, records))
             }
             Scope::Command(_) => {
                 let (project, cwd) = (self.finder.here()?, self.finder.cwd.clone());
-                self.add_unrecorded(&project, &cwd, &recorded_outputs, records)
+                self.add_unrecorded(&project, &cwd, &recorded, records)
             }
         }
     }

@@ -30,7 +30,8 @@ pub struct Record {
 pub struct Module {
     pub source: PathBuf,
     pub ptx: String,
-    pub for_optimized_link: bool,
+    /// Its virtual architecture, if it was compiled for link-time optimization. `ptx` may then hold no PTX.
+    pub for_optimized_link: Option<Arch>,
     /// By symbol or, where nvcc keeps no listing, by identifier.
     pub locations: BTreeMap<String, Location>,
     pub assemblies: Vec<Run>,
@@ -41,7 +42,8 @@ pub struct Module {
 pub struct Run {
     pub arch: Arch,
     pub options: Vec<String>,
-    pub log: String,
+    /// `None` where it cannot be told from another run's.
+    pub log: Option<String>,
     pub cubin: String,
 }
 

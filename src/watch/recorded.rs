@@ -1,6 +1,6 @@
 //! Turns the recorded nvcc calls into kernels.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::record::{Module, Record, Run};
@@ -9,6 +9,7 @@ use crate::engine::measure::{Blob, Keep};
 use crate::engine::model::Arch;
 use crate::engine::names::Name;
 use crate::engine::parse::log::Log;
+use crate::engine::parse::log_line::Frame;
 use crate::engine::parse::{cubin, ptx};
 use crate::engine::plan::record as helper;
 use crate::engine::report::Kernel;
@@ -27,7 +28,8 @@ pub(super) struct Stored {
 struct Compiled {
     ptx: ptx::Ptx,
     kernels: Vec<Kernel>,
-    logs: HashMap<Arch, Log>,
+    /// The frames of its other functions, for each architecture that it was assembled for.
+    functions: HashMap<Arch, BTreeMap<String, Frame>>,
 }
 
 impl Gatherer<'_> {
@@ -40,12 +42,20 @@ impl Gatherer<'_> {
         for (stored, link) in
             stored.iter().flat_map(|stored| stored.record.links.iter().map(move |link| (stored, link)))
         {
-            let mut members: Vec<&mut Compiled> = modules
-                .iter()
-                .zip(&mut outcomes)
-                .filter(|((own, _), _)| own.subject == stored.subject)
-                .flat_map(|(_, outcome)| outcome)
-                .collect();
+            let mut members: BTreeMap<_, &mut Compiled> = BTreeMap::new();
+            for ((own, module), outcome) in modules.iter().zip(&mut outcomes) {
+                let Ok(compiled) = outcome else { continue };
+                let optimizes = module.for_optimized_link.is_some_and(|own| own <= link.arch);
+                let place = (&own.record.output, &module.source);
+                // Of a source's several virtual architectures, the link takes the highest that fits.
+                if own.subject == stored.subject
+                    && (optimizes || compiled.functions.contains_key(&link.arch))
+                    && members.get(&place).is_none_or(|rival| rival.ptx.target < compiled.ptx.target)
+                {
+                    members.insert(place, compiled);
+                }
+            }
+            let mut members: Vec<&mut Compiled> = members.into_values().collect();
             if let Err(problem) = apply_link(&stored.dir, link, &mut members) {
                 self.subjects[stored.subject].fail(&files::portable(&stored.record.output), problem);
             }
@@ -61,7 +71,9 @@ impl Gatherer<'_> {
             };
             let mut kernels = match outcome {
                 Ok(compiled)
-                    if module.for_optimized_link && compiled.kernels.is_empty() && !compiled.ptx.entries.is_empty() =>
+                    if module.for_optimized_link.is_some()
+                        && compiled.kernels.is_empty()
+                        && !compiled.ptx.entries.is_empty() =>
                 {
                     subject.fail(&name(&module.source), "it was compiled for link-time optimization, and no device link of this build holds its kernels");
                     continue;
@@ -97,13 +109,20 @@ impl Gatherer<'_> {
     fn compiled(&self, stored: &Stored, module: &Module) -> Result<Compiled> {
         let read = |name: &str| files::read(&stored.dir.join(name), files::MAX_DATA_BYTES);
         let blob = Blob::new(read(&module.ptx)?);
-        let mut compiled =
-            Compiled { ptx: ptx::parse(&blob.bytes).map_err(Error::new)?, kernels: Vec::new(), logs: HashMap::new() };
-        if module.assemblies.is_empty() && (compiled.ptx.entries.is_empty() || module.for_optimized_link) {
+        let ptx = match module.for_optimized_link.filter(|_| !ptx::is_ptx(&blob.bytes)) {
+            None => ptx::parse(&blob.bytes).map_err(Error::new)?,
+            target => {
+                let entry = |symbol: &String| ptx::Entry { symbol: symbol.clone(), ..ptx::Entry::default() };
+                let entries = module.locations.keys().map(entry).collect();
+                ptx::Ptx { target, names_only: true, entries, ..ptx::Ptx::default() }
+            }
+        };
+        let mut compiled = Compiled { ptx, kernels: Vec::new(), functions: HashMap::new() };
+        if module.assemblies.is_empty() && (compiled.ptx.entries.is_empty() || module.for_optimized_link.is_some()) {
             return Ok(compiled);
         }
-        let assemble = |archs: &[Arch], flags: &[String]| -> Result<Vec<Kernel>> {
-            let assembled = artifact::measure_ptx(
+        let assemble = |archs: &[Arch], flags: &[String]| {
+            artifact::measure_ptx(
                 self.session()?,
                 &blob,
                 &module.source,
@@ -111,32 +130,31 @@ impl Gatherer<'_> {
                 archs,
                 flags,
                 Keep::Nothing,
-            )?;
-            Ok(assembled.into_iter().flat_map(|assembled| assembled.kernels).collect())
+            )
         };
         if module.assemblies.is_empty() {
             let mut archs = self.archs_for_ptx(stored.subject)?;
             archs.retain(|arch| compiled.ptx.target.is_some_and(|target| target.assembled_for(*arch).is_some()));
-            compiled.kernels = assemble(&archs, &[])?;
+            compiled.kernels = assemble(&archs, &[])?.into_iter().flat_map(|assembled| assembled.kernels).collect();
         }
         for run in &module.assemblies {
-            let (log, entries) = (Log::parse(&run.log), compiled.ptx.entries.iter().collect::<Vec<_>>());
-            // A bare cubin was built without `-v`, and nvcc's threads can mix their logs.
-            let again = || {
-                assemble(
-                    &[run.arch],
-                    &run.options
-                        .iter()
-                        .filter(|option| *option != "-m64")
-                        .map(|option| format!("-Xptxas={option}"))
-                        .collect::<Vec<_>>(),
-                )
+            let (cubin, entries) = (read(&run.cubin)?, compiled.ptx.entries.iter().collect::<Vec<_>>());
+            let logged = run.log.as_deref().map(Log::parse).and_then(|log| {
+                Some((figures::of_assembly(&log, &cubin, &compiled.ptx, &entries).ok()?, log.functions))
+            });
+            let (mut kernels, functions) = match logged {
+                Some(logged) => logged,
+                // A bare cubin was built without `-v`, and nvcc's threads can mix their logs.
+                None => {
+                    let options = run.options.iter().filter(|option| *option != "-m64");
+                    let flags: Vec<String> = options.map(|option| format!("-Xptxas={option}")).collect();
+                    let assembled = assemble(&[run.arch], &flags)?.remove(0);
+                    (assembled.kernels, assembled.functions)
+                }
             };
-            let mut kernels =
-                figures::of_assembly(&log, &read(&run.cubin)?, &compiled.ptx, &entries).or_else(|_| again())?;
             kernels.iter_mut().for_each(|kernel| kernel.arch = Some(run.arch));
             compiled.kernels.append(&mut kernels);
-            compiled.logs.insert(run.arch, log);
+            compiled.functions.insert(run.arch, functions);
         }
         Ok(compiled)
     }
@@ -151,15 +169,17 @@ fn apply_link(dir: &Path, link: &Run, members: &mut [&mut Compiled]) -> Result<(
     let inputs = members.iter().zip(&before).map(|(member, kernels)| LinkInput {
         ptx: &member.ptx,
         kernels,
-        functions: member.logs.get(&link.arch).map(|log| &log.functions),
+        functions: member.functions.get(&link.arch),
     });
     if cubin::parse(&image).map_err(Error::new)?.kernels.is_empty() {
         return Ok(());
     }
-    let after = figures::of_link(&Log::parse(&link.log), &image, &inputs.collect::<Vec<_>>()).map_err(Error::new)?;
+    let after =
+        figures::of_link(&Log::parse(link.log.as_deref().unwrap_or_default()), &image, &inputs.collect::<Vec<_>>())
+            .map_err(Error::new)?;
     for ((member, before), mut linked) in members.iter_mut().zip(before).zip(after) {
         // A module is in this link if it waited for one here, or was never assembled at all.
-        if before.is_empty() && !member.logs.is_empty()
+        if before.is_empty() && !member.functions.is_empty()
             || member.kernels.iter().any(|kernel| kernel.arch == Some(link.arch) && !waits(kernel))
         {
             continue;

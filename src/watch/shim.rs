@@ -153,8 +153,10 @@ impl Keeper<'_> {
 
     fn runs<'s>(&mut self, steps: impl Iterator<Item = &'s Step>) -> Result<Vec<Run>> {
         let real = steps.filter_map(|step| Some((step, step.arch()?, step.output()?)));
+        let attributed = self.steps.iter().all(printed_its_own_log);
         real.map(|(step, arch, cubin)| {
-            Ok(Run { arch, options: step.assembler_options(), log: step.printed.clone(), cubin: self.keep(cubin)? })
+            let log = attributed.then(|| step.printed.clone());
+            Ok(Run { arch, options: step.assembler_options(), log, cubin: self.keep(cubin)? })
         })
         .collect()
     }
@@ -178,13 +180,30 @@ impl Keeper<'_> {
             record.modules.push(Module {
                 source: files::normalize(&record.cwd.join(source)),
                 ptx: self.keep(ptx)?,
-                for_optimized_link: cicc.is_some_and(|cicc| cicc.has("-olto")),
+                for_optimized_link: cicc.filter(|cicc| cicc.has("-olto") || cicc.has("-lto")).and_then(Step::arch),
                 locations: cicc.map(locations).unwrap_or_default(),
                 assemblies: self.runs(of(Tool::Assembler).filter(|step| step.has(ptx)))?,
             });
         }
         record.links = self.runs(of(Tool::Linker))?;
         Ok(())
+    }
+}
+
+/// nvcc's threads print each log when its step ends, which can be after another step was announced.
+fn printed_its_own_log(step: &Step) -> bool {
+    let mut figures = step.printed.lines().filter(|line| line.starts_with("ptxas info"));
+    match step.tool() {
+        _ if !step.threaded => true,
+        Tool::Assembler => {
+            let starts_module = |line: &str| line.contains("bytes gmem");
+            let records = log::Log::parse(&step.printed).records;
+            figures.next().is_some_and(starts_module)
+                && !figures.any(starts_module)
+                && !records.is_empty()
+                && records.iter().all(|record| record.arch == step.arch())
+        }
+        _ => figures.next().is_none(),
     }
 }
 

@@ -9,14 +9,17 @@ use crate::engine::plan::record as helper;
 use crate::engine::{files, text};
 use crate::gather::{Gatherer, Input};
 use crate::project::{Project, records};
+use crate::read::binary::AWAITS_LINK;
+
+/// What the records account for.
+pub(super) struct Recorded {
+    pub outputs: HashSet<PathBuf>,
+    /// Some were compiled for link-time optimization, so objects without figures are to be expected.
+    pub optimizes: bool,
+}
 
 impl Gatherer<'_> {
-    pub(super) fn add_from_out_dir(
-        &mut self,
-        script: &Script,
-        recorded: &HashSet<PathBuf>,
-        records: &Path,
-    ) -> Result<()> {
+    pub(super) fn add_from_out_dir(&mut self, script: &Script, recorded: &Recorded, records: &Path) -> Result<()> {
         let calls = records::in_dir(&script.out_dir);
         let project = self.project_of(script)?;
         for (path, call) in &calls {
@@ -48,7 +51,7 @@ impl Gatherer<'_> {
         &mut self,
         project: &Project,
         dir: &Path,
-        recorded: &HashSet<PathBuf>,
+        recorded: &Recorded,
         records: &Path,
     ) -> Result<()> {
         let own = records.parent().unwrap_or(records);
@@ -64,7 +67,7 @@ impl Gatherer<'_> {
             ["o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx"]
                 .iter()
                 .any(|extension| files::has_extension(path, extension))
-                && !recorded.contains(path)
+                && !recorded.outputs.contains(path)
         });
         if paths.is_empty() {
             return Ok(());
@@ -89,6 +92,7 @@ impl Gatherer<'_> {
                     seen_in.extend((!read.kernels.is_empty()).then_some(unit));
                     subject.add(read.kernels);
                 }
+                Err(problem) if recorded.optimizes && problem.to_string() == AWAITS_LINK => {}
                 Err(problem) => subject.fail(&unit, problem),
             }
         }

@@ -93,6 +93,49 @@ fn the_recording_nvcc_changes_no_output_and_no_artifact() {
     assert_eq!(figures(&report, FIGURES), figures(&project.json("check k.cu --arch 80,86", 0), FIGURES));
 }
 
+fn linked_project(config: &str) -> Project {
+    let caller = "extern __device__ float big(float*, int);\n__global__ void outer(float* p, int n) { p[0] = big(p, n); }\nvoid* use = (void*)outer;";
+    Project::with(&[
+        ("a.cu", &format!("{caller}\n{}void* keep = (void*)tight;", tight())),
+        ("b.cu", &format!("__device__ float big(float* p, int n) {{ {} return sum; }}", pressure(90))),
+        ("nvocc.toml", config),
+    ])
+}
+
+#[test]
+fn a_link_for_two_architectures_under_nvccs_own_threads() {
+    let mut project = linked_project("archs = [80, 90]\nrdc = true\nflags = '-maxrregcount=32 --threads 4'");
+    let fields = format!("{FIGURES} callee_spill_stores");
+    let expected = figures(&project.json("", 0), &fields);
+    let nvcc = "nvcc -t4 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90";
+    let libraries = NVCC.with_file_name("../lib");
+    let script = format!("{nvcc} -maxrregcount=32 -dc a.cu b.cu && {nvcc} -dlink a.o b.o -L{}", libraries.display());
+    assert_eq!(figures(&project.json(&format!("build --exec -- sh -c '{script}'"), 0), &fields), expected);
+    assert_eq!(figures(&project.set("NVCC_APPEND_FLAGS", "-t4").json("", 0), &fields), expected);
+}
+
+#[test]
+fn code_that_has_no_ptx_before_its_optimized_link() {
+    let project = linked_project("archs = [80, 90]\nflags = '-maxrregcount=32 -dlto'");
+    // nvlink in NVIDIA's wheels does not find libnvvm by itself.
+    if !NVCC.with_file_name("../nvvm/lib64/libnvvm.so").exists() {
+        return skip("this toolkit's nvcc cannot link with -dlto");
+    }
+    let gencode = |code| {
+        format!("nvcc -maxrregcount=32 -gencode arch=compute_80,code={code}_80 -gencode arch=compute_90,code={code}_90")
+    };
+    let script = format!(
+        "{} -dc a.cu b.cu && {} -dlto -shared a.o b.o -o k.so",
+        gencode("lto").replace("nvcc", "nvcc -Xcompiler -fPIC"),
+        gencode("sm")
+    );
+    let expected = project.json("", 0);
+    let built = project.json(&format!("build --exec -- sh -c '{script}'"), 0);
+    assert_eq!(figures(&built, &format!("{FIGURES} line")), figures(&expected, &format!("{FIGURES} line")));
+    assert_eq!(figures(&project.json("k.so", 0), "name arch registers"), figures(&expected, "name arch registers"));
+    project.run("a.o").exits(2).says("link-time optimization");
+}
+
 #[test]
 fn what_was_built_out_of_sight_is_still_read() {
     let project = Project::with(&[("k.cu", &tight()), ("nvocc.toml", "[[budget]]\nmax-spill = 0")]);

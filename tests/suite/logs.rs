@@ -51,6 +51,7 @@ fn prefixes_encodings_and_repeats_change_nothing() {
         utf16(u16::to_be_bytes),
         [b"\xff\x00\x93 junk\n", clean.as_bytes()].concat(),
         clean.repeat(3).into_bytes(),
+        clean.replace(' ', "\u{a0}").into_bytes(),
     ];
     project.write("log", &clean);
     let expected = project.json("check log", 0);

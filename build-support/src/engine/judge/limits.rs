@@ -170,7 +170,7 @@ impl Case<'_> {
             );
         }
         advice.extend(next.map(|next| format!(" (the nearest step: {next})")));
-        if fit.limiters().contains(&Limiter::Registers) {
+        if self.kernel.file.is_some() && fit.limiters().contains(&Limiter::Registers) {
             advice += &format!("; `cargo nvocc tune {}` shows what a cap costs", self.argument());
         }
         advice

@@ -28,7 +28,7 @@ pub struct Assembled {
     pub kernels: Vec<Kernel>,
     pub warnings: String,
     /// The frames of the functions that are not kernels.
-    pub(super) functions: BTreeMap<String, Frame>,
+    pub functions: BTreeMap<String, Frame>,
     /// Of each kernel's PTX, where kernels can be assembled one by one.
     texts: Vec<Key>,
     cubin_key: Option<Key>,

@@ -97,11 +97,15 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
                 .map(|record| record.kernel())
                 .or_else(|| compiled.get(symbol).copied().cloned())
                 .unwrap_or_default();
-            if !optimized.contains_key(symbol) || reach.unbounded_stack || optimized[symbol].separate_functions {
+            let unbounded_stack = binary.unbounded_stack || reach.unbounded_stack;
+            if unbounded_stack || optimized.get(symbol).is_none_or(|record| record.separate_functions) {
                 let frame = |(module, callee): &(usize, &str)| {
                     inputs[*module].functions.unwrap_or(&log.functions).get(*callee).copied()
                 };
-                let callees = own.spill_stores.map(|_| reach.callees.iter().filter_map(frame).collect());
+                let callees = own
+                    .spill_stores
+                    .filter(|_| !input.ptx.names_only)
+                    .map(|_| reach.callees.iter().filter_map(frame).collect());
                 set_callees(&mut own, callees);
             }
             Some(Kernel {
@@ -111,9 +115,13 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
                 callee_spill_stores: own.callee_spill_stores,
                 callee_spill_loads: own.callee_spill_loads,
                 compiler_notes: own.compiler_notes,
-                launch_bounds: entry.bounds,
-                uses_dynamic_shared: Some(reach.uses_dynamic_shared),
-                unbounded_stack: binary.unbounded_stack || reach.unbounded_stack,
+                launch_bounds: entry.bounds.or(binary.launch_bounds),
+                uses_dynamic_shared: if input.ptx.names_only {
+                    binary.uses_dynamic_shared
+                } else {
+                    Some(reach.uses_dynamic_shared)
+                },
+                unbounded_stack,
                 ..binary.clone()
             })
         };

@@ -21,9 +21,11 @@ pub struct Step {
     pub stdout: Option<String>,
     /// What it printed, in the output of a real run.
     pub printed: String,
+    /// It ran under `--threads`, so `printed` may be another step's.
+    pub threaded: bool,
 }
 
-stored!(Step { program, args, stdout, printed: skipped });
+stored!(Step { program, args, stdout, printed: skipped, threaded: skipped });
 
 #[derive(Clone, Debug, Default)]
 pub struct Commands {
@@ -66,11 +68,14 @@ impl Commands {
 
     fn step(&self, command: &str, windows: bool) -> Option<Step> {
         let mut words = if windows { split_windows(command) } else { shlex::split(command)? };
+        // Under `--threads`, nvcc catches each step's output in two files of its own.
+        let threaded = matches!(&words[..], [.., out, _, err] if out == ">" && err.starts_with("2>"));
+        words.truncate(words.len() - if threaded { 3 } else { 0 });
         let redirect = words.iter().position(|word| word == ">").filter(|at| *at > 0 && at + 1 < words.len());
         let stdout = redirect.and_then(|at| words.drain(at..at + 2).nth(1));
         let cicc_dir = self.variable("CICC_PATH").unwrap_or_default();
         let program = words.first()?.replace("$CICC_PATH", cicc_dir).replace("%CICC_PATH%", cicc_dir);
-        Some(Step { program, args: words.split_off(1), stdout, printed: String::new() })
+        Some(Step { program, args: words.split_off(1), stdout, printed: String::new(), threaded })
     }
 }
 

@@ -50,8 +50,7 @@ pub fn may_matter(line: &[u8]) -> bool {
     if line.starts_with(b"ptxas") {
         return !line.starts_with(b"ptxas info    : Compile time");
     }
-    line.ends_with(b"spill loads")
-        || [&b"ptxas"[..], b"stack frame", b"nvlink"].iter().any(|word| find(line, word).is_some())
+    line.ends_with(b"spill loads") || [&b"ptxas"[..], b"stack", b"nvlink"].iter().any(|word| find(line, word).is_some())
 }
 
 pub fn parse(line: &str) -> Option<Line<'_>> {

@@ -7,6 +7,6 @@ pub mod definitions;
 pub mod includes;
 pub mod log;
 pub mod log_kernels;
-mod log_line;
+pub mod log_line;
 pub mod preprocessed;
 pub mod ptx;

@@ -198,7 +198,7 @@ pub fn kernel_locations(listing: &[u8]) -> BTreeMap<String, Location> {
     let mut locations = BTreeMap::new();
     each_line(listing, |_, line, file, number| {
         let symbol = || {
-            let rest = &line[text::find(line, b"__global__ ")?..];
+            let rest = &line[text::find(line, b"__global__ ").filter(|_| !text::contains(line, " extern void "))?..];
             let rest = &rest[text::ends_of(rest, "void ").next()?..];
             String::from_utf8(rest[..text::find(rest, b"(")?].to_vec()).ok()
         };

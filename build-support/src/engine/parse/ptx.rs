@@ -23,6 +23,8 @@ pub struct Ptx {
     pub target: Option<Arch>,
     /// Compiled with `-G`.
     pub debug: bool,
+    /// There was no text, as under link-time optimization, so only the entries' names are known.
+    pub names_only: bool,
     pub entries: Vec<Entry>,
     pub files: BTreeMap<u32, String>,
     pub graph: CallGraph,

@@ -55,6 +55,11 @@ impl Flags {
                 }
                 // These choose only what is printed or kept.
                 "-keep" | "--keep" | "-v" | "--verbose" => {}
+                // We schedule the steps ourselves.
+                "-t" | "--threads" => {
+                    value.or_else(|| flags.next().map(String::as_str));
+                }
+                _ if name.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
                 _ => {
                     self.nvcc.push(flag.clone());
                     // The next word is for another tool, whatever it looks like.
