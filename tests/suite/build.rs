@@ -111,7 +111,7 @@ fn a_link_for_two_architectures_under_nvccs_own_threads() {
     let libraries = NVCC.with_file_name("../lib");
     let script = format!("{nvcc} -maxrregcount=32 -dc a.cu b.cu && {nvcc} -dlink a.o b.o -L{}", libraries.display());
     assert_eq!(figures(&project.json(&format!("build --exec -- sh -c '{script}'"), 0), &fields), expected);
-    assert_eq!(figures(&project.set("NVCC_APPEND_FLAGS", "-t4").json("", 0), &fields), expected);
+    assert_eq!(figures(&project.set("NVCC_APPEND_FLAGS", "-t4 -MD").json("", 0), &fields), expected);
 }
 
 #[test]

@@ -125,7 +125,8 @@ impl Session {
         }
         let Commands { mut variables, mut steps } =
             Commands::parse(&finished.output, cfg!(windows)).map_err(Error::new)?;
-        steps.retain(|step| !matches!(step.name(), "rm" | "erase"));
+        // The last is nvcc's own work on a dependency file.
+        steps.retain(|step| !matches!(step.name(), "rm" | "erase" | "--"));
         if steps.is_empty() {
             bail!(
                 "`{} --dryrun` listed no steps, so it is not an nvcc that we know; check {}. It said:\n{}",
