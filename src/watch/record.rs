@@ -48,12 +48,14 @@ pub struct Run {
 }
 
 impl Record {
-    /// A target folder can outlive the checkout that it was built from.
+    /// A target folder can be moved or copied with its checkout, and cargo may take it for fresh.
     pub fn follow_package_to(&mut self, dir: &std::path::Path) {
         let Some(old) = self.package_dir.clone() else { return };
         for path in self.modules.iter_mut().map(|module| &mut module.source).chain([&mut self.cwd]) {
-            if let Some(inside) = path.strip_prefix(&old).ok().filter(|_| !path.exists()) {
-                *path = dir.join(inside);
+            if let Some(moved) =
+                path.strip_prefix(&old).ok().map(|inside| dir.join(inside)).filter(|moved| moved.exists())
+            {
+                *path = moved;
             }
         }
     }

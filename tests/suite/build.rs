@@ -56,6 +56,7 @@ fn cc_in_a_dev_profile_is_flagged_and_the_plain_build_stays_fresh() {
     project.cargo("build").exits(0);
     assert_eq!(findings(&project.json("build", 0)), ["warning unreliable-figures"]);
     project.cargo("build -v").exits(0).says("Fresh with-cc");
+    assert!(project.sh("cp -a . ../copy && cd ../copy && $NVOCC build -q").stdout.contains("--> a.cu:1"));
     project.write("a.cu", "broken");
     project.write("build.rs", project.read("build.rs") + "\n");
     project.run("build").exits(2).says("a.cu(1): error");
