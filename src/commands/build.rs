@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::io::BufReader;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
 
 use cargo_metadata::Message;
 
@@ -21,7 +20,11 @@ use crate::gather::Gatherer;
 use crate::project::{self, Workspace};
 use crate::watch::collect::{Scope, Script};
 use crate::watch::mirror::Mirror;
+use crate::watch::store;
 use crate::{Error, Result, bail, console, error};
+
+/// In the cache folder: one folder for each place that `--exec` ran in.
+pub const WATCHED: &str = "watched";
 
 pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Result<()> {
     let (common, cwd) = (gatherer.common, gatherer.finder.cwd.clone());
@@ -42,7 +45,7 @@ pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Res
             let home = cache::home().ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
             let mut command = Command::new(&arguments[0]);
             command.args(&arguments[1..]).stdout(std::io::stderr());
-            (home.join("watched").join(&Key::of(cwd.as_os_str().as_encoded_bytes()).hex()[..16]), command)
+            (home.join(WATCHED).join(&Key::of(cwd.as_os_str().as_encoded_bytes()).hex()[..16]), command)
         }
     };
     let toolkit = gatherer.session()?.toolkit.clone();
@@ -52,19 +55,30 @@ pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Res
     command.env(DEFER_VARIABLE, "1");
     end_with_us(&mut command);
 
-    let (started, program) = (SystemTime::now(), PathBuf::from(command.get_program()));
+    // What an interrupted build recorded is older than what this one will.
+    store::settle(&mirror.records)?;
+    let program = PathBuf::from(command.get_program());
     let mut child = command.spawn().map_err(|cause| Error::io("run", &program, &cause))?;
     let scripts = child.stdout.take().map(build_scripts);
     let status = child.wait().map_err(|cause| Error::io("wait for", &program, &cause))?;
+    store::settle(&mirror.records)?;
     if !status.success() {
         bail!("the build failed ({status}), so nothing was checked");
     }
-    gatherer.collect(&mirror.records, &scripts.map_or(Scope::Command(started), Scope::Cargo))?;
+    gatherer.collect(&mirror.records, &scripts.map_or(Scope::Command, Scope::Cargo))?;
+    if !exec {
+        mark_complete(gatherer, arguments)?;
+    }
     narrow_to_wanted(gatherer, note)?;
+    gatherer.baseline_command = "cargo nvocc build --write-baseline";
     if gatherer.subjects.iter().all(|subject| subject.report.kernels.is_empty() && subject.report.failures.is_empty()) {
+        let first = match exec {
+            true => "With CMake, configure and build in one command: sh -c 'cmake -B out && cmake --build out'",
+            false => "If it needs a feature, pass it with --features",
+        };
         bail!(
             "the build compiled no kernel that could be seen, so nothing was checked.\n\
-             If it needs a feature, pass it with --features. If it had nothing to do, clean it. If it names nvcc by an absolute path, \
+             {first}. If it had nothing to do, clean it. If it names nvcc by an absolute path, \
              have it use NVCC, CUDACXX or PATH, or run `cargo nvocc check` on its output"
         );
     }
@@ -156,6 +170,20 @@ fn supply_architectures(gatherer: &mut Gatherer<'_>, command: &mut Command) -> R
     Ok(choice.note())
 }
 
+/// Only a build of every package with every feature can show that a budget selects nothing.
+fn mark_complete(gatherer: &mut Gatherer<'_>, arguments: &[String]) -> Result<()> {
+    let (common, (chosen, others)) = (gatherer.common, gatherer.finder.selected()?);
+    let narrows =
+        |word: &String| ["-p", "--package", "--exclude", "--no-default"].iter().any(|flag| word.starts_with(flag));
+    let mut members = chosen.iter().filter_map(|project| project.member.as_ref());
+    let complete = common.archs.is_empty()
+        && !arguments.iter().any(narrows)
+        && members.all(|(member, _)| member.has_every_feature(common));
+    gatherer.leave_out(others);
+    gatherer.subjects.iter_mut().for_each(|subject| subject.coverage.complete = complete);
+    Ok(())
+}
+
 /// `--arch` filters what was compiled, and an architecture that nothing was compiled for is not passed over.
 fn narrow_to_wanted(gatherer: &mut Gatherer<'_>, note: Option<String>) -> Result<()> {
     let common = gatherer.common;
@@ -172,7 +200,10 @@ fn narrow_to_wanted(gatherer: &mut Gatherer<'_>, note: Option<String>) -> Result
         );
         subject.note(note.clone().filter(|_| built.contains(&archs::DEFAULT)));
         if common.archs.is_empty() {
-            subject.note((!missing.is_empty()).then_some(problem));
+            subject.coverage.complete &= missing.is_empty();
+            subject.report.gaps.extend(
+                (!missing.is_empty()).then(|| format!("{problem}; run it once for each --arch, or change `archs`")),
+            );
             continue;
         }
         subject.report.kernels.retain(|kernel| crate::read::selects(&common.archs, kernel.arch));

@@ -6,16 +6,19 @@ use std::process::Command;
 
 use crate::cli::{Common, Inputs};
 use crate::engine::baseline::Baseline;
+use crate::engine::plan::record::build_script_digest;
 use crate::engine::report::Report;
 use crate::engine::tools::process;
 use crate::engine::tools::scratch::Scratch;
 use crate::engine::{files, text};
 use crate::gather::Gatherer;
+use crate::project::records;
 use crate::render::{Destinations, Page};
 use crate::{Result, Status, bail, console, error, read};
 
 pub fn run(mut gatherer: Gatherer<'_>, inputs: &Inputs, revision: Option<&str>) -> Result<Status> {
     let destinations = Destinations::of(gatherer.common, &[])?;
+    destinations.spare(&inputs.paths)?;
     let (old, mut page) = match (revision, &inputs.paths[..]) {
         (Some(revision), _) => {
             let checkout = Checkout::of(revision, &gatherer.finder.cwd)?;
@@ -46,6 +49,7 @@ pub fn run(mut gatherer: Gatherer<'_>, inputs: &Inputs, revision: Option<&str>) 
             text::join(now, ", ")
         )
     }));
+    report.notes.extend(report.gaps.iter().chain(&old.gaps).cloned().collect::<BTreeSet<_>>());
     page.is_diff = true;
     super::show(&page, &destinations)
 }
@@ -143,6 +147,18 @@ impl Checkout {
         gatherer.judge()?;
         let mut report = Report::new();
         gatherer.subjects.into_iter().for_each(|subject| report.absorb(subject.report));
+        for project in today.subjects.iter().map(|subject| &subject.project) {
+            let [now, then] = [project.package.dir.clone(), self.twin(&project.package.dir)];
+            if build_script_digest(&now) != build_script_digest(&then)
+                && [&now, &then].iter().any(|dir| records::script_adds_settings(dir))
+            {
+                report.gaps.push(format!(
+                    "{} has changed, and the older one is not run, so both sides have today's settings from code; \
+                     to see their effect, compare two saved reports",
+                    files::relative(&now.join("build.rs"), cwd)
+                ));
+            }
+        }
         report.failures.iter_mut().for_each(|failure| failure.message.insert_str(0, "in the older revision, "));
         Ok(report)
     }

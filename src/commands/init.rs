@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::engine::config::FILE_NAME;
 use crate::engine::files;
 use crate::engine::plan::archs::{self, Origin};
-use crate::engine::plan::{cuda_files, without_included};
+use crate::engine::plan::{cuda_files, sort_out_included};
 use crate::engine::text::{self, count};
 use crate::gather::Gatherer;
 use crate::{Result, Status, bail, console};
@@ -35,7 +35,7 @@ pub fn run(gatherer: &mut Gatherer<'_>) -> Result<Status> {
     } else {
         choice.archs.iter().map(ToString::to_string).collect()
     };
-    let sources = without_included(cuda_files(dir)?, &[])?;
+    let sources = sort_out_included(cuda_files(dir)?, &[]).alone;
     let has_headers = |folder: &&str| {
         files::children(&dir.join(folder))
             .iter()

@@ -12,8 +12,9 @@ mod tune;
 mod verify;
 
 use crate::cli::{CacheCommand, Cli, Command, ToolkitCommand};
+use crate::engine::files;
 use crate::engine::text::count;
-use crate::engine::tools::cache::Cache;
+use crate::engine::tools::cache::{self, Cache};
 use crate::gather::Gatherer;
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
@@ -24,6 +25,7 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
     match command {
         Command::Check { inputs, shard } => {
             let destinations = Destinations::of(&common, &[])?;
+            destinations.spare(&inputs.paths)?;
             gatherer.gather(&inputs, shard)?;
             conclude(gatherer, &destinations)
         }
@@ -86,6 +88,8 @@ fn clean_cache() -> Result<Status> {
             _ => {}
         }
     }
+    let watched = cache::home().map(|home| files::children(&home.join(build::WATCHED))).unwrap_or_default();
+    watched.iter().for_each(|dir| drop(std::fs::remove_dir_all(dir.join("records"))));
     console::status(
         "Removed",
         format!(

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 pub use paths::Input;
 
 use crate::cli::{Common, Inputs};
-use crate::engine::baseline::Coverage;
+use crate::engine::baseline::{self, Coverage};
 use crate::engine::measure::{Artifact, Keep, Request, Session};
 use crate::engine::plan::Plan;
 use crate::engine::report::{Failure, Kernel, Report, Shard, extend_unique};
@@ -46,6 +46,8 @@ pub struct Gatherer<'a> {
     pub left_out: Vec<Project>,
     /// By package: stands in for what its build script recorded.
     pub recorded: HashMap<String, Recorded>,
+    /// What writes the baseline for this kind of run.
+    pub baseline_command: &'static str,
     flags: Vec<String>,
     session: OnceLock<Result<Session>>,
 }
@@ -60,6 +62,7 @@ impl<'a> Gatherer<'a> {
             shard: None,
             left_out: Vec::new(),
             recorded: HashMap::new(),
+            baseline_command: baseline::COMMAND,
             flags: Vec::new(),
             session: OnceLock::new(),
         }

@@ -8,7 +8,7 @@ use super::paths::Input;
 use crate::Result;
 use crate::engine::config::Target;
 use crate::engine::files;
-use crate::engine::plan::{Additions, Plan, Planner, archs, record};
+use crate::engine::plan::{Additions, Plan, Planner, archs, cuda_files, record};
 use crate::project::Project;
 
 /// A package's plans, and the artifacts that its build script checks.
@@ -17,17 +17,14 @@ pub struct Planned {
     pub plans: Vec<Plan>,
     artifacts: Vec<(PathBuf, String)>,
     pub notes: Vec<String>,
+    pub gaps: Vec<String>,
     complete: bool,
 }
 
 impl Gatherer<'_> {
     pub(super) fn plan_packages(&mut self) -> Result<Vec<Input>> {
         let (mut projects, others) = self.finder.selected()?;
-        let may_have_kernels = |project: &Project| {
-            project.config.path.is_some()
-                && crate::engine::plan::cuda_files(&project.package.dir).is_ok_and(|found| !found.is_empty())
-        };
-        self.left_out = others.into_iter().filter(may_have_kernels).collect();
+        self.leave_out(others);
         // Sources outside every package go to the first that builds them.
         projects.sort_by_key(|project| !project.member.as_ref().is_some_and(|(member, _)| member.uses_helper()));
         let (mut taken, mut inputs) = (HashSet::new(), Vec::new());
@@ -42,11 +39,12 @@ impl Gatherer<'_> {
                 });
             }
             if planned.plans.iter().all(|plan| plan.units.is_empty()) && planned.artifacts.is_empty() {
-                planned.notes.retain(|note| note.contains("could not be used"));
+                planned.notes.clear();
             }
             let index = self.subject(&project);
             let subject = &mut self.subjects[index];
             planned.notes.into_iter().for_each(|note| subject.note(note));
+            subject.report.gaps.append(&mut planned.gaps);
             subject.coverage.complete = planned.complete;
             subject.plans = planned.plans.into_iter().filter(|plan| !plan.units.is_empty()).collect();
             inputs.extend(planned.artifacts.into_iter().map(|(path, unit)| Input {
@@ -59,6 +57,13 @@ impl Gatherer<'_> {
         Ok(inputs)
     }
 
+    pub fn leave_out(&mut self, mut others: Vec<Project>) {
+        others.retain(|project| {
+            project.config.path.is_some() && cuda_files(&project.package.dir).is_ok_and(|found| !found.is_empty())
+        });
+        self.left_out = others;
+    }
+
     pub fn plan_project(&self, project: &Project) -> Result<Planned> {
         let borrowed = project.package.name.as_ref().and_then(|name| self.recorded.get(name)).cloned();
         let (config, mut recorded) = (&*project.config, borrowed.clone().unwrap_or_else(|| project.recorded()));
@@ -67,7 +72,7 @@ impl Gatherer<'_> {
         }
         let mut planned = Planned {
             complete: recorded.caveat.is_none(),
-            notes: recorded.caveat.into_iter().collect(),
+            gaps: recorded.caveat.into_iter().collect(),
             ..Planned::default()
         };
         let mut calls: Vec<(&Target, Additions)> = Vec::new();

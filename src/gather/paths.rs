@@ -8,7 +8,7 @@ use super::packages::Planned;
 use crate::engine::measure::{Artifact, Blob, Keep, Kind};
 use crate::engine::model::Arch;
 use crate::engine::plan::archs::{self, Origin};
-use crate::engine::plan::{Additions, Linkage, without_included};
+use crate::engine::plan::{Additions, Linkage, sort_out_included};
 use crate::engine::report::{Kernel, Report};
 use crate::engine::tools::parallel_map;
 use crate::engine::{artifact, files, text};
@@ -37,12 +37,15 @@ impl Gatherer<'_> {
     pub(super) fn plan_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Input>> {
         let mut sources: BTreeMap<usize, Vec<PathBuf>> = BTreeMap::new();
         let mut others: Vec<(PathBuf, bool)> = Vec::new();
+        let mut included = Vec::new();
         for given in paths {
             let path = files::normalize(&self.finder.cwd.join(given));
             let found = match std::fs::metadata(&path) {
                 _ if given.as_os_str() == "-" => vec![(given.clone(), false)],
                 Err(cause) => return Err(Error::io("read", given, &cause)),
-                Ok(found) if found.is_dir() => self.list_folder(&path)?.into_iter().map(|path| (path, true)).collect(),
+                Ok(found) if found.is_dir() => {
+                    self.list_folder(&path, &mut included)?.into_iter().map(|path| (path, true)).collect()
+                }
                 Ok(_) => vec![(path, false)],
             };
             for (path, in_folder) in found {
@@ -56,6 +59,7 @@ impl Gatherer<'_> {
         }
         for (index, paths) in sources {
             self.plan_sources(index, paths)?;
+            self.subjects[index].plans.iter_mut().for_each(|plan| plan.included.extend(included.iter().cloned()));
         }
         let mut inputs = Vec::new();
         for (path, in_folder) in others {
@@ -68,7 +72,7 @@ impl Gatherer<'_> {
     }
 
     /// Without the sources that others include or that the config excludes.
-    fn list_folder(&mut self, dir: &Path) -> Result<Vec<PathBuf>> {
+    fn list_folder(&mut self, dir: &Path, included: &mut Vec<(PathBuf, PathBuf)>) -> Result<Vec<PathBuf>> {
         let enter = |dir: &Path| {
             !files::is_hidden(dir)
                 && !["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| dir.join(mark).exists())
@@ -83,7 +87,9 @@ impl Gatherer<'_> {
         let is_excluded = |path: &PathBuf| {
             config.defaults.exclude.iter().any(|pattern| pattern.matches(&files::relative(path, &config.dir)))
         };
-        found.extend(without_included(sources, &includes)?.into_iter().filter(|path| !is_excluded(path)));
+        let sorted = sort_out_included(sources, &includes);
+        found.extend(sorted.alone.into_iter().filter(|path| !is_excluded(path)));
+        included.extend(sorted.included.into_iter().filter(|(path, _)| !is_excluded(path)));
         Ok(found)
     }
 
@@ -110,6 +116,7 @@ impl Gatherer<'_> {
         }
         let subject = &mut self.subjects[index];
         planned.notes.into_iter().for_each(|note| subject.note(note));
+        subject.report.gaps.append(&mut planned.gaps);
         subject.plans = planned.plans;
         Ok(())
     }

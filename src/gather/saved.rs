@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Gatherer;
-use crate::engine::report::{Report, Shard};
+use crate::engine::report::{Report, Shard, extend_unique};
 use crate::engine::text;
 use crate::project::repository_root;
 use crate::{Result, bail};
@@ -86,6 +86,7 @@ impl Gatherer<'_> {
                         .cloned(),
                 );
                 subject.report.changes.extend(report.changes.iter().filter(|change| belongs(&change.package)).cloned());
+                extend_unique(&mut subject.report.gaps, report.gaps.iter().filter(|_| position == 0).cloned());
                 subject.report.excused += if position == 0 { report.excused } else { 0 };
             }
         }

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::engine::baseline::Baseline;
+use crate::engine::baseline::{self, Baseline};
 use crate::engine::files;
 use crate::engine::judge::Judge;
 use crate::engine::model::Hardware;
-use crate::engine::report::{Failure, PackageRoot, Report};
+use crate::engine::report::{Failure, PackageRoot, Report, extend_unique};
 use crate::gather::Gatherer;
 use crate::project::repository_root;
 use crate::render::Page;
@@ -29,6 +29,10 @@ impl Gatherer<'_> {
                 subject.separate_namesakes();
                 if !subject.already_judged {
                     (subject.report.findings, subject.report.changes, subject.report.excused) = Default::default();
+                    extend_unique(
+                        &mut subject.report.gaps,
+                        baseline::bypassed(&subject.project.baseline, &subject.project.package),
+                    );
                     judge.judge(&mut subject.report, &subject.project.package.dir);
                 }
             }
@@ -66,9 +70,11 @@ impl Gatherer<'_> {
         for subject in &mut self.subjects {
             if let Some(baseline) = baselines.get(&subject.project.baseline) {
                 let project = &subject.project;
-                baseline
-                    .compare(&subject.report, &project.config, &subject.coverage, &project.package.dir)
-                    .apply(&mut subject.report, false);
+                baseline.compare(&subject.report, &project.config, &subject.coverage, &project.package.dir).apply(
+                    &mut subject.report,
+                    false,
+                    self.baseline_command,
+                );
             }
         }
         Ok(())

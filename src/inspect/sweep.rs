@@ -81,6 +81,13 @@ impl Gatherer<'_> {
         else {
             bail!("tune compiles the kernel again, so it needs its .cu source; {} is not one", kernel.unit);
         };
+        if kernel.launch_bounds.is_some_and(|bounds| bounds.required_threads.is_some()) {
+            bail!(
+                "`{}` requires one block size, which ptxas cannot combine with __launch_bounds__; \
+                 remove __block_size__ at {file}:{line} while you tune it",
+                kernel.name
+            );
+        }
         let model = model_of(kernel, subject.project.config.hardware.limits(arch)?)
             .ok_or_else(|| error!("`{}` has too few figures", kernel.name))?;
         let (size, steps) = (at.block_size, steps(&model, at.block_size));

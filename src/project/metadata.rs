@@ -129,6 +129,10 @@ impl Member {
         enabled.into_iter().collect()
     }
 
+    pub fn has_every_feature(&self, common: &Common) -> bool {
+        self.enabled_features(common).len() == self.features.len()
+    }
+
     pub fn uses_helper(&self) -> bool {
         self.build_dependencies.iter().any(|name| name == "nvocc-build")
     }

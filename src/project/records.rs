@@ -45,6 +45,28 @@ fn out_dirs(build_dir: &Path, name: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+fn script(package_dir: &Path) -> String {
+    files::read_text(&package_dir.join("build.rs"), files::MAX_SETTINGS_BYTES).unwrap_or_default()
+}
+
+pub fn script_adds_settings(package_dir: &Path) -> bool {
+    let calls = [".file(", ".files(", ".include(", ".define(", ".flag(", ".arch(", ".output(", "check_artifact("];
+    let script = script(package_dir);
+    script.contains("nvocc_build") && calls.iter().any(|call| script.contains(call))
+}
+
+/// A file other than a source that the script itself asked cargo to watch, and that has changed since it ran.
+fn changed_input(package_dir: &Path, out_dir: &Path) -> Option<String> {
+    let modified = |path: &Path| path.metadata().ok().filter(|found| found.is_file())?.modified().ok();
+    let output = out_dir.with_file_name("output");
+    let (ran, said) = (modified(&output)?, files::read_text(&output, files::MAX_DATA_BYTES).ok()?);
+    // The helper's own lines hold absolute paths.
+    let watched = said.lines().filter_map(|line| Some(Path::new(line.split_once(":rerun-if-changed=")?.1)));
+    let is_code = |path: &Path| ["rs", "cu", "cuh", "h", "hpp"].iter().any(|kind| files::has_extension(path, kind));
+    let mut own = watched.filter(|path| path.is_relative() && !is_code(path));
+    own.find(|path| modified(&package_dir.join(path)) > Some(ran)).map(files::portable)
+}
+
 impl Project {
     pub fn recorded(&self) -> Recorded {
         let Some((member, build_dir)) = self.member.as_ref().filter(|(member, _)| member.uses_helper()) else {
@@ -72,16 +94,11 @@ impl Project {
 
         let name = &member.name;
         let Some((calls, out_dir)) = best else {
-            let script = files::read_text(&member.dir.join("build.rs"), files::MAX_SETTINGS_BYTES).unwrap_or_default();
-            let adds =
-                [".file(", ".files(", ".include(", ".define(", ".flag(", ".arch(", ".output(", "check_artifact("]
-                    .iter()
-                    .any(|call| script.contains(call));
             let caveat = format!(
                 "the build script of {name} adds settings in code, and its recorded plan could not be used because it has not run since it changed; \
                  this check used the config alone. Run `cargo build` first, or `cargo nvocc build`"
             );
-            return Recorded { caveat: adds.then_some(caveat), ..Recorded::default() };
+            return Recorded { caveat: script_adds_settings(&member.dir).then_some(caveat), ..Recorded::default() };
         };
         if let Some((_, newer)) = calls.iter().find(|(_, record)| record.format > record::FORMAT) {
             let caveat = format!(
@@ -90,9 +107,19 @@ impl Project {
             );
             return Recorded { caveat: Some(caveat), ..Recorded::default() };
         }
-        let differs =
-            !same_features(&calls) && calls.iter().any(|(_, record)| record.additions != Additions::default());
-        let caveat = differs.then(|| format!("the settings that the build script of {name} adds come from a build with other features; run `cargo build` with these features first"));
+        let adds =
+            script_adds_settings(&member.dir) || calls.iter().any(|(_, call)| call.additions != Additions::default());
+        let other_features = !same_features(&calls) && script(&member.dir).to_lowercase().contains("feature");
+        let cause = match changed_input(&member.dir, &out_dir) {
+            Some(file) => Some(format!("before {file} changed")),
+            None => other_features.then(|| "with other features".to_owned()),
+        };
+        let caveat = cause.filter(|_| adds).map(|cause| {
+            format!(
+                "the settings that the build script of {name} adds in code come from a build {cause}. \
+                 Run `cargo build` with this check's features first, or `cargo nvocc build`"
+            )
+        });
         Recorded { out_dir, calls: calls.into_iter().map(|(_, record)| record).collect(), caveat }
     }
 }

@@ -1,22 +1,25 @@
 //! Picks the records that belong to the build that just ended.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use super::record::{self, Record};
+use super::record::{self};
 use super::recorded::Stored;
+use super::store;
 use super::unrecorded::Recorded;
-use crate::engine::files;
+use crate::Result;
 use crate::gather::Gatherer;
 use crate::project::Project;
-use crate::{Result, error};
+
+const REMEMBERED: &str = "the build moves or deletes some of nvcc's outputs, so their kernels are remembered from the last \
+    time that they were compiled; `cargo nvocc cache clean` forgets them";
 
 /// Which records belong to the build that just ended.
 pub enum Scope {
     /// Those that these build scripts made.
     Cargo(Vec<Script>),
-    /// Those whose output is still as the call left it, or that were made since this moment.
-    Command(SystemTime),
+    /// Those whose output is still as the call left it, or was only temporary.
+    Command,
 }
 
 pub struct Script {
@@ -27,19 +30,8 @@ pub struct Script {
 
 impl Gatherer<'_> {
     pub fn collect(&mut self, records: &Path, scope: &Scope) -> Result<()> {
-        let mut stored = Vec::new();
-        for dir in files::children(records).into_iter().filter(|dir| !dir.to_string_lossy().contains("nvocc-tmp-")) {
-            let damaged = |problem: &dyn std::fmt::Display| {
-                error!(
-                    "a record of the build is damaged ({problem}); delete {} and build again",
-                    records.parent().unwrap_or(records).display()
-                )
-            };
-            let path = dir.join(record::FILE_NAME);
-            let mut record: Record = serde_json::from_slice(
-                &files::read(&path, files::MAX_DATA_BYTES).map_err(|problem| damaged(&problem))?,
-            )
-            .map_err(|problem| damaged(&problem))?;
+        let (mut stored, mut outputs) = (Vec::new(), HashSet::new());
+        for (dir, mut record) in store::settled(records)? {
             let is_probe = record
                 .output
                 .iter()
@@ -47,22 +39,24 @@ impl Gatherer<'_> {
             let scripts = if let Scope::Cargo(scripts) = scope { &scripts[..] } else { &[] };
             let script = scripts.iter().find(|script| Some(&script.out_dir) == record.out_dir.as_ref());
             script.into_iter().for_each(|script| record.follow_package_to(&script.dir));
+            let is_intact = record::stamp(&record.output) == record.output_stamp;
+            // Also the leftover of a deleted source, which is then not read as a file.
+            outputs.extend(is_intact.then(|| record.output.clone()));
             let project = match scope {
-                _ if is_probe || record.modules.iter().any(|module| !module.source.exists()) => None,
+                _ if is_probe || !record.source_was_temporary && !record.has_its_sources() => None,
                 Scope::Cargo(_) => script.map(|script| self.project_of(script)),
-                Scope::Command(start) => {
-                    let is_new = std::fs::metadata(&path)
-                        .and_then(|found| found.modified())
-                        .is_ok_and(|written| written >= *start);
-                    (is_new || record::stamp(&record.output) == record.output_stamp).then(|| self.finder.here())
-                }
+                Scope::Command => (is_intact || record.output_was_temporary).then(|| self.finder.here()),
             };
             if let Some(project) = project.transpose()? {
-                stored.push(Stored { dir, subject: self.subject(&project), record });
+                let subject = self.subject(&project);
+                if matches!(scope, Scope::Command) && record.output_was_temporary && !record.modules.is_empty() {
+                    self.subjects[subject].note(REMEMBERED.to_owned());
+                }
+                stored.push(Stored { dir, subject, record });
             }
         }
         let recorded = Recorded {
-            outputs: stored.iter().map(|stored| stored.record.output.clone()).collect(),
+            outputs,
             optimizes: stored
                 .iter()
                 .flat_map(|stored| &stored.record.modules)
@@ -73,7 +67,7 @@ impl Gatherer<'_> {
             Scope::Cargo(scripts) => {
                 scripts.iter().try_for_each(|script| self.add_from_out_dir(script, &recorded, records))
             }
-            Scope::Command(_) => {
+            Scope::Command => {
                 let (project, cwd) = (self.finder.here()?, self.finder.cwd.clone());
                 self.add_unrecorded(&project, &cwd, &recorded, records)
             }

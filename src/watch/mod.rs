@@ -6,4 +6,5 @@ pub(crate) mod mirror;
 mod record;
 mod recorded;
 pub(crate) mod shim;
+pub(crate) mod store;
 mod unrecorded;

@@ -18,6 +18,9 @@ pub struct Record {
     /// The last file that the call wrote, and its size and time then.
     pub output: PathBuf,
     pub output_stamp: String,
+    /// The build itself moved, changed or deleted these, so their absence says nothing of the record's age.
+    pub output_was_temporary: bool,
+    pub source_was_temporary: bool,
     pub toolkit: Option<String>,
     pub modules: Vec<Module>,
     pub links: Vec<Run>,
@@ -48,6 +51,10 @@ pub struct Run {
 }
 
 impl Record {
+    pub fn has_its_sources(&self) -> bool {
+        self.modules.iter().all(|module| module.source.exists())
+    }
+
     /// A target folder can be moved or copied with its checkout, and cargo may take it for fresh.
     pub fn follow_package_to(&mut self, dir: &std::path::Path) {
         let Some(old) = self.package_dir.clone() else { return };

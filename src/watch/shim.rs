@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::Invocation;
 use super::record::{self, Module, Record, Run};
+use super::store;
 use crate::engine::measure::options_file_paths;
 use crate::engine::parse::commands::{self, Commands, Step, Tool};
 use crate::engine::parse::preprocessed::{Location, kernel_locations};
 use crate::engine::parse::{definitions, log};
-use crate::engine::tools::cache::Key;
 use crate::engine::tools::process::end_with_us;
 use crate::engine::tools::scratch::Scratch;
 use crate::engine::{env, files};
@@ -126,13 +126,7 @@ impl Shim {
         let described = commands.as_ref().map_err(Error::new).and_then(|_| keeper.describe(&mut record));
         record.problem = described.err().map(|problem| problem.to_string());
 
-        let name = self.records.join(Key::of(record.output.as_os_str().as_encoded_bytes()).hex());
-        drop(std::fs::remove_dir_all(&name));
-        if record.modules.is_empty() && record.links.is_empty() && record.problem.is_none() {
-            return Ok(());
-        }
-        folder.write(record::FILE_NAME, crate::render::json(&record)?.as_bytes())?;
-        std::fs::rename(folder.path(), &name).map_err(|cause| Error::io("create", &name, &cause))
+        store::add(&self.records, &folder, &record)
     }
 }
 

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::collect::Script;
 use crate::Result;
+use crate::engine::model::Arch;
 use crate::engine::plan::record as helper;
+use crate::engine::report::Kernel;
 use crate::engine::{files, text};
 use crate::gather::{Gatherer, Input};
 use crate::project::{Project, records};
@@ -74,8 +76,8 @@ impl Gatherer<'_> {
         }
         paths.sort_by_key(|path| !files::has_extension(path, "o"));
         let index = self.subject(project);
-        let mut known: HashSet<String> =
-            self.subjects[index].report.kernels.iter().map(|kernel| kernel.symbol.clone()).collect();
+        let identity = |kernel: &Kernel| (kernel.symbol.clone(), kernel.arch.map(Arch::base));
+        let mut known: HashSet<_> = self.subjects[index].report.kernels.iter().map(identity).collect();
         let mut seen_in = BTreeSet::new();
         for path in paths {
             let unit = if project.package.name.is_some() {
@@ -87,8 +89,8 @@ impl Gatherer<'_> {
             let subject = &mut self.subjects[index];
             match outcome {
                 Ok(mut read) => {
-                    read.kernels.retain(|kernel| !known.contains(&kernel.symbol));
-                    known.extend(read.kernels.iter().map(|kernel| kernel.symbol.clone()));
+                    read.kernels.retain(|kernel| !known.contains(&identity(kernel)));
+                    known.extend(read.kernels.iter().map(identity));
                     seen_in.extend((!read.kernels.is_empty()).then_some(unit));
                     subject.add(read.kernels);
                 }
@@ -98,7 +100,7 @@ impl Gatherer<'_> {
         }
         let shown = text::join(seen_in.iter().take(3), ", ") + if seen_in.len() > 3 { " and others" } else { "" };
         self.subjects[index].note((!seen_in.is_empty()).then(|| {
-            format!("{shown} did not come through the recording nvcc, so they were read as files, without source lines or a binary's spills; build from clean, and call nvcc through NVCC or PATH")
+            format!("no recorded nvcc call made {shown}, so the figures there lack source lines and a binary's spills. Delete what is left over from older builds, and call nvcc through NVCC or PATH")
         }));
         Ok(())
     }

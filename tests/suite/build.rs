@@ -145,6 +145,6 @@ fn what_was_built_out_of_sight_is_still_read() {
         .run(&format!("build --exec -- {} -c -arch=sm_80 k.cu", NVCC.display()))
         .exits(1)
         .says("unknown-figure")
-        .says("did not come through the recording nvcc");
+        .says("no recorded nvcc call made");
     project.run("build --exec -- false").exits(2).says("the build failed");
 }

@@ -10,6 +10,7 @@ mod calc;
 mod docs;
 mod faults;
 mod formats;
+mod gaps;
 mod helper;
 mod inspect;
 mod logs;

@@ -34,12 +34,7 @@ pub fn merge(report: &Report) -> Vec<Merged> {
         }
         merged[position].archs.extend(finding.arch);
     }
-    sum_up(
-        &mut merged,
-        rules::ASSUMED_LAUNCH.name,
-        true,
-        "meet their occupancy budgets only at an assumed launch shape",
-    );
+    sum_up(&mut merged, rules::ASSUMED_LAUNCH.name, true, "meet their budgets only at an assumed launch shape");
     sum_up(&mut merged, rules::UNRELIABLE_FIGURES.name, false, "have unreliable figures");
     merged.sort_by(|a, b| {
         let order = |merged: &Merged| {

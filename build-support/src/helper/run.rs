@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::cargo::{self, Context};
 use super::{codegen, static_lib};
-use crate::engine::baseline::{Baseline, Coverage};
+use crate::engine::baseline::{self, Baseline, Coverage};
 use crate::engine::config::{Output, Target};
 use crate::engine::error::{Error, Result};
 use crate::engine::judge::Judge;
@@ -207,6 +207,7 @@ impl Run<'_> {
 
     fn judge(&self, report: &mut Report, coverage: &Coverage) -> Result<()> {
         let Context { config, package, is_dependency, .. } = self.context;
+        report.gaps.extend(baseline::bypassed(&self.context.baseline, package).filter(|_| !is_dependency));
         let mut judge = Judge::new(config);
         judge.judge(report, &package.dir);
         if coverage.complete {
@@ -216,7 +217,7 @@ impl Run<'_> {
         let baseline = Baseline::load(&self.context.baseline)
             .or_else(|problem| if *is_dependency { Ok(None) } else { Err(problem) })?;
         if let Some(baseline) = baseline {
-            baseline.compare(report, config, coverage, &package.dir).apply(report, true);
+            baseline.compare(report, config, coverage, &package.dir).apply(report, true, baseline::COMMAND);
         }
         match report.failures.first() {
             Some(failure) => bail!("{failure}"),

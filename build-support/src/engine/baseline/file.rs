@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::engine::stored::stored;
 
 use super::{Baseline, Entry};
-use crate::engine::config::Config;
+use crate::engine::config::{self, Config};
 use crate::engine::error::Result;
+use crate::engine::plan::Package;
 use crate::engine::{files, text};
 use crate::{bail, error};
 
@@ -18,6 +19,24 @@ pub fn path_for(config: &Config, dir: &Path, top: &Path, fallback: &Path) -> Pat
     let mut existing =
         dir.ancestors().take_while(|folder| folder.starts_with(top)).filter(|folder| folder.join(FILE_NAME).exists());
     config.path.as_ref().map_or_else(|| existing.next().unwrap_or(fallback), |_| &config.dir).join(FILE_NAME)
+}
+
+/// Says so if `path` is missing while a baseline further up, which no longer applies, has the package's entries.
+pub fn bypassed(path: &Path, package: &Package) -> Option<String> {
+    package.name.as_ref().filter(|_| !path.exists())?;
+    let (top, above) = (config::workspace_root(&package.dir), path.ancestors().skip(2));
+    let has_entries = |other: &PathBuf| {
+        Baseline::load(other)
+            .ok()
+            .flatten()
+            .is_some_and(|found| found.entries.iter().any(|entry| entry.package == package.name))
+    };
+    let other = above.take_while(|dir| dir.starts_with(&top)).map(|dir| dir.join(FILE_NAME)).find(has_entries)?;
+    Some(format!(
+        "the entries of {} in {} are not used, because it has a config of its own; copy that baseline beside the config",
+        package.name.as_deref()?,
+        files::relative(&other, &top)
+    ))
 }
 
 struct Versioned {

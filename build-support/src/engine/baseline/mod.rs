@@ -10,10 +10,12 @@ use std::path::Path;
 
 pub use compare::{Comparison, Update};
 pub use entry::Entry;
-pub use file::{FILE_NAME, path_for};
+pub use file::{FILE_NAME, bypassed, path_for};
 
 use super::model::Arch;
 use super::report::Report;
+
+pub const COMMAND: &str = "cargo nvocc baseline";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Baseline {

@@ -8,7 +8,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use locate::{FILE_NAME, package_name, workspace_root};
+pub use locate::{FILE_NAME, declared_features, package_name, workspace_root};
 
 use super::model::{Arch, ArchSelector, Hardware};
 use super::names::Pattern;

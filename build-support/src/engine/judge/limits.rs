@@ -32,7 +32,7 @@ fn meets_minimum(value: f64, limit: f64) -> bool {
 
 impl Case<'_> {
     pub(super) fn check_limits(&mut self) {
-        let mut assumed = false;
+        let (mut occupancy_held, mut shared_held) = (false, false);
         for held in &self.budget.limits {
             let Some(level) = held.level.unwrap_or_else(|| self.config.level(held.limit.rule)) else { continue };
             let reading = self.read(held.figure);
@@ -62,10 +62,11 @@ impl Case<'_> {
                     self.findings.remove(if before.level < now.level { earlier - 1 } else { earlier });
                 }
             }
-            assumed |= is_minimum(held.figure) && broken.is_none() && !unknown;
+            occupancy_held |= is_minimum(held.figure) && broken.is_none() && !unknown;
+            shared_held |= held.figure == rules::MAX_SHARED && broken.is_none() && !unknown;
         }
-        if assumed {
-            self.check_assumptions();
+        if occupancy_held || shared_held {
+            self.check_assumptions(occupancy_held);
         }
         if let Some(entry) = self.budget.undecided
             && let Some(level) = self.unknown_level(entry.level.unwrap_or(Some(Level::Error)))
@@ -203,28 +204,30 @@ impl Case<'_> {
         self.report(rules::UNKNOWN_FIGURE, level, message, Some(help.to_owned()), Some(self.source(held)));
     }
 
-    fn check_assumptions(&mut self) {
+    fn check_assumptions(&mut self, for_occupancy: bool) {
         let (kernel, Some(occupancy)) = (self.kernel, &self.kernel.occupancy) else { return };
         let barriers_matter = self.launch.is_some_and(|(model, _)| model.limits.barriers_per_sm > 0);
         let assumptions = [
-            (occupancy.block_size_from == BlockSizeFrom::Best, "the best block size", "set `block-size` in a budget"),
+            (
+                for_occupancy && occupancy.block_size_from == BlockSizeFrom::Best,
+                "the best block size",
+                "set `block-size` in a budget",
+            ),
             (
                 kernel.uses_dynamic_shared == Some(true) && occupancy.dynamic_shared.is_none(),
                 "no dynamic shared memory",
                 "set `dynamic-shared` in a budget",
             ),
             (
-                kernel.barriers.is_none() && barriers_matter,
+                for_occupancy && kernel.barriers.is_none() && barriers_matter,
                 "few barriers",
                 "check its source or binary, which give the barrier count",
             ),
         ];
         let made = || assumptions.iter().filter(|(made, ..)| *made);
         if made().next().is_some() {
-            let message = format!(
-                "meets its occupancy budget only assuming {}",
-                text::join(made().map(|(_, what, _)| what), " and ")
-            );
+            let message =
+                format!("meets its budget only assuming {}", text::join(made().map(|(_, what, _)| what), " and "));
             self.fire(rules::ASSUMED_LAUNCH, message, text::join(made().map(|(.., help)| help), "; "));
         }
     }

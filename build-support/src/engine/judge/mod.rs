@@ -76,6 +76,15 @@ impl<'a> Judge<'a> {
             case.check_limits();
         }
         failures.into_iter().for_each(|failure| report.fail(failure));
+        let Some(level) = self.config.level(rules::INCOMPLETE_CHECK) else { return };
+        let package = report.kernels.first().and_then(|kernel| kernel.package.clone());
+        report.findings.extend(report.gaps.iter().map(|gap| Finding {
+            rule: rules::INCOMPLETE_CHECK.name.to_owned(),
+            level,
+            package: package.clone(),
+            message: gap.clone(),
+            ..Finding::default()
+        }));
     }
 
     /// Only meaningful after a run that covered everything.

@@ -191,6 +191,7 @@ impl Session {
                 }
             }
         }
+        measured.report.gaps = plan.gaps_after(&measured.inputs, measured.report.failures.is_empty());
         let packs = keep == Keep::Output && matches!(plan.output, Output::Fatbin | Output::StaticLib);
         if !measured.report.failures.is_empty() || whole_program && !packs {
             return measured;

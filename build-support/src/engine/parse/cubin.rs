@@ -194,6 +194,16 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
 
     let symbols = list.iter().find(|section| section.kind == SECTION_SYMBOLS)?;
     let mut names = Strings::new(list.get(symbols.link as usize)?.data);
+    // By section, the largest frame of a function that was compiled into a kernel's own code.
+    let mut callee_frames: HashMap<u64, u64> = HashMap::new();
+    for (index, symbol) in symbols.data.chunks_exact(24).enumerate() {
+        if let (0, Some(frame)) =
+            (integer(symbol, 5, 1)? & SYMBOL_IS_ENTRY, per_symbol.get(&(FRAME_SIZE, index as u64)))
+        {
+            let largest = callee_frames.entry(integer(symbol, 6, 2)?).or_default();
+            *largest = (*largest).max(*frame);
+        }
+    }
     let mut kernels = Vec::new();
     // Sections could overlap too, but a sound file has each attribute read once.
     let mut attribute_allowance = bytes.len();
@@ -222,12 +232,16 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         // From sm_90, a linked kernel's section starts with the reserved KiB.
         let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
         let stack = figure(MIN_STACK_SIZE);
+        // Recursion leaves no other trace: the callee's frame is missing from the total.
+        let counted = stack.zip(figure(FRAME_SIZE)).map(|(total, own)| total.saturating_sub(own));
+        let callee = integer(symbol, 6, 2).filter(|index| *index != 0xffff).and_then(|index| callee_frames.get(&index));
         kernels.push(Kernel {
             symbol: name.to_owned(),
             arch: Some(arch),
             registers: Some(figure(REGISTER_COUNT).or(Some(code.info >> 24).filter(|count| *count > 0))? as u32),
             stack: stack.filter(|size| *size != UNBOUNDED).or(figure(FRAME_SIZE)),
             unbounded_stack: stack == Some(UNBOUNDED)
+                || counted.zip(callee).is_some_and(|(counted, frame)| *frame > counted)
                 || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
             local: Some(section(".nv.local").map_or(0, |section| section.size)),
             static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),
@@ -237,7 +251,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
                 own(BARRIER_COUNT).and_then(|value| integer(value, 0, 1)).unwrap_or(code.flags >> 20 & 0x7f) as u32,
             ),
             launch_bounds: (bounds != LaunchBounds::default()).then_some(bounds),
-            uses_dynamic_shared: (shared.is_none() && !relocatable).then_some(false),
+            uses_dynamic_shared: (!relocatable && shared.is_none_or(|size| size == 0)).then_some(shared.is_some()),
             toolkit: toolkit.clone(),
             unreliable: if debug { Some(DEBUG_BUILD.to_owned()) } else { relocatable.then(|| NOT_LINKED.to_owned()) },
             ..Kernel::default()

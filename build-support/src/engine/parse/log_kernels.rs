@@ -33,6 +33,13 @@ impl Record {
         set_callees(&mut kernel, self.frame.map(|_| self.following.iter().map(|(_, frame)| *frame).collect()));
         kernel
     }
+
+    /// A ptxas that counts barriers adds every callee's frame to the stack, unless recursion prevents it.
+    fn leaves_out_a_frame(&self) -> bool {
+        let usage = self.usage.filter(|usage| usage.barriers.is_some() && !self.separate_functions);
+        let counted = usage.zip(self.frame).map(|(usage, own)| usage.stack.unwrap_or(0).saturating_sub(own.size));
+        counted.is_some_and(|counted| self.following.iter().any(|(_, callee)| callee.size > counted))
+    }
 }
 
 /// Sums the callees' spills; `None` where the callees are not known.
@@ -75,6 +82,7 @@ impl Log {
             let compiled = if record.linked { compiled_form(record, namesakes) } else { Some(record) };
             kernel.arch = record.arch.or(compiled.and_then(|compiled| compiled.arch)).or(assumed_arch);
             kernel.unbounded_stack = self.remarks.get(&record.symbol).is_some_and(|remarks| remarks.unbounded_stack);
+            kernel.unbounded_stack |= record.leaves_out_a_frame();
             if let Some(own) = compiled.and_then(|compiled| compiled.frame) {
                 (kernel.spill_stores, kernel.spill_loads) = (Some(own.spill_stores), Some(own.spill_loads));
                 if record.linked || record.separate_functions || record.interleaved {

@@ -5,16 +5,17 @@ mod flags;
 pub mod record;
 mod sources;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub use flags::Flags;
-pub use sources::{cuda_files, is_project_folder, without_included};
+pub use sources::{cuda_files, is_project_folder, sort_out_included};
 
-use super::config::{Config, Cudart, FilePattern, Output, Target, When, any_selects};
+use super::config::{self, Config, Cudart, FilePattern, Output, Target, When, any_selects};
 use super::error::Result;
 use super::files;
 use super::model::Arch;
+use super::text;
 use crate::bail;
 use crate::engine::stored::stored;
 
@@ -61,6 +62,10 @@ pub struct Plan {
     pub units: Vec<Unit>,
     /// Folders in which a new file could join the plan, or shadow a header.
     pub source_dirs: Vec<PathBuf>,
+    /// Sources that were left out because the second file seems to include them. The compile shows whether it does.
+    pub included: Vec<(PathBuf, PathBuf)>,
+    /// Conditions that can never hold.
+    pub gaps: Vec<String>,
     /// Whether a feature or target environment that is off would add sources or flags.
     pub has_dormant_parts: bool,
 }
@@ -88,6 +93,25 @@ impl Plan {
         flags.choose_host_compiler(None);
         let unit = Unit { source: files::portable(source), variants: vec![(arch, flags)] };
         Ok(Self { root: files::absolute(Path::new(".")), output: Output::Cubin, units: vec![unit], ..Self::default() })
+    }
+
+    /// Its gaps, with the files that hold kernels and that no compile included after all.
+    pub fn gaps_after(&self, read: &BTreeSet<PathBuf>, compiled: bool) -> Vec<String> {
+        let read: BTreeSet<PathBuf> =
+            read.iter().filter(|_| !self.included.is_empty()).map(|path| files::normalize(path)).collect();
+        let has_kernels = |path: &Path| std::fs::read(path).is_ok_and(|source| text::contains(&source, "__global__"));
+        let missed = self
+            .included
+            .iter()
+            .filter(|(path, by)| compiled && read.contains(by) && !read.contains(path) && has_kernels(path));
+        let describe = |(path, by): &(PathBuf, PathBuf)| {
+            format!(
+                "{} was not measured: {} includes it only under a condition that is off. Name it in `sources` or `exclude`",
+                files::relative(path, &self.root),
+                files::relative(by, &self.root)
+            )
+        };
+        missed.map(describe).chain(self.gaps.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// Each unit on each architecture.
@@ -133,6 +157,7 @@ impl Planner<'_> {
         for when in self.target.when.iter().filter(|when| package.enables(when)) {
             found.extend(expand(&when.sources)?.into_iter().map(|path| (path, Some(when))));
         }
+        let mut included = Vec::new();
         let unconditional = match &self.target.sources {
             Some(patterns) => expand(patterns)?,
             None if self.additions.files.is_empty() => {
@@ -142,7 +167,10 @@ impl Planner<'_> {
                 };
                 let all = cuda_files(&package.dir)?;
                 source_dirs.extend(all.iter().filter_map(|path| path.parent().map(Path::to_owned)));
-                without_included(all, &self.include_dirs())?.into_iter().filter(|path| !is_conditional(path)).collect()
+                let sorted = sort_out_included(all, &self.include_dirs());
+                included = sorted.included;
+                included.retain(|(path, _)| !self.excludes(path));
+                sorted.alone.into_iter().filter(|path| !is_conditional(path)).collect()
             }
             None => Vec::new(),
         };
@@ -166,7 +194,7 @@ impl Planner<'_> {
             archs_by_source.insert(path, self.archs.to_vec());
         }
         source_dirs.extend(self.include_dirs());
-        Ok(Plan { source_dirs, ..self.plan_sources(archs_by_source)? })
+        Ok(Plan { source_dirs, included, ..self.plan_sources(archs_by_source)? })
     }
 
     /// Plans exactly these files, with the target's flags.
@@ -199,11 +227,35 @@ impl Planner<'_> {
             linkage,
             units: sources.into_iter().filter_map(unit).collect(),
             source_dirs: Vec::new(),
+            included: Vec::new(),
+            gaps: self.unknown_features(),
             has_dormant_parts: self.target.when.iter().any(|when| {
                 !when.features.is_empty() && !self.package.enables(when)
                     || !when.sources.is_empty() && !self.package.enables(when)
             }),
         })
+    }
+
+    fn excludes(&self, path: &Path) -> bool {
+        let relative = files::relative(path, &self.config.dir);
+        self.target.exclude.iter().any(|pattern| pattern.matches(&relative))
+    }
+
+    fn unknown_features(&self) -> Vec<String> {
+        let named: Vec<&String> = self.target.when.iter().flat_map(|when| &when.features).collect();
+        let is_own = !named.is_empty() && self.config.dir == self.package.dir;
+        let Some(declared) = is_own.then(|| config::declared_features(&self.package.dir)).flatten() else {
+            return Vec::new();
+        };
+        let declared: Vec<&str> = declared.iter().map(String::as_str).collect();
+        let unknown =
+            named.into_iter().filter(|name| !declared.iter().any(|own| feature_key(own) == feature_key(name)));
+        let describe = |name: &String| {
+            let near = text::near_matches(name, declared.iter().copied());
+            let advice = near.first().map_or("correct it".to_owned(), |near| format!("did you mean `{near}`?"));
+            format!("a [[when]] names the feature `{name}`, which the package lacks, so it never applies; {advice}")
+        };
+        unknown.map(describe).collect()
     }
 
     fn active(&self, arch: Arch) -> impl Iterator<Item = &When> {

@@ -1,6 +1,6 @@
 //! Finds source files.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::bail;
@@ -22,12 +22,18 @@ pub fn cuda_files(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Drops the files that another source, or a header that it reaches, includes.
-pub fn without_included(sources: Vec<PathBuf>, include_dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut included = HashSet::new();
+/// The sources that stand alone, and those that another includes, directly or through a header.
+pub struct Sorted {
+    pub alone: Vec<PathBuf>,
+    /// Each with the source that leads to it.
+    pub included: Vec<(PathBuf, PathBuf)>,
+}
+
+pub fn sort_out_included(sources: Vec<PathBuf>, include_dirs: &[PathBuf]) -> Sorted {
+    let mut included = HashMap::new();
     let mut read: HashSet<_> = sources.iter().cloned().collect();
-    let mut pending = sources.clone();
-    while let Some(path) = pending.pop() {
+    let mut pending: Vec<_> = sources.iter().map(|source| (source.clone(), source.clone())).collect();
+    while let Some((path, source)) = pending.pop() {
         let Ok(text) = files::read_text(&path, files::MAX_DATA_BYTES) else { continue };
         for name in included_names(&text) {
             let dirs = path.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
@@ -37,12 +43,13 @@ pub fn without_included(sources: Vec<PathBuf>, include_dirs: &[PathBuf]) -> Resu
                 continue;
             };
             if read.insert(found.clone()) {
-                pending.push(found.clone());
+                pending.push((found.clone(), source.clone()));
             }
-            included.insert(found);
+            included.insert(found, source.clone());
         }
     }
-    Ok(sources.into_iter().filter(|path| !included.contains(path)).collect())
+    let (inner, alone): (Vec<_>, _) = sources.into_iter().partition(|path| included.contains_key(path));
+    Sorted { alone, included: inner.into_iter().map(|path| (path.clone(), included[&path].clone())).collect() }
 }
 
 /// The names in `#include` lines, outside comments and `#if 0`.

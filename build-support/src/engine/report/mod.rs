@@ -48,6 +48,9 @@ wire! {
         /// Remarks on the run as a whole.
         #[doc(hidden)]
         pub notes: Vec<String>,
+        /// What the project has that the run did not take into account. Each is also a finding.
+        #[doc(hidden)]
+        pub gaps: Vec<String>,
         /// Where each package's paths start.
         #[doc(hidden)]
         pub packages: Vec<PackageRoot>,
@@ -137,6 +140,7 @@ impl Report {
         self.changes.extend(other.changes);
         self.excused += other.excused;
         extend_unique(&mut self.notes, other.notes);
+        extend_unique(&mut self.gaps, other.gaps);
         extend_unique(&mut self.packages, other.packages);
     }
 }

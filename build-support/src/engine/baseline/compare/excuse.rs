@@ -12,7 +12,8 @@ use crate::engine::text;
 
 impl Comparison<'_> {
     /// Excuses what the baseline records and adds regressions. `lenient` only warns of another toolkit's changes.
-    pub fn apply(&self, report: &mut Report, lenient: bool) {
+    /// `command` is the one that writes this baseline.
+    pub fn apply(&self, report: &mut Report, lenient: bool, command: &str) {
         let baseline_archs: HashSet<_> = self.baseline.entries.iter().map(|entry| entry.arch.map(Arch::base)).collect();
         let lacks = |entry: &Entry| !baseline_archs.is_empty() && !baseline_archs.contains(&entry.arch.map(Arch::base));
         let excused_elsewhere: HashSet<_> = self
@@ -52,10 +53,10 @@ impl Comparison<'_> {
             let lost = figures.iter().any(|figure| figure.exceeds(&self.config.tolerances));
             let (message, help) = if lost {
                 level = if lenient && cause.is_some() { level.min(Level::Warning) } else { level };
-                let accept = "fix it, or accept it with `cargo nvocc baseline --accept-regressions`";
+                let accept = format!("fix it, or accept it with `{command} --accept-regressions`");
                 (
                     format!("`{name}` is worse than its baseline: {}", text::join(&figures, ", ")),
-                    Some(cause.map_or(accept.to_owned(), |cause| format!("{cause}; {accept}"))),
+                    Some(cause.map_or(accept.clone(), |cause| format!("{cause}; {accept}"))),
                 )
             } else if let Some(grown) =
                 figures.iter().find(|figure| figure.figure == "registers" && figure.loss() > Some(0.0))
@@ -79,7 +80,7 @@ impl Comparison<'_> {
                     "the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there",
                     text::join(&lacking, ", ")
                 ),
-                help: Some(format!("add them with `cargo nvocc baseline --arch {}`", text::join(&lacking, ","))),
+                help: Some(format!("add them with `{command} --arch {}`", text::join(&lacking, ","))),
                 ..Finding::default()
             });
         }
@@ -88,10 +89,8 @@ impl Comparison<'_> {
             change.kind != ChangeKind::Added || !change.arch.is_some_and(|arch| lacking.contains(&arch))
         });
         if changes.iter().any(|change| matches!(change.kind, ChangeKind::Better | ChangeKind::Removed)) {
-            notes.insert(
-                "some kernels are better than their baseline, or gone; lock that in with `cargo nvocc baseline`"
-                    .to_owned(),
-            );
+            notes
+                .insert(format!("some kernels are better than their baseline, or gone; lock that in with `{command}`"));
         }
         report.changes.extend(changes);
         crate::engine::report::extend_unique(&mut report.notes, notes);

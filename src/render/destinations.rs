@@ -1,0 +1,97 @@
+//! Where each format goes.
+
+use std::path::{Path, PathBuf};
+
+use crate::cli::{Common, Format};
+use crate::engine::baseline;
+use crate::engine::{files, text};
+use crate::{Result, bail, console};
+
+/// Each format that was asked for, and its file; `None` is stdout.
+pub(crate) struct Destinations(Vec<(Format, Option<PathBuf>)>);
+
+impl Destinations {
+    /// Settled before any work, so that a slip does not cost a compile.
+    pub fn of(common: &Common, offered: &[Format]) -> Result<Self> {
+        let mut outputs = common.outputs.iter().cloned();
+        let mut list: Vec<_> = common.formats.iter().map(|(format, file)| (*format, file.clone())).collect();
+        let unnamed = list.iter().filter(|(_, file)| file.is_none()).count();
+        // With fewer files than formats, the human one stays on the terminal.
+        let waits = |(format, file): &&mut (Format, Option<PathBuf>)| {
+            file.is_none() && (*format != Format::Human || common.outputs.len() >= unnamed)
+        };
+        list.iter_mut().filter(waits).for_each(|(_, file)| *file = outputs.next());
+        let by_extension = [
+            ("json", Format::Json),
+            ("md", Format::Markdown),
+            ("sarif", Format::Sarif),
+            ("xml", Format::Junit),
+            ("html", Format::Html),
+        ];
+        let guess = |file: &Path| {
+            by_extension
+                .iter()
+                .find(|(extension, _)| files::has_extension(file, extension))
+                .map_or(Format::Human, |(_, format)| *format)
+        };
+        list.extend(outputs.map(|file| (guess(&file), Some(file))));
+        list.iter_mut().for_each(|(_, file)| drop(file.take_if(|file| file.as_os_str() == "-")));
+        if list.is_empty() || common.outputs.is_empty() && unnamed == 0 && list.iter().all(|(_, file)| file.is_some()) {
+            list.push((Format::Human, None));
+        }
+        let name = |format: &Format| format!("{format:?}").to_lowercase();
+        if let Some((format, _)) = list.iter().find(|(format, _)| !offered.is_empty() && !offered.contains(format)) {
+            bail!("this command has no {} format; use {}", name(format), text::join(offered.iter().map(name), " or "));
+        }
+        let is_precious = |file: &&PathBuf| {
+            let sources = ["cu", "cuh", "h", "hpp", "c", "cpp", "rs", "toml", "ptx", "cubin", "fatbin", "o", "a", "so"];
+            file.ends_with(baseline::FILE_NAME) || sources.iter().any(|extension| files::has_extension(file, extension))
+        };
+        if let Some(file) = list.iter().flat_map(|(_, file)| file).find(is_precious) {
+            bail!("--output names where the report goes, and {} is no name for one; choose another", file.display());
+        }
+        // Annotations are lines among any others.
+        let shares = |format: Format| matches!(format, Format::Human | Format::Github);
+        for (at, (format, file)) in list.iter().enumerate() {
+            if let Some((other, _)) = list[..at]
+                .iter()
+                .find(|(other, known)| known == file && !(file.is_none() && shares(*other) && shares(*format)))
+            {
+                bail!(
+                    "the {} and {} formats would go to the same place; give each a file, as in --format {1}=FILE",
+                    name(other),
+                    name(format)
+                );
+            }
+        }
+        Ok(Self(list))
+    }
+
+    /// Refuses to write a report over one of its own inputs.
+    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+        let is_input = |file: &&PathBuf| {
+            file.is_file() && inputs.iter().any(|input| input.canonicalize().ok() == file.canonicalize().ok())
+        };
+        match self.0.iter().flat_map(|(_, file)| file).find(is_input) {
+            Some(file) => bail!("the report would overwrite its input {}; choose another --output", file.display()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn write(&self, render: impl Fn(Format) -> Result<String>) -> Result<()> {
+        self.0.iter().try_for_each(|(format, file)| {
+            let rendered = render(*format)?;
+            match file {
+                Some(file) if *format == Format::Human => {
+                    files::write(file, anstream::adapter::strip_str(&rendered).to_string().as_bytes())
+                }
+                Some(file) => files::write(file, rendered.as_bytes()),
+                None => console::print(&rendered),
+            }
+        })
+    }
+
+    pub fn shows_human_on_stdout(&self) -> bool {
+        self.0.contains(&(Format::Human, None))
+    }
+}

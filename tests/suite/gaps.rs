@@ -1,0 +1,116 @@
+//! Whatever a run leaves out, it says so.
+
+use crate::support::*;
+
+const BUDGET: &str = "archs = 80\n[[budget]]\nmax-registers = 40\n";
+const GAP: [&str; 1] = ["warning incomplete-check"];
+
+#[test]
+fn a_source_that_only_a_dead_branch_includes() {
+    let unity = format!("{SMALL}#ifdef UNITY\n#include \"big.cu\"\n#endif");
+    let project = Project::with(&[("k.cu", &unity), ("big.cu", &heavy("big", 60, "")), ("nvocc.toml", BUDGET)]);
+    for path in ["", "."] {
+        assert_eq!(findings(&project.json(path, 0)), GAP);
+    }
+    project.run("--deny-warnings -q").exits(1).says("big.cu was not measured: k.cu includes it");
+    project.run("--shard 1/1 -o 1.json").exits(0);
+    assert_eq!(findings(&project.json("1.json", 0)), GAP);
+    assert_eq!(findings(&project.json("-- -DUNITY", 1)), ["error max-registers"]);
+    project.write("nvocc.toml", format!("exclude = 'big.cu'\n{BUDGET}"));
+    project.run("--deny-warnings").exits(0);
+}
+
+#[test]
+fn a_condition_on_a_feature_that_does_not_exist() {
+    let project = Project::package("misspelt", "", "");
+    project.write("k.cu", SMALL);
+    project.write("nvocc.toml", "[[when]]\nfeatures = 'fsat'\nflags = '-DX'");
+    project.run("--deny-warnings").exits(1).says("did you mean `fast`?");
+    project.write("nvocc.toml", "[[when]]\nfeatures = 'fast'\nflags = '-DX'");
+    project.run("--deny-warnings").exits(0);
+}
+
+#[test]
+fn a_baseline_that_a_new_config_cuts_off() {
+    let project = Project::with(&[("Cargo.toml", "[workspace]\nmembers = ['a']"), ("nvocc.toml", BUDGET)]);
+    project.add_package("a", "cut-off", "", "", "");
+    project.write("a/k.cu", SMALL);
+    project.run("baseline").exits(0);
+    project.write("a/nvocc.toml", BUDGET);
+    assert_eq!(findings(&project.json("", 0)), GAP);
+    project.sh("cp nvocc-baseline.json a/; $NVOCC --deny-warnings");
+}
+
+#[test]
+fn settings_from_code_that_may_be_out_of_date() {
+    let script = r#"println!("cargo:rerun-if-changed=n.txt");
+        let mut build = nvocc_build::Build::new();
+        if cfg!(feature = "fast") { build.define("FAST", None); }
+        build.compile("kernels");"#;
+    let project = Project::package("dated", "HELPER", script);
+    for (name, content) in [("k.cu", SMALL), ("n.txt", "1"), ("nvocc.toml", BUDGET)] {
+        project.write(name, content);
+    }
+    project.sh("git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first");
+    project.cargo("build").exits(0);
+    project.run("--deny-warnings").exits(0);
+    project.run("--deny-warnings -F fast").exits(1).says("with other features");
+    project.write("n.txt", "2");
+    project.run("--deny-warnings").exits(1).says("before n.txt changed");
+    project.write("build.rs", project.read("build.rs").replace("FAST", "SLOW"));
+    project.run("diff --rev HEAD").exits(0).says("build.rs has changed");
+}
+
+#[test]
+fn a_whole_build_shows_unused_budgets_and_missing_architectures() {
+    let script = r#"let out = std::env::var("OUT_DIR").unwrap();
+        std::process::Command::new("nvcc").args(["-c", "-arch=sm_80", "k.cu", "-odir", &out]).status().unwrap();"#;
+    let project = Project::package("whole", "", script);
+    project.write("k.cu", SMALL);
+    project.write("nvocc.toml", format!("{BUDGET}kernels = 'smal'"));
+    assert_eq!(findings(&project.json("build --all-features", 0)), ["warning unused-budget"]);
+    assert_eq!(findings(&project.json("build", 0)), [""; 0]);
+    project.write("nvocc.toml", "archs = [80, 90]");
+    assert_eq!(findings(&project.json("build", 0)), GAP);
+}
+
+#[test]
+fn compiles_whose_files_the_build_removes_are_kept_and_leftovers_are_not() {
+    let project =
+        Project::with(&[("big.in", &heavy("big", 60, "")), ("k.cu", SMALL), ("old.cu", &heavy("old", 9, ""))]);
+    let rules = "all: big.h k.h old.o\n%.cu: %.in\n\tcp $< $@\n%.cubin: %.cu\n\tnvcc -cubin -arch=sm_80 $<\n\
+                 k.h:\n\tfor a in 80 90; do nvcc -cubin -arch=sm_$$a k.cu && cat k.cubin >> $@; done\n\
+                 %.h: %.cubin\n\tcp $< $@\nold.o:\n\tnvcc -c -arch=sm_80 old.cu\n";
+    project.write("Makefile", rules);
+    let built = || figures(&project.json("build --exec -- make", 0), "name arch");
+    assert_eq!(built(), ["big sm_80", "old sm_80", "small sm_80", "small sm_90"]);
+    project.sh("test ! -e big.cu && rm old.cu");
+    assert_eq!(built(), ["big sm_80", "small sm_80", "small sm_90"]);
+    project.run("build --write-baseline --exec -- make").exits(0);
+    project.write("big.in", heavy("big", 120, ""));
+    project.run("build --exec -- make").exits(1).says("`cargo nvocc build --write-baseline --accept-regressions`");
+}
+
+#[test]
+fn recursion_and_dynamic_shared_memory_show_in_a_binary() {
+    let source = "__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n\
+                  __global__ void recursive(int* p) { *p = fib(*p); }\n\
+                  __device__ __noinline__ int pick(int* p) { int a[20]; for (int i = 0; i < 20; i++) a[i] = p[i]; return a[*p]; }\n\
+                  __global__ void calls(int* p) { *p = pick(p); }\n\
+                  __global__ void dynamic(int* p) { extern __shared__ int s[]; *p = s[*p]; }";
+    let project = Project::with(&[("k.cu", source), ("nvocc.toml", "archs = 80\n[[budget]]\nmax-shared = 1024")]);
+    project.write("k.log", project.nvcc("-cubin -arch=sm_80 -Xptxas -v k.cu").stderr);
+    for input in ["k.cu", "k.cubin", "k.log"] {
+        let report = project.json(input, 0);
+        assert_eq!(figures(&report, "name unbounded_stack"), ["calls false", "dynamic false", "recursive true"]);
+        assert_eq!(findings(&report).contains(&"warning assumed-launch".to_owned()), input != "k.log");
+    }
+}
+
+#[test]
+fn a_report_never_replaces_an_input() {
+    let project = Project::with(&[("k.cu", SMALL), ("k.log", &log("k", 80, 32, 0, 0))]);
+    project.run("-o k.cu").exits(2).says("no name for one");
+    project.run("k.log -o ./k.log").exits(2).says("would overwrite its input");
+    assert_eq!(project.read("k.cu"), SMALL);
+}
