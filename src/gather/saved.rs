@@ -32,6 +32,10 @@ impl Gatherer<'_> {
     /// Where a config, a baseline or a flag applies here, the kernels are judged anew; else their findings stand.
     pub(super) fn add_saved(&mut self, reports: Vec<Report>) -> Result<()> {
         let complete = check_shards(&reports.iter().filter_map(|report| report.shard.as_ref()).collect::<Vec<_>>())?;
+        // The project that the reports were named from may have no kernel in them.
+        self.subjects
+            .iter_mut()
+            .for_each(|subject| subject.coverage.complete |= complete && self.common.archs.is_empty());
         let repository = repository_root(&self.finder.cwd);
         for report in reports {
             let names: BTreeSet<&Option<String>> = report

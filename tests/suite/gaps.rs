@@ -42,6 +42,16 @@ fn a_baseline_that_a_new_config_cuts_off() {
 }
 
 #[test]
+fn the_shards_of_a_workspace_show_an_unused_budget() {
+    let config = format!("{BUDGET}kernels = 'smal'");
+    let project = Project::with(&[("Cargo.toml", "[workspace]\nmembers = ['a']"), ("nvocc.toml", &config)]);
+    project.add_package("a", "sharded", "", "", "");
+    project.write("a/k.cu", SMALL);
+    project.sh("$NVOCC --shard 1/2 -o 1.json && $NVOCC --shard 2/2 -o 2.json");
+    assert_eq!(findings(&project.json("1.json 2.json", 0)), ["warning unused-budget"]);
+}
+
+#[test]
 fn settings_from_code_that_may_be_out_of_date() {
     let script = r#"println!("cargo:rerun-if-changed=n.txt");
         let mut build = nvocc_build::Build::new();
