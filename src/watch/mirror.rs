@@ -1,5 +1,6 @@
 //! A copy of the toolkit, made of links, in which we stand in for nvcc.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -65,15 +66,24 @@ impl Mirror {
             .filter(|path| is_cuda_tool(&name(path)))
             .map(|path| (path.clone(), format!("bin/{}", name(&path))))
             .collect();
-        links.extend(
-            files::children(top)
-                .into_iter()
-                .filter(|path| path != bin && name(path) != "bin")
-                .map(|path| (path.clone(), name(&path))),
-        );
-        links.extend(
-            (!top.join("lib64").exists() && top.join("lib").exists()).then(|| (top.join("lib"), "lib64".to_owned())),
-        );
+        let mut folders: BTreeMap<String, PathBuf> =
+            files::children(top).into_iter().map(|path| (name(&path), path)).collect();
+        folders.remove("bin");
+        folders.remove(&name(bin));
+        // Conda keeps headers and libraries under `targets`, and wheels have no `lib64`.
+        let holds_headers = |dir: &PathBuf| dir.join("include/cuda.h").exists();
+        let home = std::iter::once(top.to_owned()).chain(files::children(&top.join("targets"))).find(holds_headers);
+        if let Some(home) = home {
+            folders.insert("include".to_owned(), home.join("include"));
+            folders.extend(
+                ["lib64", "lib"]
+                    .iter()
+                    .map(|dir| home.join(dir))
+                    .find(|dir| dir.exists())
+                    .map(|dir| ("lib64".to_owned(), dir)),
+            );
+        }
+        links.extend(folders.into_iter().map(|(name, path)| (path, name)));
         for (target, name) in links {
             files::link(&target, &mirror.root.join(name))?;
         }

@@ -13,7 +13,7 @@ use super::record::{self, Module, Record, Run};
 use super::store;
 use crate::engine::measure::options_file_paths;
 use crate::engine::parse::commands::{self, Commands, Step, Tool};
-use crate::engine::parse::preprocessed::{Location, kernel_locations};
+use crate::engine::parse::preprocessed::{Location, each_line, kernel_locations};
 use crate::engine::parse::{definitions, log};
 use crate::engine::tools::process::end_with_us;
 use crate::engine::tools::scratch::Scratch;
@@ -203,10 +203,10 @@ fn printed_its_own_log(step: &Step) -> bool {
 
 fn locations(cicc: &Step) -> BTreeMap<String, Location> {
     let read = |path: Option<&str>| std::fs::read(path?).ok();
-    if let Some(listing) = read(cicc.value("--gen_device_file_name")) {
-        return kernel_locations(&listing);
-    }
     let source = read(cicc.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii"))).unwrap_or_default();
+    if let Some(listing) = read(cicc.value("--gen_device_file_name")) {
+        return kernel_locations(&listing, &each_line(&source, |_, _, _, _| {}));
+    }
     let definitions = definitions::declarations(&source).into_iter().filter(|found| found.body.is_some());
     definitions.rev().map(|found| (found.identifier, found.location)).collect()
 }

@@ -67,7 +67,7 @@ fn arguments(bytes: &[u8]) {
     }
     includes::scan(bytes);
     definitions::declarations(bytes);
-    preprocessed::kernel_locations(bytes);
+    preprocessed::kernel_locations(bytes, &[]);
     let source = preprocessed::Preprocessed::scan(bytes, false);
     source.attach(&source.detach(&input));
 }

@@ -154,7 +154,7 @@ impl Job<'_> {
             ));
         }
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
-        let locations = kernel_locations(&listing.unwrap_or_default());
+        let locations = kernel_locations(&listing.unwrap_or_default(), &source.files);
         let ordinals = source.ordinals(&locations.values().collect::<Vec<_>>());
         let translated = Translated {
             files: files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect(),

@@ -9,7 +9,7 @@ use super::Session;
 use super::options_files::options_files;
 use crate::engine::error::{Error, Result};
 use crate::engine::parse::commands::{Commands, Step, Tool, toolkit_version};
-use crate::engine::plan::Flags;
+use crate::engine::plan::{Flags, without_threads};
 use crate::engine::stored::stored;
 use crate::engine::tools::cache::Key;
 use crate::engine::tools::process;
@@ -118,6 +118,9 @@ impl Session {
         let nvcc = &self.toolkit.nvcc;
         let mut command = Command::new(nvcc);
         command.current_dir(root).args(["--dryrun", "--keep", "--keep-dir", KEEP, "-o", OUTPUT]).args(args);
+        for (name, flags) in VARIABLES.iter().zip(&environment[..2]).filter(|(_, flags)| !flags.is_empty()) {
+            command.env(name, without_threads(flags.split(' ').filter(|word| !word.is_empty())).join(" "));
+        }
         let finished = process::probe(command)?;
         let remarks = text::join(finished.output.lines().filter(|line| !line.starts_with("#$")), "\n");
         if !finished.status.success() {

@@ -169,7 +169,16 @@ impl Bench<'_> {
         } else {
             (root.as_path(), files::portable(self.scratch.path()))
         };
-        command.current_dir(dir).args(self.job.arguments(step).iter().map(|arg| arg.replace(KEEP, &keep)));
+        let mut arguments = self.job.arguments(step);
+        let input = arguments.iter().position(|arg| arg.ends_with(".ii")).filter(|_| launcher.is_some());
+        // sccache takes the word before `-o` for cicc's input, and CUDA 13.4 puts a flag there.
+        if let Some(between) = input
+            .zip(arguments.iter().position(|arg| arg == "-o"))
+            .and_then(|(input, output)| arguments.get_mut(input..output))
+        {
+            between.rotate_left(1);
+        }
+        command.current_dir(dir).args(arguments.iter().map(|arg| arg.replace(KEEP, &keep)));
         self.job.recipe.set_environment(&mut command);
         let stdout = step.stdout.as_deref().map(|name| self.path(name));
         let mut finished = process::run(command, stdout.as_deref(), session.timeout)?;

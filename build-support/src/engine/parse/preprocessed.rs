@@ -194,7 +194,16 @@ pub struct Piece {
 stored!(Piece { text, place });
 
 /// Where each kernel is defined, from the listing of device code that cicc writes beside the PTX.
-pub fn kernel_locations(listing: &[u8]) -> BTreeMap<String, Location> {
+/// `files` are those that the preprocessor read.
+pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Location> {
+    // CUDA 13.4 writes each byte outside ASCII as three octal digits, with no backslash.
+    let garbled = |file: &String| -> String {
+        file.bytes()
+            .map(|byte| if byte.is_ascii() { char::from(byte).to_string() } else { format!("{byte:o}") })
+            .collect()
+    };
+    let real: HashMap<String, &str> =
+        files.iter().filter(|file| !file.is_ascii()).map(|file| (garbled(file), file.as_str())).collect();
     let mut locations = BTreeMap::new();
     each_line(listing, |_, line, file, number| {
         let symbol = || {
@@ -203,7 +212,8 @@ pub fn kernel_locations(listing: &[u8]) -> BTreeMap<String, Location> {
             String::from_utf8(rest[..text::find(rest, b"(")?].to_vec()).ok()
         };
         if let Some(symbol) = symbol() {
-            locations.insert(symbol, Location { file: file.to_owned(), line: number });
+            locations
+                .insert(symbol, Location { file: real.get(file).copied().unwrap_or(file).to_owned(), line: number });
         }
     });
     locations

@@ -33,20 +33,33 @@ const OUTPUT_FLAGS: [&str; 16] = [
     "--device-link",
 ];
 
+/// We schedule the steps ourselves, and with `--threads` the dry run of CUDA 12.0 fails.
+pub fn without_threads<'a>(mut flags: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut kept = Vec::new();
+    while let Some(flag) = flags.next() {
+        let is_passed_on = kept.last().is_some_and(|last: &&str| last.starts_with("-X") && !last.contains('='));
+        match flag.strip_prefix("--threads").or_else(|| flag.strip_prefix("-t")).filter(|_| !is_passed_on) {
+            Some("") => {
+                flags.next();
+            }
+            Some(count) if count.trim_start_matches(['=', ' ']).parse::<u32>().is_ok() => {}
+            _ => kept.push(flag),
+        }
+    }
+    kept
+}
+
 impl Flags {
     /// Adds the user's flags. Those that ask for a device link raise `linkage` instead.
     pub(super) fn add<'a>(&mut self, flags: impl Iterator<Item = &'a String>, linkage: &mut Linkage) -> Result<()> {
-        let mut flags = flags.filter(|flag| !flag.trim().is_empty());
+        let mut flags = without_threads(flags.map(String::as_str).filter(|flag| !flag.trim().is_empty())).into_iter();
         while let Some(flag) = flags.next() {
-            let (name, value) =
-                flag.split_once(['=', ' ']).map_or((flag.as_str(), None), |(name, value)| (name, Some(value)));
+            let (name, value) = flag.split_once(['=', ' ']).map_or((flag, None), |(name, value)| (name, Some(value)));
             let mut relocatable = false;
             match name {
                 "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => *linkage = Linkage::LinkTimeOptimized,
                 "-dc" | "--device-c" => relocatable = true,
-                "-rdc" | "--relocatable-device-code" => {
-                    relocatable = value.or_else(|| flags.next().map(String::as_str)) == Some("true")
-                }
+                "-rdc" | "--relocatable-device-code" => relocatable = value.or_else(|| flags.next()) == Some("true"),
                 _ if ARCH_FLAGS.contains(&name) => {
                     bail!("the flag `{flag}` chooses architectures; remove it, and use `archs` in the config or --arch")
                 }
@@ -55,16 +68,11 @@ impl Flags {
                 }
                 // These choose only what is printed or kept.
                 "-keep" | "--keep" | "-v" | "--verbose" => {}
-                // We schedule the steps ourselves.
-                "-t" | "--threads" => {
-                    value.or_else(|| flags.next().map(String::as_str));
-                }
-                _ if name.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
                 _ => {
-                    self.nvcc.push(flag.clone());
+                    self.nvcc.push(flag.to_owned());
                     // The next word is for another tool, whatever it looks like.
                     if value.is_none() && (name.starts_with("-X") || name.ends_with("-options")) {
-                        self.nvcc.extend(flags.next().cloned());
+                        self.nvcc.extend(flags.next().map(str::to_owned));
                     }
                 }
             }

@@ -8,7 +8,7 @@ mod sources;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-pub use flags::Flags;
+pub use flags::{Flags, without_threads};
 pub use sources::{cuda_files, is_project_folder, sort_out_included};
 
 use super::config::{self, Config, Cudart, FilePattern, Output, Target, When, any_selects};
