@@ -24,14 +24,15 @@ fn row(case: &str, ours: f64, peer: &str, theirs: f64, target: &str) {
     println!("| {case} | {} | {peer}, {} | {ratio} | {target} |", time(ours), time(theirs));
 }
 
+/// The means of three runs of side 0 and side 1, taken in turns so that a machine whose speed drifts favours neither.
+fn in_turns(measure: impl Fn(usize) -> f64) -> (f64, f64) {
+    (0..3).fold((0.0, 0.0), |means, _| (means.0 + measure(0) / 3.0, means.1 + measure(1) / 3.0))
+}
+
 fn cold(work: &Workload) {
-    row(
-        "cold `check`, one architecture",
-        work.run(&format!("rm -rf cache; {CHECK}")).seconds,
-        "the floor",
-        work.floor(),
-        "1.05",
-    );
+    let (ours, floor) =
+        in_turns(|side| if side == 0 { work.run(&format!("rm -rf cache; {CHECK}")).seconds } else { work.bare("90") });
+    row("cold `check`, one architecture", ours, "the floor", work.floor_of(floor), "1.05");
 }
 
 fn four(work: &Workload) {
@@ -128,33 +129,38 @@ fn helper(work: &Workload) {
         ("ours", ours.as_str(), "nvocc_build::Build::new().compile(\"kernels\");"),
         ("theirs", "cudaforge = '=0.1.6'", &theirs),
     ];
-    let [ours, theirs] = builders.map(|(name, dependency, script)| {
+    // Cargo builds only path dependencies incrementally, and users get both from a registry or git.
+    let build = |name| {
+        format!("export NVOCC_CACHE_DIR=$PWD/helper-cache CARGO_INCREMENTAL=0; cd {name}; cargo build -q 2> /dev/null")
+    };
+    for (name, dependency, _) in builders {
         work.kernels(name, dependency, "");
         work.run(&format!("cd {name}; cargo fetch -q"));
-        // Cargo builds only path dependencies incrementally, and users get both from a registry or git.
-        let build = format!("cd {name}; CARGO_INCREMENTAL=0 cargo build -q 2> /dev/null");
-        let dependencies = work.run(&build).cpu_seconds;
-        work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
-        let cold = work.run(&format!("export NVOCC_CACHE_DIR=$PWD/helper-cache; {build}")).seconds;
-        [
-            dependencies,
-            cold,
-            work.run(&format!(
-                "export NVOCC_CACHE_DIR=$PWD/helper-cache; echo '// a comment' >> {name}/src/compatibility.cuh; {build}"
-            ))
-            .seconds,
-        ]
+    }
+    let (ours, theirs) = in_turns(|side| {
+        let name = builders[side].0;
+        work.run(&format!("rm -rf {name}/target; {}", build(name))).cpu_seconds
     });
-    row("compiling the helper, CPU time", ours[0], "cudaforge", theirs[0], "below 1");
-    row("cold helper build to PTX", ours[1], "the floor", work.floor(), "1.05");
-    row("cold helper build to PTX", ours[1], "cudaforge, which checks nothing", theirs[1], "none");
-    row("a comment in a header that all include", ours[2], "cudaforge", theirs[2], "1/15");
+    row("compiling the helper, CPU time", ours, "cudaforge", theirs, "below 1");
+    let [ours, theirs] = builders.map(|(name, _, script)| {
+        work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
+        let cold = work.run(&build(name)).seconds;
+        [cold, work.run(&format!("echo '// a comment' >> {name}/src/compatibility.cuh; {}", build(name))).seconds]
+    });
+    row("cold helper build to PTX", ours[0], "the floor", work.floor(), "1.05");
+    row("cold helper build to PTX", ours[0], "cudaforge, which checks nothing", theirs[0], "none");
+    row("a comment in a shared header", ours[1], "cudaforge", theirs[1], "1/15");
 }
 
 fn build(work: &Workload) {
-    work.write("made/Makefile", &format!("all: $(patsubst ../sources/%.cu,%.o,$(shell ls -S ../sources/*.cu))\n%.o: ../sources/%.cu\n\t@$(NVCC) -c -w -arch=sm_90 {FLAGS} $< -o $@\n"));
-    let [plain, watched] = ["", "$NVOCC build -q --exec --"]
-        .map(|front| work.run(&format!("cd made; rm -f *.o; {front} make -s -j $(nproc)")));
-    row("`build --exec -- make` to objects", watched.seconds, "plain make", plain.seconds, "1.03");
-    row("the same, CPU time", watched.cpu_seconds, "plain make", plain.cpu_seconds, "1.03");
+    let rule = format!("%.cubin: ../sources/%.cu\n\t@$(NVCC) -cubin -w -arch=sm_90 {FLAGS} $<\n");
+    work.write(
+        "made/Makefile",
+        &format!("all: $(patsubst ../sources/%.cu,%.cubin,$(shell ls -S ../sources/*.cu))\n{rule}"),
+    );
+    let make = |front| work.run(&format!("cd made; rm -f *.cubin; {front} make -s -j $(nproc)")).seconds;
+    work.run("rm -rf cache");
+    let [cold, plain, again] = ["$NVOCC build -q --exec --", "", "$NVOCC build -q --exec --"].map(make);
+    row("`build --exec -- make` to cubins, empty cache", cold, "plain make", plain, "1.03");
+    row("the same after `make clean`, with the cache", again, "plain make", plain, "1.03");
 }

@@ -118,6 +118,11 @@ impl Workload {
         self.run(&format!("mkdir -p cubins; cd sources; {jobs} | xargs -L 1 -P $(nproc) $NVCC -cubin -w -Xptxas -v {FLAGS} 2> ../ptxas.log")).seconds
     }
 
+    /// Keeps a floor that was measured with more care.
+    pub fn floor_of(&self, seconds: f64) -> f64 {
+        *self.floor.get_or_init(|| seconds)
+    }
+
     pub fn floor(&self) -> f64 {
         *self.floor.get_or_init(|| self.bare("90"))
     }

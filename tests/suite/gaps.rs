@@ -105,11 +105,14 @@ fn compiles_whose_files_the_build_removes_are_kept_and_leftovers_are_not() {
 fn recursion_and_dynamic_shared_memory_show_in_a_binary() {
     let source = "__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n\
                   __global__ void recursive(int* p) { *p = fib(*p); }\n\
-                  __device__ __noinline__ int pick(int* p) { int a[20]; for (int i = 0; i < 20; i++) a[i] = p[i]; return a[*p]; }\n\
+                  __device__ __noinline__ int pick(int* p) { int a[20]; for (int i = 0; i < 20; i++) a[i] = p[i]; return a[*p] + sin((double)*p); }\n\
                   __global__ void calls(int* p) { *p = pick(p); }\n\
                   __global__ void dynamic(int* p) { extern __shared__ int s[]; *p = s[*p]; }";
     let project = Project::with(&[("k.cu", source), ("nvocc.toml", "archs = 80\n[[budget]]\nmax-shared = 1024")]);
     project.write("k.log", project.nvcc("-cubin -arch=sm_80 -Xptxas -v k.cu").stderr);
+    // From sm_90, a callee's entry in the cubin repeats its kernel's frame.
+    project.nvcc("-cubin -arch=sm_90 k.cu -o k.90.cubin");
+    assert_eq!(figures(&project.json("k.90.cubin", 0), "name unbounded_stack")[0], "calls false");
     for input in ["k.cu", "k.cubin", "k.log"] {
         let report = project.json(input, 0);
         assert_eq!(figures(&report, "name unbounded_stack"), ["calls false", "dynamic false", "recursive true"]);

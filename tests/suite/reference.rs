@@ -25,7 +25,9 @@ fn candle_equals_plain_ptxas() {
         "nvocc.toml",
         format!("archs = 90\nsources = 'src/*.cu'\nexclude = 'src/mmvq_gguf.cu'\nflags = '{FLAGS}'"),
     );
-    let ours = figures(&project.json("", 0), "symbol registers spill_stores spill_loads stack static_shared");
+    let report = project.json("", 0);
+    assert_eq!(findings(&report), ["warning spill"]);
+    let ours = figures(&report, "symbol registers spill_stores spill_loads stack static_shared");
     project.sh(&format!("ls -S src/*.cu | grep -v mmvq | xargs -P 2 -I F sh -c '$NVCC -cubin -arch=sm_90 -Xptxas -v {FLAGS} F -o F.cubin 2> F.log'; cat src/*.log > all.log"));
     // Read here by a plain pattern, so that our log reader is not its own witness.
     let record = r"entry function '(\S+)'.*\n.*\n +(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads\n.*Used (\d+) registers(?:, used \d+ barriers)?(?:, (\d+) bytes cumulative stack size)?(?:, (\d+) bytes smem)?";

@@ -232,8 +232,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         // From sm_90, a linked kernel's section starts with the reserved KiB.
         let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
         let stack = figure(MIN_STACK_SIZE);
-        // Recursion leaves no other trace: the callee's frame is missing from the total.
-        let counted = stack.zip(figure(FRAME_SIZE)).map(|(total, own)| total.saturating_sub(own));
+        // Recursion leaves no other trace than a callee's frame that the total cannot hold.
         let callee = integer(symbol, 6, 2).filter(|index| *index != 0xffff).and_then(|index| callee_frames.get(&index));
         kernels.push(Kernel {
             symbol: name.to_owned(),
@@ -241,7 +240,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
             registers: Some(figure(REGISTER_COUNT).or(Some(code.info >> 24).filter(|count| *count > 0))? as u32),
             stack: stack.filter(|size| *size != UNBOUNDED).or(figure(FRAME_SIZE)),
             unbounded_stack: stack == Some(UNBOUNDED)
-                || counted.zip(callee).is_some_and(|(counted, frame)| *frame > counted)
+                || stack.zip(callee).is_some_and(|(total, frame)| *frame > total)
                 || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
             local: Some(section(".nv.local").map_or(0, |section| section.size)),
             static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),
