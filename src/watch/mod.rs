@@ -3,6 +3,7 @@
 pub mod arguments;
 pub(crate) mod collect;
 pub(crate) mod mirror;
+mod reassemble;
 mod record;
 mod recorded;
 pub(crate) mod shim;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::reassemble::with_spills;
 use super::record::{Module, Record, Run};
 use crate::engine::measure::figures::{self, LinkInput};
 use crate::engine::measure::{Blob, Keep};
@@ -121,10 +122,10 @@ impl Gatherer<'_> {
         if module.assemblies.is_empty() && (compiled.ptx.entries.is_empty() || module.for_optimized_link.is_some()) {
             return Ok(compiled);
         }
-        let assemble = |archs: &[Arch], flags: &[String]| {
+        let assemble = |blob: &Blob, archs: &[Arch], flags: &[String]| {
             artifact::measure_ptx(
                 self.session()?,
-                &blob,
+                blob,
                 &module.source,
                 &stored.record.cwd,
                 archs,
@@ -135,7 +136,8 @@ impl Gatherer<'_> {
         if module.assemblies.is_empty() {
             let mut archs = self.archs_for_ptx(stored.subject)?;
             archs.retain(|arch| compiled.ptx.target.is_some_and(|target| target.assembled_for(*arch).is_some()));
-            compiled.kernels = assemble(&archs, &[])?.into_iter().flat_map(|assembled| assembled.kernels).collect();
+            compiled.kernels =
+                assemble(&blob, &archs, &[])?.into_iter().flat_map(|assembled| assembled.kernels).collect();
         }
         for run in &module.assemblies {
             let (cubin, entries) = (read(&run.cubin)?, compiled.ptx.entries.iter().collect::<Vec<_>>());
@@ -148,8 +150,14 @@ impl Gatherer<'_> {
                 None => {
                     let options = run.options.iter().filter(|option| *option != "-m64");
                     let flags: Vec<String> = options.map(|option| format!("-Xptxas={option}")).collect();
-                    let assembled = assemble(&[run.arch], &flags)?.remove(0);
-                    (assembled.kernels, assembled.functions)
+                    let again = |blob: &Blob| Ok::<_, Error>(assemble(blob, &[run.arch], &flags)?.remove(0));
+                    // ptxas's warnings become findings only through a whole log.
+                    let was_silent = run.log.as_deref().is_some_and(|log| !log.contains("ptxas"));
+                    let partly = || with_spills(&blob.bytes, &compiled.ptx, &cubin, |blob| Ok(again(blob)?.kernels));
+                    match was_silent.then(partly).flatten() {
+                        Some(kernels) => (kernels, BTreeMap::new()),
+                        None => again(&blob).map(|assembled| (assembled.kernels, assembled.functions))?,
+                    }
                 }
             };
             kernels.iter_mut().for_each(|kernel| kernel.arch = Some(run.arch));

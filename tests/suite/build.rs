@@ -138,6 +138,17 @@ fn code_that_has_no_ptx_before_its_optimized_link() {
 }
 
 #[test]
+fn a_bare_cubin_has_every_figure_of_its_source() {
+    let others = "__device__ __noinline__ float far(float x) { return sin((double)x); }\n\
+                  __global__ void calls(float* p) { *p = far(*p); }\n\
+                  __global__ void dynamic(int* p) { extern __shared__ int s[]; __syncthreads(); *p = s[*p]; }";
+    let project = Project::with(&[("k.cu", &format!("{SMALL}{}{others}", tight()))]);
+    let built = project.json("build --exec -- nvcc -cubin -arch=sm_90 k.cu", 0);
+    assert_eq!(built["kernels"], project.json("k.cu --arch 90", 0)["kernels"]);
+    assert!(kernel(&built, "tight")["spill_stores"].as_u64() > Some(0));
+}
+
+#[test]
 fn what_was_built_out_of_sight_is_still_read() {
     let project = Project::with(&[("k.cu", &tight()), ("nvocc.toml", "[[budget]]\nmax-spill = 0")]);
     project.run("build --exec -- true").exits(2).says("compiled no kernel");

@@ -1,0 +1,69 @@
+//! Finds the spills of a cubin that was built without `-v`, by assembling as little of it again as is exact.
+
+use std::collections::HashMap;
+
+use crate::Result;
+use crate::engine::measure::Blob;
+use crate::engine::names::Name;
+use crate::engine::parse::call_graph::reach;
+use crate::engine::parse::cubin;
+use crate::engine::parse::ptx::{Entry, Ptx};
+use crate::engine::report::Kernel;
+use crate::engine::text;
+
+/// With these, a kernel can spill without a stack, or draw remarks that only `-v` is sure to show.
+const NEEDS_THE_LOG: [&str; 3] = ["enable_smem_spilling", "wgmma", "setmaxnreg"];
+
+/// A kernel with no stack and no calls cannot spill, so only the others go to `assemble`.
+///
+/// `None` where that does not hold, or where they come out otherwise than in `image`.
+pub fn with_spills(
+    source: &[u8],
+    module: &Ptx,
+    image: &[u8],
+    assemble: impl FnOnce(&Blob) -> Result<Vec<Kernel>>,
+) -> Option<Vec<Kernel>> {
+    let by_symbol = |kernels: Vec<Kernel>| -> HashMap<String, Kernel> {
+        kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect()
+    };
+    let mut built = by_symbol(cubin::parse(image).ok()?.kernels);
+    if built.is_empty()
+        || built.len() != module.entries.len()
+        || built.values().any(|kernel| kernel.unreliable.is_some())
+        || NEEDS_THE_LOG.iter().any(|word| text::contains(source, word))
+    {
+        return None;
+    }
+    let cannot_spill = |entry: &&Entry| {
+        let reached = reach(&[&module.graph], 0, &entry.symbol);
+        let has_no_stack = built.get(&entry.symbol).is_some_and(|own| own.stack == Some(0) && !own.unbounded_stack);
+        has_no_stack && reached.callees.is_empty() && !reached.unbounded_stack
+    };
+    let plain: Vec<&Entry> = module.entries.iter().filter(cannot_spill).collect();
+    let (mut reduced, mut done) = (Vec::new(), 0);
+    for entry in &plain {
+        reduced.extend_from_slice(&source[done..entry.span.start]);
+        done = entry.span.end;
+    }
+    reduced.extend_from_slice(&source[done..]);
+    let again = if plain.len() == built.len() { Vec::new() } else { assemble(&Blob::new(reduced)).ok()? };
+    let again = by_symbol(again);
+
+    let kernel = |entry: &Entry| {
+        let mut kernel = built.remove(&entry.symbol)?;
+        let spills = match again.get(&entry.symbol) {
+            None => [Some(0); 4],
+            Some(twin) if (twin.registers, twin.stack) == (kernel.registers, kernel.stack) => {
+                kernel.unbounded_stack |= twin.unbounded_stack;
+                kernel.compiler_notes.clone_from(&twin.compiler_notes);
+                [twin.spill_stores, twin.spill_loads, twin.callee_spill_stores, twin.callee_spill_loads]
+            }
+            Some(_) => return None,
+        };
+        [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
+        (kernel.name, kernel.launch_bounds) = (Name::of(&entry.symbol).readable, entry.bounds);
+        kernel.uses_dynamic_shared = Some(reach(&[&module.graph], 0, &entry.symbol).uses_dynamic_shared);
+        Some(kernel)
+    };
+    module.entries.iter().map(kernel).collect()
+}
