@@ -160,7 +160,9 @@ fn build(work: &Workload) {
     );
     let make = |front| work.run(&format!("cd made; rm -f *.cubin; {front} make -s -j $(nproc)")).seconds;
     work.run("rm -rf cache");
-    let [cold, plain, again] = ["$NVOCC build -q --exec --", "", "$NVOCC build -q --exec --"].map(make);
+    let fronts = ["$NVOCC build -q --exec --", ""];
+    let cold = make(fronts[0]);
+    let (again, plain) = in_turns(|side| make(fronts[side]));
     row("`build --exec -- make` to cubins, empty cache", cold, "plain make", plain, "1.03");
     row("the same after `make clean`, with the cache", again, "plain make", plain, "1.03");
 }
