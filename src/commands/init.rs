@@ -36,11 +36,7 @@ pub fn run(gatherer: &mut Gatherer<'_>) -> Result<Status> {
         choice.archs.iter().map(ToString::to_string).collect()
     };
     let sources = sort_out_included(cuda_files(dir)?, &[]).alone;
-    let has_headers = |folder: &&str| {
-        files::children(&dir.join(folder))
-            .iter()
-            .any(|path| ["h", "cuh", "hpp"].iter().any(|extension| files::has_extension(path, extension)))
-    };
+    let has_headers = |folder: &&str| files::children(&dir.join(folder)).iter().any(|path| files::is_header(path));
     let includes: BTreeSet<&str> =
         ["include", "kernels/include", "cuda/include"].into_iter().filter(has_headers).collect();
     let include = if includes.is_empty() {

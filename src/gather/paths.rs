@@ -84,9 +84,7 @@ impl Gatherer<'_> {
             .partition(|path| files::has_extension(path, "cu"));
         let config = self.finder.of_source(&dir.join("any.cu"))?.config;
         let includes: Vec<PathBuf> = config.defaults.include.iter().map(|include| config.dir.join(include)).collect();
-        let is_excluded = |path: &PathBuf| {
-            config.defaults.exclude.iter().any(|pattern| pattern.matches(&files::relative(path, &config.dir)))
-        };
+        let is_excluded = |path: &PathBuf| config.excludes(&config.defaults, path);
         let sorted = sort_out_included(sources, &includes);
         found.extend(sorted.alone.into_iter().filter(|path| !is_excluded(path)));
         included.extend(sorted.included.into_iter().filter(|(path, _)| !is_excluded(path)));

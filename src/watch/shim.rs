@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::arguments::Invocation;
 use super::record::{self, Module, Record, Run};
 use super::store;
-use crate::engine::measure::options_file_paths;
+use crate::engine::measure::options_files;
 use crate::engine::parse::commands::{self, Commands, Step, Tool};
 use crate::engine::parse::preprocessed::{Location, each_line, kernel_locations};
 use crate::engine::parse::{definitions, log};
@@ -60,12 +60,7 @@ impl Shim {
                 .filter_map(env::unwatched)
                 .flat_map(|flags| split(&flags)),
         );
-        let options_files = options_file_paths(&cwd, &words, &[]);
-        words.extend(
-            options_files
-                .iter()
-                .flat_map(|path| split(&files::read_text(path, files::MAX_SETTINGS_BYTES).unwrap_or_default())),
-        );
+        words.extend(options_files(&cwd, &words, &[]).iter().flat_map(|content| split(content)));
         let invocation = Invocation::parse(&words);
 
         let failed = |cause| Error::io("run", &self.nvcc, &cause);

@@ -118,6 +118,10 @@ pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+pub fn is_header(path: &Path) -> bool {
+    ["h", "hpp", "cuh"].iter().any(|extension| has_extension(path, extension))
+}
+
 pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

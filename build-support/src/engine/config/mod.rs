@@ -181,6 +181,12 @@ impl Config {
         })
     }
 
+    /// Whether the target leaves this file out, whatever the conditions.
+    pub fn excludes(&self, target: &Target, path: &Path) -> bool {
+        let relative = super::files::relative(path, &self.dir);
+        target.exclude.iter().any(|pattern| pattern.matches(&relative))
+    }
+
     /// A rule's level; `None` if it is allowed.
     pub fn level(&self, rule: &Rule) -> Option<Level> {
         self.levels.get(rule.name).copied().unwrap_or(Some(rule.level))

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 pub use assemble::Assembled;
 use front::Front;
 use job::Job;
-pub use options_files::options_file_paths;
+pub use options_files::options_files;
 use recipe::Recipe;
 pub use replay::Blob;
 use tweak::Tweak;

@@ -169,7 +169,7 @@ impl Planner<'_> {
                 source_dirs.extend(all.iter().filter_map(|path| path.parent().map(Path::to_owned)));
                 let sorted = sort_out_included(all, &self.include_dirs());
                 included = sorted.included;
-                included.retain(|(path, _)| !self.excludes(path));
+                included.retain(|(path, _)| !config.excludes(self.target, path));
                 sorted.alone.into_iter().filter(|path| !is_conditional(path)).collect()
             }
             None => Vec::new(),
@@ -234,11 +234,6 @@ impl Planner<'_> {
                     || !when.sources.is_empty() && !self.package.enables(when)
             }),
         })
-    }
-
-    fn excludes(&self, path: &Path) -> bool {
-        let relative = files::relative(path, &self.config.dir);
-        self.target.exclude.iter().any(|pattern| pattern.matches(&relative))
     }
 
     fn unknown_features(&self) -> Vec<String> {

@@ -102,8 +102,7 @@ pub(super) fn expand(
                 } else {
                     files::relative(path, &config.dir)
                 };
-                let is_header = ["h", "hpp", "cuh"].iter().any(|extension| files::has_extension(path, extension));
-                let by_name = pattern.matches_file(&spelled) && !pattern.text.ends_with('*') && !is_header;
+                let by_name = pattern.matches_file(&spelled) && !pattern.text.ends_with('*') && !files::is_header(path);
                 !files::is_hidden(path) && (by_name || files::has_extension(path, "cu") && pattern.matches(&spelled))
             };
             found.extend(files::walk(&base, &enter)?.into_iter().filter(wanted));
