@@ -60,7 +60,7 @@ impl Shim {
                 .filter_map(env::unwatched)
                 .flat_map(|flags| split(&flags)),
         );
-        words.extend(options_files(&cwd, &words, &[]).iter().flat_map(|content| split(content)));
+        words.extend(options_files(&cwd, &words, &[]).iter().flat_map(|file| split(&file.content)));
         let invocation = Invocation::parse(&words);
 
         let failed = |cause| Error::io("run", &self.nvcc, &cause);

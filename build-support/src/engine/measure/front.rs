@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::inputs::real_files;
 use super::job::Job;
-use super::options_files::options_file_paths;
+use super::options_files::options_files;
 use super::replay::{Bench, Blob};
 use crate::engine::error::{Error, Result};
 use crate::engine::files;
@@ -80,7 +80,7 @@ impl Job<'_> {
                 .collect()
         };
         let finish = |placed: Placed, files, mut inputs: Vec<String>| {
-            inputs.extend(options_file_paths(root, &self.flags.nvcc, &[]).iter().map(|path| files::portable(path)));
+            inputs.extend(options_files(root, &self.flags.nvcc, &[]).iter().map(|file| files::portable(&file.path)));
             let warnings = [self.recipe.warnings.as_str(), placed.warnings.as_str()].join("\n").trim_start().to_owned();
             let ptx_key = placed.files.first().ok_or_else(|| self.unknown_steps())?.1;
             Ok(Front { ptx_key, files, locations: placed.locations, warnings, inputs })

@@ -99,8 +99,9 @@ impl Session {
             let host =
                 flags.named_host_compiler().unwrap_or_else(|| if cfg!(windows) { "cl" } else { "gcc" }.to_owned());
             let host = which::which_in(host, env::path("PATH"), root).unwrap_or_default();
-            let key =
-                asked.with(host.as_os_str().as_encoded_bytes()).with_all(options_files(root, &args, &variables[..2]));
+            let key = asked
+                .with(host.as_os_str().as_encoded_bytes())
+                .with_all(options_files(root, &args, &variables[..2]).iter().map(|file| &file.content));
             let holds = |recipe: &Recipe| recipe.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp);
             if let Some(recipe) = self.cache.get(key).filter(holds) {
                 return Ok(Arc::new(recipe));
