@@ -20,25 +20,17 @@ pub fn read(mut source: impl Read, utf16: Option<fn([u8; 2]) -> u16>) -> Result<
     let (mut reader, mut pending, mut chunk) = (Reader::default(), Vec::new(), Vec::new());
     let mut skipped = 0;
     loop {
-        chunk.clear();
-        source
-            .by_ref()
-            .take(CHUNK_BYTES as u64)
-            .read_to_end(&mut chunk)
-            .map_err(|cause| error!("cannot read the log: {cause}"))?;
-        if chunk.is_empty() {
+        let known = pending.len();
+        let into = if utf16.is_some() { &mut chunk } else { &mut pending };
+        let read = source.by_ref().take(CHUNK_BYTES as u64).read_to_end(into);
+        if read.map_err(|cause| error!("cannot read the log: {cause}"))? == 0 {
             reader.line(&pending);
             return Ok(reader.finish());
         }
-        let known = pending.len();
-        match utf16 {
-            Some(unit) => pending.extend(
-                char::decode_utf16(chunk.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])))
-                    .flatten()
-                    .collect::<String>()
-                    .bytes(),
-            ),
-            None => pending.extend_from_slice(&chunk),
+        if let Some(unit) = utf16 {
+            let units = chunk.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
+            pending.extend(char::decode_utf16(units).flatten().collect::<String>().bytes());
+            chunk.clear();
         }
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', &pending[known..]).map(|offset| known + offset) {

@@ -295,10 +295,18 @@ fn lane_of(line: &str) -> u16 {
     if line.starts_with("ptxas") { 0 } else { line.split_ascii_whitespace().take(2).find_map(lane).unwrap_or(0) }
 }
 
+/// In whole blocks, the last one overlapping, so that each is one vector comparison.
+fn is_printable_ascii(bytes: &[u8]) -> bool {
+    let printable = |block: &[u8]| block.iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte));
+    match bytes.last_chunk::<16>() {
+        Some(last) => printable(last) && bytes.as_chunks::<16>().0.iter().all(|block| printable(block)),
+        None => printable(bytes),
+    }
+}
+
 /// Drops colour codes, control characters and stray bytes, and folds odd spaces.
 fn clean(raw: &[u8]) -> Cow<'_, str> {
-    let plain = raw.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
-    if plain {
+    if is_printable_ascii(raw) {
         // SAFETY: every byte was just seen to be ASCII.
         return Cow::Borrowed(unsafe { std::str::from_utf8_unchecked(raw) });
     }

@@ -69,7 +69,7 @@ pub fn parse(line: &str) -> Option<Line<'_>> {
             let (symbol, rest) = quoted(rest)?;
             return Some(Line::Entry(
                 symbol,
-                quoted(rest.trim_start_matches(" for")).and_then(|(arch, _)| arch.parse().ok()),
+                quoted(rest.strip_prefix(" for").unwrap_or(rest)).and_then(|(arch, _)| arch.parse().ok()),
             ));
         }
         if let Some(rest) = message.strip_prefix("Function properties for ") {
@@ -159,8 +159,14 @@ fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
     }
 }
 
+/// Quicker than `split_once` on a few words. `separator` is ASCII.
+fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 fn quoted(text: &str) -> Option<(&str, &str)> {
-    let plain = text.trim_ascii_start().strip_prefix('\'').and_then(|rest| rest.split_once('\''));
+    let plain = text.trim_ascii_start().strip_prefix('\'').and_then(|rest| split_at_byte(rest, b'\''));
     plain.filter(|(inside, _)| inside.is_ascii()).or_else(|| text.split_once(QUOTES)?.1.split_once(QUOTES))
 }
 
@@ -193,12 +199,17 @@ fn frame(line: &str) -> Option<Frame> {
 
 fn usage(text: &str) -> Option<Usage> {
     let mut usage = Usage::default();
-    let mut registers = None;
-    for item in text.split([',']) {
+    let (mut registers, mut rest) = (None, Some(text));
+    while let Some(items) = rest {
+        let item;
+        (item, rest) = split_at_byte(items, b',').map_or((items, None), |(item, more)| (item, Some(more)));
         let item = item.trim_ascii();
-        let (amount, label) = item.strip_prefix("used ").unwrap_or(item).split_once([' '])?;
+        let (amount, label) = split_at_byte(item.strip_prefix("used ").unwrap_or(item), b' ')?;
         // Old versions print `28+16 bytes smem`.
-        let amount = amount.split(['+']).try_fold(0u64, |sum, part| sum.checked_add(part.parse().ok()?))?;
+        let amount: u64 = match split_at_byte(amount, b'+') {
+            Some((one, other)) => one.parse::<u64>().ok()?.checked_add(other.parse().ok()?)?,
+            None => amount.parse().ok()?,
+        };
         let is = |word| label.starts_with(word);
         if is("register") {
             registers = Some(amount.try_into().ok()?);
