@@ -110,13 +110,35 @@ fn recursion_and_dynamic_shared_memory_show_in_a_binary() {
                   __global__ void dynamic(int* p) { extern __shared__ int s[]; *p = s[*p]; }";
     let project = Project::with(&[("k.cu", source), ("nvocc.toml", "archs = 80\n[[budget]]\nmax-shared = 1024")]);
     project.write("k.log", project.nvcc("-cubin -arch=sm_80 -Xptxas -v k.cu").stderr);
-    // From sm_90, a callee's entry in the cubin repeats its kernel's frame.
-    project.nvcc("-cubin -arch=sm_90 k.cu -o k.90.cubin");
-    assert_eq!(figures(&project.json("k.90.cubin", 0), "name unbounded_stack")[0], "calls false");
     for input in ["k.cu", "k.cubin", "k.log"] {
         let report = project.json(input, 0);
         assert_eq!(figures(&report, "name unbounded_stack"), ["calls false", "dynamic false", "recursive true"]);
         assert_eq!(findings(&report).contains(&"warning assumed-launch".to_owned()), input != "k.log");
+    }
+}
+
+#[test]
+fn a_cubin_shows_recursion_and_takes_no_other_call_for_it() {
+    let array = "int a[99]; for (int i = 0; i < *p; i++) a[p[i]] = i;";
+    let source = format!(
+        "__device__ int deep(int* p, int n) {{ return n ? deep(p, n - 1) * deep(p, p[n]) + p[n] : 1; }}\n\
+         __device__ __noinline__ int pick(int* p) {{ {array} return a[p[1]]; }}\n\
+         __global__ void bare(int* p) {{ *p = deep(p, *p); }}\n\
+         __global__ void beside_a_larger_frame(int* p) {{ {array} *p = deep(p, a[p[2]]); }}\n\
+         __global__ void calls(int* p) {{ *p = pick(p); }}\n\
+         __global__ void calls_beside_a_frame(int* p) {{ {array} *p = pick(p) + a[p[2]]; }}\n"
+    );
+    // A function whose address is taken has a frame of its own, as a recursive one has.
+    for more in ["", "__device__ auto pointer = pick;"] {
+        let project =
+            Project::with(&[("k.cu", &(source.clone() + more)), ("nvocc.toml", "[[budget]]\nmax-stack = 9999")]);
+        for arch in [80, 90] {
+            project.nvcc(&format!("-cubin -arch=sm_{arch} k.cu"));
+            assert_eq!(
+                figures(&project.json("k.cubin", 1), "name unbounded_stack"),
+                ["bare true", "beside_a_larger_frame true", "calls false", "calls_beside_a_frame false"]
+            );
+        }
     }
 }
 

@@ -34,7 +34,7 @@ fn ptx(bytes: &[u8]) {
 }
 
 fn cubin(bytes: &[u8]) {
-    drop(cubin::parse(bytes));
+    drop((cubin::parse(bytes), cubin::annotated_functions(bytes)));
     assert!(cubin::length(bytes).is_none_or(|length| length <= bytes.len()));
 }
 

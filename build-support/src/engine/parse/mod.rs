@@ -10,3 +10,4 @@ pub mod log_kernels;
 pub mod log_line;
 pub mod preprocessed;
 pub mod ptx;
+mod unwind;
