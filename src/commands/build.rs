@@ -20,7 +20,7 @@ use crate::gather::Gatherer;
 use crate::project::{self, Workspace};
 use crate::watch::collect::{Scope, Script};
 use crate::watch::mirror::Mirror;
-use crate::watch::store;
+use crate::watch::{ahead, store};
 use crate::{Error, Result, bail, console, error};
 
 /// In the cache folder: one folder for each place that `--exec` ran in.
@@ -59,8 +59,9 @@ pub fn run(gatherer: &mut Gatherer<'_>, exec: bool, arguments: &[String]) -> Res
     store::settle(&mirror.records)?;
     let program = PathBuf::from(command.get_program());
     let mut child = command.spawn().map_err(|cause| Error::io("run", &program, &cause))?;
-    let scripts = child.stdout.take().map(build_scripts);
-    let status = child.wait().map_err(|cause| Error::io("wait for", &program, &cause))?;
+    let (scripts, status) =
+        ahead::during(gatherer.session()?, &mirror.records, || (child.stdout.take().map(build_scripts), child.wait()));
+    let status = status.map_err(|cause| Error::io("wait for", &program, &cause))?;
     store::settle(&mirror.records)?;
     if !status.success() {
         bail!("the build failed ({status}), so nothing was checked");

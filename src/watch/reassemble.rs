@@ -1,6 +1,7 @@
 //! Finds the spills of a cubin that was built without `-v`, by assembling as little of it again as is exact.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use crate::Result;
 use crate::engine::measure::Blob;
@@ -14,13 +15,23 @@ use crate::engine::text;
 /// With these, a kernel can spill without a stack, or draw remarks that only `-v` is sure to show.
 const NEEDS_THE_LOG: [&str; 3] = ["enable_smem_spilling", "wgmma", "setmaxnreg"];
 
-/// A kernel with no stack and no calls cannot spill, so only the others go to `assemble`.
+/// The releases that were seen to annotate a kernel's spills. That is undocumented, so a later one is not trusted.
+const ANNOTATE_SPILLS: RangeInclusive<(u32, u32)> = (12, 9)..=(13, 4);
+
+fn annotates_spills(toolkit: &str) -> bool {
+    let mut numbers = toolkit.split('.').map_while(|part| part.parse().ok());
+    numbers.next().zip(numbers.next()).is_some_and(|release| ANNOTATE_SPILLS.contains(&release))
+}
+
+/// Only the kernels that may spill go to `assemble`: those that call a function, and those that have a stack, unless
+/// the cubin's annotations show that it holds no spills.
 ///
 /// `None` where that does not hold, or where they come out otherwise than in `image`.
 pub fn with_spills(
     source: &[u8],
     module: &Ptx,
     image: &[u8],
+    toolkit: Option<&str>,
     assemble: impl FnOnce(&Blob) -> Result<Vec<Kernel>>,
 ) -> Option<Vec<Kernel>> {
     let by_symbol = |kernels: Vec<Kernel>| -> HashMap<String, Kernel> {
@@ -34,10 +45,16 @@ pub fn with_spills(
     {
         return None;
     }
+    let annotated = cubin::annotated_functions(image)?;
     let cannot_spill = |entry: &&Entry| {
         let reached = reach(&[&module.graph], 0, &entry.symbol);
-        let has_no_stack = built.get(&entry.symbol).is_some_and(|own| own.stack == Some(0) && !own.unbounded_stack);
-        has_no_stack && reached.callees.is_empty() && !reached.unbounded_stack
+        let Some(own) = built.get(&entry.symbol).filter(|own| !own.unbounded_stack && !reached.unbounded_stack) else {
+            return false;
+        };
+        // Registers that are saved for a call count as spills, and get no annotation.
+        let makes_calls = module.graph.0.get(&entry.symbol).is_some_and(|node| !node.calls.is_empty());
+        let trusts_annotations = !makes_calls && own.toolkit.as_deref().or(toolkit).is_some_and(annotates_spills);
+        reached.callees.is_empty() && (own.stack == Some(0) || trusts_annotations && !annotated.contains(&*own.symbol))
     };
     let plain: Vec<&Entry> = module.entries.iter().filter(cannot_spill).collect();
     let (mut reduced, mut done) = (Vec::new(), 0);

@@ -1,17 +1,14 @@
 //! Turns the recorded nvcc calls into kernels.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::reassemble::with_spills;
+use super::compiled::{Call, Compiled};
 use super::record::{Module, Record, Run};
 use crate::engine::measure::figures::{self, LinkInput};
-use crate::engine::measure::{Blob, Keep};
-use crate::engine::model::Arch;
 use crate::engine::names::Name;
+use crate::engine::parse::cubin;
 use crate::engine::parse::log::Log;
-use crate::engine::parse::log_line::Frame;
-use crate::engine::parse::{cubin, ptx};
 use crate::engine::plan::record as helper;
 use crate::engine::report::Kernel;
 use crate::engine::tools::parallel_map;
@@ -25,21 +22,15 @@ pub(super) struct Stored {
     pub subject: usize,
 }
 
-/// A module's kernels before any device link.
-struct Compiled {
-    ptx: ptx::Ptx,
-    kernels: Vec<Kernel>,
-    /// The frames of its other functions, for each architecture that it was assembled for.
-    functions: HashMap<Arch, BTreeMap<String, Frame>>,
-}
-
 impl Gatherer<'_> {
     pub(super) fn add_recorded(&mut self, stored: &[Stored]) -> Result<()> {
         let mut modules: Vec<(&Stored, &Module)> =
             stored.iter().flat_map(|stored| stored.record.modules.iter().map(move |module| (stored, module))).collect();
         modules.sort_by_key(|(stored, module)| (stored.subject, &module.source, &stored.record.output));
-        let threads = if modules.is_empty() { 1 } else { self.session()?.threads() };
-        let mut outcomes = parallel_map(&modules, threads, |(stored, module)| self.compiled(stored, module));
+        let session = self.session()?;
+        let mut outcomes = parallel_map(&modules, session.threads(), |(Stored { dir, record, subject }, module)| {
+            Call { session, dir, record }.compiled(module, || self.archs_for_ptx(*subject))
+        });
         for (stored, link) in
             stored.iter().flat_map(|stored| stored.record.links.iter().map(move |link| (stored, link)))
         {
@@ -105,66 +96,6 @@ impl Gatherer<'_> {
             });
         }
         Ok(())
-    }
-
-    fn compiled(&self, stored: &Stored, module: &Module) -> Result<Compiled> {
-        let read = |name: &str| files::read(&stored.dir.join(name), files::MAX_DATA_BYTES);
-        let blob = Blob::new(read(&module.ptx)?);
-        let ptx = match module.for_optimized_link.filter(|_| !ptx::is_ptx(&blob.bytes)) {
-            None => ptx::parse(&blob.bytes).map_err(Error::new)?,
-            target => {
-                let entry = |symbol: &String| ptx::Entry { symbol: symbol.clone(), ..ptx::Entry::default() };
-                let entries = module.locations.keys().map(entry).collect();
-                ptx::Ptx { target, names_only: true, entries, ..ptx::Ptx::default() }
-            }
-        };
-        let mut compiled = Compiled { ptx, kernels: Vec::new(), functions: HashMap::new() };
-        if module.assemblies.is_empty() && (compiled.ptx.entries.is_empty() || module.for_optimized_link.is_some()) {
-            return Ok(compiled);
-        }
-        let assemble = |blob: &Blob, archs: &[Arch], flags: &[String]| {
-            artifact::measure_ptx(
-                self.session()?,
-                blob,
-                &module.source,
-                &stored.record.cwd,
-                archs,
-                flags,
-                Keep::Nothing,
-            )
-        };
-        if module.assemblies.is_empty() {
-            let mut archs = self.archs_for_ptx(stored.subject)?;
-            archs.retain(|arch| compiled.ptx.target.is_some_and(|target| target.assembled_for(*arch).is_some()));
-            compiled.kernels =
-                assemble(&blob, &archs, &[])?.into_iter().flat_map(|assembled| assembled.kernels).collect();
-        }
-        for run in &module.assemblies {
-            let (cubin, entries) = (read(&run.cubin)?, compiled.ptx.entries.iter().collect::<Vec<_>>());
-            let logged = run.log.as_deref().map(Log::parse).and_then(|log| {
-                Some((figures::of_assembly(&log, &cubin, &compiled.ptx, &entries).ok()?, log.functions))
-            });
-            let (mut kernels, functions) = match logged {
-                Some(logged) => logged,
-                // A bare cubin was built without `-v`, and nvcc's threads can mix their logs.
-                None => {
-                    let options = run.options.iter().filter(|option| *option != "-m64");
-                    let flags: Vec<String> = options.map(|option| format!("-Xptxas={option}")).collect();
-                    let again = |blob: &Blob| Ok::<_, Error>(assemble(blob, &[run.arch], &flags)?.remove(0));
-                    // ptxas's warnings become findings only through a whole log.
-                    let was_silent = run.log.as_deref().is_some_and(|log| !log.contains("ptxas"));
-                    let partly = || with_spills(&blob.bytes, &compiled.ptx, &cubin, |blob| Ok(again(blob)?.kernels));
-                    match was_silent.then(partly).flatten() {
-                        Some(kernels) => (kernels, BTreeMap::new()),
-                        None => again(&blob).map(|assembled| (assembled.kernels, assembled.functions))?,
-                    }
-                }
-            };
-            kernels.iter_mut().for_each(|kernel| kernel.arch = Some(run.arch));
-            compiled.kernels.append(&mut kernels);
-            compiled.functions.insert(run.arch, functions);
-        }
-        Ok(compiled)
     }
 }
 

@@ -20,7 +20,7 @@ fn folders(records: &Path, prefix: &str) -> Vec<PathBuf> {
     found
 }
 
-fn read(dir: &Path) -> Result<Record> {
+pub fn read(dir: &Path) -> Result<Record> {
     let parsed = files::read(&dir.join(FILE_NAME), files::MAX_DATA_BYTES)
         .and_then(|bytes| serde_json::from_slice(&bytes).map_err(|problem| error!("{problem}")));
     let own = dir.ancestors().nth(2).unwrap_or(dir).display();
@@ -38,10 +38,15 @@ pub fn add(records: &Path, folder: &Scratch, record: &Record) -> Result<()> {
     rename(folder.path(), &records.join(files::unique_name(&format!("{NEW}{now:024}-"))))
 }
 
+/// The calls of the build that is running, or was interrupted.
+pub fn unsettled(records: &Path) -> Vec<PathBuf> {
+    folders(records, NEW)
+}
+
 /// After a build, its calls replace earlier ones with the same output, but not each other.
 pub fn settle(records: &Path) -> Result<()> {
     let mut replaced = HashSet::new();
-    for (index, dir) in folders(records, NEW).iter().enumerate() {
+    for (index, dir) in unsettled(records).iter().enumerate() {
         let mut record = read(dir)?;
         let prefix = format!("{SETTLED}{}", Key::of(record.output.as_os_str().as_encoded_bytes()).hex());
         if replaced.insert(prefix.clone()) {

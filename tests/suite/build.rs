@@ -142,10 +142,42 @@ fn a_bare_cubin_has_every_figure_of_its_source() {
     let others = "__device__ __noinline__ float far(float x) { return sin((double)x); }\n\
                   __global__ void calls(float* p) { *p = far(*p); }\n\
                   __global__ void dynamic(int* p) { extern __shared__ int s[]; __syncthreads(); *p = s[*p]; }";
-    let project = Project::with(&[("k.cu", &format!("{SMALL}{}{others}", tight()))]);
-    let built = project.json("build --exec -- nvcc -cubin -arch=sm_90 k.cu", 0);
-    assert_eq!(built["kernels"], project.json("k.cu --arch 90", 0)["kernels"]);
-    assert!(kernel(&built, "tight")["spill_stores"].as_u64() > Some(0));
+    let spilling_callee = format!(
+        "__device__ __noinline__ float big(float* p, int n) {{ {} return sum; }}\n\
+         __global__ void __launch_bounds__(1024, 2) through(float* p, int n) {{ *p = big(p, n); }}",
+        pressure(60)
+    );
+    let source = format!("{SMALL}{}{others}{spilling_callee}", tight());
+    let recursive = "__device__ int deep(int* p, int n) { return n ? deep(p, n - 1) * deep(p, p[n]) + p[n] : 1; }\n\
+                     __global__ void endless(int* p) { *p = deep(p, *p); }";
+    let pointer = "__device__ auto pointer = far;\n__global__ void indirect(float* p) { *p = pointer(*p); }";
+    for (more, flags) in [("", ""), (recursive, ""), (pointer, ""), ("", "-Xptxas=-O1 -maxrregcount=24")] {
+        let project = Project::with(&[("k.cu", &format!("{source}{more}"))]);
+        for arch in [80, 90] {
+            let built = project.json(&format!("build --exec -- nvcc -cubin -arch=sm_{arch} {flags} k.cu"), 0);
+            assert_eq!(built["kernels"], project.json(&format!("k.cu --arch {arch} -- {flags}"), 0)["kernels"]);
+            assert!(kernel(&built, "tight")["spill_stores"].as_u64() > Some(0));
+            assert_eq!(findings(&built).contains(&"warning unbounded-stack".to_owned()), !more.is_empty());
+        }
+    }
+}
+
+#[test]
+fn only_the_kernels_that_spill_are_assembled_again_and_while_the_build_runs() {
+    let array = "extern \"C\" __global__ void array(int* p) { int a[999]; for (int i = 0; i < *p; i++) a[p[i]] = i; *p = a[p[1]]; }";
+    let mut project = Project::with(&[("k.cu", &format!("{SMALL}{}{array}", tight()))]);
+    let launcher = project.script(
+        "launcher",
+        "for word; do case $word in *.ptx) grep -o '.entry [a-z]*' $word >> \"$ASSEMBLED\";; esac; done; exec \"$@\"",
+    );
+    let assembled = project.dir.join("assembled").display().to_string();
+    project.set("NVOCC_LAUNCHER", &launcher).set("ASSEMBLED", &assembled);
+    let script =
+        "nvcc -cubin -arch=sm_80 k.cu; for i in $(seq 600); do test -s assembled || sleep 0.1; done; test -s assembled";
+    let report = project.json(&format!("build --exec -- sh -c '{script}'"), 0);
+    let has_no_marks = report["kernels"][0]["toolkit"].as_str().is_some_and(|toolkit| toolkit < "12.9");
+    assert!(kernel(&report, "array")["stack"].as_u64() > Some(0));
+    assert_eq!(project.read("assembled"), if has_no_marks { ".entry tight\n.entry array\n" } else { ".entry tight\n" });
 }
 
 #[test]
