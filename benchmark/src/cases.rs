@@ -1,10 +1,11 @@
 //! Each case prints its rows of the table.
 
-use crate::workload::{FLAGS, Workload};
+use crate::workload::{FLAGS, Workload, bare};
 
 type Case = fn(&Workload);
 
-pub const ALL: [(&str, Case); 8] = [
+pub const ALL: [(&str, Case); 9] = [
+    ("control", control),
     ("cold", cold),
     ("warm", warm),
     ("cubins", cubins),
@@ -24,25 +25,22 @@ fn row(case: &str, ours: f64, peer: &str, theirs: f64, target: &str) {
     println!("| {case} | {} | {peer}, {} | {ratio} | {target} |", time(ours), time(theirs));
 }
 
-/// The means of three runs of side 0 and side 1, taken in turns so that a machine whose speed drifts favours neither.
-fn in_turns(measure: impl Fn(usize) -> f64) -> (f64, f64) {
-    (0..3).fold((0.0, 0.0), |means, _| (means.0 + measure(0) / 3.0, means.1 + measure(1) / 3.0))
+/// Two equal commands show how exact the other ratios are.
+fn control(work: &Workload) {
+    let [one, other] = work.in_turns([&bare("90", "one"), &bare("90", "other")]);
+    row("control: the floor", one.seconds, "the floor", other.seconds, "none");
 }
 
 fn cold(work: &Workload) {
-    let (ours, floor) =
-        in_turns(|side| if side == 0 { work.run(&format!("rm -rf cache; {CHECK}")).seconds } else { work.bare("90") });
-    row("cold `check`, one architecture", ours, "the floor", work.floor_of(floor), "1.05");
+    work.run("rm -rf cache");
+    let [ours, floor] = work.in_turns([CHECK, &bare("90", "other")]);
+    row("cold `check`, one architecture", ours.seconds, "the floor", floor.seconds, "1.05");
 }
 
 fn four(work: &Workload) {
-    row(
-        "cold `check`, four architectures",
-        work.run(&format!("rm -rf cache; {CHECK} --arch 80,86,89,90")).seconds,
-        "the floor",
-        work.bare("80 86 89 90"),
-        "1.05",
-    );
+    work.run("rm -rf cache");
+    let [ours, floor] = work.in_turns([&format!("{CHECK} --arch 80,86,89,90"), &bare("80 86 89 90", "other")]);
+    row("cold `check`, four architectures", ours.seconds, "the floor", floor.seconds, "1.05");
 }
 
 fn warm(work: &Workload) {
@@ -73,10 +71,10 @@ fn warm(work: &Workload) {
 fn cubins(work: &Workload) {
     work.floor();
     work.run("pip install -q --target peer cuxray==0.6.0 nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92 2> /dev/null; ln -s \"$(dirname \"$NVCC\")/ptxas\" peer/nvidia/cu13/bin/");
-    let theirs = work.median(5, "export PYTHONPATH=peer CUXRAY_NO_FETCH=1 CUXRAY_TOOLCHAIN=$PWD/peer/nvidia/cu13/bin; peer/bin/cuxray ls cubins");
+    let theirs = work.median(5, "export PYTHONPATH=peer CUXRAY_NO_FETCH=1 CUXRAY_TOOLCHAIN=$PWD/peer/nvidia/cu13/bin; peer/bin/cuxray ls floor/cubins");
     row(
         "reading the 11 cubins",
-        work.median(21, "exec $NVOCC check cubins").seconds,
+        work.median(21, "exec $NVOCC check floor/cubins").seconds,
         "`cuxray ls`",
         theirs.seconds,
         "1/20",
@@ -85,7 +83,7 @@ fn cubins(work: &Workload) {
 
 fn logs(work: &Workload) {
     work.floor();
-    let dense = std::fs::read_to_string(work.dir.join("ptxas.log")).unwrap();
+    let dense = std::fs::read_to_string(work.dir.join("floor/log")).unwrap();
     let noise = "2026-01-02T03:04:05Z    Compiling some-crate v1.2.3 (/home/runner/work/project/crates/some-crate)\n"
         .repeat(20_000);
     for (kind, text) in [("only ptxas lines", dense.clone()), ("a CI build's", dense + &noise)] {
@@ -137,32 +135,40 @@ fn helper(work: &Workload) {
         work.kernels(name, dependency, "");
         work.run(&format!("cd {name}; cargo fetch -q"));
     }
-    let (ours, theirs) = in_turns(|side| {
-        let name = builders[side].0;
-        work.run(&format!("rm -rf {name}/target; {}", build(name))).cpu_seconds
-    });
-    row("compiling the helper, CPU time", ours, "cudaforge", theirs, "below 1");
-    let [ours, theirs] = builders.map(|(name, _, script)| {
+    let builds = [build("ours"), build("theirs")];
+    let [ours, theirs] = work.in_turns([&builds[0], &builds[1]]);
+    row("compiling the helper, CPU time", ours.cpu_seconds, "cudaforge", theirs.cpu_seconds, "below 1");
+
+    for (name, _, script) in builders {
         work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));
-        let cold = work.run(&build(name)).seconds;
-        [cold, work.run(&format!("echo '// a comment' >> {name}/src/compatibility.cuh; {}", build(name))).seconds]
-    });
-    row("cold helper build to PTX", ours[0], "the floor", work.floor(), "1.05");
-    row("cold helper build to PTX", ours[0], "cudaforge, which checks nothing", theirs[0], "none");
-    row("a comment in a shared header", ours[1], "cudaforge", theirs[1], "1/15");
+    }
+    let [ours, theirs, floor] = work.in_turns([&builds[0], &builds[1], &bare("90", "other")]);
+    row("cold helper build to PTX", ours.seconds, "the floor", floor.seconds, "1.05");
+    row("cold helper build to PTX", ours.seconds, "cudaforge, which checks nothing", theirs.seconds, "none");
+
+    work.run("echo '// a comment' | tee -a ours/src/compatibility.cuh theirs/src/compatibility.cuh");
+    let [ours, theirs] = work.in_turns([&builds[0], &builds[1]]);
+    row("a comment in a shared header", ours.seconds, "cudaforge", theirs.seconds, "1/15");
 }
 
 fn build(work: &Workload) {
     let rule = format!("%.cubin: ../sources/%.cu\n\t@$(NVCC) -cubin -w -arch=sm_90 {FLAGS} $<\n");
-    work.write(
-        "made/Makefile",
-        &format!("all: $(patsubst ../sources/%.cu,%.cubin,$(shell ls -S ../sources/*.cu))\n{rule}"),
-    );
-    let make = |front| work.run(&format!("cd made; rm -f *.cubin; {front} make -s -j $(nproc)")).seconds;
-    work.run("rm -rf cache");
-    let fronts = ["$NVOCC build -q --exec --", ""];
-    let cold = make(fronts[0]);
-    let (again, plain) = in_turns(|side| make(fronts[side]));
-    row("`build --exec -- make` to cubins, empty cache", cold, "plain make", plain, "1.03");
-    row("the same after `make clean`, with the cache", again, "plain make", plain, "1.03");
+    work.write("Makefile", &format!("all: $(patsubst ../sources/%.cu,%.cubin,$(shell ls -S ../sources/*.cu))\n{rule}"));
+    let make =
+        |dir, front| format!("mkdir -p {dir}; cd {dir}; rm -f *.cubin; {front} make -s -f ../Makefile -j $(nproc)");
+    let pair = || {
+        let costs = work.in_turns([&make("watched", "$NVOCC build -q --exec --"), &make("unwatched", "")]);
+        work.run("diff -r watched unwatched");
+        costs.map(|cost| cost.seconds)
+    };
+    // This ratio lies nearer to its target than one run can tell.
+    let pairs = [(); 5].map(|()| {
+        work.run("rm -rf cache");
+        pair()
+    });
+    let [ours, plain] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side]).sum::<f64>() / pairs.len() as f64);
+    let ratios = pairs.map(|[ours, plain]| format!("{:.3}", ours / plain)).join(", ");
+    row(&format!("`build --exec -- make` to cubins, empty cache ({ratios})"), ours, "plain make", plain, "1.03");
+    let [ours, plain] = pair();
+    row("the same after `make clean`, with the cache", ours, "plain make", plain, "1.03");
 }

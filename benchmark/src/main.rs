@@ -3,6 +3,7 @@
 //! It needs an idle machine, pip, make, and nvcc in NVCC. docs/performance.md describes each case.
 
 mod cases;
+mod stopwatch;
 mod workload;
 
 use std::process::ExitCode;

@@ -1,9 +1,10 @@
-//! The reference workload in a scratch folder, and a stopwatch for shell commands.
+//! The reference workload in a scratch folder, and the shell commands that run on it.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
+
+use crate::stopwatch::{self, Cost};
 
 pub const FLAGS: &str = "--expt-relaxed-constexpr -std=c++17 -O3";
 
@@ -11,14 +12,6 @@ pub struct Workload {
     pub dir: PathBuf,
     pub repository: PathBuf,
     floor: OnceCell<f64>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub seconds: f64,
-    pub cpu_seconds: f64,
-    /// Of the largest process.
-    pub megabytes: f64,
 }
 
 impl Workload {
@@ -74,12 +67,13 @@ impl Workload {
         self.run(&format!("cp sources/* {name}/src"));
     }
 
-    /// Runs a shell script, which must succeed. `$NVOCC` is the command under test.
-    pub fn run(&self, script: &str) -> Cost {
+    /// `$NVOCC` is the command under test.
+    fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("sh");
         command
             .args(["-ec", script])
             .current_dir(&self.dir)
+            .stdin(Stdio::null())
             .stdout(Stdio::null())
             .env_remove("CARGO_TARGET_DIR")
             .env("CUDA_COMPUTE_CAP", "90");
@@ -87,21 +81,16 @@ impl Workload {
             .env("REPOSITORY", &self.repository)
             .env("NVOCC", self.repository.join("target/release/cargo-nvocc"))
             .env("NVOCC_CACHE_DIR", self.dir.join("cache"));
-        let (started, child) = (Instant::now(), command.spawn().unwrap());
-        let mut status = 0;
-        // SAFETY: rusage is plain data, and both pointers are to live locals.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
-            usage
-        };
-        assert_eq!(status, 0, "this failed: {script}");
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        Cost {
-            seconds: started.elapsed().as_secs_f64(),
-            cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-            megabytes: usage.ru_maxrss as f64 / 1024.0,
-        }
+        command
+    }
+
+    /// The script must succeed.
+    pub fn run(&self, script: &str) -> Cost {
+        stopwatch::alone(self.shell(script))
+    }
+
+    pub fn in_turns<const N: usize>(&self, scripts: [&str; N]) -> [Cost; N] {
+        stopwatch::in_turns(scripts.map(|script| self.shell(script)))
     }
 
     pub fn median(&self, runs: usize, script: &str) -> Cost {
@@ -110,22 +99,20 @@ impl Workload {
         costs[runs / 2]
     }
 
-    /// The bare compiler on all cores, largest file first. It leaves its cubins in `cubins/`.
-    pub fn bare(&self, archs: &str) -> f64 {
-        let jobs = format!(
-            "for f in $(ls -S *.cu); do for a in {archs}; do echo -arch=sm_$a $f -o ../cubins/$f.$a.cubin; done; done"
-        );
-        self.run(&format!("mkdir -p cubins; cd sources; {jobs} | xargs -L 1 -P $(nproc) $NVCC -cubin -w -Xptxas -v {FLAGS} 2> ../ptxas.log")).seconds
-    }
-
-    /// Keeps a floor that was measured with more care.
-    pub fn floor_of(&self, seconds: f64) -> f64 {
-        *self.floor.get_or_init(|| seconds)
-    }
-
+    /// The floor's time for sm_90, with its cubins in `floor/cubins` and its log in `floor/log`.
     pub fn floor(&self) -> f64 {
-        *self.floor.get_or_init(|| self.bare("90"))
+        *self.floor.get_or_init(|| self.run(&bare("90", "floor")).seconds)
     }
+}
+
+/// A script for the bare compiler on all cores, largest file first.
+pub fn bare(archs: &str, dir: &str) -> String {
+    let jobs = format!(
+        "for f in $(ls -S *.cu); do for a in {archs}; do echo -arch=sm_$a $f -o ../{dir}/cubins/$f.$a.cubin; done; done"
+    );
+    format!(
+        "mkdir -p {dir}/cubins; cd sources; {jobs} | xargs -L 1 -P $(nproc) $NVCC -cubin -w -Xptxas -v {FLAGS} 2> ../{dir}/log"
+    )
 }
 
 impl Drop for Workload {
