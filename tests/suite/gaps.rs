@@ -143,6 +143,43 @@ fn a_cubin_shows_recursion_and_takes_no_other_call_for_it() {
 }
 
 #[test]
+fn a_cubin_shows_alloca_and_linked_indirect_calls() {
+    let work = "for (int i = 0; i < *p; i++) a[p[i]] = i;";
+    let source = format!(
+        "#include <alloca.h>\n#include <cstdio>\n\
+         __device__ __noinline__ int grow(int* p) {{ int* a = (int*)alloca(*p); {work} return a[p[1]]; }}\n\
+         __device__ __noinline__ int pass(int* p) {{ return grow(p) + p[3]; }}\n\
+         __global__ void alloca_own(int* p) {{ int* a = (int*)alloca(*p); {work} *p = a[p[1]]; }}\n\
+         __global__ void alloca_two_calls_away(int* p) {{ *p = pass(p); }}\n\
+         __global__ void fixed(int* p) {{ int a[99]; {work} *p = a[p[1]]; }}\n\
+         __global__ void fixed_aligned(int* p) {{ alignas(128) int a[99]; {work} *p = a[p[1]]; }}\n\
+         __global__ void fixed_library_calls(double* p) {{ printf(\"%f\", sin(*p)); }}\n\
+         __device__ int same(int n) {{ return n; }}\n\
+         __device__ int twice(int n) {{ return 2 * n; }}\n\
+         __device__ int (*table[])(int) = {{same, twice}};\n\
+         __global__ void indirect(int* p) {{ *p = table[*p](p[1]); }}\n"
+    );
+    let project = Project::with(&[("k.cu", &source), ("nvocc.toml", "[[budget]]\nmax-stack = 9999")]);
+    for flags in ["-cubin -arch=sm_80", "-cubin -arch=sm_90", "-cubin -arch=sm_80 -rdc=true -dlink"] {
+        project.nvcc(&format!("{flags} k.cu -o k.cubin"));
+        // Without a device link, the call graph in the cubin is empty.
+        let indirect = format!("indirect {}", flags.contains("-dlink"));
+        assert_eq!(
+            figures(&project.json("k.cubin", 1), "name unbounded_stack"),
+            [
+                "alloca_own true",
+                "alloca_two_calls_away true",
+                "fixed false",
+                "fixed_aligned false",
+                "fixed_library_calls false",
+                &indirect
+            ],
+            "{flags}"
+        );
+    }
+}
+
+#[test]
 fn a_report_never_replaces_an_input() {
     let project = Project::with(&[("k.cu", SMALL), ("k.log", &log("k", 80, 32, 0, 0))]);
     project.run("-o k.cu").exits(2).says("no name for one");

@@ -145,6 +145,6 @@ fn cub_and_thrust_agree_with_cuobjdump_and_with_their_source() {
     let project = Project::with(&[("k.cu", source)]);
     project.nvcc("-c k.cu -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90");
     assert!(agrees_with_cuobjdump(&project, "k.o") > 10);
-    let fields = "symbol arch registers stack static_shared barriers";
+    let fields = "symbol arch registers stack static_shared barriers unbounded_stack";
     assert_eq!(figures(&project.json("k.o", 0), fields), figures(&project.json("k.cu --arch 80,90", 0), fields));
 }

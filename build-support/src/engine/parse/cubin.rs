@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::unwind;
+use super::cubin_stacks::Stacks;
 use crate::engine::model::Arch;
 use crate::engine::names::MAX_NAME_BYTES;
 use crate::engine::report::{Kernel, LaunchBounds};
@@ -182,27 +182,6 @@ fn toolkit(sections: &HashMap<&str, Section<'_>>) -> Option<String> {
     Some(note.split_once(", V")?.1.split('\0').next()?.chars().take(16).collect())
 }
 
-/// By section, a kernel's own frame plus the largest of a function that was compiled into its code.
-fn least_stacks(sections: &HashMap<&str, Section<'_>>, symbols: &[u8]) -> HashMap<u64, u64> {
-    let data = |name| sections.get(name).map_or(&[][..], |section| section.data);
-    let relocations = data(".rel.debug_frame").chunks_exact(16).chain(data(".rela.debug_frame").chunks_exact(24));
-    let target = |relocation: &[u8]| {
-        let symbol = slice(symbols, integer(relocation, 12, 4)? * 24, 24)?;
-        let offset = integer(symbol, 8, 8)? | integer(relocation, 16, 8).unwrap_or(0);
-        Some((integer(relocation, 0, 8)?, (integer(symbol, 6, 2)?, offset)))
-    };
-    let targets: HashMap<u64, (u64, u64)> = relocations.filter_map(target).collect();
-    let mut frames: HashMap<u64, [u64; 2]> = HashMap::new();
-    for function in unwind::functions(data(".debug_frame")) {
-        let Some((section, offset)) = targets.get(&function.address_at) else { continue };
-        let is_callee = offset | function.address != 0;
-        let largest = &mut frames.entry(*section).or_default()[usize::from(is_callee)];
-        *largest = function.frame.max(*largest);
-    }
-    let calling = frames.into_iter().filter(|(_, [_, callee])| *callee > 0);
-    calling.map(|(section, [own, callee])| (section, own.saturating_add(callee))).collect()
-}
-
 fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
     let list = sections(bytes)?;
     let by_name: HashMap<&str, Section<'_>> = list.iter().map(|section| (section.name, *section)).collect();
@@ -227,7 +206,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
 
     let symbols = list.iter().find(|section| section.kind == SECTION_SYMBOLS)?;
     let mut names = Strings::new(list.get(symbols.link as usize)?.data);
-    let least_stacks = least_stacks(&by_name, symbols.data);
+    let stacks = Stacks::new(|name| by_name.get(name).map_or(&[], |section| section.data), symbols.data);
     let mut kernels = Vec::new();
     // Sections could overlap too, but a sound file has each attribute read once.
     let mut attribute_allowance = bytes.len();
@@ -256,15 +235,13 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         // From sm_90, a linked kernel's section starts with the reserved KiB.
         let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
         let stack = figure(MIN_STACK_SIZE);
-        // Recursion leaves no other trace than a callee's frame that the total cannot hold.
-        let least = integer(symbol, 6, 2).filter(|index| *index != 0xffff).and_then(|index| least_stacks.get(&index));
         kernels.push(Kernel {
             symbol: name.to_owned(),
             arch: Some(arch),
             registers: Some(figure(REGISTER_COUNT).or(Some(code.info >> 24).filter(|count| *count > 0))? as u32),
             stack: stack.filter(|size| *size != UNBOUNDED).or(figure(FRAME_SIZE)),
             unbounded_stack: stack == Some(UNBOUNDED)
-                || stack.zip(least).is_some_and(|(total, least)| *least > total)
+                || stacks.may_exceed(index as u64, stack)
                 || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
             local: Some(section(".nv.local").map_or(0, |section| section.size)),
             static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),

@@ -3,6 +3,7 @@
 pub mod call_graph;
 pub mod commands;
 pub mod cubin;
+mod cubin_stacks;
 pub mod definitions;
 pub mod includes;
 pub mod log;
