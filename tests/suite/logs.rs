@@ -105,3 +105,12 @@ fn callees_and_remarks_are_attributed() {
         project.run(&format!("check {}", data(&format!("logs/{file}.log")))).exits(0).says(&format!("warning[{rule}]"));
     }
 }
+
+#[test]
+fn an_amount_in_parts_is_their_sum() {
+    let project = without_toolkit();
+    for (parts, sum) in [("28+16", "44"), ("28+16+4", "48")] {
+        project.write("k.log", log("k", 80, 32, 0, 777).replace("777", parts));
+        assert_eq!(figures(&project.json("k.log", 0), "static_shared"), [sum]);
+    }
+}

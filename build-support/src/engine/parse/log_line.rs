@@ -165,6 +165,17 @@ fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
     Some((&text[..at], &text[at + 1..]))
 }
 
+/// `split`, by [`split_at_byte`].
+fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some((piece, more)) = split_at_byte(text, separator) else { return Some(text) };
+        rest = Some(more);
+        Some(piece)
+    })
+}
+
 fn quoted(text: &str) -> Option<(&str, &str)> {
     let plain = text.trim_ascii_start().strip_prefix('\'').and_then(|rest| split_at_byte(rest, b'\''));
     plain.filter(|(inside, _)| inside.is_ascii()).or_else(|| text.split_once(QUOTES)?.1.split_once(QUOTES))
@@ -199,17 +210,12 @@ fn frame(line: &str) -> Option<Frame> {
 
 fn usage(text: &str) -> Option<Usage> {
     let mut usage = Usage::default();
-    let (mut registers, mut rest) = (None, Some(text));
-    while let Some(items) = rest {
-        let item;
-        (item, rest) = split_at_byte(items, b',').map_or((items, None), |(item, more)| (item, Some(more)));
+    let mut registers = None;
+    for item in pieces(text, b',') {
         let item = item.trim_ascii();
         let (amount, label) = split_at_byte(item.strip_prefix("used ").unwrap_or(item), b' ')?;
         // Old versions print `28+16 bytes smem`.
-        let amount: u64 = match split_at_byte(amount, b'+') {
-            Some((one, other)) => one.parse::<u64>().ok()?.checked_add(other.parse().ok()?)?,
-            None => amount.parse().ok()?,
-        };
+        let amount = pieces(amount, b'+').try_fold(0u64, |sum, part| sum.checked_add(part.parse().ok()?))?;
         let is = |word| label.starts_with(word);
         if is("register") {
             registers = Some(amount.try_into().ok()?);
