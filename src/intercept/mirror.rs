@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::last_build::RECORDS;
 use super::shim::{Run, SETTINGS_NAME, Shim};
-use super::{dry_run, stand_in, store};
+use super::{stand_in, store};
 use crate::engine::tools::toolkit::{HOME_VARIABLES, Toolkit, executable};
 use crate::engine::{env, files};
 use crate::{Error, Result, bail, error};
@@ -63,7 +63,7 @@ impl Mirror {
         ["bin", STAND_INS].iter().try_for_each(|folder| files::create_dir(&self.root.join(folder)))?;
         std::fs::copy(own, self.nvcc()).map_err(|cause| Error::io("create", &self.nvcc(), &cause))?;
         let stand_ins = stand_in::PROGRAMS.map(|name| self.root.join(STAND_INS).join(executable(name)));
-        for path in stand_ins.into_iter().chain([self.nvcc().with_file_name(executable(dry_run::SHELL))]) {
+        for path in stand_ins {
             let linked = std::fs::hard_link(self.nvcc(), &path).or_else(|_| std::fs::copy(own, &path).map(drop));
             linked.map_err(|cause| Error::io("create", &path, &cause))?;
         }

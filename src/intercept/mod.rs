@@ -4,7 +4,7 @@ pub mod arguments;
 pub(crate) mod compile;
 mod compiled;
 pub mod database;
-mod dry_run;
+
 pub(crate) mod environment;
 mod keeper;
 pub(crate) mod last_build;

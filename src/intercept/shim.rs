@@ -11,7 +11,7 @@ use super::arguments::{self, Invocation};
 use super::environment::{added_flags, implied_flags};
 use super::keeper::Keeper;
 use super::record::{self, Call};
-use super::{dry_run, reuse, stand_in};
+use super::{reuse, stand_in};
 use crate::engine::measure::{CLOCK_LAG, file_clock};
 use crate::engine::model::Arch;
 use crate::engine::nvcc::{CommandLine, Role};
@@ -65,8 +65,7 @@ pub fn path_without_us() -> Option<OsString> {
 
 impl Shim {
     pub fn detect() -> Option<Self> {
-        own_name()
-            .filter(|name| name == "nvcc" || name == dry_run::SHELL || stand_in::PROGRAMS.contains(&name.as_str()))?;
+        own_name().filter(|name| name == "nvcc" || stand_in::PROGRAMS.contains(&name.as_str()))?;
         let settings = std::env::current_exe().ok()?.with_file_name(SETTINGS_NAME);
         serde_json::from_slice(&std::fs::read(settings).ok()?).ok()
     }
@@ -74,7 +73,6 @@ impl Shim {
     pub fn run(&self) -> ExitCode {
         let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
         let outcome = match own_name().filter(|name| name != "nvcc") {
-            Some(program) if program == dry_run::SHELL => dry_run::run_line(&arguments),
             Some(program) => stand_in::answer(self, &program, &arguments),
             None => self.pass_through(&arguments),
         };

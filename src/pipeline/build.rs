@@ -147,7 +147,7 @@ pub fn collect(context: &Context<'_>, mut ended: Ended, command: &[String]) -> R
     }
     let mut work = super::measure(context, work, Keep::Nothing)?;
     for part in &mut work.parts {
-        strays::account_for_uncompiled(part, &ended.mentions)?;
+        strays::account_for_uncompiled(part)?;
     }
     Ok(work)
 }
@@ -168,7 +168,7 @@ fn plan_share(
         let may_hold_more = is_kept && (!record.links.is_empty() || fate == Fate::Rebuilt);
         let is_anothers = !is_kept && fate != Fate::Intact && record.known_as.is_none();
         // Make takes the output for fresh, though its source is no longer where it was.
-        let is_sourceless = !record.has_its_sources() && ended.mentions.still_wants(record) == Some(true);
+        let is_sourceless = !record.has_its_sources() && ended.mentions.still_wants(record) != Some(false);
         let is_orphan = is_sourceless && has_moved(record, &project.package.dir)?;
         if is_sourceless && !is_orphan && fate == Fate::Intact {
             let output = replay::name(&record.output.path, record, &project.package.dir);

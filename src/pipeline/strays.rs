@@ -8,7 +8,7 @@ use crate::Result;
 use crate::engine::plan::{cuda_files, own_files};
 use crate::engine::survey::State;
 use crate::engine::{files, text};
-use crate::intercept::leftovers::Mentions;
+
 use crate::intercept::record::{self, Stored};
 
 /// The package's PTX, cubins and fatbins.
@@ -50,7 +50,7 @@ pub fn account_for_device_code(part: &mut Part) -> Result<()> {
 }
 
 /// After a build has been measured: the sources that it is not seen to compile.
-pub fn account_for_uncompiled(part: &mut Part, mentions: &Mentions) -> Result<()> {
+pub fn account_for_uncompiled(part: &mut Part) -> Result<()> {
     let Some(built) = &part.built else { return Ok(()) };
     let is_dependency = part.project.member.is_none() && !built.out_dirs.is_empty();
     if is_dependency || built.stored.is_empty() {
@@ -73,10 +73,6 @@ pub fn account_for_uncompiled(part: &mut Part, mentions: &Mentions) -> Result<()
         } else if is_newer_than_its_namesake(&path) {
             State::NotMeasured(
                 "it has changed since the build script wrote a source of that name; have cargo watch it".to_owned(),
-            )
-        } else if !part.survey.coverage.has_unrecorded_outputs && mentions.make_knows(&path) == Some(true) {
-            State::NotMeasured(
-                "make names it, but did not compile it, and no output of it was found; clean the build".to_owned(),
             )
         } else {
             State::Excluded("no recorded call of the build compiled it".to_owned())

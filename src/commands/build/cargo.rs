@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{ChildStdout, Command};
 
 use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
@@ -95,23 +95,10 @@ pub fn build_scripts(messages: ChildStdout) -> Vec<Script> {
     let script = |script: BuildScript| {
         let artifacts = artifacts.get(&script.package_id)?;
         let dir: PathBuf = artifacts.first()?.manifest_path.parent()?.into();
-        let used = Used { libraries: static_libraries(&script), dependency_files: dependency_files(artifacts) };
+        let used = Used { dependency_files: dependency_files(artifacts) };
         Some(Script { out_dir: script.out_dir.into(), name: config::package_name(&dir)?, dir, used })
     };
     executed.into_iter().filter_map(script).collect()
-}
-
-fn static_libraries(script: &BuildScript) -> Vec<PathBuf> {
-    let without_kind = |text: &'_ str| text.split_once('=').map_or(text, |(_, rest)| rest).to_owned();
-    let mut found = Vec::new();
-    for name in script.linked_libs.iter().map(|library| without_kind(library.as_str())) {
-        for dir in script.linked_paths.iter().map(|path| without_kind(path.as_str())) {
-            let paths = [format!("lib{name}.a"), format!("{name}.lib")]
-                .map(|file| files::normalize(&Path::new(&dir).join(file)));
-            found.extend(paths.into_iter().filter(|path| path.is_file()));
-        }
-    }
-    found
 }
 
 /// rustc leaves one beside each of its outputs, named after the crate.

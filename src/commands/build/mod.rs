@@ -17,9 +17,9 @@ use crate::engine::tools::cache::Key;
 use crate::engine::tools::process::end_with_us;
 pub use crate::intercept::last_build::WATCHED;
 use crate::intercept::last_build::{self, LastBuild};
-use crate::intercept::leftovers::{self, Mentions};
+use crate::intercept::leftovers::Mentions;
 use crate::intercept::mirror::Mirror;
-use crate::intercept::record::{Record, Stored};
+use crate::intercept::record::Stored;
 use crate::intercept::{reuse, shim, store};
 use crate::pipeline::build::{self, Ended, Scope, Script};
 use crate::pipeline::{self, Work};
@@ -52,7 +52,10 @@ fn follow(context: &Context<'_>, options: &Build) -> Result<Work> {
     end_with_us(&mut command);
 
     let records = &mirror.records;
-    let ended = Runner { context, command, is_cargo: !options.exec, records, fresh: HashSet::new() }.build(&supply);
+    let workspace = if options.exec { None } else { context.finder.workspace()?.map(|workspace| workspace.root) };
+    let last = LastBuild::load(&last_build::path(&dir, workspace.as_deref()));
+    let ended =
+        Runner { context, command, is_cargo: !options.exec, records, fresh: HashSet::new() }.build(&supply, &last);
     reuse::finish(records)?;
     let mut work = build::collect(context, ended?, &options.arguments)?;
     if !options.exec {
@@ -109,23 +112,18 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn build(mut self, supply: &Supply) -> Result<Ended> {
+    fn build(mut self, supply: &Supply, last: &LastBuild) -> Result<Ended> {
         store::open(self.records)?;
-        let (mut scripts, mut mentions) = self.pass()?;
-        let mut stored = store::settled(self.records)?;
-        let doubtful: Vec<&Script> =
-            scripts.iter().filter(|script| must_run_again(script, &stored, &mentions, supply)).collect();
-        if !doubtful.is_empty() {
-            for script in doubtful {
-                console::status(
-                    "Rerunning",
-                    format!("the build script of {}, to see what it still compiles", script.name),
-                );
-                reuse::start_over(self.records, &script.out_dir, &stored)?;
+        let earlier = store::settled(self.records)?;
+        let out_dirs: HashSet<&Path> =
+            earlier.iter().filter_map(|stored| stored.record.call.out_dir.as_deref()).collect();
+        for out_dir in out_dirs {
+            if must_start_over(out_dir, &earlier, last, supply) {
+                reuse::start_over(self.records, out_dir, &earlier)?;
             }
-            (scripts, mentions) = self.pass()?;
-            stored = store::settled(self.records)?;
         }
+        let (scripts, mentions) = self.pass()?;
+        let stored = store::settled(self.records)?;
         let is_nvcc = Path::new(self.command.get_program()).file_stem().is_some_and(|stem| stem == "nvcc");
         let scope = match self.is_cargo {
             true => Scope::Cargo(scripts),
@@ -144,7 +142,7 @@ impl Runner<'_> {
 
     fn pass(&mut self) -> Result<(Vec<Script>, Mentions)> {
         let outcome = process::run(self.context.session()?, &mut self.command, self.is_cargo, self.records)?;
-        let mentions = Mentions::of(&self.command);
+        let mentions = Mentions::default();
         let scripts: Vec<_> = outcome.iter().flatten().map(|script| (&*script.out_dir, &*script.dir)).collect();
         self.fresh.extend(store::settle(self.records, &mentions, &scripts)?);
         Ok((outcome?, mentions))
@@ -152,14 +150,15 @@ impl Runner<'_> {
 }
 
 /// Cargo never empties `OUT_DIR`, and it takes a script for fresh with another GPU or in a copy of its package.
-fn must_run_again(script: &Script, stored: &[Stored], mentions: &Mentions, supply: &Supply) -> bool {
-    let is_from_elsewhere = |record: &Record| {
-        record.output.path.starts_with(&script.out_dir) && record.call.package_dir.iter().any(|dir| *dir != script.dir)
-    };
+fn must_start_over(out_dir: &Path, stored: &[Stored], last: &LastBuild, supply: &Supply) -> bool {
+    let package = last.packages.iter().find(|package| package.out_dirs.iter().any(|own| own == out_dir));
     let records = stored.iter().map(|stored| &stored.record);
-    let mut own = records.filter(|record| record.call.out_dir.as_ref() == Some(&script.out_dir));
-    own.any(|record| is_from_elsewhere(record) || supply.outdates(record))
-        || leftovers::has_doubtful_outputs(&script.out_dir, &script.used, stored, mentions)
+    let mut own = records.filter(|record| record.call.out_dir.as_deref() == Some(out_dir));
+    let Some(package) = package else { return false };
+    package.changed_script().is_some()
+        || package.changed_variable().is_some()
+        || crate::project::records::watched_paths(out_dir).is_empty()
+        || own.any(|record| supply.outdates(record))
 }
 
 /// Leaves what the other commands need to use this build's calls.

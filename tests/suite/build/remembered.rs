@@ -57,17 +57,26 @@ fn a_changed_makefile_puts_the_recorded_flags_in_doubt() {
 }
 
 #[test]
-fn the_dry_run_follows_a_recursive_make_and_runs_nothing_else() {
-    let rules = "all:\n\tcd sub && $(MAKE)\n\t+echo >> ran\nagain:\n\trm -f sub/a.ptx && $(MAKE) -C sub\n";
-    let below = |all| format!("all: {all}\n%.ptx: %.cu\n\tnvcc -ptx -arch=sm_80 $<\n");
-    let project = made(rules, &[("sub/a.cu", &sized("a", "16")), ("sub/b.cu", &sized("b", "16"))]);
-    for (all, expected) in [("a.ptx b.ptx", "a 16, b 16"), ("a.ptx", "a 16")] {
-        project.write("sub/Makefile", below(all));
-        assert_eq!(sizes(&project.json(MAKE, 0)).join(", "), expected);
+fn the_command_runs_once_and_nothing_else_of_the_users() {
+    let rules = "all: SHELL := /bin/bash\nall: k.ptx\n\t$(file >>read,once)\n\techo >> ran; $(MAKE) k.ptx\n\
+        k.ptx: k.cu\n\tnvcc -ptx -arch=sm_80 $<\n";
+    let project = made(rules, &[("k.cu", SMALL), ("unused.cu", SMALL)]);
+    for runs in 1..3 {
+        project.run(MAKE).exits(0);
+        assert_eq!((project.read("ran").len(), project.read("read")), (runs, "once\n".repeat(runs)));
     }
-    assert_eq!(project.read("ran"), "\n\n");
-    project.run("build --exec -- make again").exits(0);
-    assert!(project.read("sub/a.ptx").contains(".entry a"));
+}
+
+#[test]
+fn a_build_script_runs_once_though_it_leaves_an_old_output() {
+    let line = "echo >> ../ran; for f in $(cat list); do nvcc -ptx -arch=sm_80 $f.cu -odir $OUT_DIR; done";
+    let project = scripted("remembered-once", line);
+    for name in ["a", "b"] {
+        project.write(&format!("{name}.cu"), sized(name, "16"));
+        project.write("list", name);
+        assert_eq!(sizes(&project.json("build", 0)), [format!("{name} 16")]);
+    }
+    assert_eq!(project.read("../ran").len(), 2);
 }
 
 #[test]

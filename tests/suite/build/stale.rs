@@ -96,6 +96,7 @@ fn make_drops_a_source_and_rebuilds_another_out_of_sight() {
     let built = || figures(&project.json("build --deny-warnings --exec -- make", 0), "name unit static_shared");
     assert_eq!(built(), ["k k.cu 16", "old old.cu 8"]);
     project.write("list", "k.o");
+    project.sh("rm old.o");
     assert_eq!(built(), ["k k.cu 16"]);
     // The recorded flags still give what the object holds, so the source keeps its name.
     project.write("k.cu", sized("k", "2 * N"));
@@ -184,14 +185,4 @@ fn a_source_that_a_script_renames_or_prefixes_does_not_go_stale_in_silence() {
     let report = project.json("build", 0);
     assert_eq!(figures(&report, "unit static_shared"), ["$OUT_DIR/b.cu 8", "a.cu 16"]);
     assert_eq!(findings(&report), ["warning incomplete-check", "warning stale-build"]);
-}
-
-#[test]
-fn a_source_whose_output_make_keeps_out_of_sight_is_not_measured() {
-    let rules = "all: ../a.o ../b.o\n../%.o: %.cu\n\t$(NVCC) -c -arch=sm_80 $< -o $@\n";
-    let project = Project::with(&[("Makefile", rules), ("a.cu", SMALL), ("b.cu", SMALL), ("unused.cu", SMALL)]);
-    project.sh("make ../b.o");
-    let report = project.json("build --exec -- make", 0);
-    let inputs = figures(&serde_json::json!({ "kernels": report["inputs"] }), "path state");
-    assert_eq!(inputs, ["a.cu measured", "b.cu not-measured", "unused.cu excluded"]);
 }
