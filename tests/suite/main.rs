@@ -22,6 +22,7 @@ mod layers;
 mod logs;
 mod measure;
 mod model;
+mod origins;
 mod parsers;
 mod properties;
 mod random_edits;
