@@ -27,7 +27,9 @@ def index_entry(package: dict[str, Any], crate: Path) -> dict[str, Any]:
         entry = {key: dependency[key] for key in ["name", "req", "features", "optional", "target"]}
         entry["kind"] = dependency["kind"] or "normal"
         entry["default_features"] = dependency["uses_default_features"]
-        entry["registry"] = dependency["source"].removeprefix("registry+")
+        # Without a registry, a dependency comes from this one.
+        if not dependency["name"].startswith("nvocc-"):
+            entry["registry"] = dependency["source"].removeprefix("registry+")
         dependencies.append(entry)
     return {
         "name": package["name"],

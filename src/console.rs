@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicI8, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
+use nvocc_core::rules::Level;
+use nvocc_engine::env;
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
 
 use crate::cli::Common;
-use crate::engine::env;
-use crate::engine::rules::Level;
-use crate::engine::tools::{process, scratch::Scratch};
 use crate::{Result, Status, error};
 
 pub const BOLD: Style = Style::new().bold();

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use nvocc_core::text;
+use nvocc_engine::env;
+use nvocc_engine::measure::{Measured, Request, Session};
+use nvocc_engine::tools::cache::Cache;
+use nvocc_engine::tools::toolkit::Toolkit;
+
 use crate::cli::Common;
-use crate::engine::measure::{Measured, Request, Session};
-use crate::engine::tools::cache::Cache;
-use crate::engine::tools::toolkit::Toolkit;
-use crate::engine::{env, text};
 use crate::project::Finder;
 use crate::{Result, console, install};
 

@@ -1,8 +1,7 @@
 //! The three what-if curves: occupancy against block size, registers and shared memory.
 
+use nvocc_core::model::{Model, WARP_SIZE};
 use serde::Serialize;
-
-use crate::engine::model::{Model, WARP_SIZE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {

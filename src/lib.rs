@@ -12,7 +12,7 @@ mod inspect;
 mod install;
 #[doc(hidden)]
 pub mod intercept;
-mod memory;
+
 mod pipeline;
 mod project;
 #[doc(hidden)]
@@ -26,12 +26,8 @@ pub mod watch;
 
 use std::process::ExitCode;
 
-#[doc(hidden)]
-pub use memory::Allocator;
-use nvocc_build::engine;
-use nvocc_build::engine::error::{Error, Result};
-use nvocc_build::engine::tools::slots::{address_space_advice, threads_that_fit};
-use nvocc_build::{bail, error};
+use nvocc_core::error::{Error, Result};
+use nvocc_core::{bail, error};
 
 /// How a command ends; the number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,21 +46,15 @@ pub fn main() -> ExitCode {
         return shim.run();
     }
     let cli = cli::Cli::from_arguments(std::env::args_os().collect());
-    // At the very edge of the limit, a thread that starts aborts the process.
-    if threads_that_fit() == 0 {
-        let problem = format!("there is too little memory to start{}", address_space_advice());
-        return ExitCode::from(console::fail(&problem) as u8);
-    }
     console::configure(&cli.common);
     let run = move || commands::run(cli);
     let outcome = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run).map(std::thread::JoinHandle::join);
     let status = match outcome {
         Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => console::fail(&error),
-        _ => console::fail(&format!(
-            "the check stopped unexpectedly; this is a bug in cargo-nvocc, or the machine is out of memory{}",
-            address_space_advice()
-        )),
+        _ => console::fail(
+            &"the check stopped unexpectedly; this is a bug in cargo-nvocc, or the machine is out of memory",
+        ),
     };
     ExitCode::from(status as u8)
 }

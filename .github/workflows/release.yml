@@ -81,6 +81,6 @@ jobs:
     environment: release
     steps:
       - uses: actions/checkout@v6
-      - run: cargo publish --locked -p nvocc-build -p cargo-nvocc
+      - run: cargo publish --locked -p nvocc-core -p nvocc-engine -p nvocc-build -p cargo-nvocc
         env:
           CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}

@@ -28,18 +28,19 @@
 #![warn(missing_docs)]
 #![allow(clippy::needless_doctest_main)]
 
-// The traits without the facade, which is quicker to compile. `cargo publish` cannot verify a rename in the manifest.
-extern crate serde_core as serde;
+mod builder;
+mod cargo;
+mod codegen;
+mod error;
+mod run;
+mod static_lib;
+mod watch;
 
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod engine;
-mod helper;
-
-pub use engine::config::Output;
-pub use engine::kernel::LaunchBounds;
-pub use engine::model::{Arch, Limiter};
-pub use engine::report::{Finding, Kernel, Report};
-pub use engine::rules::Level;
-pub use engine::verdict::{BlockSizeFrom, Occupancy};
-pub use helper::{Build, Error};
+pub use builder::Build;
+pub use error::Error;
+pub use nvocc_core::config::Output;
+pub use nvocc_core::kernel::LaunchBounds;
+pub use nvocc_core::model::{Arch, Limiter};
+pub use nvocc_core::report::{Finding, Kernel, Report};
+pub use nvocc_core::rules::Level;
+pub use nvocc_core::verdict::{BlockSizeFrom, Occupancy};

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use nvocc_core::model::Arch;
+use nvocc_core::text;
 use regex::Regex;
 
 use super::gpus::{self, Gpu};
-use crate::engine::model::Arch;
-use crate::engine::text;
 
 /// One pattern for every field, so that it also reads output whose line breaks a paste has lost.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,9 +1,8 @@
 //! The part of the answer that concerns the whole launch: whether it starts, and how it fills the GPU.
 
+use nvocc_core::model::{Certainty, Device, Extent, Launch, Model, Obstacle, Resident};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
-
-use crate::engine::model::{Certainty, Device, Extent, Launch, Model, Obstacle, Resident};
 
 #[derive(Serialize)]
 pub struct Outcome {

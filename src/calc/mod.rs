@@ -5,11 +5,11 @@ pub mod gpus;
 pub mod launch;
 pub(crate) mod show;
 
+use nvocc_core::model::{Arch, Extent, Launch, Model, WARP_SIZE};
+use nvocc_core::report::{BlockSizeFrom, Occupancy};
 use serde::Serialize;
 
 use crate::curves::{Axis, Point, curve};
-use crate::engine::model::{Arch, Extent, Launch, Model, WARP_SIZE};
-use crate::engine::report::{BlockSizeFrom, Occupancy};
 use gpus::Gpu;
 use launch::Outcome;
 

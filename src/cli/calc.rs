@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use crate::engine::model::Extent;
-use crate::engine::text;
+use nvocc_core::model::Extent;
+use nvocc_core::text;
 
 #[derive(Debug, Args)]
 pub struct Calc {

@@ -20,9 +20,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-
-use crate::engine::rules::Rule;
-use crate::engine::text;
+use nvocc_core::rules::Rule;
+use nvocc_core::text;
 
 #[derive(Debug, Parser)]
 #[command(name = "cargo-nvocc", bin_name = "cargo nvocc", version, after_long_help = rules_help(), max_term_width = 100)]

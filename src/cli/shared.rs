@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-
-use crate::engine::model::{Arch, Extent};
-use crate::engine::text;
+use nvocc_core::model::{Arch, Extent};
+use nvocc_core::text;
 
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Shared options")]

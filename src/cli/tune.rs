@@ -3,9 +3,9 @@
 use std::str::FromStr;
 
 use clap::Args;
+use nvocc_core::text;
 
 use super::Inputs;
-use crate::engine::text;
 
 #[derive(Debug, Args)]
 pub struct Tune {

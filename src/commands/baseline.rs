@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use nvocc_core::baseline::{Acceptance, Baseline};
+use nvocc_core::text::count;
+use nvocc_engine::{files, stored};
+
 use crate::context::Context;
-use crate::engine::baseline::{Acceptance, Baseline};
-use crate::engine::files;
-use crate::engine::text::count;
 use crate::pipeline::{self, Judged, Work};
 use crate::{Result, Status, bail, console};
 
@@ -89,7 +90,7 @@ fn marks(
 fn save(baseline: Baseline, path: &Path, cwd: &Path) -> Result<()> {
     let lines = count(baseline.entries.len(), "line");
     let excused = baseline.entries.iter().filter(|entry| !entry.excused.is_empty()).count();
-    baseline.save(path)?;
+    stored::baseline::save(baseline, path)?;
     console::status("Wrote", format!("{}: {lines}, {excused} with excused findings", files::relative(path, cwd)));
     Ok(())
 }

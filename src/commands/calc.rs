@@ -2,11 +2,13 @@
 
 use std::io::Read;
 
+use nvocc_core::model::{Launch, Model};
+use nvocc_core::text;
+use nvocc_engine::files;
+
 use crate::calc::gpus::{self, Gpu};
 use crate::calc::{Question, device_query, show};
 use crate::cli::{Calc, Common, Format};
-use crate::engine::model::{Launch, Model};
-use crate::engine::{files, text};
 use crate::project::{Finder, current_dir};
 use crate::render::{Destinations, json};
 use crate::{Error, Result, Status, bail, console, error};

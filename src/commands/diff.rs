@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use nvocc_core::baseline::Baseline;
+use nvocc_core::report::{Change, Kernel, Report};
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::measure::Keep;
+use nvocc_engine::plan::Relocation;
+use nvocc_engine::plan::record::digest;
+
 use crate::cli::{Common, Inputs};
 use crate::context::Context;
-use crate::engine::baseline::Baseline;
-use crate::engine::measure::Keep;
-use crate::engine::plan::Relocation;
-use crate::engine::plan::record::digest;
-use crate::engine::report::{Change, Kernel, Report};
-use crate::engine::{files, text};
 use crate::pipeline::{self, Judged, Part, Settings, Work};
 use crate::project::checkout::Checkout;
 use crate::project::records;

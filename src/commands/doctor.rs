@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nvocc_core::model::Arch;
+use nvocc_core::rules::Level;
+use nvocc_core::text::{self, count};
+use nvocc_engine::measure::{Keep, Request};
+use nvocc_engine::plan::Plan;
+use nvocc_engine::tools::cache::Cache;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::tools::{process, toolkit};
+use nvocc_engine::{files, stored};
+
 use crate::console::{self, GOOD, style_of};
 use crate::context::Context;
-use crate::engine::baseline::Baseline;
-use crate::engine::measure::{Keep, Request};
-use crate::engine::model::Arch;
-use crate::engine::plan::Plan;
-use crate::engine::rules::Level;
-use crate::engine::text::{self, count};
-use crate::engine::tools::cache::Cache;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::tools::{process, toolkit};
-use crate::engine::{config, files};
 use crate::inspect::disassembly::find_disassembler;
 use crate::pipeline::{Settings, plan_package};
 use crate::project::{self, Project};
@@ -77,7 +77,7 @@ pub fn run(context: &Context<'_>) -> Result<Status> {
 fn try_compile(context: &Context<'_>, supported: &[Arch]) -> Result<String> {
     let scratch = Scratch::new()?;
     let source = scratch.write("probe.cu", b"__global__ void probe(int* out) { *out = 1; }\n")?;
-    let plan = Plan::for_file(&source, supported.last().copied().unwrap_or(crate::engine::plan::archs::DEFAULT), &[])?;
+    let plan = Plan::for_file(&source, supported.last().copied().unwrap_or(nvocc_engine::plan::archs::DEFAULT), &[])?;
     let measured = context.session()?.measure(&[Request { plan: &plan, keep: Keep::Nothing, trial: None }], &|_| {});
     match measured.iter().flat_map(|measured| &measured.survey.failures).next() {
         Some(failure) => bail!("{}", failure.message),
@@ -139,7 +139,7 @@ fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnos
         described.ok_or_else(|| crate::error!("none, so only the built-in rules apply; `cargo nvocc init` writes one")),
         Level::Note,
     );
-    if let Some(baseline) = Baseline::load(&project.baseline).transpose() {
+    if let Some(baseline) = stored::baseline::load(&project.baseline).transpose() {
         diagnosis.line(
             "baseline",
             baseline
@@ -181,6 +181,6 @@ fn check_packaged(dir: &Path, needed: Vec<PathBuf>) -> Result<String> {
     bail!(
         "{} would be left out of the package, so its users would build without them;\nkeep {} and the sources in the crate's own folder, and in `include` in Cargo.toml",
         text::join(missing.iter().take(5), ", "),
-        config::FILE_NAME
+        stored::config::FILE_NAME
     )
 }

@@ -3,25 +3,24 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use nvocc_core::kernel::Figures;
+use nvocc_core::model::Arch;
+use nvocc_core::rules::Level;
+use nvocc_core::text::{self, count};
+use nvocc_core::verdict::Occupancy;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Keep, Kind};
 use serde::Serialize;
 
 use crate::cli::{Format, Inputs};
 use crate::console::{self, BOLD, style_of};
 use crate::context::Context;
-use crate::engine::files;
-use crate::engine::kernel::Figures;
-use crate::engine::measure::{Keep, Kind};
-use crate::engine::model::Arch;
-use crate::engine::rules::Level;
-use crate::engine::text::{self, count};
-use crate::engine::verdict::Occupancy;
 use crate::inspect::choose::{Chosen, choose, recompile, twin};
 use crate::inspect::disassembly::{self, Instruction, Line};
 use crate::inspect::start::Start;
-use crate::pipeline;
 use crate::render::table::wrap;
 use crate::render::{Destinations, json};
-use crate::{Result, Status, error};
+use crate::{Result, Status, error, pipeline};
 
 /// Instructions shown on each side of the peak.
 const CONTEXT: usize = 8;
@@ -116,7 +115,7 @@ fn cubin_with_lines(
             .filter(|(_, artifact)| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
         let found = cubins
             .map(|(_, artifact)| &artifact.blob.bytes)
-            .find(|bytes| crate::engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
+            .find(|bytes| nvocc_engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
         return found
             .map(|bytes| (bytes.to_vec(), kernel.symbol.clone()))
             .ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"));
@@ -133,7 +132,7 @@ fn cubin_with_lines(
             twin.registers.unwrap_or(0)
         ));
     }
-    let is_its = |artifact: &&crate::engine::measure::Artifact| {
+    let is_its = |artifact: &&nvocc_engine::measure::Artifact| {
         artifact.kind == Kind::Cubin && artifact.unit.as_ref().is_none_or(|own| own == unit)
     };
     let cubin = measured.artifacts.iter().find(is_its).ok_or_else(|| error!("the compile gave no cubin"))?;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::text::{self, count};
+use nvocc_engine::files;
+use nvocc_engine::plan::archs::{self, Origin};
+use nvocc_engine::plan::{Inclusion, cuda_files};
+use nvocc_engine::stored::config::FILE_NAME;
+
 use crate::context::Context;
-use crate::engine::config::FILE_NAME;
-use crate::engine::files;
-use crate::engine::plan::archs::{self, Origin};
-use crate::engine::plan::{Inclusion, cuda_files};
-use crate::engine::text::{self, count};
 use crate::{Result, Status, bail, console};
 
 const BUDGETS: &str = r#"

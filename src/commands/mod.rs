@@ -13,12 +13,13 @@ mod tune;
 mod verify;
 mod watch;
 
+use nvocc_core::text::count;
+use nvocc_engine::files;
+use nvocc_engine::measure::Keep;
+use nvocc_engine::tools::cache::{self, Cache};
+
 use crate::cli::{CacheCommand, Cli, Command};
 use crate::context::Context;
-use crate::engine::files;
-use crate::engine::measure::Keep;
-use crate::engine::text::count;
-use crate::engine::tools::cache::{self, Cache};
 use crate::pipeline::{self, Settings};
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};

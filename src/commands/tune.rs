@@ -1,25 +1,24 @@
 //! `tune`: the trade between registers, spills and occupancy, and the line to paste.
 
 use anstyle::Style;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::text::{self, percent};
+use nvocc_engine::measure::Keep;
+use nvocc_engine::measure::trial::Trial;
+use nvocc_engine::tools::toolkit::local_gpus;
 use serde::Serialize;
 
 use crate::cli::{Format, Tune};
 use crate::console::{self, BOLD, GOOD};
 use crate::context::Context;
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::Keep;
-use crate::engine::measure::trial::Trial;
-use crate::engine::text::{self, percent};
-use crate::engine::tools::toolkit::local_gpus;
 use crate::inspect::candidate::{Candidate, Cap, Refused, cap_label, label, short_label};
 use crate::inspect::choose::{Chosen, choose};
 use crate::inspect::code::Code;
 use crate::inspect::sweep::sweep;
 use crate::inspect::{advice, macros, ranking, timing};
-use crate::pipeline;
 use crate::render::table::{Table, wrap};
 use crate::render::{Destinations, json};
-use crate::{Result, Status, bail};
+use crate::{Result, Status, bail, pipeline};
 
 #[derive(Default, Serialize)]
 struct Tuning {

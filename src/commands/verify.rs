@@ -2,22 +2,22 @@
 
 use std::collections::HashMap;
 
+use nvocc_core::config::Output;
+use nvocc_core::kernel::Doubt;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::model::{Arch, Device, Extent, Model, Resident};
+use nvocc_core::report::Report;
+use nvocc_core::rules::Level;
+use nvocc_core::text::{self, count};
+use nvocc_core::verdict::Verdict;
+use nvocc_engine::measure::{Keep, Kind};
+use nvocc_engine::parse::{cubin, ptx};
 use serde::Serialize;
 
 use crate::calc::gpus::gpc_layout;
 use crate::cli::{Common, Format, Inputs};
 use crate::console::{GOOD, style_of};
 use crate::context::Context;
-use crate::engine::config::Output;
-use crate::engine::kernel::Doubt;
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::{Keep, Kind};
-use crate::engine::model::{Arch, Device, Extent, Model, Resident};
-use crate::engine::parse::{cubin, ptx};
-use crate::engine::report::Report;
-use crate::engine::rules::Level;
-use crate::engine::text::{self, count};
-use crate::engine::verdict::Verdict;
 use crate::inspect::driver::{Attribute, Driver, Function};
 use crate::pipeline::{self, Judged};
 use crate::render::{Destinations, json};

@@ -6,14 +6,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use nvocc_core::report::{Kernel, Report};
+use nvocc_core::survey::Failure;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Keep, file_clock};
+use nvocc_engine::plan::Plan;
+use nvocc_engine::tools::process;
+
 use crate::cli::{Format, Watch};
 use crate::context::Context;
-use crate::engine::measure::{Keep, file_clock};
-use crate::engine::plan::Plan;
-use crate::engine::report::{Kernel, Report};
-use crate::engine::survey::Failure;
-use crate::engine::tools::process;
-use crate::engine::{files, text};
 use crate::pipeline::{self, Part, Settings, Work};
 use crate::render::{Destinations, Page};
 use crate::watch::focus::Focus;

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::text::{self, count};
+
 use super::candidate::{Candidate, Cap};
 use super::choose::Chosen;
 use super::code::Code;
 use super::definer::Definers;
 use super::sweep::Sweep;
 use super::{ranking, start};
-use crate::cli::Macro;
-use crate::cli::Tune;
-use crate::engine::text::{self, count};
+use crate::cli::{Macro, Tune};
 
 const MOST_NAMES: usize = 4;
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_engine::measure::Measured;
+use nvocc_engine::measure::trial::Trial;
+
 use super::choose::twin;
 use super::code::Code;
 use super::footing::{Footing, is_namesake, resources};
 use crate::context::Context;
-use crate::engine::measure::Measured;
-use crate::engine::measure::trial::Trial;
 use crate::{Result, bail, console};
 
 /// With fewer, emptying them saves less than the control costs.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::measure::trial::Trial;
 use serde::Serialize;
 
 use super::start::Start;
 use super::timing::Timing;
-use crate::engine::measure::trial::Trial;
-use crate::engine::model::Arch;
-use crate::engine::text;
 
 /// In rising order of how far it reaches beyond the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

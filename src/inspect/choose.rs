@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nvocc_core::kernel::{Figures, Identity, LaunchFrom, Measurement};
+use nvocc_core::names::{Pattern, Spellings};
+use nvocc_core::text;
+use nvocc_core::verdict::Verdict;
+use nvocc_engine::measure::trial::Trial;
+use nvocc_engine::measure::{Keep, Measured, Request};
+use nvocc_engine::plan::{Linkage, Plan};
+
 use crate::context::Context;
-use crate::engine::kernel::{Figures, Identity, LaunchFrom, Measurement};
-use crate::engine::measure::trial::Trial;
-use crate::engine::measure::{Keep, Measured, Request};
-use crate::engine::names::{Pattern, Spellings};
-use crate::engine::plan::{Linkage, Plan};
-use crate::engine::text;
-use crate::engine::verdict::Verdict;
 use crate::pipeline::Judged;
 use crate::{Error, Result, bail, console, error};
 

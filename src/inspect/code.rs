@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use nvocc_engine::artifact::GivenPtx;
+use nvocc_engine::measure::trial::Trial;
+use nvocc_engine::measure::{Blob, Keep, Measured};
+use nvocc_engine::parse::ptx::{self, Entry};
+use nvocc_engine::plan::{Linkage, Plan};
+use nvocc_engine::tools::parallel_map;
+
 use super::candidate::cap_label;
 use super::choose::{Chosen, recompile};
 use crate::context::Context;
-use crate::engine::artifact::GivenPtx;
-use crate::engine::measure::trial::Trial;
-use crate::engine::measure::{Blob, Keep, Measured};
-use crate::engine::parse::ptx::{self, Entry};
-use crate::engine::plan::{Linkage, Plan};
-use crate::engine::tools::parallel_map;
 use crate::read::{self, Content};
 use crate::{Result, bail, error};
 

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use nvocc_core::kernel::{Location, Measurement};
+use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_engine::files;
 use regex::Regex;
 
 use super::macros::is_in_word;
-use crate::engine::files;
-use crate::engine::kernel::{Location, Measurement};
-use crate::engine::names::{Name, Pattern, Spellings};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use nvocc_core::lists::extend_unique;
+use nvocc_engine::files;
+use nvocc_engine::parse::cubin;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::tools::toolkit::{Toolkit, executable, installed_dir};
+use nvocc_engine::tools::{parallel_map, process};
 use regex::Regex;
 use serde::Serialize;
 
-use crate::engine::files;
-use crate::engine::lists::extend_unique;
-use crate::engine::parse::cubin;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::tools::toolkit::{Toolkit, executable, installed_dir};
-use crate::engine::tools::{parallel_map, process};
 use crate::{Result, bail, error};
 
 const SPILL_MARK: &str = "SpillRefill";

@@ -1,13 +1,14 @@
 //! The kernel with one choice of macros and no new cap: what its candidates are made from and compared at.
 
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::model::{Arch, Hardware, Model};
+use nvocc_core::names::Name;
+use nvocc_core::verdict::{Evaluation, Verdict};
+use nvocc_engine::measure::trial::Trial;
+
 use super::candidate::{Candidate, Cap, defines_of};
 use super::start::{Start, known_launches};
 use crate::context::Context;
-use crate::engine::kernel::{Figures, Measurement};
-use crate::engine::measure::trial::Trial;
-use crate::engine::model::{Arch, Hardware, Model};
-use crate::engine::names::Name;
-use crate::engine::verdict::{Evaluation, Verdict};
 use crate::{Result, error};
 
 /// ptxas refuses a lower cap.

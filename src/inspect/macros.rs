@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use nvocc_core::text;
+use nvocc_engine::files;
+
 use crate::cli::Macro;
-use crate::engine::{files, text};
 use crate::{Result, bail};
 
 /// Each one compiles the whole file.

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
+use nvocc_core::kernel::Location;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::plan::{Plan, Relocation};
+use nvocc_engine::tools::scratch::Scratch;
 use regex::bytes::{Captures, Regex};
 
 use crate::cli::Macro;
-use crate::engine::kernel::Location;
-use crate::engine::plan::{Plan, Relocation};
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::{files, text};
 use crate::{Result, error};
 
 pub struct Overlay {

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use nvocc_core::text::{count, percent};
+
 use super::candidate::{Candidate, Cap, label};
 use crate::cli::Macro;
-use crate::engine::text::{count, percent};
 
 /// Higher is better in each. A larger size stands for more work in each thread or block.
 fn merits(row: &Candidate, macros: &[Macro]) -> Vec<f64> {

@@ -1,11 +1,11 @@
 //! The launch that `tune` and `explain` start from, and where it came from.
 
+use nvocc_core::kernel::{Launch, LaunchFrom};
+use nvocc_core::text::count;
+use nvocc_core::verdict::{BlockSizeFrom, Occupancy, Verdict};
 use serde::Serialize;
 
 use crate::cli::Common;
-use crate::engine::kernel::{Launch, LaunchFrom};
-use crate::engine::text::count;
-use crate::engine::verdict::{BlockSizeFrom, Occupancy, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -3,6 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use nvocc_core::evaluate::{Subject, evaluate};
+use nvocc_core::kernel::{LaunchFrom, Location, Measurement};
+use nvocc_core::model::{Device, Hardware, Launch, Obstacle};
+use nvocc_core::verdict::{Evaluation, Verdict};
+use nvocc_engine::measure::Measured;
+use nvocc_engine::measure::trial::Trial;
+use nvocc_engine::plan::Plan;
+
 use super::bounds::{self, Attempt};
 use super::candidate::{Candidate, Refused, defines_of, label};
 use super::choose::{Chosen, twin};
@@ -12,13 +20,6 @@ use super::macros;
 use super::overlay::Overlay;
 use crate::cli::Tune;
 use crate::context::Context;
-use crate::engine::evaluate::{Subject, evaluate};
-use crate::engine::kernel::{LaunchFrom, Location, Measurement};
-use crate::engine::measure::Measured;
-use crate::engine::measure::trial::Trial;
-use crate::engine::model::{Device, Hardware, Launch, Obstacle};
-use crate::engine::plan::Plan;
-use crate::engine::verdict::{Evaluation, Verdict};
 use crate::pipeline::Work;
 use crate::{Error, Result, bail, error};
 

@@ -3,14 +3,14 @@
 use std::process::Command;
 use std::time::Instant;
 
+use nvocc_core::text;
+use nvocc_engine::measure::trial::{self, Trial};
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
 use serde::Serialize;
 
 use super::candidate::{Candidate, label};
 use crate::cli::Tune;
-use crate::engine::measure::trial::{self, Trial};
-use crate::engine::text;
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
 use crate::{Result, bail, console, error};
 
 /// Builds differ a little by chance, which repeated runs of one build cannot show.

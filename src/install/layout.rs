@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use nvocc_engine::files;
+
 use super::stubs;
 use crate::Result;
-use crate::engine::files;
 
 const OWN_TARGET: &str = if cfg!(target_arch = "aarch64") { "sbsa-linux" } else { "x86_64-linux" };
 /// Once `targets` exists, nvcc takes its headers from there, also when it cross-compiles. They are the same for all.

@@ -1,6 +1,7 @@
 //! NVIDIA's optional libraries: their names, and how a build shows that it lacks one.
 
-use crate::engine::text;
+use nvocc_core::text;
+
 use crate::{Result, bail};
 
 #[derive(Debug, PartialEq)]

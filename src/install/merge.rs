@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::files;
+use nvocc_engine::files;
+
 use crate::{Error, Result};
 
 /// Each file appears whole, none is replaced, and a failure takes back those already moved.

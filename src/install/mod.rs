@@ -10,11 +10,13 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::tools::toolkit::{FROM_WHEEL, Toolkit, executable, installed_dir};
+
 use self::libraries::Library;
 use self::trial::Verdict;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::tools::toolkit::{FROM_WHEEL, Toolkit, executable, installed_dir};
-use crate::engine::{files, text};
 use crate::{Error, Result, bail, console, error};
 
 const COMPILER_PARTS: [&str; 6] = ["nvcc", "cudart", "cccl", "crt", "nvvm", "nvdisasm"];

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::engine::files;
-use crate::engine::tools::process;
+use nvocc_engine::files;
+use nvocc_engine::tools::process;
+
 use crate::{Result, bail, error};
 
 const PROGRAMS: [&[&str]; 5] =

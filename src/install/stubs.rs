@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::{env, files};
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{env, files};
+
 use crate::{Error, Result, error};
 
 struct Stub {

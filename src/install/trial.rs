@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::engine::text;
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
+use nvocc_core::text;
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
+
 use crate::{Result, bail};
 
 const KERNEL: &str = "#include <cmath>\n__global__ void trial(float* p) { p[0] = sqrtf(p[1]); }\n";

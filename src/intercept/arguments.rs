@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{CommandLine, Mode, Role};
+use nvocc_core::model::Arch;
+use nvocc_engine::nvcc::{CommandLine, Mode, Role};
 
 const LINKER_INPUTS: [&str; 7] = ["o", "obj", "a", "lib", "so", "res", "ltoir"];
 const OBJECT: &str = if cfg!(windows) { "obj" } else { "o" };

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::config::Output;
-use crate::engine::files;
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{CommandLine, Mode, Role, Target};
-use crate::engine::plan::{Flags, Package, Plan, Unit};
+use nvocc_core::config::Output;
+use nvocc_core::model::Arch;
+use nvocc_engine::files;
+use nvocc_engine::nvcc::{CommandLine, Mode, Role, Target};
+use nvocc_engine::plan::{Flags, Package, Plan, Unit};
 
 #[derive(Clone, Debug)]
 pub struct Compile {
@@ -126,7 +126,7 @@ impl Compile {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::nvcc::targets;
+    use nvocc_engine::nvcc::targets;
 
     fn just_in_time(flags: &str, gpus: &str) -> Vec<String> {
         let compile = Compile {

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use nvocc_core::kernel::Figures;
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::measure::{Assembled, Blob, Keep, Session, figures};
+use nvocc_engine::parse::log::Log;
+use nvocc_engine::parse::log_line::Frame;
+use nvocc_engine::parse::ptx::{self, Entry, Ptx};
+use nvocc_engine::{artifact, files};
+
 use super::reassemble::with_spills;
 use super::record::{Module, Run, Source, Stored};
 use crate::Result;
-use crate::engine::kernel::Figures;
-use crate::engine::measure::{Assembled, Blob, Keep, Session, figures};
-use crate::engine::model::Arch;
-use crate::engine::parse::log::Log;
-use crate::engine::parse::log_line::Frame;
-use crate::engine::parse::ptx::{self, Entry, Ptx};
-use crate::engine::{artifact, files, text};
 
 /// The frames of the functions that are not kernels.
 type Functions = BTreeMap<String, Frame>;

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_engine::files;
+use nvocc_engine::nvcc::{CommandLine, Role, is_nvcc};
 use serde_json::Value;
 
 use super::environment::{added_flags_in, implied_flags_in};
-use crate::engine::files;
-use crate::engine::nvcc::{CommandLine, Role, is_nvcc};
 
 pub const FILE_NAME: &str = "compile_commands.json";
 

@@ -1,7 +1,7 @@
 //! What a call of nvcc takes from its environment.
 
-use crate::engine::env;
-use crate::engine::plan::FLAG_VARIABLES;
+use nvocc_engine::env;
+use nvocc_engine::plan::FLAG_VARIABLES;
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 

@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
+use nvocc_core::key::Key;
+use nvocc_core::lists::extend_unique;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Reads, Search, Seen, built_in_dirs, host_code};
+use nvocc_engine::nvcc::{CommandLine, Role, inline_tool_options};
+use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
+use nvocc_engine::parse::preprocessed::{Location, each_line, kernel_locations};
+use nvocc_engine::parse::{cubin, definitions, log, ptx};
+use nvocc_engine::sites::{Found, HostCode};
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
+
 use super::arguments::{self, Invocation};
 use super::record::{self, Call, Module, Output, Record, Run, Source};
 use super::shim::Shim;
 use super::store;
-use crate::engine::files;
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::{Reads, Search, Seen, built_in_dirs, host_code};
-use crate::engine::nvcc::{CommandLine, Role, inline_tool_options};
-use crate::engine::parse::commands::{self, Commands, Step, Tool};
-use crate::engine::parse::preprocessed::{Location, each_line, kernel_locations};
-use crate::engine::parse::{cubin, definitions, log, ptx};
-use crate::engine::sites::Found;
-use crate::engine::survey::HostCode;
-use crate::engine::tools::cache::Key;
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
 use crate::{Error, Result, error};
 
 const SOURCE_NAME: &str = "--orig_src_file_name";

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_engine::tools::cache;
+use nvocc_engine::{env, files};
 use serde::{Deserialize, Serialize};
 
 use super::record::{self, FORMAT};
 use crate::Result;
-use crate::engine::tools::cache::{self, Key};
-use crate::engine::{env, files};
 
 /// In the cache folder: one folder for each place that `--exec` ran in.
 pub const WATCHED: &str = "watched";

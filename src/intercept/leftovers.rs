@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
-
 use std::sync::Arc;
 
-use super::record::Record;
-use crate::engine::files;
+use nvocc_engine::files;
+use nvocc_engine::tools::Memo;
 
-use crate::engine::tools::Memo;
+use super::record::Record;
 
 type Names = HashSet<PathBuf>;
 

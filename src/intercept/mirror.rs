@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nvocc_engine::tools::toolkit::{HOME_VARIABLES, Toolkit, executable};
+use nvocc_engine::{env, files};
+
 use super::last_build::RECORDS;
 use super::shim::{Run, SETTINGS_NAME, Shim};
 use super::{stand_in, store};
-use crate::engine::tools::toolkit::{HOME_VARIABLES, Toolkit, executable};
-use crate::engine::{env, files};
 use crate::{Error, Result, bail, error};
 
 pub struct Mirror {

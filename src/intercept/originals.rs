@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_engine::measure::Seen;
+use nvocc_engine::plan::list_folder;
+use nvocc_engine::{files, manifest};
+
 use super::record::{Call, Original, Source};
-use crate::engine::measure::Seen;
-use crate::engine::plan::list_folder;
-use crate::engine::tools::cache::Key;
-use crate::engine::{config, files};
 use crate::project::records::watched_paths;
 
 /// For each package, the files of its workspace by name.
@@ -20,7 +21,7 @@ pub struct Originals {
 
 fn list(package_dir: &Path) -> HashMap<OsString, Vec<PathBuf>> {
     let mut by_name: HashMap<OsString, Vec<PathBuf>> = HashMap::new();
-    for path in list_folder(&config::workspace_root(package_dir)).into_iter().flat_map(|listing| listing.files) {
+    for path in list_folder(&manifest::workspace_root(package_dir)).into_iter().flat_map(|listing| listing.files) {
         by_name.entry(path.file_name().unwrap_or_default().to_owned()).or_default().push(path);
     }
     by_name

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::Duration;
 
+use nvocc_engine::measure::Session;
+
 use super::compiled::Kept;
 use super::record::{Module, Record, Stored};
 use super::store;
-use crate::engine::measure::Session;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use nvocc_core::kernel::Figures;
+use nvocc_core::text;
+use nvocc_engine::measure::{Blob, figures};
+use nvocc_engine::parse::call_graph::reach;
+use nvocc_engine::parse::cubin;
+use nvocc_engine::parse::ptx::{Entry, Ptx};
+
 use crate::Result;
-use crate::engine::kernel::Figures;
-use crate::engine::measure::{Blob, figures};
-use crate::engine::parse::call_graph::reach;
-use crate::engine::parse::cubin;
-use crate::engine::parse::ptx::{Entry, Ptx};
-use crate::engine::text;
 
 /// With these, a kernel can spill without a stack, or draw remarks that only `-v` is sure to show.
 const NEEDS_THE_LOG: [&str; 3] = ["enable_smem_spilling", "wgmma", "setmaxnreg"];

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Reads, Seen};
+use nvocc_engine::parse::preprocessed::Location;
+use nvocc_engine::sites::HostCode;
 use serde::{Deserialize, Serialize};
-
-use crate::engine::files;
-use crate::engine::measure::{Reads, Seen};
-use crate::engine::model::Arch;
-use crate::engine::parse::preprocessed::Location;
-use crate::engine::survey::HostCode;
-use crate::engine::tools::cache::Key;
 
 pub const FILE_NAME: &str = "record.json";
 /// A record in any other form is forgotten, and its build runs again.

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
+use nvocc_core::kernel::{Figures, Location, Measurement, Origin};
+use nvocc_core::names::Name;
+use nvocc_core::survey::Survey;
+use nvocc_engine::files;
+use nvocc_engine::measure::figures::{self, LinkInput};
+use nvocc_engine::measure::{Measured, Session};
+use nvocc_engine::parse::log::Log;
+use nvocc_engine::parse::ptx;
+use nvocc_engine::sites::{self, Found};
+
 use super::compile::Build;
 use super::compiled::{Compiled, Kept};
 use super::record::{Module, Run, Stored};
 use super::replay::{Member, Replay};
-use crate::engine::files;
-use crate::engine::kernel::{Figures, Location, Measurement, Origin};
-use crate::engine::measure::figures::{self, LinkInput};
-use crate::engine::measure::{Measured, Session};
-use crate::engine::names::Name;
-use crate::engine::parse::log::Log;
-use crate::engine::parse::ptx;
-use crate::engine::sites::Found;
-use crate::engine::survey::Survey;
 use crate::{Result, error};
 
 /// The kernels of each unit.
@@ -127,7 +128,7 @@ fn add(replay: &Replay, index: usize, kernels: Vec<Figures>, survey: &mut Survey
     }
     let unread = Ok(Found::default());
     let host = source.launches.as_ref().filter(|_| unit.finds_launches).unwrap_or(&unread);
-    survey.add_launched(placed, &unit.source, host, &name);
+    sites::add_launched(survey, placed, &unit.source, host, &name);
 }
 
 /// The signatures of the kernels that the call compiled, whatever its source holds today.

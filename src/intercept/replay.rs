@@ -4,17 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nvocc_core::config::Output;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::{State, Survey};
+use nvocc_engine::files;
+use nvocc_engine::measure::Seen;
+use nvocc_engine::nvcc::{self, CommandLine, Role, Target};
+use nvocc_engine::plan::record::artifact_unit;
+use nvocc_engine::plan::{Flags, Linkage, Package, Plan};
+
 use super::compile::{self, Build, Compile};
 use super::record::{Call, Record, Source, Stored};
 use super::todays_flags::{flags_for, todays_line};
-use crate::engine::config::Output;
-use crate::engine::files;
-use crate::engine::measure::Seen;
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{self, CommandLine, Role, Target};
-use crate::engine::plan::record::artifact_unit;
-use crate::engine::plan::{Flags, Linkage, Package, Plan};
-use crate::engine::survey::{State, Survey};
 
 /// What a run asks of the recorded calls.
 #[derive(Default)]

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_engine::files;
+use nvocc_engine::measure::Seen;
+use nvocc_engine::nvcc::{CommandLine, Role};
+
 use super::record::{self, Call, Fate, Output, Record, Stored};
 use super::store;
-use crate::engine::files;
-use crate::engine::measure::Seen;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::tools::cache::Key;
 use crate::{Error, Result};
 
 const ASIDE: &str = "aside";

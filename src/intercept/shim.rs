@@ -5,6 +5,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
+use nvocc_core::model::Arch;
+use nvocc_engine::measure::{CLOCK_LAG, file_clock};
+use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::parse::{commands, log};
+use nvocc_engine::plan::FLAG_VARIABLES;
+use nvocc_engine::tools::process::end_with_us;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{env, files};
 use serde::{Deserialize, Serialize};
 
 use super::arguments::{self, Invocation};
@@ -12,14 +20,6 @@ use super::environment::{added_flags, implied_flags};
 use super::keeper::Keeper;
 use super::record::{self, Call};
 use super::{reuse, stand_in};
-use crate::engine::measure::{CLOCK_LAG, file_clock};
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::parse::{commands, log};
-use crate::engine::plan::FLAG_VARIABLES;
-use crate::engine::tools::process::end_with_us;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::{env, files};
 use crate::{Error, Result};
 
 /// Beside each copy of this program that has another's name.

@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::{env, files};
+
 use super::shim::{Shim, exit_code, path_without_us};
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::tools::cache::Key;
-use crate::engine::{env, files, text};
 use crate::{Error, Result, console};
 
 pub const PROGRAMS: [&str; 2] = ["nvidia-smi", "__nvcc_device_query"];

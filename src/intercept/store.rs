@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_engine::files;
+use nvocc_engine::measure::Seen;
+use nvocc_engine::tools::scratch::Scratch;
 use serde::Deserialize;
 
 use super::leftovers::Mentions;
 use super::originals::Originals;
 use super::record::{self, FILE_NAME, FORMAT, Fate, Output, Record, Source, Stored};
 use super::reuse;
-use crate::engine::files;
-use crate::engine::measure::Seen;
-use crate::engine::tools::cache::Key;
-use crate::engine::tools::scratch::Scratch;
 use crate::{Error, Result, error};
 
 const NEW: &str = "new-";
@@ -71,7 +71,7 @@ pub fn remove(dir: &Path) -> Result<()> {
 
 pub fn new_name(records: &Path) -> PathBuf {
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    records.join(files::unique_name(&format!("{NEW}{now:024}-")))
+    records.join(format!("{NEW}{now:024}-{}", std::process::id()))
 }
 
 /// `folder` holds the files that the record names.
@@ -260,7 +260,7 @@ fn inherit_objects(record: &mut Record, old: &Record) {
     for source in record.sources.iter_mut().filter(|source| !source.objects.is_empty()) {
         let earlier = old.sources.iter().filter(|earlier| earlier.path == source.path);
         let objects: Vec<Key> = earlier.flat_map(|earlier| earlier.objects.clone()).collect();
-        crate::engine::lists::extend_unique(&mut source.objects, objects);
+        nvocc_core::lists::extend_unique(&mut source.objects, objects);
         source.objects.truncate(MAX_FORMER_OBJECTS);
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use nvocc_engine::files;
+use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::plan::Flags;
+
 use super::environment::{added_flags, implied_flags};
 use super::originals::{copied_folders, originals_of};
 use super::record::{Call, Source};
-use crate::engine::files;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::plan::Flags;
 
 /// With options files as they are now, and without the flags that our own environment will add again.
 pub fn todays_line(call: &Call) -> CommandLine {

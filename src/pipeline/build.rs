@@ -4,14 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::measure::Keep;
+use nvocc_engine::plan::{cuda_files, rust_files_with_kernels};
+
 use super::packages::shares_config;
 use super::{Part, Work, built, deciders, strays, unrecorded};
 use crate::Result;
 use crate::context::Context;
-use crate::engine::measure::Keep;
-use crate::engine::model::Arch;
-use crate::engine::plan::{cuda_files, rust_files_with_kernels};
-use crate::engine::{files, text};
 use crate::intercept::last_build::BuiltPackage;
 use crate::intercept::leftovers::{Mentions, Used};
 use crate::intercept::record::{self, Fate, Record, Stored};

@@ -4,18 +4,20 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nvocc_core::kernel::Measurement;
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::{State, Survey};
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Keep, Measured};
+use nvocc_engine::plan::Plan;
+
 use super::build::some_of;
 use super::files::{Read, Reader, archs_for_ptx};
 use super::{FileInput, Part};
 use crate::Result;
 use crate::context::Context;
-use crate::engine::kernel::Measurement;
-use crate::engine::measure::{Keep, Measured};
-use crate::engine::model::Arch;
-use crate::engine::plan::Plan;
-use crate::engine::survey::{State, Survey};
-use crate::engine::tools::cache::Key;
-use crate::engine::{files, text};
 use crate::intercept::record::{self, Fate, Stored};
 use crate::intercept::replay::{self, Member, Replay, Terms};
 use crate::intercept::{recorded, store};

@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
+use nvocc_core::config::Output;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::State;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::nvcc::{self, CommandLine, Mode, Role};
+use nvocc_engine::plan::{Flags, archs};
+
 use super::settings::{extra_flags, required_archs};
 use super::{Part, built};
 use crate::context::Context;
-use crate::engine::config::Output;
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{self, CommandLine, Mode, Role};
-use crate::engine::plan::{Flags, archs};
-use crate::engine::survey::State;
-use crate::engine::{files, text};
 use crate::intercept::arguments::is_cmake_probe;
 use crate::intercept::compile::{self, Build, Compile};
 use crate::intercept::database::{self, Entry};

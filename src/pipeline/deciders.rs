@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nvocc_engine::plan::list_folder;
+use nvocc_engine::{env, files};
+
 use super::built::Built;
 use crate::Result;
-use crate::engine::plan::list_folder;
-use crate::engine::{env, files};
 use crate::intercept::last_build::{self, Variable};
 use crate::project::{Project, records};
 

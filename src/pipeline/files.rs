@@ -2,18 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::model::Arch;
+use nvocc_core::report::Report;
+use nvocc_core::survey::State;
+use nvocc_core::text;
+use nvocc_engine::artifact::{self, GivenPtx};
+use nvocc_engine::measure::{Artifact, Blob, Keep, Kind, Measured};
+use nvocc_engine::plan::USE_RECORD;
+use nvocc_engine::plan::archs::{self, Origin};
+use nvocc_engine::tools::parallel_map;
+
 use super::FileInput;
 use crate::context::Context;
-use crate::engine::artifact::{self, GivenPtx};
-use crate::engine::kernel::{Figures, Measurement};
-use crate::engine::measure::{Artifact, Blob, Keep, Kind, Measured};
-use crate::engine::model::Arch;
-use crate::engine::plan::USE_RECORD;
-use crate::engine::plan::archs::{self, Origin};
-use crate::engine::report::Report;
-use crate::engine::survey::State;
-use crate::engine::text;
-use crate::engine::tools::parallel_map;
 use crate::project::Project;
 use crate::read::binary::{self, Module, Wanted};
 use crate::read::{self, Content};

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::files;
-use crate::engine::lists::extend_unique;
-use crate::engine::plan::{Plan, list_folder};
-use crate::engine::survey::Survey;
-use crate::engine::text;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::Survey;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::plan::{Plan, list_folder};
 
 /// How GCC, clang and MSVC name it.
 const COMPLAINT: &str =

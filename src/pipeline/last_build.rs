@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nvocc_core::survey::State;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::plan::cuda_files;
+
 use super::settings::{extra_flags, required_archs};
 use super::{Part, Settings, built};
 use crate::Result;
 use crate::context::Context;
-use crate::engine::plan::cuda_files;
-use crate::engine::survey::State;
-use crate::engine::{files, text};
 use crate::intercept::environment::added_flags;
 use crate::intercept::last_build::{self, BuiltPackage, LastBuild};
 use crate::intercept::mirror::real_nvcc;

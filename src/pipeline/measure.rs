@@ -1,14 +1,15 @@
 //! Compiles and reads all that was planned.
 
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::State;
+use nvocc_engine::measure::{Keep, Measured, Request};
+use nvocc_engine::plan::Plan;
+use nvocc_engine::tools::parallel_map;
+
 use super::built::Built;
 use super::files::{Read, Reader};
 use super::{Part, Work, headers, saved, strings, unrecorded};
 use crate::context::Context;
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::{Keep, Measured, Request};
-use crate::engine::plan::Plan;
-use crate::engine::survey::State;
-use crate::engine::tools::parallel_map;
 use crate::intercept::recorded;
 use crate::intercept::replay::Replay;
 use crate::{Result, console};

@@ -21,6 +21,18 @@ mod unrecorded;
 
 use std::path::PathBuf;
 
+use nvocc_core::evaluate::Options;
+use nvocc_core::report::{Report, Shard};
+use nvocc_core::survey::Survey;
+use nvocc_engine::measure::{Artifact, Keep, Reads};
+use nvocc_engine::plan::Plan;
+
+use crate::Result;
+use crate::cli::Inputs;
+use crate::context::Context;
+use crate::project::Project;
+use crate::render::Page;
+
 pub use built::Built;
 pub use conclude::{Judged, baselines, evaluate, page};
 pub use database::is_database;
@@ -29,17 +41,6 @@ pub use packages::plan_package;
 pub use revision::in_checkout;
 pub use settings::Settings;
 pub use shard::keep_shard;
-
-use crate::Result;
-use crate::cli::Inputs;
-use crate::context::Context;
-use crate::engine::evaluate::Options;
-use crate::engine::measure::{Artifact, Keep, Reads};
-use crate::engine::plan::Plan;
-use crate::engine::report::{Report, Shard};
-use crate::engine::survey::Survey;
-use crate::project::Project;
-use crate::render::Page;
 
 /// A run on its way: planned first, and then measured.
 #[derive(Default)]

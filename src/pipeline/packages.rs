@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use nvocc_core::survey::State;
+use nvocc_engine::files;
+use nvocc_engine::plan::{Additions, cuda_files, record, rust_files_with_kernels};
+
 use super::settings::Call;
 use super::{FileInput, Part, Settings, Work, last_build};
 use crate::Result;
 use crate::context::Context;
-use crate::engine::files;
-use crate::engine::plan::{Additions, cuda_files, record, rust_files_with_kernels};
-use crate::engine::survey::State;
 use crate::project::{Project, records};
 
 pub fn plan(context: &Context<'_>, settings: &Settings, work: &mut Work) -> Result<()> {

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::lists::extend_unique;
+use nvocc_engine::files;
+use nvocc_engine::plan::{Additions, Inclusion, Linkage, Plan, is_rust, list_folder};
+
 use super::settings::Call;
 use super::{FileInput, Part, Settings, Work, database, last_build, plan_package};
 use crate::context::Context;
-use crate::engine::files;
-use crate::engine::lists::extend_unique;
-use crate::engine::plan::{Additions, Inclusion, Linkage, Plan, is_rust, list_folder};
 use crate::project::Project;
 use crate::{Error, Result, read};
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use nvocc_engine::files;
+use nvocc_engine::plan::{Plan, Relocation, cuda_files};
+
 use super::Part;
 use super::build::some_of;
-use crate::engine::files;
-use crate::engine::plan::{Plan, Relocation, cuda_files};
 use crate::intercept::record::digest;
 use crate::intercept::replay::Replay;
 use crate::project::checkout::Checkout;

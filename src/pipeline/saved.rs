@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::model::Extent;
+use nvocc_core::report::{Report, Shard};
+use nvocc_core::text;
+use nvocc_engine::files;
+
 use super::{Part, Work};
 use crate::context::Context;
-use crate::engine::model::Extent;
-use crate::engine::report::{Report, Shard};
-use crate::engine::{files, text};
 use crate::project::{Project, repository_root};
 use crate::{Result, bail, read};
 

@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::config::Target;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::Survey;
+use nvocc_engine::files;
+use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::plan::archs::{self, Origin};
+use nvocc_engine::plan::{Additions, Flags, Plan, Planner, is_rust};
+
 use super::Part;
 use crate::Result;
 use crate::context::Context;
-use crate::engine::config::Target;
-use crate::engine::files;
-use crate::engine::model::Arch;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::plan::archs::{self, Origin};
-use crate::engine::plan::{Additions, Flags, Plan, Planner, is_rust};
-use crate::engine::survey::Survey;
 use crate::project::Project;
 use crate::project::records::Recorded;
 

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::key::Key;
+use nvocc_core::report::Shard;
+use nvocc_engine::plan::Linkage;
+
 use super::{Part, Work};
-use crate::engine::plan::Linkage;
-use crate::engine::report::Shard;
-use crate::engine::tools::cache::Key;
 
 /// Drops the units and files that belong to other shards than `index` of `count`.
 pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {

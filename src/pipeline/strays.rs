@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::survey::State;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::plan::{cuda_files, own_files};
+
 use super::Part;
 use crate::Result;
-use crate::engine::plan::{cuda_files, own_files};
-use crate::engine::survey::State;
-use crate::engine::{files, text};
-
 use crate::intercept::record::{self, Stored};
 
 /// The package's PTX, cubins and fatbins.

@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nvocc_core::config::{Config, Output, Target};
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::State;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::measure::Reads;
+use nvocc_engine::parse::ptx;
+use nvocc_engine::plan::{self, Additions, Embedded, Linkage, Plan, USE_RECORD};
+
 use super::settings::Call;
 use super::{Part, Work};
 use crate::context::Context;
-use crate::engine::config::{Config, Output, Target};
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::Reads;
-use crate::engine::parse::ptx;
-use crate::engine::plan::{self, Additions, Embedded, Linkage, Plan, USE_RECORD};
-use crate::engine::survey::State;
-use crate::engine::{files, text};
 use crate::read::rust::{KernelString, Text, kernel_strings};
 use crate::{Result, bail};
 

@@ -4,19 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::error::ErrorKind;
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::State;
+use nvocc_engine::files;
+use nvocc_engine::measure::Keep;
+use nvocc_engine::plan::{not_the_projects, record as helper};
+
 use super::build::some_of;
 use super::built::Built;
 use super::files::{Read, Reader};
 use super::{FileInput, Part};
 use crate::context::Context;
-use crate::engine::error::ErrorKind;
-use crate::engine::files;
-use crate::engine::kernel::{Figures, Measurement};
-use crate::engine::measure::Keep;
-use crate::engine::model::Arch;
-use crate::engine::plan::{not_the_projects, record as helper};
-use crate::engine::survey::State;
-use crate::engine::tools::cache::Key;
 use crate::intercept::record::archive_members;
 use crate::intercept::recorded;
 use crate::intercept::replay::Replay;

@@ -3,9 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
-use crate::engine::files;
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
+use nvocc_engine::files;
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
+
 use crate::{Result, error};
 
 /// A revision's files in a temporary folder. The work tree, the index and the repository stay as they are.
@@ -40,7 +41,9 @@ impl Checkout {
 
     /// Also each submodule, at the commit that the revision names.
     fn unpack(&self, within: &Path, commit: &str) -> Result<()> {
-        let (dir, index) = (self.repository.join(within), self.scratch.path().join(files::unique_name("index")));
+        let dir = self.repository.join(within);
+        let scratch = Scratch::new()?;
+        let index = scratch.path().join("index");
         git(&dir, &["read-tree", commit], Some(&index))?;
         git(
             &dir,

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, MetadataCommand};
+use nvocc_core::key::Key;
+use nvocc_core::text;
+use nvocc_engine::tools::cache::Cache;
+use nvocc_engine::{env, files};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::Common;
-use crate::engine::tools::cache::{Cache, Key};
-use crate::engine::{env, files, text};
 use crate::{Result, bail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

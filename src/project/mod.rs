@@ -8,14 +8,16 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use metadata::{Member, Workspace, cargo};
+use nvocc_core::config::{Compiler, Config};
+use nvocc_core::text;
+use nvocc_engine::plan::{HostCompiler, Package};
+use nvocc_engine::tools::lock;
+use nvocc_engine::{env, files, manifest, stored};
 
 use crate::cli::Common;
-use crate::engine::config::{self, Compiler, Config};
-use crate::engine::plan::{HostCompiler, Package};
-use crate::engine::tools::lock;
-use crate::engine::{baseline, env, files, recorded, text};
 use crate::{Result, bail};
+
+pub use metadata::{Member, Workspace, cargo};
 
 /// A package, or a folder outside any, with its settings.
 #[derive(Clone, Debug)]
@@ -44,11 +46,13 @@ pub fn repository_root(dir: &Path) -> PathBuf {
 }
 
 fn package_dir(dir: &Path) -> Option<(&Path, String)> {
-    dir.ancestors().find_map(|folder| Some((folder, config::package_name(folder)?)))
+    dir.ancestors().find_map(|folder| Some((folder, manifest::package_name(folder)?)))
 }
 
 fn has_settings(dir: &Path) -> bool {
-    [config::FILE_NAME, baseline::FILE_NAME, recorded::FILE_NAME].iter().any(|name| dir.join(name).exists())
+    [stored::config::FILE_NAME, stored::baseline::FILE_NAME, stored::launches::FILE_NAME]
+        .iter()
+        .any(|name| dir.join(name).exists())
 }
 
 impl Project {
@@ -161,7 +165,7 @@ impl<'a> Finder<'a> {
             return Ok(known.clone());
         }
         let project = match package_dir(dir) {
-            Some((root, name)) => self.at(root, Some(name), &config::workspace_root(root))?,
+            Some((root, name)) => self.at(root, Some(name), &manifest::workspace_root(root))?,
             None => {
                 let root = dir
                     .ancestors()
@@ -176,8 +180,8 @@ impl<'a> Finder<'a> {
 
     fn at(&self, dir: &Path, name: Option<String>, top: &Path) -> Result<Project> {
         let config = match &self.common.config {
-            Some(path) => Config::load(&self.cwd.join(path))?,
-            None => Config::nearest(dir, top)?,
+            Some(path) => stored::config::load(&self.cwd.join(path))?,
+            None => stored::config::nearest(dir, top)?,
         };
         let config = match config.path.clone() {
             None => Arc::new(config),
@@ -192,7 +196,12 @@ impl<'a> Finder<'a> {
             // As the helper does, so that both see the same headers.
             host_compiler: env::unwatched("CXX").as_deref().and_then(HostCompiler::parse),
         };
-        Ok(Project { baseline: baseline::path_for(&config, dir, top, &self.cwd), package, config, member: None })
+        Ok(Project {
+            baseline: stored::baseline::path_for(&config, dir, top, &self.cwd),
+            package,
+            config,
+            member: None,
+        })
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-
 use std::time::SystemTime;
 
+use nvocc_engine::files;
+use nvocc_engine::plan::record::{self, Record};
+use nvocc_engine::plan::{Additions, feature_key, is_rust, list_folder};
+
 use super::{Member, Project};
-use crate::engine::files;
-use crate::engine::plan::record::{self, Record};
-use crate::engine::plan::{Additions, feature_key, is_rust, list_folder};
 
 /// The calls that one run of a build script made.
 #[derive(Clone, Default)]

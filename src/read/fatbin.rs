@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use crate::engine::files::MAX_DATA_BYTES;
-use crate::engine::model::Arch;
-use crate::engine::parse::cubin::{integer, slice};
+use nvocc_core::model::Arch;
+use nvocc_engine::files::MAX_DATA_BYTES;
+use nvocc_engine::parse::cubin::{integer, slice};
 
 /// The magic number, version 1 and the header's size.
 pub const START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];

@@ -2,19 +2,20 @@
 
 use std::io::Read;
 
+use nvocc_core::kernel::Figures;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::model::Arch;
+use nvocc_core::text::{self, count};
+use nvocc_engine::parse::log::refusal::{self, Setting};
+use nvocc_engine::parse::log::{Log, Reader};
+
 use super::resource_usage::Listing;
 use super::unwrap::Joiner;
-use crate::engine::kernel::Figures;
-use crate::engine::lists::extend_unique;
-use crate::engine::model::Arch;
-use crate::engine::parse::log::refusal::{self, Setting};
-use crate::engine::parse::log::{Log, Reader};
-use crate::engine::text::{self, count};
 use crate::{Result, bail, error};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Twice the longest kernel name.
-const MAX_LINE_BYTES: usize = 2 * crate::engine::names::MAX_NAME_BYTES;
+const MAX_LINE_BYTES: usize = 2 * nvocc_core::names::MAX_NAME_BYTES;
 /// An endless stream with no line break is not a log.
 const MAX_SKIPPED_BYTES: usize = 1 << 30;
 const MAX_RECORDS: usize = 1_000_000;

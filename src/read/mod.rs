@@ -12,14 +12,15 @@ use std::io::{Cursor, Read};
 use std::ops::Deref;
 use std::path::Path;
 
+use nvocc_core::model::{Arch, ArchSelector};
+use nvocc_core::report::{Report, SCHEMA_VERSION};
+use nvocc_core::text;
+use nvocc_engine::measure::Blob;
+use nvocc_engine::parse::log::Log;
+use nvocc_engine::parse::ptx;
+use nvocc_engine::{artifact, files};
 use serde::Deserialize;
 
-use crate::engine::measure::Blob;
-use crate::engine::model::{Arch, ArchSelector};
-use crate::engine::parse::log::Log;
-use crate::engine::parse::ptx;
-use crate::engine::report::{Report, SCHEMA_VERSION};
-use crate::engine::{artifact, files, text};
 use crate::{Error, Result, bail, error};
 
 /// Enough to get past a licence header to PTX's `.version`.

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use nvocc_core::kernel::Doubt;
+use nvocc_core::model::Arch;
+use nvocc_engine::parse::log::{Log, RESERVED_SHARED, Record, Usage, clean};
 use regex::bytes;
-
-use crate::engine::kernel::Doubt;
-use crate::engine::model::Arch;
-use crate::engine::parse::log::{Log, RESERVED_SHARED, Record, Usage, clean};
 
 static MATTERS: LazyLock<bytes::Regex> = LazyLock::new(|| {
     bytes::Regex::new(r"Function\s|REG:|arch\s=|ptxasOptions|member\s").expect("the pattern is valid")

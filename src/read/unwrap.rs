@@ -4,9 +4,8 @@
 
 use std::sync::LazyLock;
 
+use nvocc_engine::parse::log::clean;
 use regex::{Regex, bytes};
-
-use crate::engine::parse::log::clean;
 
 /// Anything narrower was not broken inside a word.
 const NARROWEST_TERMINAL: usize = 60;

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use nvocc_core::report::{Change, ChangeKind};
+use nvocc_core::summary::{Family, row_of, size_of};
+use nvocc_core::{names, text};
+
 use super::Page;
 use super::labels::{TIMES, shorten_apart};
 use super::rows::{grouped, with_variant};
-use crate::engine::names;
-use crate::engine::report::{Change, ChangeKind};
-use crate::engine::summary::{Family, row_of, size_of};
-use crate::engine::text;
 
 const ARGUMENTS_WIDTH: usize = 44;
 

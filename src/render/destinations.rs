@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::text;
+use nvocc_engine::{files, stored};
+
 use crate::cli::{Common, Format};
-use crate::engine::{baseline, files, recorded, text};
 use crate::{Result, bail, console};
 
 /// Each format that was asked for, and its file; `None` is stdout.
@@ -44,8 +46,8 @@ impl Destinations {
         }
         let is_precious = |file: &&PathBuf| {
             let sources = ["cu", "cuh", "h", "hpp", "c", "cpp", "rs", "toml", "ptx", "cubin", "fatbin", "o", "a", "so"];
-            file.ends_with(baseline::FILE_NAME)
-                || file.ends_with(recorded::FILE_NAME)
+            file.ends_with(stored::baseline::FILE_NAME)
+                || file.ends_with(stored::launches::FILE_NAME)
                 || sources.iter().any(|extension| files::has_extension(file, extension))
         };
         if let Some(file) = list.iter().flat_map(|(_, file)| file).find(is_precious) {

@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
+use nvocc_core::rules::Level;
+use nvocc_core::text;
+use nvocc_engine::env;
+
 use super::places::{Place, Places};
 use super::{Page, markdown};
-use crate::engine::rules::Level;
-use crate::engine::{env, text};
 use crate::{Error, Result};
 
 /// A step shows at most ten annotations of each level.

@@ -4,6 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use nvocc_core::kernel::LaunchFrom;
+use nvocc_core::model::{Extent, Model};
+use nvocc_core::report::{Finding, Kernel, Launch, Occupancy};
+use nvocc_core::rules::Limit;
+use nvocc_core::summary::Merged;
+use nvocc_core::text;
 use serde_json::{Value, json};
 
 use super::labels::shorten_apart;
@@ -12,12 +18,6 @@ use super::places::Places;
 use super::rows::{Group, TOOLKIT_TITLE, cells, figure, is_toolkits};
 use super::{Page, changes, run};
 use crate::curves::{Axis, curve};
-use crate::engine::kernel::LaunchFrom;
-use crate::engine::model::{Extent, Model};
-use crate::engine::report::{Finding, Kernel, Launch, Occupancy};
-use crate::engine::rules::Limit;
-use crate::engine::summary::Merged;
-use crate::engine::text;
 use crate::{Result, error};
 
 const NAME_WIDTH: usize = 48;

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 
 use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippet};
 use anstyle::Style;
+use nvocc_core::report::{ChangeKind, InputState, Kernel};
+use nvocc_core::rules::Level;
+use nvocc_core::summary::Merged;
+use nvocc_core::text;
+use nvocc_engine::files;
 
 use super::places::{Place, Places};
 use super::rows::{COLUMNS, Shortlist, TOOLKIT_TITLE, legend};
 use super::table::{Table, wrap};
 use super::{Page, changes, launches, run};
 use crate::console::{self, GOOD, style_of};
-use crate::engine::report::{ChangeKind, InputState, Kernel};
-use crate::engine::rules::Level;
-use crate::engine::summary::Merged;
-use crate::engine::{files, text};
 
 const MAX_ROWS: usize = 24;
 const MAX_TOOLKIT_ROWS: usize = 6;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use nvocc_core::report::Finding;
+use nvocc_core::text;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Page;
 use super::labels::shorten_apart;
 use super::places::Places;
 use super::rows::{figure, with_variant};
-use crate::engine::report::Finding;
-use crate::engine::text;
 use crate::{Result, error};
 
 /// By class, which is also the suite's name.

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
+use nvocc_core::text;
 use unicode_width::UnicodeWidthStr;
-
-use crate::engine::text;
 
 /// Starts the count of a family's members, which is never cut.
 pub const TIMES: char = '×';

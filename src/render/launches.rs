@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::engine::report::{BlockSizeFrom, Kernel, Report};
-use crate::engine::text::{self, count};
+use nvocc_core::report::{BlockSizeFrom, Kernel, Report};
+use nvocc_core::text::{self, count};
 
 /// Where a row's block size came from, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

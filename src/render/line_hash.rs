@@ -5,8 +5,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use nvocc_engine::files;
+
 use super::places::MAX_SOURCE_BYTES;
-use crate::engine::files;
 
 /// A line's hash covers this many UTF-16 units from its start, blanks aside.
 const WINDOW: usize = 100;

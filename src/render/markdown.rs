@@ -1,13 +1,14 @@
 //! A pull-request comment: what changed and what is wrong fit on a screen, and the rest is folded.
 
+use nvocc_core::rules::Level;
+use nvocc_core::summary::Merged;
+use nvocc_core::text::{self, count};
+
 use super::changes::{self, ChangeRow};
 use super::labels::shorten_apart;
 use super::places::Places;
 use super::rows::{COLUMNS, TOOLKIT_TITLE, legend};
 use super::{Page, launches, run};
-use crate::engine::rules::Level;
-use crate::engine::summary::Merged;
-use crate::engine::text::{self, count};
 
 /// GitHub refuses a comment above 65,536 characters.
 const COMMENT_BYTES: usize = 60_000;

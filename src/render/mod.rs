@@ -22,11 +22,12 @@ pub(crate) use destinations::Destinations;
 
 use std::path::PathBuf;
 
+use nvocc_core::model::Hardware;
+use nvocc_core::report::Report;
+use nvocc_core::rules::Level;
+use nvocc_engine::files;
+
 use crate::cli::Format;
-use crate::engine::files;
-use crate::engine::model::Hardware;
-use crate::engine::report::Report;
-use crate::engine::rules::Level;
 use crate::{Result, Status, error};
 
 /// A report, and what it takes to show it.

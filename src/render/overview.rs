@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use nvocc_core::model::Arch;
+use nvocc_core::report::{ChangeKind, Kernel};
+use nvocc_core::rules::Level;
+use nvocc_core::summary::{self, Merged};
+use nvocc_core::text::{self, count, percent};
+
 use super::labels::shorten_apart;
 use super::rows::figure;
 use super::{Page, changes};
 use crate::Status;
-use crate::engine::model::Arch;
-use crate::engine::report::{ChangeKind, Kernel};
-use crate::engine::rules::Level;
-use crate::engine::summary::{self, Merged};
-use crate::engine::text::{self, count, percent};
 
 /// A finding's message cuts a longer name in the middle.
 const NAME_CHARS_IN_MESSAGE: usize = 100;

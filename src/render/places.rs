@@ -7,12 +7,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use nvocc_core::report::Finding;
+use nvocc_core::survey::Failure;
+use nvocc_core::text;
+use nvocc_engine::{files, stored};
 use regex::Regex;
 
 use super::Page;
-use crate::engine::report::Finding;
-use crate::engine::survey::Failure;
-use crate::engine::{baseline, files, text};
 
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
@@ -126,7 +127,7 @@ impl<'a> Places<'a> {
 
     /// For formats that need a file, where a finding is about the run as a whole.
     pub fn of_run(&self) -> Place {
-        let names = ["nvocc.toml", baseline::FILE_NAME, "Cargo.toml"];
+        let names = ["nvocc.toml", stored::baseline::FILE_NAME, "Cargo.toml"];
         let name = names.into_iter().find(|name| self.page.cwd.join(name).is_file()).unwrap_or(names[0]);
         let path = self.page.cwd.join(name);
         Place { file: files::relative(&path, self.base), path, line: None, word: None }

@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
+use nvocc_core::model::Limiter;
+use nvocc_core::names::{self, Name};
+use nvocc_core::report::Kernel;
+use nvocc_core::rules::Level;
+use nvocc_core::summary::Family;
+use nvocc_core::text;
+
 use super::Page;
 use super::labels::TIMES;
 use super::launches::Source;
-use crate::engine::model::Limiter;
-use crate::engine::names::{self, Name};
-use crate::engine::report::Kernel;
-use crate::engine::rules::Level;
-use crate::engine::summary::Family;
-use crate::engine::text;
 
 pub const COLUMNS: [&str; 10] =
     ["kernel", "arch", ">regs", ">spill", ">stack", ">smem", ">block", "from", ">occ", "limit"];

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::model::Extent;
-use crate::engine::report::{Report, RunKernel, RunShape};
-use crate::engine::text;
+use nvocc_core::model::Extent;
+use nvocc_core::report::{Report, RunKernel, RunShape};
+use nvocc_core::text;
 
 const HEADER: [&str; 9] = ["kernel", ">time", ">share", ">calls", ">regs", ">smem", ">block", ">occ", ">waves"];
 /// A kernel's further shapes share one row, so that they do not push the next kernel out of sight.

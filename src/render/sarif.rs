@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
+use nvocc_core::kernel::Identity;
+use nvocc_core::key::Key;
+use nvocc_core::report::Finding;
+use nvocc_core::rules::Rule;
+use nvocc_core::text;
 use serde_json::{Value, json};
 
 use super::Page;
 use super::line_hash::LineHashes;
 use super::places::{Place, Places};
-use crate::engine::kernel::Identity;
-use crate::engine::report::Finding;
-use crate::engine::rules::Rule;
-use crate::engine::text;
-use crate::engine::tools::cache::Key;
 
 /// GitHub shows 5,000 results of a run and refuses more than 25,000.
 const MAX_RESULTS: usize = 5000;

@@ -1,10 +1,11 @@
 //! One line for each finding, as editors' problem matchers expect.
 
+use nvocc_core::rules::{BuiltIn, Level};
+use nvocc_core::text;
+
 use super::Page;
 use super::places::{Place, Places, error_onwards};
 use crate::console;
-use crate::engine::rules::{BuiltIn, Level};
-use crate::engine::text;
 
 pub fn render(page: &Page) -> String {
     let places = Places::new(page, &page.cwd);

@@ -1,11 +1,11 @@
 //! Plain columns that fit a width. The first column gives way.
 
 use anstyle::Style;
+use nvocc_core::text;
 use unicode_width::UnicodeWidthStr;
 
 use super::labels::shorten_apart_within;
 use crate::console::BOLD;
-use crate::engine::text;
 
 /// With less room for names than this, the columns move closer together.
 const AMPLE_NAME_WIDTH: usize = 32;
@@ -97,20 +97,11 @@ fn cut(text: &str, columns: usize) -> String {
     start + "…"
 }
 
-/// Breaks text at spaces; later lines start with `indent`.
+/// Breaks lines at spaces, but never before `::`, which GitHub's runner would take for a command.
 pub fn wrap(text: &str, width: usize, indent: &str) -> String {
-    let (mut out, mut column) = (String::new(), 0);
-    for word in text.split(' ') {
-        let length = word.width();
-        if column > 0 && column + 1 + length > width && !word.starts_with("::") {
-            out.extend(["\n", indent]);
-            column = indent.len();
-        } else if column > 0 {
-            out.push(' ');
-            column += 1;
-        }
-        out.push_str(word);
-        column += length;
-    }
-    out
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&text.replace(" ::", "\0::"), options).replace("\0::", " ::")
 }

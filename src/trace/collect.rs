@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use nvocc_engine::files;
+use nvocc_engine::parse::cubin;
+use nvocc_engine::tools::scratch::Scratch;
+
 use super::parse::{Function, Log, parse};
 use super::protocol::{EXTENSION, image_name};
 use super::{Code, Error, Failure, Kernel, Origin, Process, Trace};
-use crate::engine::files;
-use crate::engine::parse::cubin;
-use crate::engine::tools::scratch::Scratch;
 
 pub fn collect(folder: Scratch, status: ExitStatus, interrupted: bool) -> Result<Trace, Error> {
     let mut paths = files::children(folder.path());

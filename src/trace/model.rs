@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use nvocc_core::model::{Arch, Extent};
+use nvocc_engine::tools::scratch::Scratch;
+
 use super::{Error, Origin};
-use crate::engine::model::{Arch, Extent};
-use crate::engine::tools::scratch::Scratch;
 
 #[derive(Debug)]
 pub struct Trace {

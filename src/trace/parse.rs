@@ -3,8 +3,9 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use nvocc_core::model::Arch;
+
 use super::{Error, Gpu, Launches, Process, Shape};
-use crate::engine::model::Arch;
 
 /// Every `image` and `kernel` in it is a valid index.
 #[derive(Debug, Default)]

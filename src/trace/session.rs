@@ -5,12 +5,13 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nvocc_engine::tools::process;
+use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{env, files};
+
 use super::protocol::{CUPTI_MAJORS, CUPTI_VARIABLE, FOLDER_VARIABLE, cupti_name};
 use super::signals::Forwarding;
 use super::{Error, Trace, collect};
-use crate::engine::tools::process;
-use crate::engine::tools::scratch::Scratch;
-use crate::engine::{env, files};
 
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnvocc_trace.so"));

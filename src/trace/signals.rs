@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
-use crate::engine::tools::lock;
+use nvocc_engine::tools::lock;
 
 const SIGINT: c_int = 2;
 const SIGQUIT: c_int = 3;

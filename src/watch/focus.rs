@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::engine::names::{Name, Pattern, Spellings};
-use crate::engine::report::{Kernel, Report};
-use crate::engine::rules::Level;
-use crate::engine::survey::Failure;
-use crate::engine::text;
+use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_core::report::{Kernel, Report};
+use nvocc_core::rules::Level;
+use nvocc_core::survey::Failure;
+use nvocc_core::text;
 
 /// Without a pattern, every kernel.
 pub struct Focus(Vec<Pattern>);

@@ -3,16 +3,17 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::survey::Failure;
+use nvocc_engine::measure::Reads;
+use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::plan::{Flags, Plan};
+use nvocc_engine::{files, manifest, stored};
+
 use super::preview::Saved;
 use super::saves::{Followed, Tree};
-use crate::engine::measure::Reads;
-use crate::engine::nvcc::{CommandLine, Role};
-use crate::engine::plan::{Flags, Plan};
-use crate::engine::survey::Failure;
-use crate::engine::{baseline, config, files, recorded};
 use crate::pipeline::{Part, Work};
 
-const SETTINGS: [&str; 3] = [config::FILE_NAME, "Cargo.toml", baseline::FILE_NAME];
+const SETTINGS: [&str; 3] = [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME];
 /// A compiler names the files that matter first.
 const MAX_FAILURE_LINES: usize = 40;
 
@@ -43,11 +44,11 @@ pub fn planned(work: &Work, named: &[PathBuf]) -> Followed {
 fn settings(part: &Part) -> Vec<PathBuf> {
     let project = &part.project;
     let mut paths = vec![project.baseline.clone()];
-    paths.extend(recorded::places(&project.baseline, &project.package));
+    paths.extend(stored::launches::places(&project.baseline, &project.package));
     paths.extend(project.config.path.clone());
     paths.extend(project.script().map(Path::to_owned));
     paths.extend(part.depends_on.iter().cloned());
-    let top = config::workspace_root(&project.package.dir);
+    let top = manifest::workspace_root(&project.package.dir);
     let dirs = project.package.dir.ancestors().take_while(|dir| dir.starts_with(&top));
     for dir in dirs.chain([top.as_path()]) {
         paths.extend(SETTINGS.map(|name| dir.join(name)));

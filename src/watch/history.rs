@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::engine::baseline::Baseline;
-use crate::engine::kernel::{Launch, LaunchFrom, Measurement};
-use crate::engine::report::{Change, ChangeKind, Kernel};
-use crate::engine::text;
-use crate::engine::verdict::Verdict;
+use nvocc_core::baseline::Baseline;
+use nvocc_core::kernel::{Launch, LaunchFrom, Measurement};
+use nvocc_core::report::{Change, ChangeKind, Kernel};
+use nvocc_core::text;
+use nvocc_core::verdict::Verdict;
+
 use crate::render::Page;
 
 /// Of the kernels whose first look was off, this many are named.

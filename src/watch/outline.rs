@@ -6,13 +6,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use nvocc_core::key::Key;
+use nvocc_engine::files;
+use nvocc_engine::parse::definitions::declarations;
+use nvocc_engine::parse::preprocessed::each_line;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
-
-use crate::engine::files;
-use crate::engine::parse::definitions::declarations;
-use crate::engine::parse::preprocessed::each_line;
-use crate::engine::tools::cache::Key;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[0-9][\w.']*|[\w$\x80-\xff]+|::|\S"#)
@@ -60,24 +59,6 @@ impl Outline {
         let edited = self.0.iter().filter(|(name, hash)| earlier.0.get(*name) != Some(hash));
         edited.map(|(name, _)| name.as_str()).collect()
     }
-}
-
-/// The source with every kernel emptied but those in `kept`. All lines keep their numbers.
-pub fn isolate(source: &[u8], kept: &[&str]) -> Vec<u8> {
-    let (mut isolated, mut done) = (Vec::with_capacity(source.len()), 0);
-    for kernel in declarations(source) {
-        let Some(body) = kernel.body.filter(|_| !kept.contains(&kernel.identifier.as_str())) else { continue };
-        isolated.extend_from_slice(&source[done..body.start]);
-        for line in source[body.clone()].split(|byte| *byte == b'\n').skip(1) {
-            isolated.push(b'\n');
-            if line.starts_with(b"# ") || line.starts_with(b"#line ") {
-                isolated.extend_from_slice(line);
-            }
-        }
-        done = body.end;
-    }
-    isolated.extend_from_slice(&source[done..]);
-    isolated
 }
 
 /// A declaration or definition outside any function or class.

@@ -3,18 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::outline::{Outline, isolate};
+use nvocc_core::config::Compiler;
+use nvocc_core::kernel::Measurement;
+use nvocc_core::key::Key;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::model::Arch;
+use nvocc_core::names::Name;
+use nvocc_engine::measure::Draft;
+use nvocc_engine::parse::definitions::isolate;
+use nvocc_engine::plan::{Linkage, Plan};
+use nvocc_engine::tools::parallel_map;
+
+use super::outline::Outline;
 use crate::Result;
 use crate::context::Context;
-use crate::engine::config::Compiler;
-use crate::engine::kernel::Measurement;
-use crate::engine::lists::extend_unique;
-use crate::engine::measure::Draft;
-use crate::engine::model::Arch;
-use crate::engine::names::Name;
-use crate::engine::plan::{Linkage, Plan};
-use crate::engine::tools::cache::Key;
-use crate::engine::tools::parallel_map;
 use crate::pipeline::Work;
 
 /// Raise it when an [`Outline`] is made in another way.

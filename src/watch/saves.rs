@@ -12,12 +12,11 @@ use std::time::{Duration, Instant};
 
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use nvocc_core::key::Key;
+use nvocc_engine::files;
+use nvocc_engine::plan::{is_rust, may_hold_kernel_strings, not_the_projects};
+use nvocc_engine::tools::{lock, process};
 
-use crate::engine::files;
-use crate::engine::plan::{is_rust, may_hold_kernel_strings, not_the_projects};
-use crate::engine::tools::cache::Key;
-use crate::engine::tools::slots::address_space_advice;
-use crate::engine::tools::{lock, process};
 use crate::{Error, Result, error};
 
 /// A save is several events, and this much quiet ends it.
@@ -104,7 +103,7 @@ impl Saves {
         };
         std::thread::Builder::new()
             .spawn(look)
-            .map_err(|cause| error!("cannot start a thread to watch with: {cause}{}", address_space_advice()))?;
+            .map_err(|cause| error!("cannot start a thread to watch with: {cause}"))?;
         Ok(saves)
     }
 

@@ -57,7 +57,7 @@ fn identity_survives_moves_and_keeps_namesakes_apart() {
     project.write("b/two.cu", source.replace("void run", "void again"));
     project.run("").exits(1).says("b/two.cu:1");
 
-    let signature = |symbol| nvocc_build::engine::names::Name::of(symbol).signature;
+    let signature = |symbol| nvocc_core::names::Name::of(symbol).signature;
     assert_eq!(signature("_ZN3cub17CUB_300001_SM_9004scanEv"), signature("_ZN3cub21CUB_200802_SM_800_9004scanEv"));
     assert_eq!(signature("__nv_static_22__0cf8e329_4_k_cu_outer__Z2stPf"), "st(float*)");
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_build::engine::files;
+use nvocc_engine::files;
 use regex::Regex;
 use serde_json::Value;
 

@@ -1,10 +1,10 @@
 //! The schemas and the docs' examples stay true. `BLESS=1` rewrites the schemas.
 
-use nvocc_build::engine::config::Config;
-use nvocc_build::engine::config::keys::{self, Form, Key};
-use nvocc_build::engine::files;
-use nvocc_build::engine::model::Limits;
-use nvocc_build::engine::rules::Rule;
+use nvocc_core::config::Config;
+use nvocc_core::config::keys::{self, Form, Key};
+use nvocc_core::model::Limits;
+use nvocc_core::rules::Rule;
+use nvocc_engine::files;
 use serde_json::{Map, Value, json};
 
 use crate::support::*;
@@ -56,7 +56,7 @@ fn the_schemas_are_current() {
     );
 
     let generator = schemars::generate::SchemaSettings::draft07().for_serialize().into_generator();
-    let report = published("report", generator.into_root_schema_for::<nvocc_build::Report>().as_value());
+    let report = published("report", generator.into_root_schema_for::<nvocc_core::report::Report>().as_value());
     let mut real = Project::new().json(&format!("check {}", data("logs")), 2);
     assert!(report.is_valid(&real));
     real["kernels"][0]["registers"] = json!("many");

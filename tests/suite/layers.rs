@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use nvocc_build::engine::files;
+use nvocc_engine::files;
 use regex::Regex;
 
 use crate::support::*;
@@ -77,9 +77,11 @@ fn way_back(uses: &BTreeMap<Module, BTreeSet<Module>>, start: &Module) -> Option
 #[test]
 fn no_folder_depends_on_one_that_depends_on_it() {
     let mut cycles = Vec::new();
-    for root in ["src", "build-support/src"].map(|root| Path::new(REPOSITORY).join(root)) {
+    for root in
+        ["src", "build-support/core/src", "build-support/engine/src"].map(|root| Path::new(REPOSITORY).join(root))
+    {
         let uses = dependencies(&root);
-        assert!(uses.values().flatten().count() > 50, "too few imports were understood in {}", root.display());
+        assert!(uses.values().flatten().count() > 20, "too few imports were understood in {}", root.display());
         let folders = uses.keys().filter(|module| root.join(module.join("/")).is_dir());
         cycles.extend(folders.filter_map(|folder| way_back(&uses, folder)));
     }

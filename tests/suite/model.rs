@@ -1,7 +1,7 @@
 //! The occupancy model against a real GPU, worked examples and NVIDIA's own header.
 
 use cargo_nvocc::calc::gpus::gpc_layout;
-use nvocc_build::engine::model::{
+use nvocc_core::model::{
     Arch, Certainty, Device, Extent, Hardware, Launch, Limits, Model, Obstacle, RegisterPool, Resident,
 };
 use proptest::prelude::RngExt;

@@ -1,15 +1,16 @@
 //! Every parser behind one signature, for the property tests and the fuzzer. None may panic or hang.
 
-use cargo_nvocc::watch::outline::{self, Outline};
+use cargo_nvocc::watch::outline::Outline;
 use cargo_nvocc::{calc, intercept, read, trace};
-use nvocc_build::engine::kernel::{Figures, Measurement};
-use nvocc_build::engine::names::{Name, Pattern, Spellings};
-use nvocc_build::engine::parse::log::refusal;
-use nvocc_build::engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
-use nvocc_build::engine::plan::kernel_text;
-use nvocc_build::engine::recorded::Recorded;
-use nvocc_build::engine::survey::Survey;
-use nvocc_build::engine::{config, nvcc, sites, text};
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_core::recorded::Recorded;
+use nvocc_core::survey::Survey;
+use nvocc_core::{config, text};
+use nvocc_engine::parse::log::refusal;
+use nvocc_engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
+use nvocc_engine::plan::kernel_text;
+use nvocc_engine::{nvcc, sites};
 
 pub type Parser = fn(&[u8]);
 
@@ -129,7 +130,7 @@ fn database(bytes: &[u8]) {
 fn outline(bytes: &[u8]) {
     let outline = Outline::of(bytes, &[]);
     assert!(outline.edited_since(&outline).is_empty());
-    assert!(outline::isolate(bytes, &[]).len() <= bytes.len());
+    assert!(definitions::isolate(bytes, &[]).len() <= bytes.len());
 }
 
 /// What the injected library writes.

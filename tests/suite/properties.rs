@@ -1,10 +1,9 @@
 //! Seeded properties of the parsers and the model, and the forms that only Windows produces.
 
-use nvocc_build::engine::lists::Order;
-use nvocc_build::engine::model::{Hardware, Model};
-use nvocc_build::engine::names::{Name, Pattern, Spellings};
-use nvocc_build::engine::parse::commands::{Commands, Tool};
-use nvocc_build::engine::parse::{definitions, preprocessed};
+use nvocc_core::model::{Hardware, Model};
+use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_engine::parse::commands::{Commands, Tool};
+use nvocc_engine::parse::{definitions, preprocessed};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -43,14 +42,6 @@ fn no_damage_to_a_real_input_makes_a_parser_panic() {
 proptest! {
     #![proptest_config(seeded(500))]
 
-    #[test]
-    fn the_shared_sort_is_the_stable_one(items in prop::collection::vec((0..9u8, any::<u8>()), 0..40)) {
-        let (mut expected, mut by_key, mut by_comparison) = (items.clone(), items.clone(), items);
-        expected.sort_by_key(|item| item.0);
-        by_key.order_by_key(|item| item.0);
-        by_comparison.order_by(|one, other| one.0.cmp(&other.0));
-        prop_assert_eq!([&by_key, &by_comparison], [&expected; 2]);
-    }
 
     #[test]
     fn patterns_agree_with_a_regex(pattern in "[ab*]{0,6}", text in "[ab]{0,8}") {

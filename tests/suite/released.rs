@@ -1,6 +1,6 @@
 //! Files that users stored with a released version must open whole. Never edit a sample; add a folder.
 
-use nvocc_build::engine::baseline::Baseline;
+use nvocc_engine::stored;
 use serde_json::Value;
 
 use crate::support::*;
@@ -66,15 +66,15 @@ fn a_version_2_baseline_still_opens() {
 
 #[test]
 fn a_version_2_baseline_still_says_that_a_build_wrote_it() {
-    let baseline = Baseline::load(data("v2/built-baseline.json").as_ref()).unwrap().unwrap();
+    let baseline = stored::baseline::load(data("v2/built-baseline.json").as_ref()).unwrap().unwrap();
     assert_eq!((baseline.entries.len(), Vec::from_iter(baseline.built)), (2, vec!["sample".to_owned()]));
 }
 
 #[test]
 fn a_version_2_baseline_keeps_its_flags_and_launches() {
     let (project, sample) = (Project::new(), data("v2/launches-baseline.json"));
-    let baseline = Baseline::load(sample.as_ref()).unwrap().unwrap();
-    baseline.save(&project.dir.join("nvocc-baseline.json")).unwrap();
+    let baseline = stored::baseline::load(sample.as_ref()).unwrap().unwrap();
+    stored::baseline::save(baseline, &project.dir.join("nvocc-baseline.json")).unwrap();
     let stored: Value = serde_json::from_str(&std::fs::read_to_string(sample).unwrap()).unwrap();
     assert_kept(&stored["kernels"], &entries(&project));
 }

@@ -1,7 +1,7 @@
 //! Installing a toolkit, and the environments that people have.
 
-use nvocc_build::engine::model::Arch;
-use nvocc_build::engine::parse::commands::{self, Commands, Step, Tool};
+use nvocc_core::model::Arch;
+use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
 
 use crate::support::*;
 
@@ -99,7 +99,7 @@ fn a_gpu_that_the_toolkit_has_dropped_is_passed_over() {
 /// The code that the helper generates, with made-up modules.
 #[allow(dead_code, clippy::all)]
 mod generated {
-    include!("../../build-support/src/helper/runtime.rs.in");
+    include!("../../build-support/src/runtime.rs.in");
 
     /// Each image holds its architecture's name. The result is the one that a GPU gets.
     pub fn pick(built: &str, is_code: bool, gpu: u32) -> Option<&'static str> {

@@ -1,8 +1,8 @@
 //! Launches are read from real host code by real compilers, and equal what a GPU runs.
 
-use nvocc_build::engine::names::Name;
-use nvocc_build::engine::parse::commands::{Commands, Step};
-use nvocc_build::engine::sites::{self, Compiler, Found, Site};
+use nvocc_core::names::Name;
+use nvocc_engine::parse::commands::{Commands, Step};
+use nvocc_engine::sites::{self, Compiler, Found, Site};
 
 use crate::parsers::{self, SKETCH};
 use crate::support::*;

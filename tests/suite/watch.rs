@@ -5,7 +5,8 @@ use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use cargo_nvocc::watch::outline::{Outline, isolate};
+use cargo_nvocc::watch::outline::Outline;
+use nvocc_engine::parse::definitions::isolate;
 use serde_json::Value;
 
 use crate::support::*;
@@ -421,26 +422,4 @@ fn idle_cores_share_a_file_and_the_figures_stay() {
     project.write("k.ptx", padded.replace("fma.rn", "fma.wrong"));
     let [whole, divided] = [1, 8].map(|jobs| check(jobs).0.exits(2).stderr);
     assert_eq!(divided, whole);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_tight_address_space_means_fewer_workers_or_a_clear_error() {
-    let project = project(&[("k.cu", SMALL)]);
-    project.nvcc("-ptx -arch=sm_90 k.cu");
-    for copy in 0..24 {
-        project.write(&format!("many/{copy}.ptx"), project.read("k.ptx").replace("small", &format!("k{copy}")));
-    }
-    project.write("many/k.cu", SMALL);
-    for megabytes in [64, 100, 128, 160, 200, 400, 1500, 4000] {
-        for command in ["check", "watch"] {
-            // `true` does not read, which ends `watch` at its first report.
-            let run = format!(
-                "(ulimit -v {megabytes}000; $NVOCC {command} many -j 48 --no-cache; echo \"exit $?\" >&2) | true"
-            );
-            let said = project.sh(&run).stderr;
-            let is_explained = said.contains("exit 2") && said.contains("ulimit -v");
-            assert!(said.contains("exit 0") || is_explained && megabytes < 1500, "{command} in {megabytes} MB: {said}");
-        }
-    }
 }

@@ -5,8 +5,9 @@ mod name;
 use std::fmt;
 use std::sync::LazyLock;
 
-use crate::engine::model::{Arch, Device};
-use crate::engine::text::{self, count};
+use nvocc_core::model::{Arch, Device};
+use nvocc_core::text::{self, count};
+
 use crate::{Result, bail};
 use name::Name;
 

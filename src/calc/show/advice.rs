@@ -1,8 +1,9 @@
 //! What to change in the kernel, and whether it is worth it.
 
+use nvocc_core::text::{self, count, percent};
+
 use super::Line;
 use crate::calc::{Answer, Question};
-use crate::engine::text::{self, count, percent};
 
 pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
     let model = &question.model;

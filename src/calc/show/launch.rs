@@ -1,10 +1,11 @@
 //! The launch as a whole, in words: opt-ins, clusters, the grid and the stack.
 
+use nvocc_core::model::{Certainty, DEFAULT_STACK, WARP_SIZE};
+use nvocc_core::text::{count, percent};
+
 use super::Line;
 use crate::calc::launch::Waves;
 use crate::calc::{Answer, Question};
-use crate::engine::model::{Certainty, DEFAULT_STACK, WARP_SIZE};
-use crate::engine::text::{count, percent};
 
 const GIVE_SMS: &str = "--gpu or --sms gives the total";
 

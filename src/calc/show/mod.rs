@@ -6,13 +6,13 @@ mod launch;
 mod plots;
 
 use maud::html;
+use nvocc_core::model::{Certainty, Model};
+use nvocc_core::text::{self, count, percent};
 use serde_json::json;
 
 use super::{Answer, Question};
 use crate::console::BOLD;
 use crate::curves::Axis;
-use crate::engine::model::{Certainty, Model};
-use crate::engine::text::{self, count, percent};
 use crate::render::html::{Curves, charts_panel, document};
 use crate::render::table::wrap;
 use arithmetic::arithmetic;

@@ -1,8 +1,9 @@
 //! The what-if curves, drawn in a terminal.
 
+use nvocc_core::text::percent;
+
 use crate::console::BOLD;
 use crate::curves::Point;
-use crate::engine::text::percent;
 
 const BAR_WIDTH: f64 = 32.0;
 

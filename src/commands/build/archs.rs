@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::env;
+use nvocc_engine::plan::archs::{self, Origin};
+use nvocc_engine::tools::toolkit::local_gpus;
+
 use crate::Result;
 use crate::cli::Common;
 use crate::context::Context;
-use crate::engine::model::Arch;
-use crate::engine::plan::archs::{self, Origin};
-use crate::engine::tools::toolkit::local_gpus;
-use crate::engine::{env, text};
 use crate::intercept::record::{self, Record};
 use crate::intercept::stand_in;
 use crate::pipeline::Work;

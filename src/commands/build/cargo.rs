@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::process::{ChildStdout, Command};
 
 use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
+use nvocc_engine::{env, files, manifest};
 
 use crate::cli::{Build, Common};
-use crate::engine::{config, env, files};
 use crate::intercept::last_build;
 use crate::intercept::leftovers::Used;
 use crate::pipeline::build::Script;
@@ -96,7 +96,7 @@ pub fn build_scripts(messages: ChildStdout) -> Vec<Script> {
         let artifacts = artifacts.get(&script.package_id)?;
         let dir: PathBuf = artifacts.first()?.manifest_path.parent()?.into();
         let used = Used { dependency_files: dependency_files(artifacts) };
-        Some(Script { out_dir: script.out_dir.into(), name: config::package_name(&dir)?, dir, used })
+        Some(Script { out_dir: script.out_dir.into(), name: manifest::package_name(&dir)?, dir, used })
     };
     executed.into_iter().filter_map(script).collect()
 }

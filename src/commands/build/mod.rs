@@ -8,14 +8,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use archs::Supply;
+use nvocc_core::key::Key;
+use nvocc_engine::plan::record::DEFER_VARIABLE;
+use nvocc_engine::tools::process::end_with_us;
 
 use crate::cli::Build;
 use crate::context::Context;
-use crate::engine::plan::record::DEFER_VARIABLE;
-use crate::engine::tools::cache::Key;
-use crate::engine::tools::process::end_with_us;
-pub use crate::intercept::last_build::WATCHED;
 use crate::intercept::last_build::{self, LastBuild};
 use crate::intercept::leftovers::Mentions;
 use crate::intercept::mirror::Mirror;
@@ -25,6 +23,9 @@ use crate::pipeline::build::{self, Ended, Scope, Script};
 use crate::pipeline::{self, Work};
 use crate::render::Destinations;
 use crate::{Result, Status, bail, console, error, install};
+use archs::Supply;
+
+pub use crate::intercept::last_build::WATCHED;
 
 pub fn run(context: &Context<'_>, options: &Build) -> Result<Status> {
     let destinations = Destinations::of(context.common, &[])?;
@@ -188,7 +189,7 @@ fn spelled(context: &Context<'_>, options: &Build) -> String {
     words.extend(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).to_owned()));
     if !options.arguments.is_empty() {
         let arguments = shlex::try_join(options.arguments.iter().map(String::as_str)).unwrap_or_default();
-        words.push(format!("-- {}", crate::engine::text::shorten(&crate::engine::text::one_line(&arguments), 80)));
+        words.push(format!("-- {}", nvocc_core::text::shorten(&nvocc_core::text::one_line(&arguments), 80)));
     }
     words.join(" ")
 }

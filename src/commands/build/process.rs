@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use nvocc_engine::measure::Session;
+use nvocc_engine::tools::lock;
+
 use super::cargo;
-use crate::engine::measure::Session;
-use crate::engine::tools::lock;
 use crate::intercept::prefetch;
 use crate::pipeline::build::Script;
 use crate::{Error, Result, error, install};

@@ -7,16 +7,16 @@ mod subjects;
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::baseline::Baseline;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::report::Run;
+use nvocc_core::survey::{Failure, Survey};
+use nvocc_core::text::count;
+use nvocc_engine::tools::toolkit::{self, Toolkit};
+use nvocc_engine::{files, stored};
+
 use crate::cli::{Format, Record};
 use crate::context::Context;
-use crate::engine::baseline::Baseline;
-use crate::engine::files;
-use crate::engine::lists::extend_unique;
-use crate::engine::recorded::{self, Recorded};
-use crate::engine::report::Run;
-use crate::engine::survey::{Failure, Survey};
-use crate::engine::text::count;
-use crate::engine::tools::toolkit::{self, Toolkit};
 use crate::pipeline::{self, Work};
 use crate::project::Project;
 use crate::render::{Destinations, Page};
@@ -31,10 +31,10 @@ pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
     }
     let destinations = Destinations::of(context.common, &[])?;
     let project = project(context)?;
-    let baseline = Baseline::load(&project.baseline)?.unwrap_or_default();
-    let path = recorded::path_for(&project.baseline, &project.package);
+    let baseline = stored::baseline::load(&project.baseline)?.unwrap_or_default();
+    let path = stored::launches::path_for(&project.baseline, &project.package);
     if !options.fresh && !options.no_save {
-        Recorded::load(&path)?;
+        stored::launches::load(&path)?;
     }
 
     let trace = watch(context, options)?;

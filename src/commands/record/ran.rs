@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::engine::files;
-use crate::engine::kernel::Figures;
-use crate::engine::parse::cubin;
+use nvocc_core::kernel::Figures;
+use nvocc_engine::files;
+use nvocc_engine::parse::cubin;
+
 use crate::trace::{self, Code, Gpu, Launches, Trace};
 
 /// Stands in for the symbol where a launch named no kernel.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use nvocc_core::model::{Extent, Hardware, Model};
+use nvocc_core::names::Name;
+use nvocc_core::report::{BlockSizeFrom, Occupancy, RunKernel, RunShape};
+
 use super::ran::Ran;
 use crate::calc::gpus::Gpu;
-use crate::engine::model::{Extent, Hardware, Model};
-use crate::engine::names::Name;
-use crate::engine::report::{BlockSizeFrom, Occupancy, RunKernel, RunShape};
 use crate::trace::Launches;
 
 pub fn describe(ran: &Ran, hardware: &Hardware) -> RunKernel {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use nvocc_core::model::{Extent, Hardware, WARP_SIZE};
+use nvocc_core::recorded::{Entry, KernelKey, Recorded};
+use nvocc_core::text;
+use nvocc_engine::{files, stored};
+
 use super::ran::Ran;
-use crate::engine::model::{Extent, Hardware, WARP_SIZE};
-use crate::engine::recorded::{Entry, KernelKey, Recorded};
-use crate::engine::{files, text};
 use crate::{Error, Result, console, error};
 
 /// Past this many shapes of one kernel on one GPU, they are taken to depend on data.
@@ -26,7 +28,7 @@ pub fn update(path: &Path, name: &str, kernels: &[Ran], is_fresh: bool) -> Resul
     // Some network file systems have no locks.
     drop(lock.lock());
 
-    let old = if is_fresh { Vec::new() } else { Recorded::load(path)?.entries };
+    let old = if is_fresh { Vec::new() } else { stored::launches::load(path)?.entries };
     let (before, content) = (std::fs::read(path).ok(), merged(old.into_iter().chain(new)));
     let text = text_of(&content)?;
     files::write(path, text.as_bytes())?;
@@ -117,7 +119,7 @@ fn text_of(entries: &[Entry]) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::model::Arch;
+    use nvocc_core::model::Arch;
 
     fn random_run(random: &mut fastrand::Rng) -> Vec<Entry> {
         let entry = |random: &mut fastrand::Rng| Entry {

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use nvocc_core::baseline::{Baseline, Entry};
+use nvocc_core::kernel::{Launch, LaunchFrom, Measurement};
+use nvocc_core::model::Extent;
+use nvocc_core::survey::Survey;
+use nvocc_core::text;
+use nvocc_core::verdict::Verdict;
+
 use super::ran::Ran;
-use crate::engine::baseline::{Baseline, Entry};
-use crate::engine::kernel::{Launch, LaunchFrom, Measurement};
-use crate::engine::model::Extent;
-use crate::engine::survey::Survey;
-use crate::engine::text;
-use crate::engine::verdict::Verdict;
 use crate::trace::Launches;
 
 pub fn add(survey: &mut Survey, kernels: &[Ran], baseline: &Baseline) {

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::engine::config::Config;
-use crate::engine::kernel::{LaunchFrom, Location};
-use crate::engine::names::{Name, Spellings};
-use crate::engine::recorded::{self, Entry, Recorded};
-use crate::engine::rules::BuiltIn;
-use crate::engine::survey::Failure;
-use crate::engine::verdict::{About, Evaluation, Finding};
-use crate::engine::{files, text};
+use nvocc_core::config::Config;
+use nvocc_core::kernel::{LaunchFrom, Location};
+use nvocc_core::names::{Name, Spellings};
+use nvocc_core::recorded::{Entry, Recorded};
+use nvocc_core::rules::BuiltIn;
+use nvocc_core::survey::Failure;
+use nvocc_core::text;
+use nvocc_core::verdict::{About, Evaluation, Finding};
+use nvocc_engine::{files, stored};
+
 use crate::pipeline::Part;
 
 const RULE: BuiltIn = BuiltIn::UnmatchedLaunch;
@@ -32,12 +34,12 @@ pub fn add_recorded(parts: &mut [Part]) -> Vec<Recording> {
         let mut launches = survey.kernels.iter().flat_map(|kernel| &kernel.launches);
         let is_a_run = launches.any(|launch| launch.from == LaunchFrom::Recorded && launch.place.is_none());
         if !is_a_run && !survey.kernels.is_empty() {
-            by_file.entry(recorded::path_for(&project.baseline, &project.package)).or_default().push(index);
+            by_file.entry(stored::launches::path_for(&project.baseline, &project.package)).or_default().push(index);
         }
     }
     let mut recordings = Vec::new();
     for (path, indexes) in by_file {
-        let recorded = Recorded::load(&path).unwrap_or_else(|problem| {
+        let recorded = stored::launches::load(&path).unwrap_or_else(|problem| {
             parts[indexes[0]].survey.failures.push(Failure { message: problem.to_string(), ..Default::default() });
             Recorded::default()
         });

@@ -6,17 +6,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use nvocc_core::baseline::Baseline;
+use nvocc_core::evaluate::{self, Subject};
+use nvocc_core::report::{ForeignLaunch, PackageRoot, Report};
+use nvocc_core::survey::{Failure, State};
+use nvocc_core::verdict::Evaluation;
+use nvocc_engine::measure::Artifact;
+use nvocc_engine::plan::Plan;
+use nvocc_engine::{files, manifest, stored};
+
 use super::{Part, Work};
 use crate::Result;
 use crate::context::Context;
-use crate::engine::baseline::{self, Baseline};
-use crate::engine::evaluate::{self, Subject};
-use crate::engine::measure::Artifact;
-use crate::engine::plan::Plan;
-use crate::engine::report::{ForeignLaunch, PackageRoot, Report};
-use crate::engine::survey::{Failure, State};
-use crate::engine::verdict::Evaluation;
-use crate::engine::{config, files};
 use crate::project::{Project, repository_root};
 use crate::render::Page;
 
@@ -38,14 +39,14 @@ pub fn baselines(work: &mut Work) -> Result<BTreeMap<PathBuf, Baseline>> {
     for Part { project, survey, .. } in &mut work.parts {
         let (path, package) = (&project.baseline, &project.package);
         if !found.contains_key(path) {
-            found.extend(Baseline::load(path)?.map(|baseline| (path.clone(), baseline)));
+            found.extend(stored::baseline::load(path)?.map(|baseline| (path.clone(), baseline)));
         }
         let Some(baseline) = found.get(path) else {
-            survey.gap(baseline::bypassed(path, package));
+            survey.gap(stored::baseline::bypassed(path, package));
             continue;
         };
-        baseline::find_whereabouts(baseline, survey, &package.dir);
-        let has_members = package.name.is_some() && config::declared_features(&package.dir).is_none();
+        stored::find_whereabouts(baseline, survey, &package.dir);
+        let has_members = package.name.is_some() && manifest::declared_features(&package.dir).is_none();
         let is_shared = paths.iter().filter(|other| *other == path).count() > 1;
         survey.coverage.only_package = path.parent() == Some(&package.dir) && !has_members && !is_shared;
     }

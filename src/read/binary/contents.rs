@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use memchr::memmem::Finder;
+use nvocc_core::model::Arch;
+use nvocc_engine::parse::{cubin, ptx};
 
 use super::{link_input, ptx_text};
-use crate::engine::model::Arch;
-use crate::engine::parse::{cubin, ptx};
 use crate::read::fatbin::{self, Code, Image};
 use crate::{Result, error};
 

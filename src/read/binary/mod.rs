@@ -10,15 +10,16 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use nvocc_core::error::ErrorKind;
+use nvocc_core::kernel::{Doubt, Figures};
+use nvocc_core::model::Arch;
+use nvocc_core::text;
+use nvocc_engine::files;
+use nvocc_engine::parse::{cubin, ptx};
 use object::read::archive::ArchiveFile;
 
 use self::contents::{Bundle, Contents};
 use super::fatbin::{self, Code, Image};
-use crate::engine::error::ErrorKind;
-use crate::engine::kernel::{Doubt, Figures};
-use crate::engine::model::Arch;
-use crate::engine::parse::{cubin, ptx};
-use crate::engine::{files, text};
 use crate::{Result, bail, error};
 
 /// All images of a file together may unpack to this, plus `MAX_EXPANSION` times the file's size.

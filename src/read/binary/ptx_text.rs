@@ -6,9 +6,8 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem;
+use nvocc_core::model::Arch;
 use regex::bytes::Regex;
-
-use crate::engine::model::Arch;
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\.version[ \t]+\d+\.\d+\s+(?://[^\n\x00]*\n\s*)*\.target[ \t]+(sm_\d+[af]?)")

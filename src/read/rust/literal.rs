@@ -1,6 +1,6 @@
 //! The value of a Rust string literal, with the line that each of its lines stands on.
 
-use std::str::Chars;
+use rustc_literal_escaper::{unescape_byte_str, unescape_str};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Text {
@@ -14,19 +14,19 @@ impl Text {
     pub fn append(&mut self, spelling: &str, mut line: u32) -> Option<()> {
         let (prefix, rest) = spelling.split_once('"')?;
         let (body, _) = rest.rsplit_once('"')?;
-        let is_raw = prefix.contains('r');
-        let mut chars = body.chars();
-        while let Some(c) = chars.next() {
-            if c != '\\' || is_raw {
-                self.push(c, line);
-                line += u32::from(c == '\n');
-            } else if chars.as_str().starts_with('\n') {
-                let rest = chars.as_str().trim_start_matches([' ', '\t', '\n', '\r']);
-                line += chars.as_str()[..chars.as_str().len() - rest.len()].matches('\n').count() as u32;
-                chars = rest.chars();
-            } else {
-                self.push(unescape(&mut chars)?, line);
-            }
+        let mut counted = 0;
+        let mut push = |at: usize, c: char| {
+            line += body[counted..at].matches('\n').count() as u32;
+            counted = at;
+            self.push(c, line);
+        };
+        if prefix.contains('r') {
+            body.char_indices().for_each(|(at, c)| push(at, c));
+        } else if prefix == "b" {
+            unescape_byte_str(body, |range, byte| byte.into_iter().for_each(|byte| push(range.start, byte.into())));
+        } else {
+            // An escape that is an error gives no character, and rustc reports it.
+            unescape_str(body, |range, c| c.into_iter().for_each(|c| push(range.start, c)));
         }
         Some(())
     }
@@ -37,20 +37,6 @@ impl Text {
         }
         self.value.push(c);
     }
-}
-
-/// Reads what follows a backslash.
-fn unescape(chars: &mut Chars<'_>) -> Option<char> {
-    let digits: String = match chars.next()? {
-        'n' => return Some('\n'),
-        'r' => return Some('\r'),
-        't' => return Some('\t'),
-        '0' => return Some('\0'),
-        'x' => chars.take(2).collect(),
-        'u' => chars.take_while(|c| *c != '}').filter(char::is_ascii_hexdigit).collect(),
-        other => return Some(other),
-    };
-    char::from_u32(u32::from_str_radix(&digits, 16).ok()?)
 }
 
 /// What stands between the braces of a format string, up to any colon.

@@ -7,12 +7,12 @@ mod literal;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use nvocc_engine::plan::may_hold_ptx;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
-pub use literal::Text;
 use literal::placeholders;
 
-use crate::engine::plan::may_hold_ptx;
+pub use literal::Text;
 
 const FORMATTERS: [&str; 5] = ["format", "format_args", "formatdoc", "formatcp", "dformat"];
 const SPLICERS: [&str; 8] =

@@ -1,0 +1,199 @@
+//! Compares verdicts with a baseline, figure by figure.
+
+use std::collections::HashSet;
+
+use super::launches::{Models, is_about_starting};
+use super::pairing::pair;
+use super::{Baseline, Entry};
+use crate::config::{Config, Tolerances};
+use crate::model::Hardware;
+use crate::rules::{Quantity, Rule};
+use crate::verdict::{Change, ChangeKind, Evaluation, Figure, Moved, Verdict};
+
+pub struct Comparison<'a> {
+    pub(super) baseline: &'a Baseline,
+    pub(super) tolerances: Tolerances,
+    /// One for each verdict, in their order.
+    pub pairs: Vec<Pair>,
+    /// The indexes of the entries whose kernels the run would have seen, and did not.
+    pub(super) vanished: Vec<usize>,
+}
+
+/// A kernel now, and as the baseline knows it.
+pub struct Pair {
+    pub new: Entry,
+    /// Restated at today's launch.
+    pub old: Option<Entry>,
+    pub(super) index: Option<usize>,
+    /// Empty for a new kernel.
+    pub moved: Vec<Moved>,
+}
+
+/// What a run can say of an entry.
+struct Sight<'a> {
+    is_own: &'a dyn Fn(&Entry) -> bool,
+    /// Its kernel may be in another unit now.
+    may_have_left: &'a dyn Fn(&Entry) -> bool,
+    would_see: &'a dyn Fn(&Entry) -> bool,
+}
+
+impl Baseline {
+    pub fn compare<'a>(&'a self, evaluation: &Evaluation, config: &Config) -> Comparison<'a> {
+        let package = &evaluation.package;
+        // A baseline that knows one package, and not this one, is taken to be from before a change of name.
+        let has_one_package = self.entries.iter().all(|entry| entry.package == self.entries[0].package);
+        let is_renamed = has_one_package && evaluation.coverage.only_package;
+        let former_name = &evaluation.coverage.former_name;
+        let is_own = |entry: &Entry| {
+            entry.package == *package || is_renamed || former_name.is_some() && entry.package == *former_name
+        };
+        let would_see = |entry: &Entry| is_own(entry) && evaluation.coverage.would_see(&entry.id());
+        let may_have_left = |entry: &Entry| {
+            let coverage = &evaluation.coverage;
+            would_see(entry)
+                || is_own(entry)
+                    && (coverage.may_know_by_another_unit(&entry.unit) || coverage.moved_out.contains(&entry.id()))
+        };
+        let sight = Sight { is_own: &is_own, may_have_left: &may_have_left, would_see: &would_see };
+        Comparison::new(self, &evaluation.verdicts, &config.hardware, config.tolerances, sight)
+    }
+
+    /// Every change between two whole measurements, with no tolerance.
+    pub fn diff(&self, verdicts: &[Verdict], hardware: &Hardware) -> Vec<Change> {
+        let sight = Sight { is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
+        Comparison::new(self, verdicts, hardware, Tolerances::default(), sight).changes(verdicts)
+    }
+}
+
+impl<'a> Comparison<'a> {
+    fn new(
+        baseline: &'a Baseline,
+        verdicts: &[Verdict],
+        hardware: &Hardware,
+        tolerances: Tolerances,
+        Sight { is_own, may_have_left, would_see }: Sight<'_>,
+    ) -> Self {
+        let new = Baseline::of(verdicts).entries;
+        let partners = pair(&baseline.entries, &new, is_own, may_have_left);
+        let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
+        let is_gone = |index: &usize| !taken.contains(index) && would_see(&baseline.entries[*index]);
+        let vanished = (0..baseline.entries.len()).filter(is_gone).collect();
+        let mut pairs = Vec::with_capacity(new.len());
+        for ((new, index), verdict) in new.into_iter().zip(partners).zip(verdicts) {
+            pairs.push(match index {
+                Some(index) => Pair::of(&baseline.entries[index], index, new, verdict, hardware),
+                None => Pair { new, old: None, index, moved: Vec::new() },
+            });
+        }
+        Self { baseline, tolerances, pairs, vanished }
+    }
+
+    pub fn vanished(&self) -> impl Iterator<Item = &'a Entry> {
+        self.vanished.iter().map(|index| &self.baseline.entries[*index])
+    }
+
+    /// Worst first. Doubtful figures are compared too, so that a diff of two debug builds shows something.
+    pub fn changes(&self, verdicts: &[Verdict]) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for (pair, verdict) in self.pairs.iter().zip(verdicts) {
+            let (kind, figures) = match pair.old {
+                None => (ChangeKind::Added, moved(&Entry::default(), &pair.new)),
+                Some(_) if pair.moved.is_empty() => continue,
+                Some(_) => (pair.direction(&self.tolerances), pair.moved.clone()),
+            };
+            let symbol = Some(verdict.kernel.figures.symbol.clone());
+            changes.push(Change { kind, id: verdict.kernel.id.clone(), symbol, figures });
+        }
+        for old in self.vanished() {
+            let figures = moved(old, &Entry::default());
+            changes.push(Change { kind: ChangeKind::Removed, id: old.id(), symbol: None, figures });
+        }
+        changes.sort_by_cached_key(|change| (change.kind, gains(&change.figures)));
+        changes
+    }
+}
+
+/// In the order in which they matter.
+fn gains(figures: &[Moved]) -> [i64; 4] {
+    [Figure::Occupancy, Figure::SpillStores, Figure::Stack, Figure::Registers].map(|wanted| {
+        let loss = figures.iter().find(|moved| moved.figure == wanted).and_then(Moved::loss);
+        -(loss.unwrap_or(0.0) * 100.0) as i64
+    })
+}
+
+fn moved(old: &Entry, new: &Entry) -> Vec<Moved> {
+    let both = |figure| Moved { figure, old: old.figure(figure), new: new.figure(figure), block_size: None };
+    Figure::ALL.into_iter().map(both).filter(|moved| moved.old != moved.new).collect()
+}
+
+/// How much a figure may lose; `None` for one that is no regression by itself.
+fn tolerance(tolerances: &Tolerances, figure: Figure) -> Option<f64> {
+    match figure {
+        Figure::Occupancy => Some(tolerances.occupancy),
+        Figure::SpillStores => Some(tolerances.spill_stores),
+        Figure::SpillLoads => Some(tolerances.spill_loads),
+        Figure::Stack => Some(tolerances.stack),
+        Figure::Registers | Figure::StaticShared => None,
+    }
+}
+
+/// Stored percentages are rounded.
+const ROUNDING: f64 = 1e-6;
+
+impl Pair {
+    fn of(stored: &Entry, index: usize, new: Entry, verdict: &Verdict, hardware: &Hardware) -> Self {
+        let models = Models::of(stored, &new, verdict, hardware);
+        let old = models.as_ref().map_or_else(|| stored.clone(), |models| models.restate(stored, &new, verdict));
+        let mut moved = moved(&old, &new);
+        if let Some(elsewhere) = models.and_then(|models| models.worst_loss(&old, &new, verdict)) {
+            let as_judged = moved.iter().find(|moved| moved.figure == Figure::Occupancy).and_then(Moved::loss);
+            if elsewhere.loss() > Some(as_judged.unwrap_or(0.0) + ROUNDING) {
+                moved.retain(|moved| moved.figure != Figure::Occupancy);
+                moved.insert(0, elsewhere);
+            }
+        }
+        Self { new, old: Some(old), index: Some(index), moved }
+    }
+
+    pub fn has_regressed(&self, tolerances: &Tolerances) -> bool {
+        let exceeds = |moved: &Moved| Some(moved.loss()? > tolerance(tolerances, moved.figure)? + ROUNDING);
+        self.moved.iter().any(|moved| exceeds(moved) == Some(true))
+    }
+
+    fn direction(&self, tolerances: &Tolerances) -> ChangeKind {
+        let gains = |moved: &Moved| moved.loss().is_some_and(|loss| loss < 0.0);
+        let costs: Vec<&Moved> =
+            self.moved.iter().filter(|moved| tolerance(tolerances, moved.figure).is_some()).collect();
+        if self.has_regressed(tolerances) {
+            ChangeKind::Worse
+        } else if self.moved.iter().all(gains) || !costs.is_empty() && costs.into_iter().all(gains) {
+            ChangeKind::Better
+        } else {
+            ChangeKind::Changed
+        }
+    }
+
+    /// Whether the baseline records the rule, and what the rule holds is no worse than it was.
+    pub fn excuses(&self, rule: Rule, tolerances: &Tolerances) -> bool {
+        let (Some(old), Some(quantities)) = (&self.old, rule.excused_while_steady()) else { return false };
+        let is_steady = |figure: Figure| {
+            let allowed = tolerance(tolerances, figure).unwrap_or(0.0) + ROUNDING;
+            let own = self.moved.iter().find(|moved| moved.figure == figure);
+            own.is_none_or(|moved| moved.loss().is_some_and(|loss| loss <= allowed))
+        };
+        let shared = |entry: &Entry| Some(entry.static_shared?.saturating_add(entry.dynamic_shared.unwrap_or(0)));
+        let holds = |quantity: &Quantity| match quantity {
+            Quantity::Occupancy | Quantity::Warps => is_steady(Figure::Occupancy),
+            Quantity::Blocks => self.new.blocks >= old.blocks,
+            Quantity::Registers => is_steady(Figure::Registers),
+            Quantity::SpillStores => is_steady(Figure::SpillStores),
+            Quantity::SpillLoads => is_steady(Figure::SpillLoads),
+            Quantity::Stack => is_steady(Figure::Stack),
+            Quantity::Shared => shared(&self.new) <= shared(old),
+        };
+        // An entry from before launches were read names none.
+        let is_known = |launch: &String| old.block_size_from.is_none() || old.excused_launches.contains(launch);
+        let has_no_new_launch = !is_about_starting(rule) || self.new.excused_launches.iter().all(is_known);
+        old.excuses(rule) && has_no_new_launch && quantities.iter().all(holds)
+    }
+}

@@ -1,0 +1,86 @@
+//! The baseline on disk: sorted, one line per kernel and architecture.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Baseline, Entry};
+use crate::error::Result;
+use crate::verdict::BlockSizeFrom;
+use crate::{bail, error, text};
+
+const VERSION: u32 = 2;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned {
+    baseline_version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<Line> {
+    kernels: Vec<Line>,
+    #[serde(default)]
+    built: BTreeSet<String>,
+}
+
+/// What a line of version 1 holds and today's do not.
+#[derive(Serialize, Deserialize)]
+struct FirstVersion {
+    #[serde(default)]
+    block_size_from_flag: bool,
+}
+
+fn migrate(entry: &mut Entry, old: FirstVersion) {
+    entry.block_size_from = old.block_size_from_flag.then_some(BlockSizeFrom::Flag);
+    let mut id = entry.id();
+    id.move_number_to_variant();
+    (entry.unit, entry.variant) = (id.unit, id.variant);
+}
+
+impl Baseline {
+    /// `place` is the file's name, for messages.
+    pub fn parse(content: &str, place: &str) -> Result<Self> {
+        if let Some(line) = content
+            .lines()
+            .position(|line| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)))
+        {
+            bail!(
+                "{place}:{}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`",
+                line + 1
+            );
+        }
+        let malformed = |problem| {
+            error!(
+                "{place} is not a baseline: {problem}; restore it from version control, or delete it and run `cargo nvocc baseline`"
+            )
+        };
+        let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.baseline_version;
+        if version > VERSION {
+            bail!(
+                "{place} is in format version {version}, from a newer version of nvocc than this one, which reads {VERSION}; update cargo-nvocc and nvocc-build"
+            );
+        }
+        let Stored { kernels: mut entries, built } = serde_json::from_slice(content.as_bytes()).map_err(malformed)?;
+        if version < 2 {
+            let lines = serde_json::from_slice::<Stored<FirstVersion>>(content.as_bytes()).map_err(malformed)?.kernels;
+            entries.iter_mut().zip(lines).for_each(|(entry, line)| migrate(entry, line));
+        }
+        Ok(Self { entries, built })
+    }
+
+    pub fn into_json(mut self) -> Result<String> {
+        self.entries.sort_by_cached_key(Entry::id);
+        let lines = self.entries.iter().map(|entry| serde_json::to_string(entry).map(|line| format!("\n    {line}")));
+        let lines: Vec<String> = lines
+            .collect::<std::result::Result<_, _>>()
+            .map_err(|problem| error!("cannot write the baseline: {problem}"))?;
+        let built = match serde_json::to_string(&self.built) {
+            Ok(names) if !self.built.is_empty() => format!("  \"built\": {names},\n"),
+            _ => String::new(),
+        };
+        Ok(format!(
+            "{{\n  \"baseline_version\": {VERSION},\n{built}  \"kernels\": [{}\n  ]\n}}\n",
+            text::join(lines, ",")
+        ))
+    }
+}

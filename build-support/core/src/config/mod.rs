@@ -1,0 +1,214 @@
+//! The settings in `nvocc.toml`, or in a manifest's metadata.
+
+pub mod keys;
+
+mod read;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Arch, ArchSelector, Extent, Hardware};
+use crate::names::Pattern;
+use crate::rules::{Level, Limit, Rule};
+
+pub const FILE_NAME: &str = "nvocc.toml";
+
+/// What the helper builds from the sources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Output {
+    /// One image per source, with code for every architecture and PTX for the highest.
+    #[default]
+    Fatbin,
+    /// One cubin per source and architecture.
+    Cubin,
+    /// One PTX module per source and architecture.
+    Ptx,
+    /// A library of host and device code, linked into the crate.
+    StaticLib,
+}
+
+/// What turns source into PTX.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Compiler {
+    #[default]
+    Nvcc,
+    Nvrtc,
+}
+
+/// How a static library gets the CUDA runtime.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cudart {
+    #[default]
+    Static,
+    Shared,
+    None,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    /// `None` when there is no config and all is default.
+    pub path: Option<PathBuf>,
+    /// The folder that its paths are relative to.
+    pub dir: PathBuf,
+    pub defaults: Target,
+    pub targets: Vec<Target>,
+    pub budgets: Vec<Budget>,
+    /// `None` allows the rule.
+    pub levels: Vec<(Rule, Option<Level>)>,
+    pub hardware: Hardware,
+    pub tolerances: Tolerances,
+}
+
+/// Sources that build alike.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub name: Option<String>,
+    pub archs: Vec<Arch>,
+    pub build_archs: Vec<Arch>,
+    /// `None` is every `.cu` file in the package.
+    pub sources: Option<Vec<FilePattern>>,
+    pub exclude: Vec<FilePattern>,
+    pub include: Vec<String>,
+    pub compiler: Compiler,
+    pub flags: Vec<String>,
+    /// Such as `blur<5>`. Only NVRTC takes them.
+    pub name_expressions: Vec<String>,
+    /// `None` leaves it to the default.
+    pub output: Option<Output>,
+    pub cudart: Cudart,
+    pub rdc: bool,
+    /// `find-launches = false`
+    pub skips_launches: bool,
+    pub when: Vec<When>,
+}
+
+/// Additions that apply when every condition that is given holds.
+#[derive(Clone, Debug, Default)]
+pub struct When {
+    pub archs: Vec<ArchSelector>,
+    pub features: Vec<String>,
+    pub target_env: Vec<String>,
+    pub flags: Vec<String>,
+    pub sources: Vec<FilePattern>,
+    pub exclude: Vec<FilePattern>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    pub line: u32,
+    pub kernels: Vec<Pattern>,
+    pub files: Vec<FilePattern>,
+    pub archs: Vec<ArchSelector>,
+    pub block: Option<Extent>,
+    pub dynamic_shared: Option<u64>,
+    pub dynamic_shared_per_thread: Option<u64>,
+    pub carveout: Option<u32>,
+    pub thresholds: Vec<Threshold>,
+    /// The rules that are silenced.
+    pub allow: Vec<Rule>,
+    /// `Some(None)` is `allow`.
+    pub level: Option<Option<Level>>,
+    pub reason: Option<String>,
+}
+
+/// The values that an entry gives a limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Threshold {
+    pub limit: Limit,
+    pub warn: Option<f64>,
+    pub deny: Option<f64>,
+    pub line: u32,
+}
+
+/// How much worse than its baseline a kernel may get.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tolerances {
+    /// In percentage points.
+    pub occupancy: f64,
+    pub spill_stores: f64,
+    pub spill_loads: f64,
+    pub stack: f64,
+}
+
+/// A glob over files, relative to the config. One that matches a folder matches all inside it.
+#[derive(Clone, Debug)]
+pub struct FilePattern {
+    pub text: String,
+    pub line: u32,
+    glob: glob::Pattern,
+}
+
+impl FilePattern {
+    pub fn new(text: &str, line: u32) -> Result<Self, String> {
+        let text = crate::paths::portable(&crate::paths::normalize(Path::new(&text.replace('\\', "/"))));
+        let glob = glob::Pattern::new(if text.is_empty() { "**" } else { &text });
+        Ok(Self {
+            glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?,
+            text,
+            line,
+        })
+    }
+
+    pub fn matches_file(&self, path: &str) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        self.text == path || self.glob.matches_with(path, options)
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.matches_file(path) || path.match_indices('/').any(|(end, _)| self.matches_file(&path[..end]))
+    }
+
+    /// The part before the first wildcard.
+    pub fn base(&self) -> PathBuf {
+        Path::new(&self.text).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '['])).collect()
+    }
+}
+
+pub fn any_selects(selectors: &[ArchSelector], arch: Arch) -> bool {
+    selectors.is_empty() || selectors.iter().any(|selector| selector.matches(arch))
+}
+
+impl Config {
+    pub fn empty(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..Self::default() }
+    }
+
+    /// The targets, or the top-level keys where there are none.
+    pub fn all_targets(&self) -> &[Target] {
+        if self.targets.is_empty() { std::slice::from_ref(&self.defaults) } else { &self.targets }
+    }
+
+    /// The target of that name, or the top-level keys where there are no targets.
+    pub fn target(&self, name: &str) -> super::error::Result<&Target> {
+        self.all_targets().iter().find(|target| target.name.as_deref().is_none_or(|own| own == name)).ok_or_else(|| {
+            let names: Vec<&str> = self.targets.iter().filter_map(|target| target.name.as_deref()).collect();
+            crate::error!("the config has no [[target]] named `{name}`; {}", super::text::suggest(name, &names))
+        })
+    }
+
+    /// The pattern by which the target leaves this file out, whatever the conditions.
+    pub fn exclusion<'a>(&self, target: &'a Target, path: &Path) -> Option<&'a FilePattern> {
+        let relative = crate::paths::relative(path, &self.dir);
+        target.exclude.iter().find(|pattern| pattern.matches(&relative))
+    }
+
+    /// The file's name as seen from `root`; empty where there is no config.
+    pub fn file_from(&self, root: &Path) -> String {
+        self.path.as_deref().map(|path| crate::paths::relative(path, root)).unwrap_or_default()
+    }
+
+    /// A rule's level; `None` if it is allowed.
+    pub fn level(&self, rule: impl Into<Rule>) -> Option<Level> {
+        let rule = rule.into();
+        self.levels.iter().find(|(own, _)| *own == rule).map_or(Some(rule.default_level()), |(_, level)| *level)
+    }
+
+    /// `nvocc.toml:12`, for messages.
+    pub fn place(&self, line: u32) -> String {
+        format!("{}:{line}", self.path.as_deref().unwrap_or(Path::new(FILE_NAME)).display())
+    }
+}

@@ -1,0 +1,64 @@
+//! The one error type: a kind, and a message that says what is wrong, where, and what to do.
+
+use std::fmt;
+use std::path::Path;
+
+/// What a caller can act on without reading the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The code has no figures until link-time optimization has run.
+    AwaitsLink,
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Other, message: message.into() }
+    }
+
+    pub fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
+        Self::new(format!("cannot {action} {}: {cause}", path.display()))
+    }
+
+    pub fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl From<String> for Error {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// An [`Error`] from a format string.
+
+#[macro_export]
+macro_rules! error {
+    ($($format:tt)*) => { $crate::error::Error::new(format!($($format)*)) };
+}
+
+/// Returns an [`Error`] from a format string.
+
+#[macro_export]
+macro_rules! bail {
+    ($($format:tt)*) => { return Err($crate::error!($($format)*)) };
+}

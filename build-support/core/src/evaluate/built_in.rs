@@ -1,0 +1,33 @@
+//! The rules that need neither a config nor a launch.
+
+use super::case::Case;
+use super::wording;
+use crate::rules::BuiltIn;
+use crate::text;
+
+impl Case<'_> {
+    pub(super) fn check_built_in_rules(&mut self) {
+        let kernel = self.kernel;
+        let figures = &kernel.figures;
+        let has_spill_limit = self.budget.limits.iter().any(|held| held.quantity.is_spill());
+        if !has_spill_limit && figures.least_spills() != [0, 0] {
+            let help = format!("{}; `max-spill` in a budget accepts it", wording::spill_advice(kernel));
+            self.fire(BuiltIn::Spill, wording::spills(figures), help);
+        }
+        if figures.unbounded_stack {
+            self.fire(
+                BuiltIn::UnboundedStack,
+                "has a stack whose size is not known, because of recursion, an indirect call or alloca".to_owned(),
+                "remove it, or set the stack limit with cuCtxSetLimit; the figure shown is a lower bound".to_owned(),
+            );
+        }
+        for note in &figures.compiler_notes {
+            let note = note.replace(&figures.symbol, &text::shorten(&kernel.name, 60));
+            self.fire(BuiltIn::CompilerNote, format!("has a remark from ptxas: {note}"), None);
+        }
+        if let Some(doubt) = figures.doubt {
+            let message = format!("has unreliable figures: {}", doubt.sentence());
+            self.fire(BuiltIn::UnreliableFigures, message, doubt.advice().to_owned());
+        }
+    }
+}

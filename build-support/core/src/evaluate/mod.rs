@@ -1,0 +1,81 @@
+//! From measurements, a config and a baseline to verdicts. Pure.
+
+mod budget;
+mod built_in;
+mod case;
+mod launches;
+mod limits;
+mod package;
+mod ratchet;
+mod refused;
+mod shape;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+use std::path::Path;
+
+use crate::baseline::Baseline;
+use crate::config::Config;
+use crate::kernel::{mark_overloads, name_variants};
+use crate::model::Extent;
+use crate::survey::Survey;
+use crate::verdict::Evaluation;
+use budget::Selector;
+
+/// A package to judge.
+pub struct Subject<'a> {
+    pub survey: Survey,
+    /// The folder that its paths are relative to.
+    pub root: &'a Path,
+    pub baseline: Option<&'a Baseline>,
+}
+
+/// What the run itself says, beside the config.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The shape of every launch.
+    pub block: Option<Extent>,
+    pub dynamic_shared: Option<u64>,
+    /// What another toolkit than the baseline's changed only warns.
+    pub forgives_toolkit: bool,
+    /// The kernels come from `cargo nvocc build`, which has its own way to write a baseline.
+    pub from_build: bool,
+}
+
+/// One evaluation for each of the packages that share `config`.
+pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -> Vec<Evaluation> {
+    let mut selector = Selector::new(config);
+    let (mut evaluations, mut roots) = (Vec::new(), Vec::new());
+    for Subject { mut survey, root, baseline } in subjects {
+        name_variants(&mut survey.kernels);
+        mark_overloads(&mut survey.kernels);
+        survey.settle_launches();
+        let budgets = selector.budgets(&survey.kernels, root);
+        let bench = case::Bench { config, config_file: config.file_from(root), options };
+        let mut verdicts = Vec::with_capacity(budgets.len());
+        for (kernel, budget) in std::mem::take(&mut survey.kernels).into_iter().zip(&budgets) {
+            if let Some(Err(problem)) = kernel.id.arch.map(|arch| config.hardware.limits(arch)) {
+                survey.fail(Some(&kernel.id.unit), kernel.id.arch, problem);
+            }
+            verdicts.push(bench.judge(kernel, budget));
+        }
+        let mut evaluation = package::conclude(survey, verdicts, config);
+        if let Some(baseline) = baseline {
+            ratchet::apply(baseline, &mut evaluation, config, options);
+        }
+        for (verdict, budget) in evaluation.verdicts.iter_mut().zip(&budgets) {
+            verdict.findings.retain(|finding| !budget.allowed.contains(&finding.rule));
+        }
+        evaluations.push(evaluation);
+        roots.push(root);
+    }
+    if let Some(first) = evaluations.iter().position(|evaluation| !evaluation.verdicts.is_empty()) {
+        if evaluations.iter().all(|evaluation| evaluation.coverage.whole_config) {
+            evaluations[first].findings.extend(package::unused_budgets(&selector, config, roots[first]));
+        } else {
+            evaluations[first].notes.extend(package::near_misses(&selector, config));
+        }
+    }
+    evaluations
+}

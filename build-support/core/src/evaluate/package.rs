@@ -1,0 +1,102 @@
+//! The findings that concern a package or its config, and no one kernel.
+
+use std::path::Path;
+
+use super::budget::Selector;
+use crate::config::Config;
+use crate::lists::extend_unique;
+use crate::rules::BuiltIn;
+use crate::survey::{Input, State, Survey};
+use crate::text;
+use crate::verdict::{About, BudgetSource, Evaluation, Finding, Verdict};
+
+const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's layout can leave SMs idle; \
+    `cargo nvocc calc --gpu NAME --cluster-size N` counts the clusters that fit";
+
+pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, config: &Config) -> Evaluation {
+    let Survey { package, mut inputs, failures, gaps, stale, mut notes, mut coverage, .. } = survey;
+    for failure in &failures {
+        // A unit that failed has not lost its kernels.
+        coverage.forget(failure.unit.as_deref());
+        if let Some(unit) = &failure.unit {
+            inputs.retain(|input| input.path != *unit);
+            inputs.push(Input { path: unit.clone(), state: State::NotMeasured("its error says why".to_owned()) });
+        }
+    }
+    Input::merge(&mut inputs);
+
+    let mut findings = Vec::new();
+    if let Some(level) = config.level(BuiltIn::IncompleteCheck) {
+        let finding = |message| Finding::new(BuiltIn::IncompleteCheck, level, message, None);
+        findings.extend(
+            inputs.iter().filter_map(|input| Some((About::File(input.path.clone()), finding(input.complaint()?)))),
+        );
+        findings.extend(gaps.iter().map(|gap| (About::Package, finding(gap.clone()))));
+    }
+    if let Some(level) = config.level(BuiltIn::StaleBuild) {
+        for (unit, changed) in stale {
+            let message = format!("the build did not compile {unit} again, though its input has changed: {changed}");
+            let help = format!(
+                "today's source was judged, but the build's output is old; make it depend on {changed}, \
+                 in a build script with `cargo:rerun-if-changed={changed}`"
+            );
+            findings.push((About::File(unit), Finding::new(BuiltIn::StaleBuild, level, message, help)));
+        }
+    }
+    let has_clusters = verdicts.iter().flat_map(|verdict| &verdict.occupancy).any(|at| at.cluster_size.is_some());
+    extend_unique(&mut notes, has_clusters.then(|| CLUSTERS.to_owned()));
+    Evaluation { package, verdicts, findings, changes: Vec::new(), excused: 0, inputs, failures, gaps, notes, coverage }
+}
+
+/// Only meaningful after a run that covered everything.
+pub fn unused_budgets(selector: &Selector<'_>, config: &Config, root: &Path) -> Vec<(About, Finding)> {
+    let mut findings = Vec::new();
+    let Some(level) = config.level(BuiltIn::UnusedBudget) else { return findings };
+    for (index, entry) in config.budgets.iter().enumerate() {
+        // Such an entry is for kernels that only `record` sees.
+        if entry.allow.contains(&BuiltIn::UnmatchedLaunch.into()) {
+            continue;
+        }
+        let idle = (0..entry.kernels.len()).find(|pattern| !selector.used.contains(&(index, Some(*pattern))));
+        let idle = idle.map(|pattern| entry.kernels[pattern].text.as_str());
+        let message = match idle {
+            _ if !selector.used.contains(&(index, None)) => "this budget selects no kernel".to_owned(),
+            Some(pattern) => format!("the pattern `{pattern}` in this budget selects no kernel"),
+            None => continue,
+        };
+        let names = selector.names.iter().map(String::as_str);
+        let help = match idle.and_then(|pattern| text::near_matches(pattern.trim_matches('*'), names).first().copied())
+        {
+            Some(name) => {
+                format!("did you mean `{}`? Otherwise correct its selectors or remove it", text::shorten(name, 80))
+            }
+            None => "correct its selectors or remove it".to_owned(),
+        };
+        let budget =
+            Some(BudgetSource { file: config.file_from(root), line: entry.line, reason: entry.reason.clone() });
+        findings
+            .push((About::Package, Finding { budget, ..Finding::new(BuiltIn::UnusedBudget, level, message, help) }));
+    }
+    findings
+}
+
+/// For a run that covered only a part: the patterns that name a template of it, and none of its instances.
+pub fn near_misses(selector: &Selector<'_>, config: &Config) -> Vec<String> {
+    let template = |name: &str| name.split_once('<').map(|(template, _)| template.trim().to_owned());
+    let mut notes = Vec::new();
+    for (index, entry) in
+        config.budgets.iter().enumerate().filter(|(_, entry)| entry.files.is_empty() && entry.archs.is_empty())
+    {
+        for (position, pattern) in entry.kernels.iter().enumerate() {
+            let Some(wanted) = template(&pattern.text).filter(|_| !selector.used.contains(&(index, Some(position))))
+            else {
+                continue;
+            };
+            if let Some(name) = selector.names.iter().find(|name| template(name).as_ref() == Some(&wanted)) {
+                let name = text::shorten(name, 80);
+                notes.push(format!("the pattern `{}` selects no instance here; one is called `{name}`", pattern.text));
+            }
+        }
+    }
+    notes
+}

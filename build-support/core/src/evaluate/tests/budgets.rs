@@ -1,0 +1,121 @@
+//! Which entries select a kernel, and what its figures can show.
+
+use super::*;
+use crate::kernel::Doubt;
+use crate::rules::{Limit, Quantity};
+use crate::survey::State;
+
+#[test]
+fn every_limit_holds_at_its_own_figure_and_breaks_one_step_past_it() {
+    let mut kernel = launched(kernel("k", 64), &[site(2, 128)]);
+    let figures = &mut kernel.figures;
+    (figures.spill_stores, figures.spill_loads, figures.stack) = (Some(20), Some(24), Some(28));
+    figures.static_shared = Some(1000);
+    let figure = |quantity| match quantity {
+        Quantity::Occupancy => 50,
+        Quantity::Blocks => 8,
+        Quantity::Warps => 32,
+        Quantity::Registers => 64,
+        Quantity::SpillStores => 20,
+        Quantity::SpillLoads => 24,
+        Quantity::Stack => 28,
+        Quantity::Shared => 1000,
+    };
+    for limit in Limit::ALL {
+        let tightest: i32 = limit.quantities().iter().copied().map(figure).max().unwrap();
+        let too_tight = tightest + if limit.quantities()[0].more_is_better() { 1 } else { -1 };
+        let under = |value| {
+            let text = format!("[rules]\nspill = 'allow'\n[[budget]]\n{} = {value}", limit.name());
+            findings(&judge(&text, &[kernel.clone()]))
+        };
+        assert_eq!(under(tightest), NONE, "{limit:?}");
+        assert_eq!(under(too_tight), [format!("error {}", limit.name())]);
+    }
+}
+
+#[test]
+fn figures_from_a_debug_build_or_before_a_link_satisfy_no_limit() {
+    for doubt in [Doubt::DebugBuild, Doubt::BeforeLink] {
+        let mut doubtful = kernel("k", 24);
+        doubtful.figures.doubt = Some(doubt);
+        let under = |text| findings(&judge(text, &[doubtful.clone()]));
+        assert_eq!(under(""), ["warning unreliable-figures"]);
+        assert_eq!(under("[[budget]]\nmax-spill = 0"), ["error unreliable-figures"]);
+        assert_eq!(under("[[budget]]\nmax-registers = { warn = 99 }"), ["warning unreliable-figures"]);
+        assert_eq!(under("[[budget]]\nkernels = 'other'\nmax-spill = 0"), ["warning unreliable-figures"]);
+    }
+}
+
+#[test]
+fn a_selector_matches_template_arguments_as_people_write_them() {
+    let selects = |pattern: &str, symbol: &str| {
+        let text = format!("[[budget]]\nkernels = '{pattern}'\nmax-registers = 32");
+        findings(&judge(&text, &[kernel(symbol, 40)])) == ["error max-registers"]
+    };
+    // int, unsigned, long, unsigned long, unsigned long long, short and unsigned char.
+    for kind in ["i", "j", "l", "m", "y", "s", "h"] {
+        let symbol = format!("_Z4tileIL{kind}64EEvPf");
+        assert!(selects("tile<64>", &symbol), "{symbol}");
+        assert!(!selects("tile<6>", &symbol), "{symbol}");
+    }
+    for pattern in ["tile<float,true,-4>", "tile<float, true, -4>", "tile< float, * >", "tile"] {
+        assert!(selects(pattern, "_Z4tileIfLb1ELin4EEvPT_"), "{pattern}");
+    }
+}
+
+#[test]
+fn a_kernel_without_a_file_cannot_slip_past_a_files_selector() {
+    let in_archive = |registers| {
+        let mut kernel = kernel("k", registers);
+        (kernel.definition, kernel.id.unit) = (None, "lib.a".to_owned());
+        [kernel]
+    };
+    let by_source = "[[budget]]\nfiles = 'ops.cuh'\nmax-registers = 32";
+    assert_eq!(findings(&judge(by_source, &in_archive(40))), ["error unknown-figure"]);
+    assert_eq!(findings(&judge(by_source, &in_archive(32))), NONE, "it passes either way");
+    assert_eq!(findings(&judge(by_source, &[kernel("k", 40)])), NONE, "it is known to be elsewhere");
+    assert_eq!(findings(&judge(&by_source.replace("ops.cuh", "other.a"), &in_archive(40))), NONE);
+}
+
+#[test]
+fn an_input_that_was_not_measured_is_a_finding_and_no_other_is() {
+    let mut found = survey(&[kernel("k", 32)]);
+    found.account("k.cu", State::Measured);
+    found.account("old.cu", State::Excluded("nvocc.toml:4".to_owned()));
+    found.account("part.cu", State::NotMeasured("a dead branch includes it".to_owned()));
+    found.account("part.cu", State::Included("k.cu".to_owned()));
+    found.account("lost.cu", State::NotMeasured("a dead branch includes it".to_owned()));
+    let evaluation = judge_with("", found, None, Options::default());
+    assert_eq!(findings(&evaluation), ["warning incomplete-check"]);
+    assert!(all_findings(&evaluation)[0].message.starts_with("lost.cu was not measured"));
+    assert_eq!(evaluation.inputs.len(), 4);
+}
+
+#[test]
+fn variants_are_named_by_what_differs_in_any_order_and_a_selector_takes_all() {
+    let compiled = |define: &str, registers| {
+        let mut kernel = kernel("k", registers);
+        kernel.origin.settings = vec!["-O3".to_owned(), define.to_owned()];
+        kernel
+    };
+    let (small, large) = (compiled("-DN=4", 40), compiled("-DN=22", 72));
+    for kernels in [[small.clone(), large.clone()], [large, small]] {
+        let evaluation = judge("[[budget]]\nfiles = 'k.cu'\nmax-registers = 32", &kernels);
+        assert_eq!(findings(&evaluation), ["error max-registers"; 2]);
+        for verdict in &evaluation.verdicts {
+            let expected = if verdict.kernel.figures.registers == Some(40) { "-DN=4" } else { "-DN=22" };
+            assert_eq!(verdict.kernel.id.variant.as_deref(), Some(expected));
+        }
+    }
+}
+
+#[test]
+fn a_pattern_that_misses_every_instance_is_noted_even_in_a_partial_run() {
+    let with = |pattern: &str| {
+        judge(&format!("[[budget]]\nkernels = '{pattern}'\nmax-registers = 8"), &[kernel("_Z2opIL2Op1EhEvPf", 32)])
+    };
+    for pattern in ["op<1, *>", "op<1, std::uint8_t>", "op<1, ::cuda::std::uint8_t>"] {
+        assert_eq!((findings(&with(pattern)).len(), with(pattern).notes.len()), (1, 0), "{pattern}");
+    }
+    assert!(with("op<Op::Mul, *>").notes[0].contains("one is called `op<(Op)1, unsigned char>`"));
+}

@@ -1,0 +1,42 @@
+//! Hashes of content, and of all that a result depends on.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+/// Raise it when a cached value changes its meaning, since two builds from git can share a version number.
+const FORMAT: &str = "5";
+
+/// A hash of everything that a result depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Key(u128);
+
+impl Key {
+    /// Versions do not share entries, so the helper and the command never misread each other's.
+    pub fn new(kind: &str) -> Self {
+        Self::of(env!("CARGO_PKG_VERSION").as_bytes()).with(FORMAT).with(kind)
+    }
+
+    pub fn of(content: &[u8]) -> Self {
+        Self(xxh3_128(content))
+    }
+
+    pub fn with(self, part: impl AsRef<[u8]>) -> Self {
+        Self::of(&[&self.0.to_le_bytes(), part.as_ref()].concat())
+    }
+
+    pub fn and(self, other: Key) -> Self {
+        self.with(other.0.to_le_bytes())
+    }
+
+    pub fn with_all(self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        parts.into_iter().fold(self, Self::with).with("\0end")
+    }
+
+    pub fn bytes(self) -> [u8; 16] {
+        self.0.to_le_bytes()
+    }
+
+    pub fn hex(self) -> String {
+        format!("{:032x}", self.0)
+    }
+}

@@ -1,0 +1,62 @@
+//! Selects kernels by what people write.
+
+use super::{
+    ANONYMOUS, demangle, plain, split_parameters, without_static_prefix, without_template_arguments,
+    without_volatile_namespaces,
+};
+
+/// A kernel pattern: `*` is the only wildcard, and spaces do not count.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub text: String,
+    as_written: String,
+    plain: String,
+}
+
+/// Every form of one kernel's name that a pattern may match.
+pub struct Spellings(Vec<String>);
+
+impl Pattern {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), as_written: without_spaces(text), plain: plain::tokens(text).concat() }
+    }
+
+    pub fn matches(&self, spellings: &Spellings) -> bool {
+        spellings.0.iter().any(|name| wildcard_match(&self.as_written, name) || wildcard_match(&self.plain, name))
+    }
+}
+
+impl Spellings {
+    pub fn of(symbol: &str) -> Self {
+        let demangled = demangle(without_static_prefix(symbol));
+        let signature = without_volatile_namespaces(&demangled);
+        let unscoped = signature.replace(ANONYMOUS, "");
+        let plain = plain::tokens(&unscoped).concat();
+        let mut spellings = vec![without_spaces(symbol)];
+        for full in [&demangled, &signature, &unscoped, &plain] {
+            let full = without_spaces(full);
+            let (name, parameters) = split_parameters(&full);
+            let bare = without_template_arguments(name);
+            spellings.extend([name.to_owned(), format!("{bare}{parameters}"), bare]);
+            spellings.push(full);
+        }
+        spellings.sort();
+        spellings.dedup();
+        Self(spellings)
+    }
+}
+
+fn without_spaces(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
+}
+
+fn wildcard_match(pattern: &str, text: &str) -> bool {
+    let Some((first, others)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
+    let Some(mut rest) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else { return false };
+    for part in middle.split('*') {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    true
+}

@@ -1,0 +1,73 @@
+//! Reads the text of the file.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Recorded};
+use crate::error::Result;
+use crate::{bail, error};
+
+const REPAIR: &str = "restore it from version control, or replace it with `cargo nvocc record --fresh -- COMMAND`";
+
+#[derive(Serialize, Deserialize)]
+struct Versioned {
+    launches_version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    launches: Vec<Entry>,
+}
+
+impl Recorded {
+    pub const VERSION: u32 = 1;
+
+    /// `name` is the file's, for messages.
+    pub fn parse(content: &str, name: &str) -> Result<Self> {
+        if let Some(index) = content.lines().position(|line| line.starts_with("<<<<<<<")) {
+            bail!("{name}:{}: it has merge-conflict markers; keep the launches of both sides", index + 1);
+        }
+        let malformed = |problem| error!("{name} is not a file of recorded launches: {problem}; {REPAIR}");
+        let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.launches_version;
+        if version > Self::VERSION {
+            bail!(
+                "{name} is in format version {version}, from a newer version of nvocc than this one, which reads {}; \
+                 update cargo-nvocc and nvocc-build",
+                Self::VERSION
+            );
+        }
+        let mut entries = serde_json::from_slice::<Stored>(content.as_bytes()).map_err(malformed)?.launches;
+        number_lines(&mut entries, content);
+        for entry in &entries {
+            if let Some(fault) = fault(entry) {
+                bail!("{name}:{}: {fault}; {REPAIR}", entry.line);
+            }
+        }
+        Ok(Self { entries })
+    }
+}
+
+/// Each entry has this key once, however the file is laid out.
+fn number_lines(entries: &mut [Entry], content: &str) {
+    let mut lines = Vec::new();
+    for (index, line) in content.lines().enumerate() {
+        lines.extend(line.matches("\"symbol\"").map(|_| index as u32 + 1));
+    }
+    let is_sure = lines.len() == entries.len();
+    for (index, entry) in entries.iter_mut().enumerate() {
+        entry.line = if is_sure { lines[index] } else { 1 };
+    }
+}
+
+fn fault(entry: &Entry) -> Option<&'static str> {
+    if entry.symbol.is_empty() {
+        Some("`symbol` is empty")
+    } else if entry.block.count() == 0 {
+        Some("a side of `block` is 0")
+    } else if entry.cluster.is_some_and(|cluster| cluster.count() == 0) {
+        Some("a side of `cluster` is 0")
+    } else if entry.carveout > Some(100) {
+        Some("`carveout` is a percentage, and passes 100")
+    } else {
+        None
+    }
+}

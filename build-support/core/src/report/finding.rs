@@ -1,0 +1,123 @@
+//! What a rule found.
+
+use serde::{Deserialize, Serialize};
+
+use super::kernel::Row;
+use crate::kernel::{Identity, Measurement};
+use crate::model::Arch;
+use crate::names::{self, Name};
+use crate::rules::{Level, Rule};
+use crate::verdict::{self, About, BudgetSource};
+
+/// One rule firing for one kernel on one architecture, or for a config entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule's name, such as `max-registers`.
+    pub rule: String,
+    /// How much it matters.
+    pub level: Level,
+    /// The kernel's readable name.
+    pub kernel: Option<String>,
+    /// The kernel's symbol.
+    pub symbol: Option<String>,
+    /// The cargo package.
+    pub package: Option<String>,
+    /// The file that was compiled or read.
+    pub unit: Option<String>,
+    /// The kernel's variant.
+    pub variant: Option<String>,
+    /// The architecture.
+    pub arch: Option<Arch>,
+    /// The file that holds the kernel's definition.
+    pub file: Option<String>,
+    /// The line of the definition.
+    pub line: Option<u32>,
+    /// The file of the launch that it holds at.
+    pub launch_file: Option<String>,
+    /// The line of that launch.
+    pub launch_line: Option<u32>,
+    /// What is wrong.
+    pub message: String,
+    /// What to do next.
+    pub help: Option<String>,
+    /// The config line that set the limit.
+    #[doc(hidden)]
+    pub budget: Option<BudgetSource>,
+}
+
+/// A kernel in a Rust string is the input `src/lib.rs:43`.
+fn place_of_string(input: &str) -> Option<(&str, u32)> {
+    let (file, line) = input.rsplit_once(':').filter(|(file, _)| file.ends_with(".rs"))?;
+    Some((file, line.parse().ok()?))
+}
+
+#[doc(hidden)]
+impl Finding {
+    pub fn of_kernel(kernel: &Measurement, finding: &verdict::Finding) -> Self {
+        Self {
+            kernel: Some(kernel.name.clone()),
+            symbol: Some(kernel.figures.symbol.clone()),
+            file: kernel.definition.as_ref().map(|at| at.file.clone()),
+            line: kernel.definition.as_ref().map(|at| at.line),
+            ..Self::bare(finding).placed(&kernel.id)
+        }
+    }
+
+    pub fn of_package(package: Option<&str>, about: &About, finding: &verdict::Finding) -> Self {
+        let bare = Self { package: package.map(str::to_owned), ..Self::bare(finding) };
+        match about {
+            About::Package => bare,
+            About::File(path) => match place_of_string(path) {
+                Some((file, line)) => {
+                    Self { unit: Some(file.to_owned()), file: Some(file.to_owned()), line: Some(line), ..bare }
+                }
+                None => Self { unit: Some(path.clone()), ..bare },
+            },
+            About::Gone(id) => Self { kernel: Some(Name::of(&id.signature).readable), ..bare.placed(id) },
+        }
+    }
+
+    fn bare(finding: &verdict::Finding) -> Self {
+        let verdict::Finding { rule, level, message, help, budget, launch } = finding.clone();
+        let (launch_file, launch_line) = launch.map(|at| (at.file, at.line)).unzip();
+        Self { rule: rule.name().to_owned(), level, message, help, budget, launch_file, launch_line, ..Self::default() }
+    }
+
+    fn placed(self, id: &Identity) -> Self {
+        Self {
+            package: id.package.clone(),
+            unit: Some(id.unit.clone()),
+            variant: id.variant.clone(),
+            arch: id.arch,
+            ..self
+        }
+    }
+
+    pub fn is(&self, rule: impl Into<Rule>) -> bool {
+        self.rule == rule.into().name()
+    }
+
+    /// Whether it is about a kernel of CUB or Thrust.
+    pub fn is_toolkits(&self) -> bool {
+        self.kernel.as_ref().is_some_and(|name| names::is_toolkits(name, self.file.as_deref()))
+    }
+
+    /// Of the kernel that it is about.
+    pub fn identity(&self) -> Option<Identity> {
+        Some(Identity {
+            package: self.package.clone(),
+            unit: self.unit.clone()?,
+            variant: self.variant.clone(),
+            signature: Name::of(self.symbol.as_ref()?).signature,
+            arch: self.arch,
+        })
+    }
+
+    pub fn row(&self) -> Row<'_> {
+        let (unit, symbol) = (self.unit.as_deref().unwrap_or(""), self.symbol.as_deref().unwrap_or(""));
+        (self.package.as_deref(), unit, self.variant.as_deref(), symbol, self.arch)
+    }
+}

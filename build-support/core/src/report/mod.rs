@@ -1,0 +1,176 @@
+//! The report: what is written as JSON, and what every format renders. Its JSON form is stable.
+
+mod change;
+mod finding;
+mod input;
+mod kernel;
+mod launch;
+mod run;
+
+pub use change::Change;
+pub use finding::Finding;
+pub use input::{Input, InputState};
+pub use kernel::Kernel;
+pub use launch::{ForeignLaunch, Launch};
+pub use run::{Run, RunKernel, RunShape};
+
+pub use super::verdict::{BlockSizeFrom, ChangeKind, Occupancy};
+
+use serde::{Deserialize, Serialize};
+
+use crate::lists::extend_unique;
+use crate::rules::Level;
+use crate::survey::{Failure, Survey};
+use crate::verdict::Evaluation;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// Every kernel that was measured, and what the rules found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form.
+    pub schema_version: u32,
+    /// One entry per package, unit, variant, symbol and architecture.
+    pub kernels: Vec<Kernel>,
+    /// Broken budgets and other findings, one per kernel and architecture.
+    pub findings: Vec<Finding>,
+    /// Every source and binary that the run could have covered, and what became of it.
+    #[doc(hidden)]
+    pub inputs: Vec<Input>,
+    /// What could not be measured. A report with failures is never a pass.
+    #[doc(hidden)]
+    pub failures: Vec<Failure>,
+    /// What differs from the baseline, or from the older report of a diff.
+    #[doc(hidden)]
+    pub changes: Vec<Change>,
+    /// How many findings the baseline excused.
+    #[doc(hidden)]
+    pub excused: u32,
+    /// Remarks on the run as a whole.
+    #[doc(hidden)]
+    pub notes: Vec<String>,
+    /// What the project has that the run did not take into account. Each is also a finding.
+    #[doc(hidden)]
+    pub gaps: Vec<String>,
+    /// Where each package's paths start.
+    #[doc(hidden)]
+    pub packages: Vec<PackageRoot>,
+    /// The part of the work that this report holds, under `--shard`.
+    #[doc(hidden)]
+    pub shard: Option<Shard>,
+    /// The run's `--block-size`.
+    #[doc(hidden)]
+    pub block_size: Option<u32>,
+    /// The run's `--dynamic-shared`.
+    #[doc(hidden)]
+    pub dynamic_shared: Option<u64>,
+    /// Whether some figures are a first look of `watch`, which a compile of the whole file will confirm.
+    #[doc(hidden)]
+    pub provisional: bool,
+    /// What ran on the GPU, in a report from `record`.
+    #[doc(hidden)]
+    pub run: Option<Run>,
+}
+
+/// The folder that a package's paths are relative to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct PackageRoot {
+    /// The package; null for inputs outside any.
+    pub name: Option<String>,
+    /// The folder, relative to the repository's root.
+    pub dir: String,
+}
+
+/// One part of a sharded check.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Shard {
+    /// K of `--shard K/N`.
+    pub index: u32,
+    /// N of `--shard K/N`.
+    pub count: u32,
+    /// Equal in the shards of one check.
+    pub plan: String,
+    /// Whether the shards together cover everything that the config names.
+    pub complete: bool,
+    /// Launches that the merge gives to their kernels.
+    pub foreign_launches: Vec<ForeignLaunch>,
+}
+
+impl Report {
+    /// Whether everything was measured and no finding is an error.
+    pub fn passed(&self) -> bool {
+        self.failures.is_empty() && self.count(Level::Error) == 0
+    }
+}
+
+#[doc(hidden)]
+impl Report {
+    pub fn new() -> Self {
+        Self { schema_version: SCHEMA_VERSION, ..Self::default() }
+    }
+
+    pub fn of(evaluation: &Evaluation) -> Self {
+        let package = evaluation.package.as_deref();
+        let mut report = Self {
+            inputs: evaluation.inputs.iter().map(|input| Input::of(package, input)).collect(),
+            failures: evaluation.failures.clone(),
+            changes: evaluation.changes.iter().map(Change::from).collect(),
+            excused: evaluation.excused,
+            notes: evaluation.notes.clone(),
+            gaps: evaluation.gaps.clone(),
+            ..Self::new()
+        };
+        report.gaps.extend(evaluation.inputs.iter().filter_map(|input| input.complaint()));
+        for verdict in &evaluation.verdicts {
+            report.kernels.push(Kernel::of(verdict));
+            report.findings.extend(verdict.findings.iter().map(|finding| Finding::of_kernel(&verdict.kernel, finding)));
+        }
+        for (about, finding) in &evaluation.findings {
+            report.findings.push(Finding::of_package(package, about, finding));
+        }
+        report
+    }
+
+    /// What was measured in one package, to be judged anew. Gaps name no package, so they are left to the caller.
+    pub fn survey(&self, package: &Option<String>) -> Survey {
+        let mut survey = Survey::of(package.as_deref());
+        survey.add(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement).collect());
+        survey.inputs.extend(self.inputs.iter().filter(|input| input.package == *package).map(Input::accounted));
+        survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
+        for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
+            if foreign.package == *package {
+                survey.foreign_launches.push((foreign.symbol.clone(), foreign.launch.measured()));
+            }
+        }
+        survey
+    }
+
+    /// The gaps that no input stands for.
+    pub fn gaps_in_settings(&self) -> Vec<String> {
+        let of_inputs: Vec<String> = self.inputs.iter().filter_map(|input| input.accounted().complaint()).collect();
+        self.gaps.iter().filter(|gap| !of_inputs.contains(gap)).cloned().collect()
+    }
+
+    pub fn count(&self, level: Level) -> usize {
+        self.findings.iter().filter(|finding| finding.level == level).count()
+    }
+
+    pub fn absorb(&mut self, other: Report) {
+        self.kernels.extend(other.kernels);
+        self.findings.extend(other.findings);
+        self.inputs.extend(other.inputs);
+        self.failures.extend(other.failures);
+        self.changes.extend(other.changes);
+        self.excused += other.excused;
+        extend_unique(&mut self.notes, other.notes);
+        extend_unique(&mut self.gaps, other.gaps);
+        extend_unique(&mut self.packages, other.packages);
+    }
+}

@@ -1,0 +1,126 @@
+//! Small pure helpers for text that people wrote or will read.
+
+/// Decodes a file as people save it: UTF-8, or what its byte-order mark says, with stray bytes replaced.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    memchr::memmem::find(haystack, needle)
+}
+
+pub fn contains(haystack: &[u8], needle: &str) -> bool {
+    find(haystack, needle.as_bytes()).is_some()
+}
+
+/// The position just past each occurrence of `needle`.
+pub fn ends_of<'a>(haystack: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        from += find(&haystack[from..], needle.as_bytes())? + needle.len();
+        Some(from)
+    })
+}
+
+/// The candidates that `word` may be a slip for, nearest first.
+pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let fold = |text: &str| text.chars().take(200).collect::<String>().to_lowercase().replace('_', "-");
+    let word = fold(word);
+    let mut scored: Vec<_> = candidates
+        .into_iter()
+        .filter_map(|candidate| {
+            let folded = fold(candidate);
+            let distance = strsim::damerau_levenshtein(&word, &folded);
+            let nested = word.len() > 2 && (folded.contains(&word) || word.contains(&folded));
+            (distance <= word.len().div_ceil(3) || nested).then_some((distance, candidate))
+        })
+        .collect();
+    scored.sort();
+    scored.dedup();
+    scored.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// "did you mean ...", or else the whole list.
+pub fn suggest(word: &str, candidates: &[&str]) -> String {
+    match near_matches(word, candidates.iter().copied()).first() {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("expected one of: {}", candidates.join(", ")),
+    }
+}
+
+/// "1 block", "2 blocks".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// "62.5%", "50%".
+pub fn percent(value: f64) -> String {
+    format!("{}%", (value * 10.0).round() / 10.0)
+}
+
+pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// Users' text on one line, with no control character left to steer a terminal or start a directive.
+pub fn one_line(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+}
+
+/// At most `width` characters, cut in the middle, where template names differ least.
+pub fn shorten(text: &str, width: usize) -> String {
+    let length = text.chars().count();
+    if length <= width {
+        return text.to_owned();
+    }
+    let tail = width / 3;
+    let head = text.chars().take(width.saturating_sub(tail + 1));
+    head.chain(['…']).chain(text.chars().skip(length - tail)).collect()
+}
+
+/// Reads `4096`, `48 KiB`, `48K` or `1.5 MiB`. Like CUDA's own tools, it takes KB to mean KiB.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let compact = text.replace(|c: char| c.is_whitespace() || c == '_', "").to_lowercase();
+    let (number, unit) = compact.split_at(compact.find(char::is_alphabetic).unwrap_or(compact.len()));
+    let scale: Option<u64> = match unit {
+        "" | "b" | "byte" | "bytes" => Some(1),
+        "k" | "kb" | "kib" => Some(1 << 10),
+        "m" | "mb" | "mib" => Some(1 << 20),
+        "g" | "gb" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    // "1.000" is a thousand in half the world.
+    let unambiguous = scale != Some(1) || !number.contains('.');
+    let bytes = scale.zip(number.parse::<f64>().ok()).map(|(scale, number)| number * scale as f64);
+    match bytes {
+        Some(bytes) if unambiguous && (0.0..1e15).contains(&bytes) && bytes.fract() == 0.0 => Ok(bytes as u64),
+        _ => Err(format!("`{text}` is not a size; write whole bytes, such as 4096 or \"48 KiB\"")),
+    }
+}
+
+/// Reads an integer as C and PTX write it: decimal, hexadecimal, octal or binary, with any suffix.
+pub fn parse_integer(text: &str) -> Option<u64> {
+    let digits = text.trim_end_matches(['u', 'U', 'l', 'L']);
+    let (radix, digits) = match digits.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &digits[2..]),
+        [b'0', ..] => (8, digits),
+        _ => (10, digits),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}
+
+/// Reads `50` or `50%`, and refuses `0.5`, which could mean either.
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().trim_end_matches('%').trim();
+    match number.parse::<f64>() {
+        Ok(value) if value > 0.0 && value <= 1.0 && !text.contains('%') => {
+            Err(format!("{number} is ambiguous; write \"{}\" or \"{number}%\"", percent(value * 100.0)))
+        }
+        Ok(value) if (0.0..=100.0).contains(&value) => Ok(value),
+        _ => Err(format!("`{text}` is not a percentage from 0 to 100, such as \"50%\"")),
+    }
+}

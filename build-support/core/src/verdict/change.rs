@@ -1,0 +1,96 @@
+//! What differs between two measurements of a kernel.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::Identity;
+use crate::text;
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub kind: ChangeKind,
+    pub id: Identity,
+    /// `None` once it is removed.
+    pub symbol: Option<String>,
+    pub figures: Vec<Moved>,
+}
+
+/// One figure before and after.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FigureChange"))]
+pub struct Moved {
+    /// Which figure.
+    pub figure: Figure,
+    /// The older value.
+    pub old: Option<f64>,
+    /// The newer value.
+    pub new: Option<f64>,
+    /// For occupancy at another block size than the one that the kernel was judged at: that size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub block_size: Option<u32>,
+}
+
+/// The figures that are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Figure {
+    Occupancy,
+    SpillStores,
+    SpillLoads,
+    Stack,
+    Registers,
+    StaticShared,
+}
+
+impl Figure {
+    pub const ALL: [Self; 6] =
+        [Self::Occupancy, Self::SpillStores, Self::SpillLoads, Self::Stack, Self::Registers, Self::StaticShared];
+}
+
+impl Moved {
+    /// How much worse it got; negative where it is better, and `None` where a side is unknown.
+    pub fn loss(&self) -> Option<f64> {
+        let growth = self.new? - self.old?;
+        Some(if self.figure == Figure::Occupancy { -growth } else { growth })
+    }
+}
+
+impl fmt::Display for Moved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self.figure {
+            Figure::Occupancy => "occupancy",
+            Figure::SpillStores => "spill stores",
+            Figure::SpillLoads => "spill loads",
+            Figure::Stack => "stack",
+            Figure::Registers => "registers",
+            Figure::StaticShared => "static shared",
+        };
+        let shown = |value: Option<f64>| match value {
+            None => "unknown".to_owned(),
+            Some(value) if self.figure == Figure::Occupancy => text::percent(value),
+            Some(value) => value.to_string(),
+        };
+        write!(f, "{name} {} -> {}", shown(self.old), shown(self.new))?;
+        self.block_size.map_or(Ok(()), |size| write!(f, " at {size} threads"))
+    }
+}
+
+/// The direction of a change, worst first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum ChangeKind {
+    /// Lost occupancy, or more spills or stack.
+    Worse,
+    /// Only in the newer measurement.
+    Added,
+    /// Only in the older measurement.
+    Removed,
+    /// Figures moved at no cost in occupancy, or within the tolerances.
+    #[default]
+    Changed,
+    /// Something improved and nothing got worse.
+    Better,
+}

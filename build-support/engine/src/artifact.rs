@@ -1,0 +1,77 @@
+//! Kernels from PTX that something else made.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use nvocc_core::error::{Error, Result};
+use nvocc_core::kernel::{Location, Measurement};
+use nvocc_core::model::Arch;
+use nvocc_core::{bail, text};
+
+use crate::files;
+use crate::measure::{Artifact, Blob, Keep, Kind, Measured, Session};
+use crate::parse::log::refusal;
+use crate::parse::ptx;
+use crate::tools::parallel_map;
+
+/// PTX as ptxas takes it: no byte-order mark, UTF-16 or closing NUL.
+pub fn clean_ptx(bytes: &[u8]) -> Blob {
+    Blob::new(text::decode(bytes).trim_end_matches('\0').into())
+}
+
+/// A module, and the name that it has in the report.
+pub struct GivenPtx<'a> {
+    pub blob: &'a Blob,
+    pub package: Option<&'a str>,
+    pub unit: &'a str,
+    /// The folder that the report's paths are relative to.
+    pub root: &'a Path,
+}
+
+impl GivenPtx<'_> {
+    /// Assembles it for those of `wanted` that can run it; with none wanted, for its own target. `flags` are nvcc's.
+    pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Measured> {
+        let module = ptx::parse(&self.blob.bytes)?;
+        let Some(target) = module.target else { bail!("the PTX has no .target") };
+        let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
+        archs.dedup();
+        if wanted.is_empty() {
+            archs.push(target);
+        } else if archs.is_empty() {
+            bail!(
+                "this PTX is for {target} and cannot run on {}; check it with --arch {target}",
+                text::join(wanted, ", ")
+            );
+        }
+        let mut definitions = BTreeMap::new();
+        for entry in &module.entries {
+            if let Some((file, line @ 1..)) = entry.location
+                && let Some(file) = module.files.get(&file)
+            {
+                definitions
+                    .insert(entry.symbol.clone(), Location { file: files::relative(Path::new(file), self.root), line });
+            }
+        }
+
+        let assemble = |arch: &Arch| session.measure_ptx(self.blob, Path::new(self.unit), *arch, flags, keep);
+        let mut measured = Measured::default();
+        for (arch, assembled) in archs.iter().zip(parallel_map(&archs, archs.len(), assemble)) {
+            let assembled = assembled.map_err(|problem| {
+                let words = refusal::unknown_target(&problem.to_string(), target).filter(|_| wanted.is_empty());
+                words.map_or(problem, Error::new)
+            })?;
+            measured.warn(&assembled.warnings);
+            let place = |figures| {
+                let kernel = Measurement::new(figures, self.package, self.unit);
+                Measurement { definition: definitions.get(&kernel.figures.symbol).cloned(), ..kernel }
+            };
+            measured.survey.add(assembled.kernels.into_iter().map(place).collect());
+            for (kind, blob) in
+                assembled.cubin.into_iter().flat_map(|cubin| [(Kind::Ptx, self.blob.clone()), (Kind::Cubin, cubin)])
+            {
+                measured.artifacts.push(Artifact { unit: Some(self.unit.to_owned()), arch: Some(*arch), kind, blob });
+            }
+        }
+        Ok(measured)
+    }
+}

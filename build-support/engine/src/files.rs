@@ -1,0 +1,150 @@
+//! File access with errors that name the path, atomic writes and a walk that survives link loops.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use nvocc_core::error::{Error, Result};
+use nvocc_core::{bail, text};
+
+pub use nvocc_core::paths::{has_extension, is_header, is_hidden, normalize, portable, relative};
+
+/// The most that a config, manifest or deviceQuery output may hold.
+pub const MAX_SETTINGS_BYTES: u64 = 4 << 20;
+/// The most that a PTX module, cubin, baseline or saved report may hold.
+pub const MAX_DATA_BYTES: u64 = 512 << 20;
+
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let failed = |cause| Error::io("read", path, &cause);
+    let file = fs::File::open(path).map_err(failed)?;
+    let stated = file.metadata().map_err(failed)?.len();
+    let mut bytes = Vec::new();
+    if stated <= limit {
+        bytes.reserve(stated as usize);
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)?;
+    }
+    if stated.max(bytes.len() as u64) > limit {
+        bail!("{} is larger than the limit of {} MiB for this kind of file", path.display(), limit >> 20);
+    }
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    read(path, limit).map(|bytes| text::decode(&bytes))
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|cause| Error::io("create", path, &cause))
+}
+
+/// Replaces a file in one step, and leaves an unchanged one alone so that nothing rebuilds.
+pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    let failed = |cause| Error::io("write", path, &cause);
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        // A device or pipe, such as /dev/stdout, cannot be replaced.
+        return fs::write(path, content).map_err(failed);
+    }
+    let same_size = existing.as_ref().is_some_and(|found| found.len() == content.len() as u64);
+    if same_size && fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    replace(&target, |file| {
+        file.write_all(content)?;
+        existing.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
+    })
+    .map_err(failed)
+}
+
+/// Fills a file beside `path` and renames it into place.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    fs::create_dir_all(dir)?;
+    // Made as any other file is, so that the umask decides who can read it.
+    let mut partial = tempfile::Builder::new().prefix(".nvocc-").make_in(dir, |path| fs::File::create_new(path))?;
+    fill(partial.as_file_mut())?;
+    partial.persist(path)?;
+    Ok(())
+}
+
+/// The entries of a folder, sorted; none if it cannot be listed.
+pub fn children(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Every file under `root`, in the folders that `enter` accepts. Each real folder is read once.
+pub fn walk(root: &Path, enter: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    // Links wait at the far end, so that a folder is known by its own name where it has one.
+    let mut pending = std::collections::VecDeque::from([root.to_owned()]);
+    while let Some(dir) = pending.pop_front() {
+        let failed = |cause| Error::io("list", &dir, &cause);
+        if !seen.insert(fs::canonicalize(&dir).map_err(failed)?) {
+            continue;
+        }
+        for entry in fs::read_dir(&dir).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let (path, kind) = (entry.path(), entry.file_type().map_err(failed)?);
+            if kind.is_dir() {
+                if enter(&path) {
+                    pending.push_front(path);
+                }
+            } else if kind.is_symlink() && path.is_dir() {
+                if enter(&path) {
+                    pending.push_back(path);
+                }
+            } else if kind.is_file() || kind.is_symlink() && (path.is_file() || has_extension(&path, "cu")) {
+                // A broken link named like a source is kept, so that it fails aloud.
+                found.push(path);
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+pub fn absolute(path: &Path) -> PathBuf {
+    normalize(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
+}
+
+/// What changes whenever a file does. On Unix, restoring size and mtime cannot hide an edit.
+pub fn stamp(path: &Path) -> String {
+    let Ok(found) = fs::metadata(path) else { return String::new() };
+    #[cfg(unix)]
+    let identity = std::os::unix::fs::MetadataExt::ino(&found);
+    #[cfg(not(unix))]
+    let identity = 0;
+    format!("{} {identity} {}", found.len(), changed_at(&found))
+}
+
+/// When the file last changed, in nanoseconds since 1970.
+pub fn changed_at(found: &fs::Metadata) -> i128 {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec())
+    }
+    #[cfg(not(unix))]
+    found
+        .modified()
+        .ok()
+        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
+        .map_or(0, |time| time.as_nanos() as i128)
+}
+
+/// Links `link` to `target`; where links need privileges, files are copied.
+pub fn link(target: &Path, link: &Path) -> Result<()> {
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, link);
+    #[cfg(not(unix))]
+    let made = {
+        let target = link.with_file_name(target);
+        if target.is_dir() { std::os::windows::fs::symlink_dir(target, link) } else { fs::copy(target, link).map(drop) }
+    };
+    made.map_err(|cause| Error::io("create", link, &cause))
+}

@@ -1,0 +1,240 @@
+//! From PTX to figures and a cubin: ptxas.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use nvocc_core::config::Output;
+use nvocc_core::error::Result;
+use nvocc_core::kernel::Figures;
+use nvocc_core::key::Key;
+use nvocc_core::text;
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::recipe::{KEEP, OUTPUT};
+use super::replay::Blob;
+use super::{Keep, figures, split};
+use crate::parse::commands::{Step, Tool};
+use crate::parse::log::{self, Frame, Log};
+use crate::parse::ptx::{self, Entry, Ptx};
+use crate::plan::Linkage;
+use crate::tools::parallel_map;
+use crate::tools::slots::Turn;
+
+/// The options that PTX itself implies. The driver's JIT never hears of any other.
+const IMPLIED_BY_PTX: [&str; 5] = ["-m64", "-g", "--generate-line-info", "--dont-merge-basicblocks", "--return-at-end"];
+/// Past this, naming the kernels on a command line is no longer safe everywhere.
+const MAX_ENTRY_LIST_BYTES: usize = 24_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assembled {
+    pub kernels: Vec<Figures>,
+    pub warnings: String,
+    /// The frames of the functions that are not kernels.
+    pub functions: BTreeMap<String, Frame>,
+    /// Of each kernel's PTX, where kernels can be assembled one by one.
+    texts: Vec<Key>,
+    cubin_key: Option<Key>,
+    #[serde(skip)]
+    pub cubin: Option<Blob>,
+}
+
+impl Job<'_> {
+    fn all_assembler_options(&self) -> Vec<String> {
+        self.step(Tool::Assembler).map(Step::assembler_options).unwrap_or_default()
+    }
+
+    fn assembler_options(&self) -> Vec<String> {
+        let mut options = self.all_assembler_options();
+        options.retain(|option| {
+            option != "-v" && (self.plan().output != Output::Ptx || IMPLIED_BY_PTX.contains(&option.as_str()))
+        });
+        options
+    }
+
+    pub fn note_on_dropped_options(&self) -> Option<String> {
+        let caps = self.plan().output == Output::Ptx
+            && self.all_assembler_options().iter().any(|option| option.contains("maxrregcount"));
+        caps.then(|| {
+            "-maxrregcount does not travel with PTX, so the figures leave it out; use __launch_bounds__ or __maxnreg__"
+                .to_owned()
+        })
+    }
+
+    fn needs_cubin(&self) -> bool {
+        match self.request.keep {
+            _ if self.plan().linkage != Linkage::WholeProgram => true,
+            Keep::Output => self.plan().output != Output::Ptx,
+            keep => keep == Keep::Cubins,
+        }
+    }
+
+    pub fn assembler_key(&self) -> Key {
+        self.recipe.device_tools.with("ptxas").with(self.arch.code()).with_all(self.assembler_options())
+    }
+
+    pub fn cached_assembly(&self, ptx: Key) -> Option<Assembled> {
+        let cache = &self.session.cache;
+        let mut assembled: Assembled = cache.get(self.assembler_key().and(ptx))?;
+        if self.needs_cubin() {
+            assembled.cubin = Some(Blob::load(cache, assembled.cubin_key?)?);
+        }
+        Some(assembled)
+    }
+
+    pub fn assemble(&self, blob: &Blob, turn: &mut Turn<'_>) -> Result<Assembled> {
+        let cache = &self.session.cache;
+        turn.wait(blob.bytes.len() as u64);
+        let module = ptx::parse(&blob.bytes)?;
+        let texts: Vec<Key> = module.entries.iter().map(|entry| Key::of(&blob.bytes[entry.span.clone()])).collect();
+        // Names the last assembly of PTX that differs from this only inside its kernels.
+        let lineage = self
+            .context_key(&blob.bytes, &module)
+            .map(|context| self.assembler_key().and(context).with(&self.unit.source));
+        let earlier = lineage.filter(|_| !self.needs_cubin()).and_then(|key| cache.get::<Assembled>(cache.get(key)?));
+
+        let mut assembled = None;
+        if let Some(earlier) = earlier {
+            assembled = self.assemble_changed(blob, &module, &texts, earlier)?;
+        }
+        if assembled.is_none() && lineage.is_some() && !self.needs_cubin() {
+            assembled = self.assemble_in_parts(blob, &module, turn);
+        }
+        let mut assembled = match assembled {
+            Some(assembled) => assembled,
+            None => self.run_assembler(blob, &module, None)?,
+        };
+        assembled.texts = texts;
+        assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.save(cache));
+        assembled.cubin.take_if(|_| !self.needs_cubin());
+        let key = self.assembler_key().and(blob.key);
+        cache.put(key, &assembled);
+        lineage.into_iter().for_each(|lineage| cache.put(lineage, &key));
+        Ok(assembled)
+    }
+
+    /// A hash of all that kernels share; `None` where one kernel's code can change another's figures.
+    fn context_key(&self, text: &[u8], module: &Ptx) -> Option<Key> {
+        let items = module.context.iter().map(|range| &text[range.clone()]);
+        let shares_memory =
+            items.clone().any(|item| text::contains(item, ".shared .") && !item.starts_with(b".extern"));
+        let entangled = module.graph.0.values().any(|node| node.address_taken || node.calls_indirectly);
+        let alone = !module.debug && !shares_memory && !entangled && self.plan().linkage == Linkage::WholeProgram;
+        // Static shared memory is padded to the alignment of any dynamic array in use.
+        let padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
+        alone.then(|| Key::new("context").with_all(items).with([u8::from(padded)]))
+    }
+
+    /// Runs ptxas on the kernels whose PTX changed; `None` where that would not pay or not be exact.
+    fn assemble_changed(
+        &self,
+        blob: &Blob,
+        module: &Ptx,
+        texts: &[Key],
+        earlier: Assembled,
+    ) -> Result<Option<Assembled>> {
+        let mut known: HashMap<Key, Figures> = earlier.texts.into_iter().zip(earlier.kernels).collect();
+        let changed: Vec<(&Entry, Key)> =
+            module.entries.iter().zip(texts.iter().copied()).filter(|(_, text)| !known.contains_key(text)).collect();
+        let entries: Vec<&Entry> = changed.iter().map(|(entry, _)| *entry).collect();
+        let too_long = entries.iter().map(|entry| entry.symbol.len() + 1).sum::<usize>() > MAX_ENTRY_LIST_BYTES;
+        if entries.is_empty() || entries.len() * 2 > texts.len() || too_long || !earlier.warnings.is_empty() {
+            return Ok(None);
+        }
+        let mut assembled = self.run_assembler(blob, module, Some(&entries))?;
+        let constant = known.values().next().and_then(|kernel| kernel.module_constant);
+        let may_be_padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
+        if assembled.kernels.iter().any(|kernel| {
+            kernel.unbounded_stack
+                || kernel.module_constant != constant
+                || may_be_padded && kernel.static_shared.is_some_and(|bytes| bytes % 16 != 0)
+        }) {
+            return Ok(None);
+        }
+        known.extend(changed.iter().map(|(_, text)| *text).zip(assembled.kernels));
+        assembled.kernels = texts.iter().filter_map(|text| known.get(text).cloned()).collect();
+        Ok(Some(Assembled { cubin: None, ..assembled }))
+    }
+
+    /// Shares the kernels out among the idle cores; `None` where that would not pay, or where a part fails.
+    fn assemble_in_parts(&self, blob: &Blob, module: &Ptx, turn: &mut Turn<'_>) -> Option<Assembled> {
+        let (slots, priority) = (&self.session.slots, blob.bytes.len() as u64);
+        // A launcher's cache knows a module by its text, which must not depend on how busy this machine is.
+        if slots.idle() == 0 || self.session.toolkit.launcher.is_some() {
+            return None;
+        }
+        let parts = split::parts(&blob.bytes, module, slots.idle() + 1);
+        if parts.len() < 2 {
+            return None;
+        }
+        turn.release();
+        let outcomes = parallel_map(&parts, parts.len(), |part| {
+            let mut turn = slots.turn();
+            turn.wait(priority);
+            let (text, module) = split::reduce(&blob.bytes, module, part);
+            self.run_assembler(&Blob::new(text), &module, None)
+        });
+        let joined = outcomes.into_iter().collect::<Result<Vec<_>>>().ok().and_then(|parts| join(parts, module));
+        if joined.is_none() {
+            // A run on the whole module says what is wrong, with the right line numbers.
+            turn.wait(priority);
+        }
+        joined
+    }
+
+    pub fn run_assembler(&self, blob: &Blob, module: &Ptx, only: Option<&[&Entry]>) -> Result<Assembled> {
+        let input = format!("{KEEP}/nvocc_unit.ptx");
+        let mut args = vec![format!("-arch={}", self.arch), "-v".to_owned()];
+        args.extend(self.assembler_options());
+        args.extend(
+            only.map(|entries| format!("--entry={}", text::join(entries.iter().map(|entry| &entry.symbol), ","))),
+        );
+        args.extend([input.clone(), "-o".to_owned(), OUTPUT.to_owned()]);
+        let step = Step { args, ..self.step(Tool::Assembler)?.clone() };
+
+        let bench = self.bench()?;
+        bench.write(&input, &blob.bytes)?;
+        let finished = bench.run(&step)?;
+        let warnings = log::without_figures(&finished.output);
+        if !finished.status.success() {
+            return Err(finished.failure(&warnings));
+        }
+        let (log, cubin) = (Log::parse(&finished.output), Blob::new(bench.read(OUTPUT)?));
+        let entries = only.map_or_else(|| module.entries.iter().collect(), <[&Entry]>::to_vec);
+        let mut kernels = figures::of_assembly(&log, &cubin.bytes, module, &entries, &step.args)?;
+        for kernel in &mut kernels {
+            (kernel.arch, kernel.toolkit) = (Some(self.arch), Some(self.recipe.version.clone()));
+        }
+        // A remark that became a finding need not be printed as well.
+        let is_finding = |line: &&str| {
+            kernels.iter().flat_map(|kernel| &kernel.compiler_notes).any(|note| line.contains(note.as_str()))
+        };
+        let warnings = text::join(
+            warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined")),
+            "\n",
+        );
+        Ok(Assembled {
+            kernels,
+            warnings,
+            functions: log.functions,
+            texts: Vec::new(),
+            cubin_key: None,
+            cubin: Some(cubin),
+        })
+    }
+}
+
+/// The parts of a module as one; `None` if a warning names a line, which is a line of its part.
+fn join(parts: Vec<Assembled>, module: &Ptx) -> Option<Assembled> {
+    let (mut by_symbol, mut functions, mut warnings) = (HashMap::new(), BTreeMap::new(), BTreeSet::new());
+    for part in parts {
+        if part.warnings.contains(", line ") {
+            return None;
+        }
+        warnings.extend(part.warnings.lines().map(str::to_owned));
+        functions.extend(part.functions);
+        by_symbol.extend(part.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)));
+    }
+    let kernels = module.entries.iter().map(|entry| by_symbol.remove(&entry.symbol)).collect::<Option<_>>()?;
+    let warnings = text::join(warnings, "\n");
+    Some(Assembled { kernels, warnings, functions, texts: Vec::new(), cubin_key: None, cubin: None })
+}

@@ -1,0 +1,167 @@
+//! From a source file to PTX: the preprocessor and cicc.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use nvocc_core::error::{Error, Result};
+use nvocc_core::key::Key;
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::manifest::Manifest;
+use super::refusal;
+use super::replay::{Bench, Blob};
+use super::translate::{Translation, Translator};
+use super::trial::Trial;
+use crate::files;
+use crate::parse::commands::{Step, Tool};
+use crate::parse::preprocessed::{Location, Piece, Preprocessed, kernel_locations};
+use crate::parse::ptx;
+use crate::tools::slots::Turn;
+
+/// Names the file that ties each kernel's host function to its symbol.
+pub const STUB: &str = "--stub_file_name";
+/// The flags of cicc that name the files which later steps need.
+const PRODUCTS: [&str; 3] = ["-o", "-olto", STUB];
+/// Every front end goes before any ptxas, which fills the gaps at the end.
+const FRONT_END_PRIORITY: u64 = 1 << 48;
+
+pub struct Cicc;
+
+/// What cicc made of some code. Places count lines of code, so they outlive an edited comment.
+#[derive(Serialize, Deserialize)]
+struct Translated {
+    files: Vec<(String, Key)>,
+    ordinals: Vec<(String, usize)>,
+    warnings: Vec<Piece>,
+}
+
+/// The same, with places as the sources have them now.
+#[derive(Serialize, Deserialize)]
+struct Placed {
+    files: Vec<(String, Key)>,
+    locations: BTreeMap<String, Location>,
+    warnings: String,
+}
+
+impl Translator for Cicc {
+    fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation> {
+        let manifest = job.translation_key()?;
+        let remembered = job.recall::<Placed>(manifest);
+        let remembered = remembered.and_then(|found| Some((job.load(&found.result.files, with_files)?, found)));
+        let (files, Manifest { reads, result: placed }) = match remembered {
+            Some(found) => found,
+            None => job.translate_anew(manifest, with_files, turn)?,
+        };
+        Ok(Translation {
+            ptx_key: placed.files.first().ok_or_else(|| job.unknown_steps())?.1,
+            files,
+            locations: placed.locations,
+            warnings: [job.recipe.warnings.as_str(), placed.warnings.as_str()].join("\n").trim_start().to_owned(),
+            reads,
+        })
+    }
+}
+
+type Files = Vec<(String, Blob)>;
+
+impl Job<'_> {
+    fn has_line_info(&self) -> bool {
+        self.step(Tool::FrontEnd).is_ok_and(|cicc| cicc.has("-g") || cicc.has("-generate-line-info"))
+    }
+
+    /// All that cicc's result depends on, but the code.
+    fn cicc_key(&self) -> Result<Key> {
+        // Line information holds absolute paths.
+        let folder = if self.has_line_info() { files::portable(self.dir()) } else { String::new() };
+        Ok(self.keyed(self.recipe.device_tools.with(self.module_id()).with(folder), self.step(Tool::FrontEnd)?))
+    }
+
+    pub fn translation_key(&self) -> Result<Key> {
+        let edit = self.trial().map(Trial::edit_key);
+        let preprocessing = self.preprocessing_for(self.step(Tool::FrontEnd)?)?;
+        Ok(self.manifest_key(preprocessing, self.cicc_key()?.with(format!("{edit:?}"))))
+    }
+
+    /// `None` if the cache has lost one.
+    fn load(&self, files: &[(String, Key)], with_files: bool) -> Option<Files> {
+        let wanted = if with_files { files } else { &[] };
+        wanted.iter().map(|(flag, key)| Some((flag.clone(), Blob::load(&self.session.cache, *key)?))).collect()
+    }
+
+    fn translate_anew(
+        &self,
+        manifest: Key,
+        with_files: bool,
+        turn: &mut Turn<'_>,
+    ) -> Result<(Files, Manifest<Placed>)> {
+        let (cache, cicc) = (&self.session.cache, self.step(Tool::FrontEnd)?);
+        let preprocessing = self.preprocessing_for(cicc)?;
+        turn.wait(u64::MAX);
+        let bench = self.bench()?;
+        let mut run = self.preprocess(&bench, preprocessing)?;
+        let mut text = std::mem::take(&mut run.text);
+        if let Some(trial) = self.trial() {
+            text = trial.rewrite(&text, &|file| self.name(file))?;
+            bench.write(preprocessing.output().unwrap_or_default(), &text)?;
+        }
+        let source = Preprocessed::scan(&text, self.has_line_info());
+        drop(text);
+
+        let key = self.cicc_key()?.with(source.code_hash.to_le_bytes());
+        let cached = cache.get::<Translated>(key).and_then(|found| Some((self.load(&found.files, with_files)?, found)));
+        let (files, translated) = match cached {
+            Some(found) => found,
+            None => {
+                turn.wait(FRONT_END_PRIORITY + self.own_bytes(&source));
+                let (translated, files) = self.run_cicc(&bench, cicc, &source)?;
+                cache.put(key, &translated);
+                (files, translated)
+            }
+        };
+        let located = |(symbol, ordinal)| Some((symbol, source.location(ordinal)?));
+        let placed = Placed {
+            locations: BTreeMap::from_iter(translated.ordinals.into_iter().filter_map(located)),
+            warnings: format!("{}{}", run.printed, source.attach(&translated.warnings)),
+            files: translated.files,
+        };
+        Ok((files, self.remember(manifest, preprocessing, &run, &source.files, placed)))
+    }
+
+    /// The code outside system headers, which is the best early guide to how long a unit takes.
+    fn own_bytes(&self, source: &Preprocessed) -> u64 {
+        let top = self.recipe.top();
+        let is_own = |file: &str| !Path::new(file).starts_with("/usr") && !Path::new(file).starts_with(&top);
+        source
+            .files
+            .iter()
+            .zip(&source.bytes_by_file)
+            .map(|(file, bytes)| if is_own(file) { *bytes } else { bytes / 64 } as u64)
+            .sum()
+    }
+
+    fn run_cicc(&self, bench: &Bench<'_>, cicc: &Step, source: &Preprocessed) -> Result<(Translated, Files)> {
+        let printed = bench.run(cicc)?.success().map_err(refusal::of_front_end)?;
+        let product =
+            |flag: &&str| Some(bench.read(cicc.value(flag)?).map(|bytes| ((*flag).to_owned(), Blob::new(bytes))));
+        let files = PRODUCTS.iter().filter_map(product).collect::<Result<Vec<_>>>()?;
+        if !files.first().is_some_and(|(_, blob)| ptx::is_ptx(&blob.bytes)) {
+            return Err(Error::new(
+                "cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole",
+            ));
+        }
+        let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
+        let locations = kernel_locations(&listing.unwrap_or_default(), &source.files);
+        let ordinals = source.ordinals(&locations.values().collect::<Vec<_>>());
+        let translated = Translated {
+            files: files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect(),
+            ordinals: locations
+                .into_keys()
+                .zip(ordinals)
+                .filter_map(|(symbol, ordinal)| Some((symbol, ordinal?)))
+                .collect(),
+            warnings: source.detach(&printed),
+        };
+        Ok((translated, files))
+    }
+}

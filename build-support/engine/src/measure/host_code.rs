@@ -1,0 +1,101 @@
+//! Reads the launches in a unit's host code. Nothing that this compiles is shipped or run.
+
+use nvocc_core::error::Result;
+use nvocc_core::{error, text};
+
+use super::cicc::{Cicc, STUB};
+use super::job::{Job, Stop};
+use super::manifest::Manifest;
+use super::reads::Reads;
+use super::recipe::KEEP;
+use super::replay::{Bench, Blob};
+use super::translate::{Translation, Translator};
+use crate::parse::commands::Step;
+use crate::parse::preprocessed::each_line;
+use crate::sites::{self, Compiler, Found, HostCode};
+use crate::tools::slots::Turn;
+
+const NOT_WITH_MSVC: &str = "that needs GCC or clang as the host compiler";
+
+/// Compiles what cudafe++ and cicc left in such a way that launches show. `compile` runs a step on a source, and
+/// returns what the step wrote.
+pub fn find_launches(
+    steps: &[Step],
+    [split, stub]: [&[u8]; 2],
+    [input, output]: [&str; 2],
+    compile: impl FnOnce(&Step, &[u8]) -> Result<Vec<u8>>,
+) -> Result<Found> {
+    let (host, compiler) = sites::host_step(steps).zip(Compiler::of(steps)).ok_or_else(|| error!("{NOT_WITH_MSVC}"))?;
+    let probe = sites::probe_source(split, stub)?;
+    let step = Step { args: sites::compile_arguments(host, compiler, input, output), ..host.clone() };
+    Ok(sites::read(&compile(&step, &probe.source)?, &probe)?)
+}
+
+/// The line of a compiler's complaint that says most.
+pub fn reason(problem: &dyn ToString) -> String {
+    let text = problem.to_string();
+    let line = text.lines().skip(1).find(|line| line.contains("error")).or(text.lines().next());
+    text::shorten(line.unwrap_or_default().trim(), 300)
+}
+
+impl Job<'_> {
+    /// With what the host code read. A failure here never hides the figures.
+    pub fn host_code(&self, translation: &Translation, turn: &mut Turn<'_>) -> (HostCode, Reads) {
+        if !translation.reads.may_launch {
+            return (Ok(Found::default()), Reads::default());
+        }
+        match self.stopping_at(Stop::Object).and_then(|job| job.read_host_code(self, translation, turn)) {
+            Ok(Manifest { reads, result }) => (result, reads),
+            Err(problem) => (Err(reason(&problem)), Reads::default()),
+        }
+    }
+
+    fn read_host_code(
+        &self,
+        device: &Job<'_>,
+        translation: &Translation,
+        turn: &mut Turn<'_>,
+    ) -> Result<Manifest<HostCode>> {
+        let steps = &self.recipe.steps;
+        Compiler::of(steps).ok_or_else(|| error!("{NOT_WITH_MSVC}"))?;
+        let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
+        let preprocessing = self.preprocessing_for(splitter)?;
+        let settings = self.recipe.host_tools.with("launches").with(self.module_id());
+        let settings =
+            [splitter].into_iter().chain(sites::host_step(steps)).fold(settings, |key, step| self.keyed(key, step));
+        let manifest = self.manifest_key(preprocessing, settings.and(device.translation_key()?));
+        if let Some(remembered) = self.recall(manifest) {
+            return Ok(remembered);
+        }
+
+        let mut files = translation.files.clone();
+        if files.is_empty() {
+            files = Cicc.translate(device, true, turn)?.files;
+        }
+        let (_, stub) = files.iter().find(|(flag, _)| flag == STUB).ok_or_else(|| self.unknown_steps())?;
+        turn.wait(stub.bytes.len() as u64);
+        let bench = self.bench()?;
+        let run = self.preprocess(&bench, preprocessing)?;
+        let key = settings.with(&run.text).and(stub.key);
+        let result = match self.session.cache.get::<Found>(key) {
+            Some(found) => found,
+            None => {
+                let found = self.probe(&bench, splitter, stub)?;
+                self.session.cache.put(key, &found);
+                found
+            }
+        };
+        Ok(self.remember(manifest, preprocessing, &run, &each_line(&run.text, |_, _, _, _| {}), Ok(result)))
+    }
+
+    fn probe(&self, bench: &Bench<'_>, splitter: &Step, stub: &Blob) -> Result<Found> {
+        bench.run(splitter)?.success()?;
+        let split = bench.read(splitter.value("--gen_c_file_name").unwrap_or_default())?;
+        let [input, output] = ["probe.cpp", "probe.s"].map(|name| format!("{KEEP}/{name}"));
+        find_launches(&self.recipe.steps, [&split, &stub.bytes], [&input, &output], |step, source| {
+            bench.write(&input, source)?;
+            bench.run(step)?.success()?;
+            bench.read(&output)
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! One unit on one architecture, and its steps in the recipe.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use nvocc_core::config::Output;
+use nvocc_core::error::{Error, Result};
+use nvocc_core::kernel::{Figures, Location, Measurement, Origin};
+use nvocc_core::model::Arch;
+use nvocc_core::{error, text};
+
+use super::recipe::{KEEP, Recipe, SOURCE};
+use super::translate::Translation;
+use super::{Request, Session};
+use crate::files;
+use crate::parse::commands::{Step, Tool};
+use crate::plan::{Flags, Linkage, Plan, Unit};
+
+/// One unit on one architecture.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub session: &'a Session,
+    pub request: Request<'a>,
+    pub unit: &'a Unit,
+    pub arch: Arch,
+    pub flags: &'a Flags,
+    pub recipe: Arc<Recipe>,
+}
+
+/// How far nvcc is asked to go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Cubin,
+    Fatbin,
+    Object,
+}
+
+/// `codes` are of `arch`, made from PTX for `ptx`.
+pub fn gencode(ptx: Arch, arch: Arch, codes: &[&str]) -> String {
+    let code = |kind: &&str| format!("{kind}_{}", if *kind == "sm" { arch } else { ptx }.code());
+    format!("-gencode=arch=compute_{},code=[{}]", ptx.code(), text::join(codes.iter().map(code), ","))
+}
+
+fn recipe(
+    session: &Session,
+    plan: &Plan,
+    unit: &Unit,
+    (arch, flags): (Arch, &Flags),
+    stop: Stop,
+) -> Result<Arc<Recipe>> {
+    let mode = match stop {
+        Stop::Cubin => "-cubin",
+        Stop::Fatbin => "-fatbin",
+        Stop::Object => "-c",
+    };
+    let mut args = vec![mode.to_owned(), SOURCE.to_owned()];
+    let is_alone = stop == Stop::Cubin;
+    // Code can see the list of architectures, so ask for the same list as the shipped image has.
+    for (own, own_flags) in unit.builds.iter().filter(|(own, _)| !is_alone || *own == arch) {
+        let codes: &[&str] = match plan.linkage {
+            Linkage::LinkTimeOptimized => &["compute", "lto"],
+            _ if !is_alone && unit.ships_ptx_for(*own) => &["sm", "compute"],
+            _ => &["sm"],
+        };
+        args.push(gencode(own_flags.ptx_arch.unwrap_or(*own), *own, codes));
+    }
+    args.extend((plan.linkage != Linkage::WholeProgram).then(|| "-rdc=true".to_owned()));
+    args.extend((0..flags.includes.len()).map(|index| format!("-INVOCC_INCLUDE_{index}_")));
+    args.extend((0..flags.defines.len()).map(|index| format!("-DNVOCC_DEFINE_{index}_")));
+    session.recipe(flags.dir.as_ref().unwrap_or(&plan.root), args, &flags.for_nvcc())
+}
+
+impl<'a> Job<'a> {
+    pub fn new(session: &'a Session, request: Request<'a>, unit: &'a Unit, build: usize) -> Result<Self> {
+        let (plan, (arch, flags)) = (request.plan, &unit.builds[build]);
+        let stop = match plan.output {
+            Output::StaticLib => Stop::Object,
+            Output::Ptx | Output::Cubin if plan.linkage == Linkage::WholeProgram => Stop::Cubin,
+            _ => Stop::Fatbin,
+        };
+        Ok(Self {
+            session,
+            request,
+            unit,
+            arch: *arch,
+            flags,
+            recipe: recipe(session, plan, unit, (*arch, flags), stop)?,
+        })
+    }
+
+    pub fn stopping_at(&self, stop: Stop) -> Result<Self> {
+        Ok(Self {
+            recipe: recipe(self.session, self.plan(), self.unit, (self.arch, self.flags), stop)?,
+            ..self.clone()
+        })
+    }
+
+    pub fn plan(&self) -> &'a Plan {
+        self.request.plan
+    }
+
+    /// Where its compilers run.
+    pub fn dir(&self) -> &'a Path {
+        self.flags.dir.as_ref().unwrap_or(&self.plan().root)
+    }
+
+    /// The unit as the compiler is given it.
+    pub fn source_argument(&self) -> String {
+        if self.unit.embedded.is_some() {
+            return format!("{KEEP}/{SOURCE}");
+        }
+        let source = files::relative(&self.plan().root.join(&self.unit.source), self.dir());
+        if source.starts_with(['-', '@']) { format!("./{source}") } else { source }
+    }
+
+    /// The name in the report of a file that the compile named.
+    pub fn name(&self, file: &str) -> String {
+        files::relative(&self.dir().join(file), &self.plan().root)
+    }
+
+    /// The step that runs `tool` for this job's architecture.
+    pub fn step(&self, tool: Tool) -> Result<&Step> {
+        let arch = self.flags.ptx_arch.filter(|_| tool == Tool::FrontEnd).unwrap_or(self.arch);
+        let is_mine = |step: &&Step| step.tool() == tool && step.arch() == Some(arch) && step.output().is_some();
+        self.recipe.steps.iter().find(is_mine).ok_or_else(|| self.unknown_steps())
+    }
+
+    /// The preprocessing whose output `reader` takes.
+    pub fn preprocessing_for(&self, reader: &Step) -> Result<&Step> {
+        let feeds = |step: &&Step| step.tool() == Tool::Preprocessor && reader.reads_output_of(step);
+        self.recipe.steps.iter().find(feeds).ok_or_else(|| self.unknown_steps())
+    }
+
+    pub fn unknown_steps(&self) -> Error {
+        let steps = text::join(self.recipe.steps.iter().map(Step::name), ", ");
+        error!(
+            "`{} --dryrun` lists steps for {} that are not those of CUDA 12 or 13 ({steps}); \
+             check the flags, and that NVCC names NVIDIA's nvcc",
+            self.session.toolkit.nvcc.display(),
+            self.arch
+        )
+    }
+
+    /// Says where the kernels of this job live, and how they were built.
+    pub fn place(&self, kernels: &[Figures], translation: &Translation) -> Vec<Measurement> {
+        let plan = self.plan();
+        let origin = Origin { settings: plan.settings(self.flags), product: self.unit.product.clone() };
+        let place = |figures: &Figures| {
+            let at = translation.locations.get(&figures.symbol);
+            let start = self
+                .unit
+                .embedded
+                .as_ref()
+                .map(|string| Location { file: self.unit.source.clone(), line: string.line });
+            let definition = at.map(|at| Location { file: self.name(&at.file), line: at.line }).or(start);
+            let figures =
+                Figures { arch: Some(self.arch), toolkit: Some(self.recipe.version.clone()), ..figures.clone() };
+            Measurement {
+                definition,
+                origin: origin.clone(),
+                ..Measurement::new(figures, plan.package.as_deref(), &self.unit.source)
+            }
+        };
+        kernels.iter().map(place).collect()
+    }
+}

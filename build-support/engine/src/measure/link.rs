@@ -1,0 +1,203 @@
+//! The device link, after which relocatable code has its real figures.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use nvocc_core::config::Output;
+use nvocc_core::error::{Error, Result};
+use nvocc_core::kernel::Measurement;
+use nvocc_core::model::Arch;
+use nvocc_core::{bail, error};
+
+use super::figures::{self, LinkInput};
+use super::job::{Job, gencode};
+use super::recipe::{KEEP, OUTPUT};
+use super::replay::{Bench, Blob};
+use super::{Artifact, Builds, Compiled, Keep, Kind, Measured, refusal};
+use crate::files;
+use crate::parse::commands::{Step, Tool};
+use crate::parse::log::{self, Log};
+use crate::parse::ptx;
+use crate::plan::Linkage;
+use crate::tools::parallel_map;
+
+const INPUTS: &str = "nvocc_inputs.o";
+const REGISTRATIONS: &str = "--register-link-binaries";
+
+struct Linked<'a> {
+    /// With the recipe of the link.
+    job: Job<'a>,
+    step: Step,
+    cubin: Blob,
+    /// The C file that lists the linked objects, where objects were linked.
+    registrations: Option<Blob>,
+    /// Those of each member, by its position among the units.
+    kernels: Vec<(usize, Vec<Measurement>)>,
+    warnings: String,
+}
+
+/// Returns each unit's kernels. `packed` holds each unit's fatbin or object.
+pub fn link(units: &[Builds<'_>], packed: &[Artifact], measured: &mut Measured) -> Vec<Vec<Measurement>> {
+    let mut kernels = vec![Vec::new(); units.len()];
+    let Some((first, _)) = units.iter().flatten().next() else { return kernels };
+    let archs: BTreeSet<Arch> = units.iter().flatten().map(|(job, _)| job.arch).collect();
+    let archs = Vec::from_iter(archs);
+    let outcomes = parallel_map(&archs, archs.len(), |arch| {
+        let (mut positions, mut members) = (Vec::new(), Vec::new());
+        for (position, (builds, packed)) in units.iter().zip(packed).enumerate() {
+            if let Some(build) = builds.iter().find(|(job, _)| job.arch == *arch) {
+                positions.push(position);
+                members.push((build, packed));
+            }
+        }
+        link_one(&members, &positions, &archs)
+    });
+    let mut links = Vec::new();
+    for (arch, outcome) in archs.iter().zip(outcomes) {
+        match outcome {
+            Ok(mut linked) => {
+                measured.warn(&linked.warnings);
+                linked.kernels.drain(..).for_each(|(position, own)| kernels[position].extend(own));
+                measured.artifacts.push(Artifact {
+                    unit: None,
+                    arch: Some(*arch),
+                    kind: Kind::Cubin,
+                    blob: linked.cubin.clone(),
+                });
+                links.push(linked);
+            }
+            Err(error) => measured.survey.fail(None, Some(*arch), error),
+        }
+    }
+    if first.request.keep == Keep::Output && first.plan().output != Output::Cubin && links.len() == archs.len() {
+        match pack(&links) {
+            Ok(artifact) => measured.artifacts.push(artifact),
+            Err(error) => measured.survey.fail(None, None, error),
+        }
+    }
+    kernels
+}
+
+fn link_one<'a>(
+    members: &[(&(Job<'a>, Compiled), &Artifact)],
+    positions: &[usize],
+    archs: &[Arch],
+) -> Result<Linked<'a>> {
+    let ((first, _), sample) = members[0];
+    let (objects, optimized) = (sample.kind == Kind::Object, first.plan().linkage == Linkage::LinkTimeOptimized);
+    let mut args = vec!["-dlink".to_owned(), INPUTS.to_owned()];
+    args.extend(
+        [(!objects).then_some("-fatbin"), optimized.then_some("-dlto")].into_iter().flatten().map(str::to_owned),
+    );
+    args.extend(archs.iter().map(|arch| gencode(*arch, *arch, &["sm"])));
+    let flags = first.plan().link_flags.as_ref().unwrap_or(first.flags);
+    let job = Job { recipe: first.session.recipe(first.dir(), args, flags)?, ..first.clone() };
+
+    let extension = if objects { "o" } else { "fatbin" };
+    let named = |(index, (_, packed)): (usize, &(_, &Artifact))| {
+        (format!("{KEEP}/input{index}.{extension}"), packed.blob.clone())
+    };
+    let inputs: Vec<(String, Blob)> = members.iter().enumerate().map(named).collect();
+    let mut step = job.step(Tool::Linker)?.clone();
+    let expand = |arg: &String| match arg.as_str() {
+        INPUTS => inputs.iter().map(|(name, _)| name.clone()).collect(),
+        _ if arg.starts_with("-nvvmpath") && lacks_lib64(&job) => vec![format!("-nvvmpath={KEEP}/nvvm")],
+        _ => vec![arg.clone()],
+    };
+    step.args = step.args.iter().flat_map(expand).collect();
+    step.args.extend(first.recipe.library_dirs().iter().map(|dir| format!("-L{}", dir.display())));
+    step.args.extend(optimized.then(|| "-Xptxas=-v".to_owned()));
+    let outputs: Vec<&str> = step.output().into_iter().chain(step.value(REGISTRATIONS)).collect();
+    let (mut made, printed) = job
+        .make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench))
+        .map_err(|error| {
+            members.iter().zip(&inputs).fold(error, |error, (((member, _), _), (name, _))| {
+                Error::new(error.to_string().replace(&name[KEEP.len() + 1..], &member.unit.source))
+            })
+        })
+        .map_err(|error| refusal::of_link(error, members.iter().map(|(build, _)| *build)))?;
+
+    let cubin = made.remove(0);
+    let parse = |compiled: &Compiled| {
+        ptx::parse(&compiled.translation.ptx().ok_or_else(|| error!("cicc wrote no PTX"))?.bytes).map_err(Error::new)
+    };
+    let modules = members.iter().map(|((_, compiled), _)| parse(compiled)).collect::<Result<Vec<_>>>()?;
+    let assembled = members.iter().map(|((_, compiled), _)| compiled.assembled.as_ref());
+    let link_inputs: Vec<LinkInput<'_>> = (modules.iter().zip(assembled))
+        .map(|(ptx, assembled)| LinkInput {
+            ptx,
+            kernels: assembled.map_or(&[], |found| &found.kernels),
+            functions: assembled.map(|found| &found.functions),
+        })
+        .collect();
+    let by_member = figures::of_link(&Log::parse(&printed), &cubin.bytes, &link_inputs).map_err(Error::new)?;
+    let mut kernels = Vec::new();
+    for ((((member, compiled), _), module), linked) in members.iter().zip(&modules).zip(by_member) {
+        if !objects && linked.len() < module.entries.len() {
+            bail!(
+                "nvlink left out {} of the kernels in {}, so they cannot be measured",
+                module.entries.len() - linked.len(),
+                member.unit.source
+            );
+        }
+        kernels.push((positions[kernels.len()], member.place(&linked, &compiled.translation)));
+    }
+    Ok(Linked { job, step, cubin, registrations: made.pop(), kernels, warnings: log::without_figures(&printed) })
+}
+
+/// Adds a marker for each library that the link may read, so that a changed one is linked again.
+fn with_libraries(job: &Job<'_>, step: &Step, inputs: &[(String, Blob)]) -> Vec<(String, Blob)> {
+    let after = |flag: &'static str| step.args.iter().filter_map(move |arg| arg.strip_prefix(flag));
+    let named = after("-L").flat_map(|dir| after("-l").map(move |name| Path::new(dir).join(format!("lib{name}.a"))));
+    let given = step.args.iter().filter(|arg| arg.ends_with(".a")).map(Into::into);
+    let stamps: String = named.chain(given).map(|path| files::stamp(&job.dir().join(path))).collect();
+    inputs.iter().cloned().chain([("libraries".to_owned(), Blob::new(stamps.into_bytes()))]).collect()
+}
+
+/// NVIDIA's wheels keep libnvvm where their own nvlink does not look.
+fn lacks_lib64(job: &Job<'_>) -> bool {
+    cfg!(unix) && !job.recipe.top().join("nvvm/lib64/libnvvm.so").exists() && libnvvm(job).is_some()
+}
+
+fn libnvvm(job: &Job<'_>) -> Option<std::path::PathBuf> {
+    let is_libnvvm = |path: &std::path::PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libnvvm.so"))
+    };
+    ["lib", "nvvm/lib64"].into_iter().flat_map(|dir| files::children(&job.recipe.top().join(dir))).find(is_libnvvm)
+}
+
+fn prepare(job: &Job<'_>, bench: &Bench<'_>) -> Result<()> {
+    let Some(library) = libnvvm(job).filter(|_| lacks_lib64(job)) else { return Ok(()) };
+    files::create_dir(&bench.path("nvvm/lib64"))?;
+    files::link(&library, &bench.path("nvvm/lib64/libnvvm.so"))?;
+    files::link(&job.recipe.top().join("nvvm/libdevice"), &bench.path("nvvm/libdevice"))
+}
+
+/// One fatbin of the linked cubins, or the object that registers them with the runtime.
+fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
+    let last = links.last().ok_or_else(|| error!("nothing was linked"))?;
+    let mut inputs: Vec<(String, Blob)> =
+        links.iter().filter_map(|link| Some((link.step.output()?.to_owned(), link.cubin.clone()))).collect();
+    let registrations = last.step.value(REGISTRATIONS);
+    if let Some(name) = registrations {
+        inputs.push((name.to_owned(), Blob::new(registration_list(links))));
+    }
+    let steps: Vec<&Step> = last.job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
+    let blob = last.job.make(&steps, &inputs, &[OUTPUT], |_| Ok(()))?.0.remove(0);
+    Ok(Artifact {
+        unit: None,
+        arch: None,
+        kind: if registrations.is_some() { Kind::Object } else { Kind::Fatbin },
+        blob,
+    })
+}
+
+/// Every object that any architecture linked.
+fn registration_list(links: &[Linked<'_>]) -> Vec<u8> {
+    let lists: Vec<_> =
+        links.iter().flat_map(|link| &link.registrations).map(|list| String::from_utf8_lossy(&list.bytes)).collect();
+    let lines = BTreeSet::from_iter(
+        lists.iter().flat_map(|list| list.lines()).filter(|line| line.starts_with("DEFINE_REGISTER_FUNC")),
+    );
+    format!("#define NUM_PRELINKED_OBJECTS {}\n{}\n", lines.len(), nvocc_core::text::join(&lines, "\n")).into_bytes()
+}

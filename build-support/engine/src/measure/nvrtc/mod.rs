@@ -1,0 +1,294 @@
+//! From source to PTX with NVRTC, as a program does while it runs.
+
+mod headers;
+mod library;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use nvocc_core::error::{Error, Result};
+use nvocc_core::kernel::Location;
+use nvocc_core::key::Key;
+use nvocc_core::names::Name;
+use nvocc_core::{bail, text};
+use serde::{Deserialize, Serialize};
+
+use self::headers::{Headers, Places};
+use self::library::{Compiled, Program};
+use super::job::Job;
+use super::manifest::Manifest;
+use super::recipe::head_and_tail;
+use super::translate::{Translation, Translator};
+use super::trial::Trial;
+use super::{Blob, Reads, Search};
+use crate::files;
+use crate::nvcc::{Argument, CommandLine, Role};
+use crate::parse::commands::Tool;
+use crate::parse::{includes, ptx};
+use crate::plan::{Linkage, kernel_text};
+use crate::tools::slots::Turn;
+
+pub use library::Library;
+
+/// They are for the steps around it.
+const NOT_FOR_NVRTC: [&str; 3] = ["Xptxas", "ccbin", "Xcompiler"];
+
+pub struct Nvrtc;
+
+#[derive(Serialize, Deserialize)]
+struct Translated {
+    ptx: Key,
+    locations: BTreeMap<String, Location>,
+    warnings: String,
+}
+
+impl Translator for Nvrtc {
+    fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation> {
+        let call = Call::of(job)?;
+        let key = call.key();
+        let remembered = job.recall::<Translated>(key).and_then(|found| {
+            let ptx = if with_files { Some(Blob::load(&job.session.cache, found.result.ptx)?) } else { None };
+            Some((ptx, found))
+        });
+        let (ptx, Manifest { reads, result }) = match remembered {
+            Some(found) => found,
+            None => {
+                turn.wait(u64::MAX);
+                let (ptx, manifest) = call.translate_anew()?;
+                (Some(ptx), job.keep_manifest(key, manifest))
+            }
+        };
+        Ok(Translation {
+            ptx_key: result.ptx,
+            files: ptx.into_iter().map(|ptx| ("-o".to_owned(), ptx)).collect(),
+            locations: result.locations,
+            warnings: result.warnings,
+            reads,
+        })
+    }
+}
+
+/// What NVRTC is told of one job.
+struct Call<'a> {
+    job: &'a Job<'a>,
+    library: Library,
+    /// All but those that name a path.
+    options: Vec<String>,
+    /// From the job's folder, as are the others.
+    include_dirs: Vec<String>,
+    forced_headers: Vec<String>,
+    /// NVRTC searches none unasked, so programs pass these.
+    toolkit_dirs: Vec<&'a str>,
+    /// The source's name in messages.
+    file: String,
+}
+
+impl<'a> Call<'a> {
+    fn of(job: &'a Job<'a>) -> Result<Self> {
+        let (flags, preprocessing) = (job.flags, job.preprocessing_for(job.step(Tool::FrontEnd)?)?);
+        let mut call = Self {
+            job,
+            library: Library::find(&job.session.toolkit, Some(&job.recipe.top()), &job.recipe.version)?,
+            options: vec![format!("--gpu-architecture=compute_{}", flags.ptx_arch.unwrap_or(job.arch).code())],
+            include_dirs: flags.includes.clone(),
+            forced_headers: Vec::new(),
+            toolkit_dirs: includes::from_arguments(&preprocessing.args).dirs,
+            file: files::relative(&job.plan().root.join(&job.unit.source), job.dir()),
+        };
+        call.toolkit_dirs.retain(|dir| Path::new(dir).is_absolute());
+        call.options.extend((job.plan().linkage != Linkage::WholeProgram).then(|| "-rdc=true".to_owned()));
+        call.options.extend(flags.defines.iter().map(|define| format!("-D{define}")));
+        for argument in CommandLine::parse(&flags.nvcc).0 {
+            call.add(argument);
+        }
+        for relocation in &job.plan().relocations {
+            for path in call.include_dirs.iter_mut().chain(&mut call.forced_headers) {
+                *path = relocation.apply(path, job.dir()).unwrap_or(path.clone());
+            }
+        }
+        Ok(call)
+    }
+
+    fn add(&mut self, argument: Argument) {
+        match (argument.name, argument.value.clone()) {
+            ("I", Some(dir)) => self.include_dirs.push(dir),
+            ("include", Some(header)) => self.forced_headers.push(header),
+            (name, _) if NOT_FOR_NVRTC.contains(&name) => {}
+            // NVRTC wants an option and its value in one word.
+            (_, Some(value)) if argument.role != Role::Input => self.options.extend(argument.with_value(value).words),
+            _ => self.options.extend(argument.words),
+        }
+    }
+
+    fn has_line_info(&self) -> bool {
+        CommandLine::parse(&self.options).0.iter().any(|argument| matches!(argument.name, "G" | "lineinfo"))
+    }
+
+    fn key(&self) -> Key {
+        let job = self.job;
+        // Line information holds absolute paths.
+        let folder = if self.has_line_info() { files::portable(job.dir()) } else { String::new() };
+        let edit = job.trial().map(Trial::edit_key);
+        let lists = [&self.options, &self.include_dirs, &self.forced_headers, &job.flags.name_expressions];
+        let settings = format!("{lists:?} {:?} {edit:?} {folder} {}", self.toolkit_dirs, self.file);
+        job.recipe
+            .device_tools
+            .with("nvrtc")
+            .with(head_and_tail(&self.library.path))
+            .with(settings)
+            .and(job.source_key())
+    }
+
+    /// A string has no file, and its includes start from the job's folder.
+    fn source_path(&self) -> PathBuf {
+        let file = Path::new(&self.file);
+        if self.job.unit.embedded.is_some() { file.file_name().unwrap_or_default().into() } else { file.to_owned() }
+    }
+
+    fn translate_anew(&self) -> Result<(Blob, Manifest<Translated>)> {
+        let (job, started) = (self.job, self.job.start_reading());
+        let text = match &job.unit.embedded {
+            Some(string) => string.text.clone(),
+            None => files::read_text(&job.dir().join(&self.file), files::MAX_DATA_BYTES)?,
+        };
+        let own: Vec<&str> = self.include_dirs.iter().map(String::as_str).collect();
+        let forced: Vec<&str> = self.forced_headers.iter().map(String::as_str).collect();
+        let places = Places { dir: job.dir(), own: &own, toolkit: &self.toolkit_dirs };
+        let headers = headers::follow(&text, self.source_path().parent().unwrap_or(Path::new("")), &forced, &places);
+
+        let source = match job.trial().filter(|trial| trial.bounds.is_some()) {
+            Some(trial) => self.with_trial(&text, trial)?,
+            None => kernel_text::named(&text, &self.file),
+        };
+        let Compiled { ptx, log } = self.compile(&source, false)?;
+        if !ptx::is_ptx(&ptx) {
+            bail!("NVRTC made no PTX; remove the flags that ask it for something else");
+        }
+        if let Some(trial) = job.trial() {
+            check_bounds(&ptx, trial)?;
+        }
+        let locations = self.locate(&ptx, &text, &source, &headers)?;
+        let warnings = text::join([log.trim_end().to_owned()].into_iter().chain(self.mixed_releases(&ptx)), "\n");
+        let ptx = Blob::new(ptx);
+        let result = Translated { ptx: ptx.save(&job.session.cache), locations, warnings: warnings.trim().to_owned() };
+        Ok((ptx, Manifest { reads: self.reads(headers, started), result }))
+    }
+
+    fn with_trial(&self, text: &str, trial: &Trial) -> Result<String> {
+        if self.job.name(&self.file) != trial.file {
+            bail!("with NVRTC, only a kernel in the source itself can be tuned, and this one is in {}", trial.file);
+        }
+        // Emptying the other kernels could drop a directive.
+        let trial = Trial { isolate: false, ..trial.clone() };
+        let spelled = kernel_text::spelled_out(text, &self.file);
+        Ok(text::decode(&trial.rewrite(spelled.as_bytes(), &|file| self.job.name(file))?))
+    }
+
+    fn compile(&self, source: &str, adds_line_info: bool) -> Result<Compiled> {
+        // NVRTC shares this process's working folder, so every path is absolute.
+        let dir = self.job.dir();
+        let dirs = self.include_dirs.iter().map(String::as_str).chain(self.toolkit_dirs.iter().copied());
+        let mut options = self.options.clone();
+        options.extend(dirs.map(|include| format!("--include-path={}", files::portable(&dir.join(include)))));
+        for header in &self.forced_headers {
+            let path = dir.join(header);
+            options.push(format!(
+                "--pre-include={}",
+                if path.is_file() { files::portable(&path) } else { header.clone() }
+            ));
+        }
+        options.extend(adds_line_info.then(|| "-lineinfo".to_owned()));
+        let source = if adds_line_info || self.has_line_info() {
+            kernel_text::renamed(source, &self.file, &files::portable(&dir.join(&self.file)))
+        } else {
+            source.to_owned()
+        };
+        let program = Program {
+            source,
+            path: files::portable(&dir.join(self.source_path())),
+            options,
+            name_expressions: self.job.flags.name_expressions.clone(),
+        };
+        let shorten = |message: &str| message.replace(&format!("{}/", files::portable(dir)), "");
+        match self.library.compile(program, self.job.session.timeout) {
+            Ok(compiled) => Ok(Compiled { log: shorten(&compiled.log), ..compiled }),
+            Err(problem) => Err(Error::new(shorten(&problem.to_string()) + advice(&problem.to_string()))),
+        }
+    }
+
+    /// From the text where that leaves no doubt, and else from a second compile: -lineinfo must not touch the first.
+    fn locate(&self, ptx: &[u8], text: &str, source: &str, headers: &Headers) -> Result<BTreeMap<String, Location>> {
+        let mut written: HashMap<String, Vec<Location>> = HashMap::new();
+        let own = headers.own.iter().map(|(file, text)| (file, text.as_str()));
+        for kernel in own.chain([(&self.file, text)]).flat_map(|(file, text)| kernel_text::definitions(text, file)) {
+            written.entry(kernel.identifier).or_default().push(kernel.location);
+        }
+        let (mut module, mut locations) = (ptx::parse(ptx)?, BTreeMap::new());
+        for entry in &module.entries {
+            if let Some([only]) = written.get(&Name::of(&entry.symbol).identifier()).map(Vec::as_slice) {
+                locations.insert(entry.symbol.clone(), only.clone());
+            }
+        }
+        if locations.len() < module.entries.len() && !self.has_line_info() {
+            module = ptx::parse(&self.compile(source, true)?.ptx)?;
+        }
+        for entry in module.entries {
+            if let Some((index, line @ 1..)) = entry.location
+                && let Some(file) = module.files.get(&index)
+            {
+                let file = files::relative(&self.job.dir().join(file), self.job.dir());
+                locations.entry(entry.symbol).or_insert(Location { file, line });
+            }
+        }
+        Ok(locations)
+    }
+
+    fn reads(&self, headers: Headers, started: i128) -> Reads {
+        let dirs = self.include_dirs.iter().map(String::as_str).chain(self.toolkit_dirs.iter().copied());
+        let mut arguments: Vec<String> = dirs.map(|dir| format!("-I{dir}")).collect();
+        arguments.extend(self.forced_headers.iter().map(|header| format!("-include{header}")));
+        let search = Search {
+            dir: self.job.dir(),
+            arguments: &arguments,
+            built_in_dirs: Some(&[]),
+            toolkit: &self.job.recipe.top(),
+            started,
+        };
+        let named: Vec<String> = [self.file.clone()].into_iter().chain(headers.files).collect();
+        let reads = Reads::of(&named, &search, &self.job.session.seen);
+        Reads { is_partial: reads.is_partial || headers.is_partial, may_launch: false, ..reads }
+    }
+
+    fn mixed_releases(&self, ptx: &[u8]) -> Option<String> {
+        let head = String::from_utf8_lossy(&ptx[..ptx.len().min(400)]).into_owned();
+        let (release, ptxas) = (head.split_once(", release ")?.1.split_once(',')?.0, &self.job.recipe.version);
+        let is_mixed = !ptxas.starts_with(&format!("{release}."));
+        is_mixed.then(|| format!("warning: the PTX comes from NVRTC {release}, and its figures from ptxas {ptxas}"))
+    }
+}
+
+/// Bounds that a macro spells are out of the rewrite's sight, and could win over the trial's.
+fn check_bounds(ptx: &[u8], trial: &Trial) -> Result<()> {
+    let Some((threads, blocks)) = trial.bounds else { return Ok(()) };
+    let has_them = |entry: &ptx::Entry| {
+        let bounds = entry.bounds.unwrap_or_default();
+        (bounds.max_threads, bounds.min_blocks) == (Some(threads), Some(blocks))
+            && Name::of(&entry.symbol).identifier() == trial.identifier
+    };
+    if !ptx::parse(ptx)?.entries.iter().any(has_them) {
+        bail!("`{}` keeps the launch bounds that a macro gives it; remove them while you tune it", trial.identifier);
+    }
+    Ok(())
+}
+
+fn advice(problem: &str) -> &'static str {
+    if problem.contains("unrecognized option") {
+        "\nNVRTC takes fewer flags than nvcc. Give its sources a [[target]] with `flags` of their own."
+    } else if problem.contains("invalid value for --gpu-architecture") {
+        "\nThis NVRTC does not build for that architecture; change `archs`, or use another toolkit."
+    } else if problem.contains("__nv_name_map") {
+        "\nCheck `name-expressions` in the config."
+    } else {
+        ""
+    }
+}

@@ -1,0 +1,167 @@
+//! Puts the compiled units of one plan together.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use nvocc_core::config::Output;
+use nvocc_core::kernel::Measurement;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::Survey;
+
+use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, link, package};
+use crate::plan::{Linkage, Plan};
+use crate::tools::parallel_map;
+use crate::{files, sites};
+
+/// The outcome of one plan.
+#[derive(Debug, Default)]
+pub struct Measured {
+    pub survey: Survey,
+    /// The compilers' warnings, as they printed them.
+    pub warnings: Vec<String>,
+    /// Of each run of the preprocessor, with the folder that it ran in.
+    pub reads: Vec<(PathBuf, Reads)>,
+    pub options_files: Vec<PathBuf>,
+    pub artifacts: Vec<Artifact>,
+    /// Where the toolkit keeps its libraries.
+    pub library_dirs: Vec<PathBuf>,
+    /// Where the toolkit and the host compiler keep their headers.
+    pub system_dirs: Vec<PathBuf>,
+}
+
+impl Measured {
+    pub(super) fn of(plan: &Plan) -> Self {
+        Self { survey: Survey::of(plan.package.as_deref()), ..Self::default() }
+    }
+
+    pub fn absorb(&mut self, other: Measured) {
+        self.survey.absorb(other.survey);
+        extend_unique(&mut self.warnings, other.warnings);
+        self.reads.extend(other.reads);
+        extend_unique(&mut self.options_files, other.options_files);
+        self.artifacts.extend(other.artifacts);
+        extend_unique(&mut self.library_dirs, other.library_dirs);
+        extend_unique(&mut self.system_dirs, other.system_dirs);
+    }
+
+    pub fn warn(&mut self, text: &str) {
+        extend_unique(&mut self.warnings, Some(text.trim_end().to_owned()).filter(|text| !text.is_empty()));
+    }
+
+    /// Every source and header that was read, and for which `wanted` holds of the name in the compile.
+    pub fn files_read(&self, wanted: impl Fn(&str) -> bool) -> BTreeSet<PathBuf> {
+        let mut read = BTreeSet::new();
+        for (dir, reads) in &self.reads {
+            let names = reads.files.iter().map(|(file, _)| file).filter(|file| wanted(file));
+            read.extend(names.map(|file| files::normalize(&dir.join(file))));
+        }
+        read
+    }
+
+    pub(super) fn finish(&mut self, session: &Session, request: Request<'_>, units: &[Builds<'_>]) {
+        let Request { plan, keep, .. } = request;
+        let is_whole_program = plan.linkage == Linkage::WholeProgram;
+        let mut kernels: Vec<Vec<Measurement>> =
+            units.iter().map(|builds| self.take_unit(builds, is_whole_program)).collect();
+
+        let packs =
+            !is_whole_program || keep == Keep::Output && matches!(plan.output, Output::Fatbin | Output::StaticLib);
+        if packs && self.survey.failures.is_empty() {
+            let packed = self.pack(session, units);
+            if !is_whole_program && self.survey.failures.is_empty() {
+                kernels = link::link(units, &packed, self);
+            }
+            self.artifacts
+                .extend(packed.into_iter().filter(|artifact| is_whole_program || artifact.kind == Kind::Object));
+        }
+        for (builds, kernels) in units.iter().zip(kernels) {
+            self.add_with_launches(builds, kernels);
+        }
+        let sources = self.files_read(|file| files::has_extension(file.as_ref(), "cu"));
+        plan.account(&sources, &mut self.survey);
+        for relocation in &plan.relocations {
+            self.survey.gap(self.files_read(|_| true).iter().find_map(|path| relocation.escape(path)));
+        }
+        if let [unit] = &plan.units[..]
+            && let Some(string) = &unit.embedded
+        {
+            string.excuse(unit, &mut self.survey);
+            // The flags may not be the program's, and it never shows its own compiler's warnings.
+            self.warnings.clear();
+        }
+    }
+
+    fn add_with_launches(&mut self, builds: &Builds<'_>, mut kernels: Vec<Measurement>) {
+        let Some((first, _)) = builds.first() else { return };
+        self.survey.gap(first.unit.idle_templates(&first.plan().root, &kernels));
+        for (job, compiled) in builds {
+            let Some((host_code, _)) = &compiled.host_code else { continue };
+            let (archs, known) = (job.archs_of_its_host_code(), self.survey.foreign_launches.len());
+            let is_own = |kernel: &mut Measurement| kernel.id.arch.is_none_or(|arch| archs.contains(&arch));
+            let is_whole = archs.len() == job.unit.builds.len();
+            let own = kernels.extract_if(.., |kernel| is_whole || is_own(kernel)).collect();
+            sites::add_launched(&mut self.survey, own, &job.unit.source, host_code, &|file| job.name(file));
+            if !is_whole {
+                self.survey.limit_foreign_launches(known, &archs);
+            }
+        }
+        self.survey.add(kernels);
+    }
+
+    /// Returns the unit's kernels, unless they wait for a link.
+    fn take_unit(&mut self, builds: &Builds<'_>, is_whole_program: bool) -> Vec<Measurement> {
+        let mut kernels = Vec::new();
+        for (job, compiled) in builds {
+            let (translation, recipe) = (&compiled.translation, &job.recipe);
+            let host_reads = compiled.host_code.iter().map(|(_, reads)| reads);
+            self.reads.extend(
+                [&translation.reads].into_iter().chain(host_reads).map(|reads| (job.dir().to_owned(), reads.clone())),
+            );
+            self.warn(&translation.warnings);
+            self.survey.note(job.note_on_dropped_options());
+            extend_unique(&mut self.options_files, recipe.options_files.iter().map(|file| file.path.clone()));
+            extend_unique(&mut self.library_dirs, recipe.library_dirs());
+            let built_in = recipe.built_in_dirs.iter().flatten().map(|dir| files::normalize(dir.as_ref()));
+            extend_unique(
+                &mut self.system_dirs,
+                built_in.chain(["include", "targets"].map(|dir| recipe.top().join(dir))),
+            );
+
+            let Some(assembled) = &compiled.assembled else { continue };
+            self.warn(&assembled.warnings);
+            if !is_whole_program {
+                continue;
+            }
+            kernels.extend(job.place(&assembled.kernels, translation));
+            for (kind, blob) in [(Kind::Ptx, translation.ptx()), (Kind::Cubin, assembled.cubin.as_ref())] {
+                if let Some(blob) = blob.filter(|_| job.request.keep != Keep::Nothing) {
+                    self.artifacts.push(Artifact {
+                        unit: Some(job.unit.source.clone()),
+                        arch: Some(job.arch),
+                        kind,
+                        blob: blob.clone(),
+                    });
+                }
+            }
+        }
+        kernels
+    }
+
+    fn pack(&mut self, session: &Session, units: &[Builds<'_>]) -> Vec<Artifact> {
+        let mut packed = Vec::new();
+        for (builds, outcome) in
+            units.iter().zip(parallel_map(units, session.threads(), |builds| package::pack(builds)))
+        {
+            let job = &builds[0].0;
+            match outcome {
+                Ok(unit) => {
+                    self.warn(&unit.warnings);
+                    self.reads.push((job.dir().to_owned(), unit.reads));
+                    packed.push(unit.artifact);
+                }
+                Err(problem) => self.survey.fail(Some(&job.unit.source), None, problem),
+            }
+        }
+        packed
+    }
+}

@@ -1,0 +1,96 @@
+//! Packs one unit's PTX and cubins into a fatbin, or with its host code into an object.
+
+use nvocc_core::config::Output;
+use nvocc_core::error;
+use nvocc_core::error::Result;
+use nvocc_core::key::Key;
+
+use super::job::Job;
+use super::reads::Reads;
+use super::recipe::OUTPUT;
+use super::replay::{Blob, Made, Products};
+use super::{Artifact, Compiled, Keep, Kind};
+use crate::parse::commands::{Step, Tool};
+use crate::parse::preprocessed::Preprocessed;
+
+pub struct Packed {
+    pub artifact: Artifact,
+    pub warnings: String,
+    /// Headers that only the host code reads are among them.
+    pub reads: Reads,
+}
+
+/// The flags of the highest architecture apply to what all of them share.
+pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
+    let (job, _) = builds.last().ok_or_else(|| error!("a unit has no architecture"))?;
+    let mut inputs = Vec::new();
+    for (build, compiled) in builds {
+        let cicc = build.step(Tool::FrontEnd)?;
+        inputs.extend(
+            compiled
+                .translation
+                .files
+                .iter()
+                .filter_map(|(flag, blob)| Some((cicc.value(flag)?.to_owned(), blob.clone()))),
+        );
+        if let Some(cubin) = compiled.assembled.as_ref().and_then(|assembled| assembled.cubin.clone()) {
+            inputs.extend(build.step(Tool::Assembler)?.output().map(|name| (name.to_owned(), cubin)));
+        }
+    }
+    let steps: Vec<&Step> = job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
+    let (kind, (mut made, warnings), read) =
+        if job.plan().output == Output::StaticLib && job.request.keep == Keep::Output {
+            let (made, read) = job.compile_host_code(&steps, &inputs)?;
+            (Kind::Object, made, read)
+        } else {
+            let fatbinary = steps.iter().find(|step| step.name() == "fatbinary").ok_or_else(|| job.unknown_steps())?;
+            (
+                Kind::Fatbin,
+                job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?,
+                Reads::default(),
+            )
+        };
+    Ok(Packed {
+        artifact: Artifact { unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) },
+        warnings,
+        reads: read,
+    })
+}
+
+impl Job<'_> {
+    fn compile_host_code(&self, steps: &[&Step], inputs: &[(String, Blob)]) -> Result<(Products, Reads)> {
+        let cache = &self.session.cache;
+        let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
+        let preprocessing = self.preprocessing_for(splitter)?;
+        let settings =
+            steps.iter().fold(self.recipe.host_tools.with(self.module_id()), |key, step| self.keyed(key, step));
+        let settings = inputs.iter().fold(settings, |key, (_, blob)| key.and(blob.key));
+        let manifest = self.manifest_key(preprocessing, settings);
+        let cached = |key: Key| cache.get::<Made>(key)?.load(cache);
+        if let Some(found) = self.recall::<Key>(manifest)
+            && let Some(made) = cached(found.result)
+        {
+            return Ok((made, found.reads));
+        }
+
+        let mut turn = self.session.slots.turn();
+        turn.wait(inputs.iter().map(|(_, blob)| blob.bytes.len() as u64).sum());
+        let bench = self.bench()?;
+        let run = self.preprocess(&bench, preprocessing)?;
+        let source =
+            Preprocessed::scan(&run.text, steps.iter().any(|step| step.args.iter().any(|arg| arg.starts_with("-g"))));
+        let by_code = settings.with(source.code_hash.to_le_bytes());
+        let by_text = settings.with(&run.text);
+        let (key, made) = match [by_code, by_text].into_iter().find_map(|key| Some((key, cached(key)?))) {
+            Some(found) => found,
+            None => {
+                let (object, printed) = bench.make(steps, inputs, &[OUTPUT])?;
+                // Warnings name lines, so they hold only for this very text.
+                let key = if printed.is_empty() { by_code } else { by_text };
+                cache.put(key, &Made::save(cache, &object, &printed));
+                (key, (object, printed))
+            }
+        };
+        Ok((made, self.remember(manifest, preprocessing, &run, &source.files, key).reads))
+    }
+}

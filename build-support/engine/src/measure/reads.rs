@@ -1,0 +1,188 @@
+//! All that a run of the preprocessor read and looked for, and whether any of it has changed since.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use nvocc_core::key::Key;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::text;
+use serde::{Deserialize, Serialize};
+
+use crate::parse::includes::{self, Includes};
+use crate::tools::Memo;
+use crate::{files, sites};
+
+/// Paths are as the preprocessor spelled them, from the folder that it ran in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reads {
+    /// Each with the hash of its content; `None` if it changed while it was being read.
+    pub files: Vec<(String, Option<Key>)>,
+    /// The other places where it may have looked for a header, and whether something was there.
+    pub probes: BTreeMap<String, bool>,
+    /// Paths that led through a link to a file that is known by its real name, with that name.
+    pub links: BTreeMap<String, String>,
+    /// A macro in the flags, or a file outside the toolkit, may hold a launch.
+    pub may_launch: bool,
+    /// The result can differ though none of this changes, as with `__TIME__` or a search that cannot be followed.
+    pub is_partial: bool,
+}
+
+/// One run of the preprocessor.
+pub struct Search<'a> {
+    pub dir: &'a Path,
+    pub arguments: &'a [String],
+    /// Where the host compiler looks unasked, if that is known.
+    pub built_in_dirs: Option<&'a [String]>,
+    pub toolkit: &'a Path,
+    /// Nanoseconds since 1970. A file that changed later may have been read in either state.
+    pub started: i128,
+}
+
+/// What this process has learned about files, shared by all its jobs.
+#[derive(Default)]
+pub struct Seen {
+    hashes: Memo<PathBuf, Option<Key>>,
+    exists: Memo<PathBuf, bool>,
+    /// By path and stamp.
+    scans: Memo<(PathBuf, String), Option<Arc<Scan>>>,
+}
+
+struct Scan {
+    hash: Key,
+    includes: Includes,
+    may_launch: bool,
+    /// It may read differently for the host and for the device.
+    tests_arch: bool,
+}
+
+impl Seen {
+    pub fn hash(&self, path: PathBuf) -> Option<Key> {
+        self.hashes.get(path.clone(), || files::read(&path, files::MAX_DATA_BYTES).ok().map(|bytes| Key::of(&bytes)))
+    }
+
+    fn exists(&self, path: PathBuf) -> bool {
+        self.exists.get(path.clone(), || path.exists())
+    }
+
+    fn scan(&self, path: &Path) -> Option<Arc<Scan>> {
+        self.scans.get((path.to_owned(), files::stamp(path)), || {
+            let bytes = files::read(path, files::MAX_DATA_BYTES).ok()?;
+            let (hash, includes) = (Key::of(&bytes), includes::scan(&bytes));
+            let (may_launch, tests_arch) = (sites::may_launch(&bytes), text::contains(&bytes, "__CUDA_ARCH__"));
+            Some(Arc::new(Scan { hash, includes, may_launch, tests_arch }))
+        })
+    }
+}
+
+fn unchanged_since(path: &Path, moment: i128) -> bool {
+    const SECOND: i128 = 1_000_000_000;
+    let Ok(changed) = std::fs::metadata(path).map(|found| files::changed_at(&found)) else { return false };
+    // Some file systems round times down to two seconds.
+    changed + if changed % SECOND == 0 { 2 * SECOND } else { 0 } < moment
+}
+
+/// Where a path really leads; relative if that is inside `dir`, so that another checkout can share the answer.
+fn real_name(dir: &Path, path: &Path) -> Option<String> {
+    let (real, dir) = (dir.join(path).canonicalize().ok()?, dir.canonicalize().ok()?);
+    Some(files::portable(real.strip_prefix(dir).unwrap_or(&real)))
+}
+
+impl Reads {
+    /// `named` are the files in the line markers of the preprocessor's output.
+    pub fn of(named: &[String], search: &Search<'_>, seen: &Seen) -> Self {
+        let read: Vec<&String> =
+            named.iter().filter(|name| !name.starts_with('<') && !name.ends_with('/') && !name.is_empty()).collect();
+        let given = includes::from_arguments(search.arguments);
+        let built_in = search.built_in_dirs.unwrap_or_default().iter().map(String::as_str);
+        let dirs: Vec<&Path> = given.dirs.iter().copied().chain(built_in).map(Path::new).collect();
+        // GCC reports a system header by its real path, whatever the folder was called.
+        let real_dirs: Vec<PathBuf> = dirs.iter().filter_map(|dir| search.dir.join(dir).canonicalize().ok()).collect();
+        let spelled_dirs = || dirs.iter().copied().chain(real_dirs.iter().map(PathBuf::as_path));
+        let toolkit = [Some(search.toolkit.to_owned()), search.toolkit.canonicalize().ok()];
+
+        let mut reads = Self { is_partial: given.is_opaque || search.built_in_dirs.is_none(), ..Self::default() };
+        let mut names = BTreeSet::from_iter(given.forced.iter().map(|name| (*name).to_owned()));
+        let mut candidates = BTreeSet::from_iter(given.forced.iter().map(PathBuf::from));
+        let (mut computing_dirs, mut maybe_for_the_host) = (Vec::new(), Vec::new());
+        reads.may_launch = search.arguments.iter().any(|argument| sites::may_launch(argument.as_bytes()));
+        for file in &read {
+            let path = search.dir.join(file);
+            let scan = seen.scan(&path);
+            let hash = scan.as_ref().map(|scan| scan.hash).filter(|_| unchanged_since(&path, search.started));
+            reads.files.push(((*file).clone(), hash));
+            let Some(scan) = scan else { continue };
+            let is_foreign =
+                spelled_dirs().any(|dir| dir.is_absolute() && !dir.starts_with(search.dir) && path.starts_with(dir));
+            reads.is_partial |= scan.includes.reads_clock || scan.includes.unwatchable && !is_foreign;
+            reads.may_launch |= scan.may_launch && !is_toolkit_header(&path, &toolkit);
+            let beside = Path::new(file).parent().unwrap_or(Path::new(""));
+            candidates.extend(scan.includes.quoted.iter().map(|name| beside.join(name)));
+            names.extend(scan.includes.quoted.iter().chain(&scan.includes.angled).cloned());
+            if scan.tests_arch && !is_toolkit_header(&path, &toolkit) {
+                for name in scan.includes.quoted.iter().chain(&scan.includes.angled) {
+                    maybe_for_the_host.push(beside.join(name));
+                    maybe_for_the_host.extend(given.dirs.iter().map(|dir| Path::new(dir).join(name)));
+                }
+            }
+            extend_unique(&mut computing_dirs, scan.includes.computed.then_some(beside));
+        }
+        if !computing_dirs.is_empty() {
+            // `#include MACRO` could have named any file that was read, from any folder.
+            for dir in spelled_dirs().chain(computing_dirs.iter().copied()) {
+                let spellings = read.iter().filter_map(|file| Path::new(file).strip_prefix(dir).ok());
+                names.extend(spellings.filter(|name| name.is_relative()).map(files::portable));
+            }
+        }
+        for dir in dirs.iter().chain(&computing_dirs) {
+            candidates.extend(names.iter().map(|name| dir.join(name)));
+        }
+        reads.probe(&candidates, search, seen);
+        // A header that the device's pass left out can hold the host's launches.
+        for header in maybe_for_the_host {
+            let is_unread = reads.probes.get(&files::portable(&header)) == Some(&true);
+            reads.may_launch |= is_unread && !is_toolkit_header(&search.dir.join(header), &toolkit);
+        }
+        reads
+    }
+
+    fn probe(&mut self, candidates: &BTreeSet<PathBuf>, search: &Search<'_>, seen: &Seen) {
+        let was_read = BTreeSet::from_iter(self.files.iter().map(|(file, _)| PathBuf::from(file)));
+        for candidate in candidates.difference(&was_read) {
+            let path = search.dir.join(candidate);
+            let exists = seen.exists(path.clone());
+            // One missing folder stands for all that would be inside it.
+            let missing = candidate.ancestors().take_while(|path| !seen.exists(search.dir.join(path))).last();
+            self.probes.insert(files::portable(missing.unwrap_or(candidate)), exists);
+            if !exists {
+                continue;
+            }
+            self.is_partial |= !unchanged_since(&path, search.started);
+            let is_alias =
+                path.canonicalize().is_ok_and(|real| real != files::normalize(&path) && was_read.contains(&real));
+            if let Some(real) = is_alias.then(|| real_name(search.dir, candidate)).flatten() {
+                self.links.insert(files::portable(candidate), real);
+            }
+        }
+    }
+
+    /// Whether [`Self::first_change`] finds every change.
+    pub fn is_complete(&self) -> bool {
+        !self.is_partial && self.files.iter().all(|(_, hash)| hash.is_some())
+    }
+
+    /// The first path that is no longer as it was.
+    pub fn first_change(&self, dir: &Path, seen: &Seen) -> Option<&str> {
+        let file = self.files.iter().find(|(path, hash)| hash.is_none() || seen.hash(dir.join(path)) != *hash);
+        let link = || self.links.iter().find(|(path, real)| real_name(dir, Path::new(path)).as_ref() != Some(real));
+        let probe = || self.probes.iter().find(|(path, existed)| seen.exists(dir.join(path)) != **existed);
+        file.map(|(path, _)| path).or_else(|| Some(link()?.0)).or_else(|| Some(probe()?.0)).map(String::as_str)
+    }
+}
+
+/// A toolkit in `/usr` or a conda environment shares its top folder with other things, so only its headers count.
+fn is_toolkit_header(path: &Path, toolkit: &[Option<PathBuf>]) -> bool {
+    let path = files::normalize(path);
+    let mut inside = toolkit.iter().flatten().filter_map(|top| path.strip_prefix(top).ok()?.components().next());
+    inside.any(|first| ["include", "targets"].map(|name| Component::Normal(name.as_ref())).contains(&first))
+}

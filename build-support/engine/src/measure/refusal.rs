@@ -1,0 +1,49 @@
+//! Says in plain words why cicc, ptxas or nvlink refused a module.
+
+use nvocc_core::error::Error;
+
+use super::Compiled;
+use super::job::Job;
+use super::translate::Translation;
+use crate::parse::log::refusal::{self, Setting};
+use crate::parse::ptx;
+
+const UNRECORDED_OBJECT: &str = "The link was repeated with the recorded objects alone. If the build links others too, have it \
+    compile them through NVCC or PATH, and run `cargo nvocc build` again.";
+
+impl Job<'_> {
+    /// `problem` holds the words of ptxas.
+    pub fn explain_refusal(&self, problem: Error, translation: &Translation) -> Error {
+        let is_given_ptx = translation.reads.files.is_empty() && translation.locations.is_empty();
+        let text = translation.ptx().filter(|_| is_given_ptx).map_or(&[][..], |blob| &blob.bytes);
+        let entries = ptx::parse(text).unwrap_or_default().entries;
+        let place = |symbol: &str| match entries.iter().find(|entry| entry.symbol == symbol) {
+            Some(entry) => Some(format!("line {} of the PTX", entry.line(text))),
+            None => definition(self, translation, symbol),
+        };
+        let setting = Setting { arch: Some(self.arch), place: &place, is_given_ptx };
+        refusal::reword(&problem.to_string(), &setting).map_or(problem, Error::new)
+    }
+}
+
+/// `problem` holds the words of cicc, which name the place themselves.
+pub fn of_front_end(problem: Error) -> Error {
+    let setting = Setting { arch: None, place: &|_| None, is_given_ptx: false };
+    refusal::reword(&problem.to_string(), &setting).map_or(problem, Error::new)
+}
+
+/// `problem` holds the words of nvlink on these units.
+pub fn of_link<'a, 'j: 'a>(problem: Error, units: impl Iterator<Item = &'a (Job<'j>, Compiled)> + Clone) -> Error {
+    let is_of_a_build = units.clone().any(|(job, _)| job.plan().link_flags.is_some());
+    if is_of_a_build && problem.to_string().contains("Undefined reference") {
+        return Error::new(format!("{problem}\n{UNRECORDED_OBJECT}"));
+    }
+    let place = |symbol: &str| units.clone().find_map(|(job, compiled)| definition(job, &compiled.translation, symbol));
+    let setting = Setting { arch: units.clone().next().map(|(job, _)| job.arch), place: &place, is_given_ptx: false };
+    refusal::reword(&problem.to_string(), &setting).map_or(problem, Error::new)
+}
+
+fn definition(job: &Job<'_>, translation: &Translation, symbol: &str) -> Option<String> {
+    let at = translation.locations.get(symbol)?;
+    Some(format!("{}:{}", job.name(&at.file), at.line))
+}

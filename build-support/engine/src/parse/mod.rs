@@ -1,0 +1,16 @@
+//! Readers of what the compilers write. All pure.
+
+pub mod call_graph;
+pub mod commands;
+pub mod cubin;
+mod cubin_stacks;
+pub mod definitions;
+pub mod includes;
+pub mod log;
+mod log_commands;
+pub mod log_kernels;
+pub mod log_line;
+pub mod preprocessed;
+pub mod ptx;
+mod sections;
+mod unwind;

@@ -1,0 +1,323 @@
+//! Reads from PTX what the log does not say: every entry, its launch bounds, and who calls whom.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use nvocc_core::kernel::{LaunchBounds, RegisterTrade};
+use nvocc_core::model::{Arch, Extent};
+use nvocc_core::text::{find, parse_integer};
+
+use super::call_graph::{CallGraph, Node};
+
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    pub symbol: String,
+    pub bounds: Option<LaunchBounds>,
+    pub cluster: Option<Extent>,
+    pub max_cluster_size: Option<u32>,
+    /// `.blocksareclusters`
+    pub sets_own_block: bool,
+    /// Neither `.visible` nor `.weak`, as for a `static` kernel.
+    pub is_private: bool,
+    pub register_trade: Option<RegisterTrade>,
+    /// Its whole text, from the linkage to the closing brace.
+    pub span: Range<usize>,
+    /// Its `.maxntid`, `.minnctapersm` and `.maxnreg` directives, which a trial replaces.
+    pub caps: Vec<Range<usize>>,
+    /// Of its opening brace.
+    pub body_start: usize,
+    /// The first `.loc`: an index into `files`, and a line.
+    pub location: Option<(u32, u32)>,
+}
+
+impl Entry {
+    /// Where it starts in the module that it was read from.
+    pub fn line(&self, text: &[u8]) -> u32 {
+        text[..self.span.start].iter().filter(|byte| **byte == b'\n').count() as u32 + 1
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Ptx {
+    pub target: Option<Arch>,
+    /// Compiled with `-G`.
+    pub debug: bool,
+    /// There was no text, as under link-time optimization, so only the entries' names are known.
+    pub names_only: bool,
+    pub entries: Vec<Entry>,
+    pub files: HashMap<u32, String>,
+    pub graph: CallGraph,
+    /// The text of all that is not an entry or a comment, on which any entry may depend.
+    pub context: Vec<Range<usize>>,
+}
+
+/// Whether the text starts as a PTX module does.
+pub fn is_ptx(start: &[u8]) -> bool {
+    Tokens { text: start, at: 0 }.next() == Some(b".version")
+}
+
+pub fn parse(text: &[u8]) -> Result<Ptx, String> {
+    let mut parser = Parser { tokens: Tokens { text, at: 0 }, ptx: Ptx::default(), dynamic_shared: HashSet::new() };
+    while let Some(first) = parser.tokens.next() {
+        let start = parser.tokens.at - first.len();
+        let entries = parser.ptx.entries.len();
+        parser.item(first).ok_or_else(|| {
+            let line = text[..start].iter().filter(|byte| **byte == b'\n').count() + 1;
+            format!("the PTX is cut short or malformed in the item that starts on line {line}")
+        })?;
+        match parser.ptx.entries.get_mut(entries) {
+            Some(entry) => entry.span = start..parser.tokens.at,
+            None => parser.ptx.context.push(start..parser.tokens.at),
+        }
+    }
+    Ok(parser.ptx)
+}
+
+/// Words, strings and single punctuation marks. Plain index loops, because the helper runs unoptimized.
+#[derive(Clone)]
+struct Tokens<'a> {
+    text: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Tokens<'a> {
+    fn skip_past(&mut self, end: &[u8]) {
+        self.at = find(&self.text[self.at..], end).map_or(self.text.len(), |offset| self.at + offset + end.len());
+    }
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (text, length) = (self.text, self.text.len());
+        while self.at < length {
+            let start = self.at;
+            let mut at = start;
+            while at < length && matches!(text[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.')
+            {
+                at += 1;
+            }
+            self.at = if at > start { at } else { at + 1 };
+            match text[start] {
+                0..=b' ' | 0x80.. => continue,
+                b'/' if text.get(self.at) == Some(&b'/') => self.skip_past(b"\n"),
+                b'/' if text.get(self.at) == Some(&b'*') => self.skip_past(b"*/"),
+                b'"' => {
+                    self.skip_past(b"\"");
+                    return Some(&text[start..self.at]);
+                }
+                _ => return Some(&text[start..self.at]),
+            }
+        }
+        None
+    }
+
+    fn peek(&self) -> Option<&'a [u8]> {
+        self.clone().next()
+    }
+
+    fn eat(&mut self, token: &[u8]) -> bool {
+        self.peek() == Some(token) && self.next().is_some()
+    }
+
+    fn number(&mut self) -> Option<u32> {
+        parse_integer(std::str::from_utf8(self.next()?).ok()?)?.try_into().ok()
+    }
+
+    /// `16, 16, 1`
+    fn extent(&mut self) -> Option<Extent> {
+        let mut sides = [self.number()?, 1, 1];
+        for side in &mut sides[1..] {
+            if self.eat(b",") {
+                *side = self.number()?;
+            }
+        }
+        Some(Extent(sides))
+    }
+
+    /// Skips a parenthesized list, if one comes next.
+    fn skip_list(&mut self) -> Option<()> {
+        let mut depth = usize::from(self.eat(b"("));
+        while depth > 0 {
+            match self.next()? {
+                b"(" => depth += 1,
+                b")" => depth -= 1,
+                _ => {}
+            }
+        }
+        Some(())
+    }
+
+    /// Moves to the end of a plain instruction, if nothing in it can name a symbol or open a scope.
+    fn skip_plain_operands(&mut self) {
+        let (text, length) = (self.text, self.text.len());
+        let (mut at, mut in_word) = (self.at, false);
+        while at < length {
+            match text[at] {
+                b';' => return self.at = at,
+                b'%' | b'0'..=b'9' => in_word = true,
+                b' ' | b'\t' | b',' | b'[' | b']' | b'+' | b'-' => in_word = false,
+                b'a'..=b'z' | b'A'..=b'Z' | b'.' | b'_' if in_word => {}
+                _ => return,
+            }
+            at += 1;
+        }
+    }
+}
+
+struct Parser<'a> {
+    tokens: Tokens<'a>,
+    ptx: Ptx,
+    dynamic_shared: HashSet<&'a [u8]>,
+}
+
+fn name(token: &[u8]) -> Option<&str> {
+    let is_name = matches!(token[0], b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$');
+    if is_name { std::str::from_utf8(token).ok() } else { None }
+}
+
+impl<'a> Parser<'a> {
+    fn item(&mut self, first: &'a [u8]) -> Option<()> {
+        match first {
+            b".version" | b".address_size" => drop(self.tokens.next()?),
+            b".target" => loop {
+                let word = name(self.tokens.next()?)?;
+                self.ptx.debug |= word == "debug";
+                self.ptx.target = self.ptx.target.or(word.parse().ok());
+                if !self.tokens.eat(b",") {
+                    break;
+                }
+            },
+            b".file" => {
+                let index = self.tokens.number()?;
+                let path = String::from_utf8_lossy(self.tokens.next()?).trim_matches('"').replace("\\\\", "\\");
+                self.ptx.files.insert(index, path);
+                self.tokens.skip_past(b"\n");
+            }
+            b".loc" | b"@" | b"#" => self.tokens.skip_past(b"\n"),
+            b".section" => while self.tokens.next()? != b"}" {},
+            b";" => {}
+            _ => return self.declaration(first),
+        }
+        Some(())
+    }
+
+    fn declaration(&mut self, first: &'a [u8]) -> Option<()> {
+        let (mut token, mut external, mut shared, mut initializer) = (first, false, false, false);
+        loop {
+            match token {
+                b".entry" | b".func" => return self.function(token == b".entry", token == first),
+                b".extern" => external = true,
+                b".shared" => shared = true,
+                b"=" => initializer = true,
+                b";" => return Some(()),
+                _ if initializer => self.take_address(token),
+                _ if external && shared && name(token).is_some() && self.tokens.eat(b"[") && self.tokens.eat(b"]") => {
+                    self.dynamic_shared.insert(token);
+                }
+                _ => {}
+            }
+            token = self.tokens.next()?;
+        }
+    }
+
+    fn take_address(&mut self, token: &[u8]) {
+        if let Some(node) = name(token).and_then(|name| self.ptx.graph.0.get_mut(name)) {
+            node.address_taken = true;
+        }
+    }
+
+    fn function(&mut self, is_entry: bool, is_private: bool) -> Option<()> {
+        if self.tokens.eat(b".attribute") {
+            self.tokens.skip_list()?;
+        }
+        self.tokens.skip_list()?;
+        let symbol = name(self.tokens.next()?)?.to_owned();
+        self.tokens.skip_list()?;
+        if !is_entry {
+            self.ptx.graph.0.entry(symbol.clone()).or_default().is_function = true;
+        }
+        let (mut entry, mut bounds) = (Entry::default(), LaunchBounds::default());
+        loop {
+            let directive = self.tokens.next()?;
+            let start = self.tokens.at - directive.len();
+            match directive {
+                b".maxntid" => bounds.max_threads = Some(self.tokens.extent()?.threads()),
+                b".reqntid" => bounds.required_threads = Some(self.tokens.extent()?.threads()),
+                b".minnctapersm" => bounds.min_blocks = Some(self.tokens.number()?),
+                b".maxnreg" => bounds.max_registers = Some(self.tokens.number()?),
+                b".reqnctapercluster" => entry.cluster = Some(self.tokens.extent()?),
+                b".maxclusterrank" => entry.max_cluster_size = Some(self.tokens.number()?),
+                b".blocksareclusters" => entry.sets_own_block = true,
+                b".pragma" => while self.tokens.next()? != b";" {},
+                b";" => return Some(()),
+                b"{" => break,
+                _ => {}
+            }
+            if matches!(directive, b".maxntid" | b".minnctapersm" | b".maxnreg") {
+                entry.caps.push(start..self.tokens.at);
+            }
+        }
+        entry.body_start = self.tokens.at - 1;
+        let mut node = self.body(&mut entry)?;
+        if !is_entry || !node.calls.is_empty() || node.calls_indirectly || node.allocates || node.uses_dynamic_shared {
+            node.address_taken = self.ptx.graph.0.get(&symbol).is_some_and(|declared| declared.address_taken);
+            self.ptx.graph.0.insert(symbol.clone(), Node { is_function: !is_entry, defined: true, ..node });
+        }
+        if is_entry {
+            self.ptx.entries.push(Entry { symbol, bounds: bounds.if_any(), is_private, ..entry });
+        }
+        Some(())
+    }
+
+    fn body(&mut self, entry: &mut Entry) -> Option<Node> {
+        let mut node = Node::default();
+        let (mut requests, mut releases) = (Vec::new(), Vec::new());
+        let (mut depth, mut in_operands) = (1usize, false);
+        while depth > 0 {
+            let token = self.tokens.next()?;
+            match token[0] {
+                b'{' => depth += 1,
+                b'}' => depth -= 1,
+                b';' => in_operands = false,
+                b':' if self.tokens.text.get(self.tokens.at) == Some(&b':') => self.tokens.at += 1,
+                b':' => in_operands = false,
+                b'@' => {
+                    self.tokens.eat(b"!");
+                    self.tokens.next()?;
+                }
+                b'.' if token == b".loc" => {
+                    let place = (self.tokens.number()?, self.tokens.number()?);
+                    entry.location = entry.location.or(Some(place));
+                    self.tokens.skip_past(b"\n");
+                }
+                b'.' => in_operands = true,
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' if in_operands => {
+                    node.uses_dynamic_shared |= self.dynamic_shared.contains(token);
+                    self.take_address(token);
+                }
+                b'c' if token == b"call" || token.starts_with(b"call.") => {
+                    self.tokens.skip_list()?;
+                    self.tokens.eat(b",");
+                    match name(self.tokens.next()?).filter(|target| self.ptx.graph.0.contains_key(*target)) {
+                        Some(target) => drop(node.calls.insert(target.to_owned())),
+                        None => node.calls_indirectly = true,
+                    }
+                    in_operands = true;
+                }
+                b's' if token.len() > 14 && token.starts_with(b"setmaxnreg.") => {
+                    let counts = if token.starts_with(b"setmaxnreg.inc") { &mut requests } else { &mut releases };
+                    counts.extend(self.tokens.clone().number());
+                    in_operands = true;
+                }
+                b'a'..=b'z' => {
+                    node.allocates |= token[0] == b'a' && token.starts_with(b"alloca.");
+                    in_operands = true;
+                    self.tokens.skip_plain_operands();
+                }
+                _ => {}
+            }
+        }
+        let lowest_release = releases.into_iter().min();
+        entry.register_trade =
+            requests.into_iter().max().map(|highest_request| RegisterTrade { highest_request, lowest_release });
+        Some(node)
+    }
+}

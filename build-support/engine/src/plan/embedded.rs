@@ -1,0 +1,74 @@
+//! CUDA source that stands in a Rust string literal.
+
+use nvocc_core::config::Compiler;
+use nvocc_core::kernel::Measurement;
+use nvocc_core::survey::{State, Survey};
+use nvocc_core::text;
+
+use super::{Unit, kernel_text};
+
+pub const USE_RECORD: &str = "`cargo nvocc record -- COMMAND` measures what the program really compiles";
+
+#[derive(Debug)]
+pub struct Embedded {
+    /// With directives that make the compilers speak of the Rust file's lines.
+    pub text: String,
+    /// Where the literal starts.
+    pub line: u32,
+    last_line: u32,
+}
+
+impl Embedded {
+    /// `lines` has the line of `file` for each line of `value`.
+    pub fn new(value: &str, file: &str, line: u32, lines: &[u32]) -> Self {
+        let (mut text, bare) = (String::new(), kernel_text::without_comments(value));
+        let mut counted = None;
+        for ((own, bare), real) in value.split_inclusive('\n').zip(bare.split_inclusive('\n')).zip(lines) {
+            // A directive can stand neither in a comment nor in a continued line.
+            let starts_with_code = !own.trim().is_empty() && own.trim_start().len() == bare.trim_start().len();
+            if counted != Some(*real) && starts_with_code && !text.trim_end_matches(['\r', '\n']).ends_with('\\') {
+                text += &kernel_text::line_directive(*real, file);
+                counted = Some(*real);
+            }
+            text += own;
+            counted = counted.map(|line| line + 1);
+        }
+        Self { text, line, last_line: lines.last().copied().unwrap_or(line) }
+    }
+
+    /// Tells it from the other strings of its file.
+    pub(super) fn may_define(&self, kernel: &Measurement) -> bool {
+        kernel
+            .definition
+            .as_ref()
+            .is_none_or(|at| at.file != kernel.id.unit || (self.line..=self.last_line).contains(&at.line))
+    }
+
+    /// The program may compile it with more than we know of, so its failure is a gap in the check and no error.
+    pub fn excuse(&self, unit: &Unit, survey: &mut Survey) {
+        let is_nvrtc = unit.builds.iter().any(|(_, flags)| flags.compiler == Compiler::Nvrtc);
+        let and_nvrtc = if is_nvrtc { "" } else { ", with `compiler = \"nvrtc\"`" };
+        let failures = std::mem::take(&mut survey.failures);
+        let reason = if let Some(first) = failures.first() {
+            let archs = text::join(failures.iter().flat_map(|failure| &failure.archs), ", ");
+            match first.message.lines().skip(1).find(|line| line.contains("error")) {
+                Some(error) => format!(
+                    "the string does not compile alone for {archs}: {}. Put the program's options in `flags`{and_nvrtc}",
+                    text::shorten(error.trim().trim_end_matches('.'), 300)
+                ),
+                None => text::shorten(&text::join(first.message.split_whitespace(), " "), 400),
+            }
+        } else if survey.kernels.is_empty() {
+            format!(
+                "the string yields no kernel by itself. List a template's instances in `name-expressions`{and_nvrtc}"
+            )
+        } else {
+            return;
+        };
+        if survey.kernels.is_empty() {
+            survey.inputs.clear();
+        }
+        let state = State::NotMeasured(format!("{reason}; or else {USE_RECORD}"));
+        survey.account(&format!("{}:{}", unit.source, self.line), state);
+    }
+}

@@ -1,0 +1,257 @@
+//! From a config and a build script's additions to the files and flags to compile.
+
+pub mod archs;
+mod embedded;
+mod flags;
+mod inclusion;
+pub mod kernel_text;
+mod name_expressions;
+mod planner;
+pub mod record;
+mod relocation;
+mod sources;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nvocc_core::config::{Compiler, Cudart, Output};
+use nvocc_core::error::Result;
+use nvocc_core::kernel::Measurement;
+use nvocc_core::model::Arch;
+use nvocc_core::survey::{State, Survey};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::nvcc::{CommandLine, Role};
+
+pub use embedded::{Embedded, USE_RECORD};
+pub use flags::{FLAG_VARIABLES, Flags, HostCompiler};
+pub use inclusion::Inclusion;
+pub use name_expressions::keep_own as keep_own_name_expressions;
+pub use planner::Planner;
+pub use relocation::Relocation;
+pub use sources::{
+    Listing, cuda_files, is_rust, kernel_texts_in_rust, list_folder, may_hold_kernel_strings, may_hold_ptx,
+    not_the_projects, own_files, package_names, rust_files_with_kernels,
+};
+
+/// Where sources are compiled from, and under what cargo settings.
+#[derive(Clone, Debug, Default)]
+pub struct Package {
+    /// `None` for files outside any cargo package.
+    pub name: Option<String>,
+    pub dir: PathBuf,
+    pub features: Vec<String>,
+    pub target_env: String,
+    /// For nvcc's `-ccbin`, where its default is not the right one.
+    pub host_compiler: Option<HostCompiler>,
+}
+
+/// What a build script or a command line adds to the config. Paths are relative to the package.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Additions {
+    pub files: Vec<String>,
+    pub includes: Vec<String>,
+    pub defines: Vec<String>,
+    pub flags: Vec<String>,
+    pub archs: Vec<String>,
+    pub output: Option<Output>,
+}
+
+impl Additions {
+    pub fn parsed_archs(&self) -> Result<Vec<Arch>> {
+        Arch::parse_list(&self.archs.join(","))
+            .map_err(|problem| nvocc_core::error!("the build script's arch(): {problem}"))
+    }
+}
+
+/// Files that build alike.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub package: Option<String>,
+    /// The folder that units are relative to.
+    pub root: PathBuf,
+    pub output: Output,
+    pub cudart: Cudart,
+    pub linkage: Linkage,
+    /// Tells its device link from others of the same units.
+    pub link_name: Option<String>,
+    /// For the device link of another build, which has flags of its own. Otherwise it gets those of the first unit.
+    pub link_flags: Option<Flags>,
+    pub units: Vec<Unit>,
+    /// Applied to every path that its compilers are given.
+    pub relocations: Vec<Relocation>,
+    /// Folders in which a new file could join the plan.
+    pub source_dirs: Vec<PathBuf>,
+    /// Sources that were left out because the second file seems to include them.
+    pub included: Vec<(PathBuf, PathBuf)>,
+    /// Files and folders that were left out on purpose, each with its reason.
+    pub excluded: Vec<(PathBuf, String)>,
+    /// Conditions that can never hold.
+    pub gaps: Vec<String>,
+    /// Whether a feature or target environment that is off would add sources or flags.
+    pub has_dormant_parts: bool,
+    /// Its `sources` also name Rust files, whose strings only the command plans.
+    pub names_rust_files: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Linkage {
+    #[default]
+    WholeProgram,
+    Relocatable,
+    LinkTimeOptimized,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Unit {
+    pub source: String,
+    /// In rising order of architecture.
+    pub builds: Vec<(Arch, Flags)>,
+    /// Its host code is part of the program, so the launches in it count.
+    pub finds_launches: bool,
+    /// The output of the call that it repeats.
+    pub product: Option<String>,
+    /// Set where `source` is a Rust file. Such a unit has a plan to itself.
+    pub embedded: Option<Arc<Embedded>>,
+}
+
+impl Plan {
+    /// One file outside any project. For PTX, it lets nvcc say how it would run ptxas.
+    pub fn for_file(source: &Path, arch: Arch, nvcc_flags: &[String]) -> Result<Self> {
+        let mut flags = Flags::default();
+        flags.add(&CommandLine::parse(nvcc_flags))?;
+        flags.choose_host_compiler(None);
+        let unit = Unit { source: files::portable(source), builds: vec![(arch, flags)], ..Unit::default() };
+        Ok(Self { root: files::absolute(Path::new(".")), output: Output::Cubin, units: vec![unit], ..Self::default() })
+    }
+
+    /// Compiles against another copy of a folder, however the flags spell its paths.
+    pub fn relocate(&mut self, relocation: &Relocation) {
+        for (_, flags) in self.units.iter_mut().flat_map(|unit| &mut unit.builds) {
+            // nvcc reads these itself, before there is any step to relocate.
+            let (dir, mut line) = (flags.dir.as_ref().unwrap_or(&self.root), CommandLine::parse(&flags.nvcc));
+            for argument in line.0.iter_mut().filter(|argument| argument.role == Role::OptionsFile) {
+                if let Some(moved) = argument.value.as_ref().and_then(|path| relocation.apply(path, dir)) {
+                    *argument = argument.with_value(moved);
+                }
+            }
+            flags.nvcc = line.words();
+        }
+        self.relocations.push(relocation.clone());
+    }
+
+    /// What tells a compile with these flags from other compiles of its source.
+    pub fn settings(&self, flags: &Flags) -> Vec<String> {
+        flags.settings().into_iter().chain(self.link_name.clone()).collect()
+    }
+
+    pub fn made(&self, kernel: &Measurement) -> bool {
+        let holds = |unit: &&Unit| {
+            unit.source == kernel.id.unit && unit.embedded.as_ref().is_none_or(|string| string.may_define(kernel))
+        };
+        let mut builds = self.units.iter().filter(holds).flat_map(|unit| &unit.builds);
+        builds.any(|(arch, flags)| Some(*arch) == kernel.id.arch && self.settings(flags) == kernel.origin.settings)
+    }
+
+    pub fn uses_nvrtc(&self) -> bool {
+        self.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.compiler == Compiler::Nvrtc)
+    }
+
+    /// Each unit on each architecture.
+    pub fn jobs(&self) -> impl Iterator<Item = (&str, Arch)> {
+        self.units.iter().flat_map(|unit| unit.builds.iter().map(|(arch, _)| (unit.source.as_str(), *arch)))
+    }
+
+    /// Says what became of each file, given all that the compiles have `read`.
+    pub fn account(&self, read: &BTreeSet<PathBuf>, survey: &mut Survey) {
+        let name = |path: &Path| files::relative(path, &self.root);
+        for (unit, arch) in self.jobs() {
+            survey.coverage.add(unit, Some(arch));
+            survey.account(unit, State::Measured);
+        }
+        for (path, includer) in &self.included {
+            let by = name(includer);
+            let state = if read.contains(path) && self.has_only_idle_kernels(path, survey) {
+                State::NotMeasured(format!(
+                    "{by} includes it, but compiles none of its kernels. Name it in `sources` or `exclude`"
+                ))
+            } else if read.contains(path) {
+                State::Included(format!("{by} includes it"))
+            } else if survey.failures.iter().any(|failure| failure.unit.as_ref() == Some(&by)) {
+                State::NotMeasured(format!("{by} includes it, and did not compile"))
+            } else if self.units.iter().any(|unit| unit.source == by) {
+                State::NotMeasured(format!(
+                    "{by} includes it only under a condition that is off. Name it in `sources` or `exclude`"
+                ))
+            } else {
+                // Another shard has its includer.
+                continue;
+            };
+            survey.account(&name(path), state);
+        }
+        for (path, reason) in &self.excluded {
+            let is_read = read.contains(path);
+            let state = if is_read {
+                State::Included("another source includes it".to_owned())
+            } else {
+                State::Excluded(reason.clone())
+            };
+            survey.account(&(name(path) + if path.is_dir() { "/" } else { "" }), state);
+        }
+        self.gaps.iter().for_each(|gap| survey.gap(gap.clone()));
+    }
+
+    /// Whether a source spells out a plain kernel, and no kernel that was measured is defined in it.
+    fn has_only_idle_kernels(&self, path: &Path, survey: &Survey) -> bool {
+        let name = files::relative(path, &self.root);
+        let is_defined_there = |kernel: &Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == name);
+        // A link drops the kernels that nothing uses.
+        if self.linkage != Linkage::WholeProgram
+            || !survey.failures.is_empty()
+            || survey.kernels.iter().any(is_defined_there)
+        {
+            return false;
+        }
+        let text = files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
+        kernel_text::definitions(&text, "").len() > kernel_text::templates(&text, "").len()
+    }
+}
+
+impl Unit {
+    fn text(&self, root: &Path) -> String {
+        match &self.embedded {
+            Some(string) => string.text.clone(),
+            None => files::read_text(&root.join(&self.source), files::MAX_DATA_BYTES).unwrap_or_default(),
+        }
+    }
+
+    /// What its `#include` lines lead to, going by their text.
+    pub fn named_headers(&self, flags: &Flags, root: &Path) -> BTreeSet<PathBuf> {
+        let line = CommandLine::parse(&flags.nvcc);
+        let dirs = flags.includes.iter().map(String::as_str).chain(line.values(Role::SearchPath));
+        let mut inclusion = Inclusion::new(dirs.map(|dir| root.join(dir)).collect());
+        inclusion.reach_of_text(&root.join(&self.source), &self.text(root))
+    }
+
+    /// PTX goes with the highest architecture, and with a plain one unless the next plain one takes over where its
+    /// machine code stops running. PTX for `sm_90a` runs on no later GPU.
+    pub fn ships_ptx_for(&self, arch: Arch) -> bool {
+        let archs = self.archs();
+        let next_generation = (arch.number() / 10 + 1) * 10;
+        let takes_over =
+            |own: &Arch| *own == own.base() && (arch.number() + 1..=next_generation).contains(&own.number());
+        archs.last() == Some(&arch) || arch == arch.base() && !archs.iter().any(takes_over)
+    }
+
+    pub fn archs(&self) -> Vec<Arch> {
+        self.builds.iter().map(|(arch, _)| *arch).collect()
+    }
+}
+
+/// Cargo spells a feature in capitals with underscores in a build script's variables.
+pub fn feature_key(feature: &str) -> String {
+    feature.to_uppercase().replace('-', "_")
+}

@@ -1,0 +1,93 @@
+//! Hands each name expression to the units that define its template. NVRTC fails on a name that it does not know.
+
+use std::path::Path;
+
+use nvocc_core::config::{Compiler, Config, Target};
+use nvocc_core::kernel::Measurement;
+use nvocc_core::text;
+
+use super::{Plan, Unit, kernel_text, rust_files_with_kernels};
+use crate::files;
+use crate::parse::definitions::Declaration;
+
+/// `blur`, of `&image::blur<5>`.
+fn identifier(expression: &str) -> &str {
+    let name = expression.split('<').next().unwrap_or_default().trim_end();
+    name.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+}
+
+/// `image`, of `&image::blur<5>`.
+fn namespaces(expression: &str) -> impl Iterator<Item = &str> {
+    let name = expression.split('<').next().unwrap_or_default();
+    name.rsplit("::").skip(1).map(|part| part.trim_matches(['&', ' '])).filter(|part| !part.is_empty())
+}
+
+impl Unit {
+    /// Says which templates of a source that is compiled at run time have no instance among its `kernels`.
+    pub fn idle_templates(&self, root: &Path, kernels: &[Measurement]) -> Option<String> {
+        let text = match &self.embedded {
+            // A string without any kernel has its own account.
+            Some(string) => Some(string.text.clone()).filter(|_| !kernels.is_empty())?,
+            None if self.builds.first()?.1.compiler != Compiler::Nvrtc => return None,
+            None => files::read_text(&root.join(&self.source), files::MAX_DATA_BYTES).ok()?,
+        };
+        let mut idle = kernel_text::templates(&text, &self.source);
+        for header in self.named_headers(&self.builds.first()?.1, root) {
+            let text = files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default();
+            idle.extend(kernel_text::templates(&text, &files::relative(&header, root)));
+        }
+        idle.retain(|template| !kernels.iter().any(|kernel| kernel_text::has_word(&kernel.name, &template.identifier)));
+        let named = |template: &Declaration| format!("`{}` at {}", template.identifier, template.location);
+        (!idle.is_empty()).then(|| {
+            format!(
+                "no instance was measured of {}; list them in `name-expressions`, with `compiler = \"nvrtc\"`",
+                text::join(idle.iter().map(named), ", ")
+            )
+        })
+    }
+}
+
+/// Drops the expressions that are about other units' kernels.
+pub fn keep_own(unit: &mut Unit, root: &Path) {
+    let Some((_, flags)) = unit.builds.iter().find(|(_, flags)| !flags.name_expressions.is_empty()) else { return };
+    let mut texts = vec![unit.text(root)];
+    for header in unit.named_headers(flags, root) {
+        texts.push(files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default());
+    }
+
+    let defined: Vec<_> = texts.iter().flat_map(|text| kernel_text::definitions(text, "")).collect();
+    let has_macro = texts.iter().any(|text| kernel_text::has_kernel_macro(text));
+    let code: String = texts.iter().map(|text| kernel_text::without_comments(text)).collect();
+    let has_template = kernel_text::has_word(&code, "template");
+    for (_, flags) in &mut unit.builds {
+        flags.name_expressions.retain(|expression| {
+            let name = identifier(expression);
+            let by_macro =
+                has_macro && (has_template || !expression.contains('<')) && kernel_text::has_word(&code, name);
+            (by_macro || defined.iter().any(|kernel| kernel.identifier == name))
+                && namespaces(expression).all(|space| kernel_text::may_open_namespace(&code, space))
+        });
+    }
+}
+
+/// A sentence for each expression that no unit of the plan took, and that no other target or Rust string may take.
+pub(super) fn unused(config: &Config, target: &Target, plan: &Plan) -> Vec<String> {
+    let is_taken = |expression: &String| {
+        plan.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.name_expressions.contains(expression))
+    };
+    let is_shared =
+        |expression: &String| config.targets.len() > 1 && config.defaults.name_expressions.contains(expression);
+    let mut left: Vec<&String> =
+        target.name_expressions.iter().filter(|own| !is_taken(own) && !is_shared(own)).collect();
+    if left.is_empty() || target.compiler != Compiler::Nvrtc || plan.has_dormant_parts {
+        return Vec::new();
+    }
+    for path in rust_files_with_kernels(&plan.root).unwrap_or_default() {
+        let text = files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default();
+        left.retain(|expression| !kernel_text::has_word(&text, identifier(expression)));
+    }
+    let describe = |expression| {
+        format!("no source defines the kernel of the name expression `{expression}`; correct it or remove it")
+    };
+    left.into_iter().map(describe).collect()
+}

@@ -1,0 +1,237 @@
+//! Plans one target of a config.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use nvocc_core::config::{Compiler, Config, FilePattern, Output, Target, When, any_selects};
+use nvocc_core::error::Result;
+use nvocc_core::lists::extend_unique;
+use nvocc_core::model::Arch;
+use nvocc_core::{bail, text};
+
+use super::{
+    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, cuda_files, feature_key, name_expressions, sources,
+};
+use crate::nvcc::CommandLine;
+use crate::{files, manifest};
+
+pub struct Planner<'a> {
+    pub config: &'a Config,
+    pub target: &'a Target,
+    pub package: &'a Package,
+    pub additions: &'a Additions,
+    pub archs: &'a [Arch],
+    /// The helper builds the target, so its host code is compiled only for a static library.
+    pub is_shipped: bool,
+}
+
+/// The architectures of each source.
+type Sources = BTreeMap<PathBuf, Vec<Arch>>;
+
+impl Planner<'_> {
+    /// Plans the sources that the config and the additions name.
+    pub fn plan(&self) -> Result<Plan> {
+        let (config, package, target) = (self.config, self.package, self.target);
+        let (mut sources, mut source_dirs, mut included) = (Sources::new(), Vec::new(), Vec::new());
+        let listing = cuda_files(&package.dir)?;
+
+        let mut named = Vec::new();
+        for when in target.when.iter().filter(|when| self.is_enabled(when)) {
+            named.push((&when.sources, &when.archs[..]));
+        }
+        named.extend(target.sources.iter().map(|patterns| (patterns, &[][..])));
+        for (patterns, selectors) in named {
+            for path in sources::expand(config, &package.dir, patterns, &mut source_dirs)? {
+                let wanted = self
+                    .archs
+                    .iter()
+                    .filter(|arch| any_selects(selectors, **arch) && self.exclusion(&path, **arch).is_none());
+                extend_unique(sources.entry(path.clone()).or_default(), wanted.copied());
+            }
+        }
+        if target.sources.is_none() && self.additions.files.is_empty() {
+            source_dirs.push(package.dir.clone());
+            included = self.add_standalone(&listing.files, &mut sources);
+        }
+        for file in &self.additions.files {
+            let path = files::normalize(&package.dir.join(file));
+            if !path.is_file() {
+                bail!("the build script adds {}, which is not a file", path.display());
+            }
+            sources.insert(path, self.archs.to_vec());
+        }
+
+        let names_rust_files = sources.keys().any(|path| sources::is_rust(path));
+        sources.retain(|path, _| !sources::is_rust(path));
+
+        let mut excluded = listing.left_out;
+        for path in listing.files.iter().chain(sources.keys()) {
+            let is_planned = sources.get(path).is_some_and(|archs| !archs.is_empty());
+            if !is_planned && !included.iter().any(|(inner, _)| inner == path) {
+                excluded.push((path.clone(), self.why_left_out(path)));
+            }
+        }
+        let mut plan = Plan { source_dirs, included, excluded, names_rust_files, ..self.plan_sources(sources)? };
+        plan.gaps.extend(name_expressions::unused(config, target, &plan));
+        Ok(plan)
+    }
+
+    /// Plans exactly these files, with the target's flags.
+    pub fn plan_files(&self, paths: &[PathBuf]) -> Result<Plan> {
+        self.plan_sources(BTreeMap::from_iter(paths.iter().map(|path| (path.clone(), self.archs.to_vec()))))
+    }
+
+    /// Adds the files that no compiled source includes, and returns the others with their includers.
+    fn add_standalone(&self, found: &[PathBuf], sources: &mut Sources) -> Vec<(PathBuf, PathBuf)> {
+        let (mut inclusion, mut included) = (Inclusion::new(self.include_dirs()), Vec::new());
+        for &arch in self.archs {
+            let is_compiled = |path: &&PathBuf| match self.condition(path) {
+                Some(_) => sources.get(*path).is_some_and(|archs| archs.contains(&arch)),
+                None => self.exclusion(path, arch).is_none(),
+            };
+            let sorted = inclusion.sort(&found.iter().filter(is_compiled).cloned().collect::<Vec<_>>());
+            for path in sorted.alone {
+                extend_unique(sources.entry(path).or_default(), [arch]);
+            }
+            extend_unique(&mut included, sorted.included);
+        }
+        included
+    }
+
+    /// The pattern of a `[[when]]` that names the file as a source.
+    fn condition(&self, path: &Path) -> Option<&FilePattern> {
+        let relative = files::relative(path, &self.config.dir);
+        self.target.when.iter().flat_map(|when| &when.sources).find(|pattern| pattern.matches(&relative))
+    }
+
+    fn exclusion(&self, path: &Path, arch: Arch) -> Option<&FilePattern> {
+        let relative = files::relative(path, &self.config.dir);
+        let mut patterns = self.target.exclude.iter().chain(self.active(arch).flat_map(|when| &when.exclude));
+        patterns.find(|pattern| pattern.matches(&relative))
+    }
+
+    fn why_left_out(&self, path: &Path) -> String {
+        let place = |pattern: &FilePattern| format!("{}:{}", self.config.file_from(&self.package.dir), pattern.line);
+        if let Some(pattern) = self.archs.iter().find_map(|arch| self.exclusion(path, *arch)) {
+            place(pattern)
+        } else if let Some(pattern) = self.condition(path) {
+            format!("its condition is off, at {}", place(pattern))
+        } else if let Some(pattern) = self.target.sources.iter().flatten().next() {
+            format!("it is not in `sources`, at {}", place(pattern))
+        } else {
+            "neither `sources` nor the build script names it".to_owned()
+        }
+    }
+
+    fn plan_sources(&self, sources: Sources) -> Result<Plan> {
+        let chosen = self.additions.output.or(self.target.output);
+        let is_nvrtc = self.target.compiler == Compiler::Nvrtc;
+        let mut output = chosen.unwrap_or_default();
+        let mut linkage = if self.target.rdc { Linkage::Relocatable } else { Linkage::WholeProgram };
+        let mut all_builds = Vec::new();
+        for &arch in self.archs {
+            self.config.hardware.limits(arch)?;
+            let (flags, asked) = self.flags(arch, output)?;
+            linkage = linkage.max(asked);
+            all_builds.push((arch, flags));
+        }
+        if output == Output::Ptx && linkage != Linkage::WholeProgram {
+            bail!(
+                "PTX cannot be linked across files; with `rdc` or -dlto, set `output` to fatbin, cubin or static-lib"
+            );
+        }
+        if is_nvrtc && (output == Output::StaticLib || linkage == Linkage::LinkTimeOptimized) {
+            bail!("`compiler = \"nvrtc\"` goes with neither a static library nor -dlto; use nvcc for those");
+        }
+        if is_nvrtc && chosen.is_none() && !self.is_shipped && linkage == Linkage::WholeProgram {
+            // Most programs hand NVRTC's PTX to the driver.
+            output = Output::Ptx;
+        }
+        let has_host_code = !is_nvrtc && (output == Output::StaticLib || chosen.is_none() && !self.is_shipped);
+        let mut units = Vec::new();
+        for (path, archs) in sources.into_iter().filter(|(_, archs)| !archs.is_empty()) {
+            let mut unit = Unit {
+                source: files::relative(&path, &self.package.dir),
+                builds: all_builds.iter().filter(|(arch, _)| archs.contains(arch)).cloned().collect(),
+                finds_launches: has_host_code && !self.target.skips_launches,
+                product: self.target.name.clone(),
+                embedded: None,
+            };
+            if !sources::is_rust(&path) {
+                name_expressions::keep_own(&mut unit, &self.package.dir);
+            }
+            units.push(unit);
+        }
+        let adds_something = |when: &&When| !when.features.is_empty() || !when.sources.is_empty();
+        Ok(Plan {
+            package: self.package.name.clone(),
+            root: self.package.dir.clone(),
+            output,
+            cudart: self.target.cudart,
+            linkage,
+            units,
+            gaps: self.unknown_features(),
+            has_dormant_parts: self.target.when.iter().filter(adds_something).any(|when| !self.is_enabled(when)),
+            ..Plan::default()
+        })
+    }
+
+    fn unknown_features(&self) -> Vec<String> {
+        let named: Vec<&String> = self.target.when.iter().flat_map(|when| &when.features).collect();
+        let is_own = !named.is_empty() && self.config.dir == self.package.dir;
+        let Some(declared) = is_own.then(|| manifest::declared_features(&self.package.dir)).flatten() else {
+            return Vec::new();
+        };
+        let declared: Vec<&str> = declared.iter().map(String::as_str).collect();
+        let unknown =
+            named.into_iter().filter(|name| !declared.iter().any(|own| feature_key(own) == feature_key(name)));
+        let describe = |name: &String| {
+            let near = text::near_matches(name, declared.iter().copied());
+            let advice = near.first().map_or("correct it".to_owned(), |near| format!("did you mean `{near}`?"));
+            format!("a [[when]] names the feature `{name}`, which the package lacks, so it never applies; {advice}")
+        };
+        unknown.map(describe).collect()
+    }
+
+    fn is_enabled(&self, when: &When) -> bool {
+        let package = self.package;
+        let has = |wanted: &String| package.features.iter().any(|feature| feature_key(feature) == feature_key(wanted));
+        (when.features.is_empty() || when.features.iter().any(has))
+            && (when.target_env.is_empty() || when.target_env.contains(&package.target_env))
+    }
+
+    fn active(&self, arch: Arch) -> impl Iterator<Item = &When> {
+        self.target.when.iter().filter(move |when| self.is_enabled(when) && any_selects(&when.archs, arch))
+    }
+
+    fn include_dirs(&self) -> Vec<PathBuf> {
+        let from_config = self.target.include.iter().map(|dir| self.config.dir.join(dir));
+        from_config.chain(self.additions.includes.iter().map(|dir| self.package.dir.join(dir))).collect()
+    }
+
+    fn flags(&self, arch: Arch, output: Output) -> Result<(Flags, Linkage)> {
+        let is_nvrtc = self.target.compiler == Compiler::Nvrtc;
+        let mut flags = Flags {
+            compiler: self.target.compiler,
+            name_expressions: if is_nvrtc { self.target.name_expressions.clone() } else { Vec::new() },
+            includes: self.include_dirs().iter().map(|dir| files::relative(dir, &self.package.dir)).collect(),
+            defines: self.additions.defines.clone(),
+            ..Flags::default()
+        };
+        let conditional = self.active(arch).flat_map(|when| &when.flags);
+        let linkage =
+            flags.add(&CommandLine::parse(self.target.flags.iter().chain(conditional).chain(&self.additions.flags)))?;
+        if let Some(ptx) = flags.ptx_arch.filter(|ptx| ptx.assembled_for(arch) != Some(arch)) {
+            bail!(
+                "the flags ask for PTX for compute_{}, which cannot be assembled for {arch}; change one of them",
+                ptx.code()
+            );
+        }
+        flags.choose_host_compiler(self.package.host_compiler.as_ref());
+        if output == Output::StaticLib && self.package.target_env != "msvc" {
+            // Rust links position-independent executables.
+            flags.nvcc.push("-Xcompiler=-fPIC".to_owned());
+        }
+        Ok((flags, linkage))
+    }
+}

@@ -1,0 +1,43 @@
+//! Points a compile's paths at another copy of a folder.
+
+use std::path::{Path, PathBuf};
+
+use crate::files;
+
+/// What lies under `from` is read under `to`, wherever that has it.
+#[derive(Clone, Debug)]
+pub struct Relocation {
+    pub from: PathBuf,
+    pub to: PathBuf,
+}
+
+impl Relocation {
+    /// Says so if a compile read `path` in the wrong copy, as `#include` with an absolute path does.
+    pub fn escape(&self, path: &Path) -> Option<String> {
+        let inside = path.strip_prefix(&self.from).ok().filter(|_| !path.starts_with(&self.to))?;
+        let differs = std::fs::read(self.to.join(inside)).ok()? != std::fs::read(path).ok()?;
+        differs.then(|| {
+            format!("an #include or a variable such as CPATH leads to {} by an absolute path, so its other version was not compiled", path.display())
+        })
+    }
+
+    /// A compiler's argument that is a path from `dir`, alone or after an option, with that path relocated.
+    pub fn apply(&self, argument: &str, dir: &Path) -> Option<String> {
+        let after_option = ["-I", "-isystem", "-iquote", "-idirafter", "-include"]
+            .iter()
+            .find_map(|option| argument.strip_prefix(option));
+        let path = match argument.split_once('=') {
+            Some((_, path)) if argument.starts_with('-') => path,
+            _ => after_option.or((!argument.starts_with('-')).then_some(argument)).filter(|path| !path.is_empty())?,
+        };
+        // A macro's value or an option's word can look like a relative path.
+        if argument.starts_with('-') && after_option.is_none() && !Path::new(path).is_absolute() {
+            return None;
+        }
+        let (spelled, from) = (files::normalize(&dir.join(path)), self.from.canonicalize().ok()?);
+        let real = spelled.canonicalize().ok()?;
+        let inside = spelled.strip_prefix(&self.from).or_else(|_| real.strip_prefix(from)).ok()?;
+        let moved = files::normalize(&self.to.join(inside));
+        moved.exists().then(|| format!("{}{}", &argument[..argument.len() - path.len()], files::portable(&moved)))
+    }
+}

@@ -1,0 +1,180 @@
+//! Rewrites cudafe++'s output so that every launch leaves a mark in the assembly.
+
+use std::ops::Range;
+
+use nvocc_core::text;
+
+use super::origins::Origins;
+use super::{scan, stub};
+use crate::parse::preprocessed::Location;
+
+const PRELUDE: &str = include_str!("prelude.h");
+/// `k<<<shape>>>(arguments)` is `(__cudaPushCallConfiguration(shape)) ? (void)0 : k(arguments)`.
+const PUSH: &str = "(__cudaPushCallConfiguration(";
+const OTHERWISE: &str = "(void)0 :";
+const FORCE_INLINE: &str = "(always_inline)";
+const LAUNCH_FUNCTIONS: [&str; 4] =
+    ["cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel"];
+
+/// C++ to compile, and what is needed to read its assembly.
+#[derive(Clone, Debug, Default)]
+pub struct Probe {
+    /// Includes no other file.
+    pub source: Vec<u8>,
+    /// By the number in each mark. `None` inside the toolkit.
+    pub(super) places: Vec<Option<Location>>,
+    /// The device symbols of this file's kernels, in the order of the table.
+    pub(super) symbols: Vec<String>,
+    /// The plain names of the kernels that device code launches.
+    pub(super) device_launched: Vec<String>,
+}
+
+/// Takes the files that nvcc calls `*.cudafe1.cpp` and `*.cudafe1.stub.c`.
+pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> {
+    let stub = stub::read(stub_c)?;
+    let include = stub_include(cudafe1_cpp).ok_or("cudafe++'s output does not include its stub")?;
+    let source = &cudafe1_cpp[..include];
+    // The runtime's types are complete here, and none of the user's code has come yet.
+    let declaration = text::find(source, b"unsigned __cudaPushCallConfiguration(")
+        .ok_or("cudafe++'s output does not declare the runtime's launch functions")?;
+    let prelude_at = scan::line_end(source, scan::find_from(source, declaration, ";").unwrap_or(declaration));
+
+    let origins = Origins::of(source);
+    let toolkit = origins.file(declaration).strip_suffix("crt/device_functions.h").unwrap_or_default().to_owned();
+    let probe = Probe { symbols: stub.symbols, ..Probe::default() };
+    let mut rewriter = Rewriter { source, origins, toolkit, edits: Vec::new(), probe };
+    rewriter.edits.push((prelude_at..prelude_at, format!("\n{PRELUDE}")));
+    rewriter.mark_chevrons(prelude_at)?;
+    rewriter.mark_launch_functions(prelude_at);
+    rewriter.empty_kernel_templates();
+
+    let mut probe = rewriter.probe;
+    probe.source = edited(source, rewriter.edits).ok_or("cudafe++ wrote a launch in an unknown way")?;
+    probe.source.extend_from_slice(&stub.table);
+    Ok(probe)
+}
+
+/// Where the line that includes the stub starts. Only tables for the linker follow it.
+fn stub_include(source: &[u8]) -> Option<usize> {
+    scan::find_from(source, text::find(source, b"\n#define _NV_ANON_NAMESPACE")?, "\n#include \"").map(|at| at + 1)
+}
+
+fn edited(source: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Option<Vec<u8>> {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut result, mut done) = (Vec::with_capacity(source.len()), 0);
+    for (range, replacement) in edits {
+        result.extend_from_slice(source.get(done..range.start)?);
+        result.extend_from_slice(replacement.as_bytes());
+        done = range.end;
+    }
+    result.extend_from_slice(&source[done..]);
+    Some(result)
+}
+
+struct Rewriter<'a> {
+    source: &'a [u8],
+    origins: Origins<'a>,
+    /// The folder of the toolkit's headers.
+    toolkit: String,
+    edits: Vec<(Range<usize>, String)>,
+    probe: Probe,
+}
+
+impl Rewriter<'_> {
+    /// Gives the launch at `at` the number that its marks will carry.
+    fn number(&mut self, at: usize) -> usize {
+        let place = self.origins.location(at).filter(|place| !self.is_in_toolkit(&place.file));
+        self.probe.places.push(place);
+        self.probe.places.len() - 1
+    }
+
+    fn is_in_toolkit(&self, file: &str) -> bool {
+        // CUB and Thrust are system headers from CUDA 13, and GCC respells the paths of those.
+        (!self.toolkit.is_empty() && file.starts_with(&self.toolkit)) || file.contains("/include/cccl/")
+    }
+
+    /// Makes each `<<<>>>` into `(nvocc_configure(shape)).mark(number, (k(arguments), 0))`.
+    fn mark_chevrons(&mut self, mut done: usize) -> Result<(), String> {
+        while let Some(start) = scan::find_from(self.source, done, PUSH) {
+            let (between, end) = self.chevron_parts(start).ok_or("cudafe++ wrote a launch in an unknown way")?;
+            // A launch among another's arguments stays as it is, and its kernel counts as not fully known.
+            done = end;
+            if self.origins.is_device_code(start) {
+                // The toolkit's libraries launch only their own kernels.
+                if !self.is_in_toolkit(self.origins.file(start)) {
+                    self.probe.device_launched.push(plain_name(&self.source[between.end..end]));
+                }
+                continue;
+            }
+            let number = self.number(start);
+            self.edits.push((start..start + PUSH.len(), "(nvocc_configure(".to_owned()));
+            self.edits.push((between, format!(".mark({number}, (")));
+            self.edits.push((end..end, ", 0))".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// What stands between the shape and the call, and where the call ends.
+    fn chevron_parts(&self, start: usize) -> Option<(Range<usize>, usize)> {
+        let after_shape = scan::expression_end(self.source, start + 1)? + 1;
+        let call = scan::find_from(self.source, after_shape, OTHERWISE)? + OTHERWISE.len();
+        Some((after_shape..call, scan::expression_end(self.source, call)?))
+    }
+
+    /// Sends each call of the `cudaLaunchKernel` family to the prelude's function of the same name.
+    fn mark_launch_functions(&mut self, mut done: usize) {
+        let source = self.source;
+        while let Some(start) = scan::find_from(source, done, "cudaLaunch") {
+            done = scan::word_end(source, start);
+            let word = scan::string(&source[start..done]);
+            // Per-thread default streams add the suffix.
+            let name = word.trim_end_matches("_ptsz");
+            if LAUNCH_FUNCTIONS.contains(&name) && self.is_runtime_call(start..done) {
+                let number = self.number(start);
+                self.edits.push((start..done, format!("nvocc_site<{number}>::{name}")));
+            }
+        }
+    }
+
+    /// A call that is passed over hands its kernel to an unknown function, so it is never mistaken for a known one.
+    fn is_runtime_call(&self, word: Range<usize>) -> bool {
+        let (before, after) = (&self.source[..word.start], &self.source[word.end..]);
+        let scope = before.strip_suffix(b"::").unwrap_or(before);
+        let is_part_of_a_name = scope.last().is_some_and(|byte| scan::is_word(*byte) || b".>".contains(byte));
+        let is_declared = before.trim_ascii_end().ends_with(b"cudaError_t");
+        let file = self.origins.file(word.start);
+        let is_wrapper = file.ends_with("cuda_runtime.h") || file.ends_with("crt/device_functions.h");
+        // cudafe++ puts this call into a template that it never instantiates.
+        let is_filler = after.starts_with(b"(0, 0, 0, 0, 0, 0)");
+        matches!(after.first(), Some(b'(' | b'<')) && !(is_part_of_a_name || is_declared || is_wrapper || is_filler)
+    }
+
+    /// Without the stub, a plain kernel is only declared. A template has a body, which must not be inlined.
+    fn empty_kernel_templates(&mut self) {
+        let (source, mut done) = (self.source, 0);
+        while let Some(name) = scan::find_from(source, done, "__wrapper__device_stub_") {
+            let mut start = name;
+            while start > done && (source[start - 1] == b':' || scan::is_word(source[start - 1])) {
+                start -= 1;
+            }
+            let declaration = done..start;
+            done = scan::word_end(source, name);
+            if source[..start].ends_with(b"{") {
+                for end in text::ends_of(&source[declaration.clone()], FORCE_INLINE) {
+                    let end = declaration.start + end;
+                    self.edits.push((end - FORCE_INLINE.len()..end, "()".to_owned()));
+                }
+                done = scan::find_from(source, done, ";").unwrap_or(source.len());
+                let arguments = source[start..done].iter().rposition(|byte| *byte == b'(').unwrap_or(0);
+                self.edits.push((start..start + arguments, "nvocc_kernel_body(), nvocc_expose".to_owned()));
+            }
+        }
+    }
+}
+
+/// `k`, from `space::k<int>(arguments)`.
+fn plain_name(call: &[u8]) -> String {
+    let call = scan::string(call);
+    let callee = call.split(['(', '<']).next().unwrap_or_default();
+    callee.rsplit("::").next().unwrap_or_default().trim().to_owned()
+}

@@ -1,0 +1,8 @@
+//! Finds, reads and writes the files that users keep: the config, the baseline and recorded launches.
+
+pub mod baseline;
+pub mod config;
+pub mod launches;
+mod whereabouts;
+
+pub use whereabouts::find_whereabouts;

@@ -1,0 +1,64 @@
+//! Looks on disk for what became of a baseline's packages, units and kernels.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use nvocc_core::baseline::{Baseline, Entry};
+use nvocc_core::kernel::{Identity, Measurement};
+use nvocc_core::names::Name;
+use nvocc_core::survey::Survey;
+
+use crate::plan::{Inclusion, kernel_text, package_names};
+use crate::{files, manifest};
+
+/// Tells the coverage of the package in `root`.
+pub fn find_whereabouts(baseline: &Baseline, survey: &mut Survey, root: &Path) {
+    let own: Vec<&Entry> = baseline.entries.iter().filter(|entry| entry.package == survey.package).collect();
+    let units: HashSet<&str> = own.iter().map(|entry| entry.unit.as_str()).collect();
+    let is_deleted = |unit: &&str| !unit.starts_with('$') && !root.join(unit).exists();
+    survey.coverage.deleted = BTreeSet::from_iter(units.into_iter().filter(is_deleted).map(str::to_owned));
+    if own.is_empty() {
+        survey.coverage.former_name = former_name(baseline, survey, root);
+    } else if !survey.coverage.every_unit {
+        survey.coverage.moved_out = moved_out(&own, survey, root);
+    }
+}
+
+/// A package that is gone from the workspace, and had one of this one's kernels in the same file.
+fn former_name(baseline: &Baseline, survey: &Survey, root: &Path) -> Option<String> {
+    let kernels: HashSet<(&str, &str)> = survey.kernels.iter().map(|own| (&*own.id.unit, &*own.id.signature)).collect();
+    let alike = baseline.entries.iter().filter(|entry| kernels.contains(&(&entry.unit, &entry.kernel)));
+    let mut names = BTreeSet::from_iter(alike.filter_map(|entry| entry.package.clone()));
+    if names.is_empty() || survey.package.is_none() {
+        return None;
+    }
+    let members = package_names(&manifest::workspace_root(root)).ok()?;
+    names.retain(|name| !members.contains(name));
+    names.pop_last().filter(|_| names.is_empty())
+}
+
+/// The entries of sources that were not compiled, whose kernels a compiled one now spells out in their place.
+fn moved_out(entries: &[&Entry], survey: &Survey, root: &Path) -> Vec<Identity> {
+    let identifier = |signature: &str| Name::of(signature).identifier();
+    let is_spelled_out = |kernel: &&Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == kernel.id.unit);
+    let known: HashSet<(&str, &str)> = entries.iter().map(|entry| (&*entry.unit, &*entry.kernel)).collect();
+    let arrivals = survey.kernels.iter().filter(|own| !known.contains(&(&own.id.unit, &own.id.signature)));
+    let arrived = BTreeSet::from_iter(arrivals.filter(is_spelled_out).map(|own| identifier(&own.id.signature)));
+    if arrived.is_empty() {
+        return Vec::new();
+    }
+    let read = |path: &Path| files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
+    let mut moved = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.unit.ends_with(".cu") && !survey.coverage.has_unit(&entry.unit)) {
+        let (name, source) = (identifier(&entry.kernel), root.join(&entry.unit));
+        if !arrived.contains(&name) || !source.is_file() {
+            continue;
+        }
+        let mut paths = Inclusion::new(Vec::new()).reach_of_text(&source, &read(&source));
+        paths.insert(source);
+        if !paths.iter().any(|path| kernel_text::has_word(&kernel_text::without_comments(&read(path)), &name)) {
+            moved.push(entry.id());
+        }
+    }
+    moved
+}

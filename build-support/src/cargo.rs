@@ -1,0 +1,130 @@
+//! What cargo tells a build script, and what the script tells cargo.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use nvocc_core::config::Config;
+use nvocc_core::error::Result;
+use nvocc_core::{error, text};
+use nvocc_engine::plan::{HostCompiler, Package};
+use nvocc_engine::tools::lock;
+use nvocc_engine::{env, manifest, stored};
+
+use crate::watch::Watcher;
+
+pub struct Context {
+    pub package: Package,
+    pub out_dir: PathBuf,
+    pub config: Config,
+    pub baseline: PathBuf,
+    /// From a registry, git or a vendor folder: its user cannot change its kernels or budgets.
+    pub is_dependency: bool,
+}
+
+impl Context {
+    pub fn read() -> Result<Self> {
+        let required = |name| {
+            env::path(name).ok_or_else(|| error!("{name} is not set; nvocc_build::Build works only in a build script"))
+        };
+        let (dir, out_dir) = (required("CARGO_MANIFEST_DIR")?, required("OUT_DIR")?);
+        let is_dependency = is_dependency(&dir);
+        let top = if is_dependency { dir.clone() } else { manifest::workspace_root(&dir) };
+        for folder in dir.ancestors().take_while(|folder| folder.starts_with(&top)) {
+            [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME]
+                .iter()
+                .for_each(|name| Watcher { package_dir: &dir, out_dir: &out_dir }.file(&folder.join(name)));
+        }
+        let package = Package {
+            name: env::unwatched("CARGO_PKG_NAME"),
+            features: env::cargo_features(),
+            target_env: env::unwatched("CARGO_CFG_TARGET_ENV").unwrap_or_default(),
+            host_compiler: host_compiler(),
+            dir,
+        };
+        let config = stored::config::nearest(&package.dir, &top)?;
+        Ok(Self {
+            baseline: stored::baseline::path_for(&config, &package.dir, &top, &package.dir),
+            config,
+            package,
+            out_dir,
+            is_dependency,
+        })
+    }
+
+    pub fn watcher(&self) -> Watcher<'_> {
+        Watcher { package_dir: &self.package.dir, out_dir: &self.out_dir }
+    }
+}
+
+fn is_dependency(dir: &Path) -> bool {
+    let in_cargo_home =
+        dir.ancestors().any(|folder| folder.ends_with("registry/src") || folder.ends_with("git/checkouts"));
+    in_cargo_home || dir.join(".cargo-checksum.json").exists()
+}
+
+/// nvcc's default is right unless the user or the target asks for another.
+fn host_compiler() -> Option<HostCompiler> {
+    let is_cross = env::unwatched("TARGET") != env::unwatched("HOST");
+    let is_msvc = env::unwatched("CARGO_CFG_TARGET_ENV").as_deref() == Some("msvc");
+    if !is_cross && !is_msvc {
+        return HostCompiler::parse(&env::var("CXX")?);
+    }
+    // cc would drop the arguments, such as the `--sysroot` that an embedded SDK puts there.
+    if !is_msvc && let Some(named) = named_cross_compiler() {
+        return HostCompiler::parse(&named);
+    }
+    let tool = cc::Build::new().cpp(true).cargo_warnings(false).try_get_compiler().ok()?;
+    Some(HostCompiler { program: tool.path().to_string_lossy().into_owned(), arguments: Vec::new() })
+}
+
+/// The variables that cc reads, in its order.
+fn named_cross_compiler() -> Option<String> {
+    let target = env::unwatched("TARGET")?;
+    let own = [format!("CXX_{target}"), format!("CXX_{}", target.replace(['-', '.'], "_"))];
+    for name in own.iter().map(String::as_str).chain(["TARGET_CXX", "CXX"]) {
+        instruct("rerun-if-env-changed", name);
+        if let Some(value) = env::unwatched(name) {
+            return Some(value);
+        }
+    }
+    None
+}
+
+/// Cargo refuses `cargo::` from a package that declares a Rust older than 1.77.
+fn has_old_syntax() -> bool {
+    let declared = env::unwatched("CARGO_PKG_RUST_VERSION").unwrap_or_default();
+    declared.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok()).is_some_and(|minor| minor < 77)
+}
+
+fn directive_line(directive: &str, value: &str) -> String {
+    match directive {
+        _ if !has_old_syntax() => format!("cargo::{directive}={}", text::one_line(value)),
+        "error" => format!("cargo:warning={}", text::one_line(value)),
+        _ => format!("cargo:{directive}={}", text::one_line(value)),
+    }
+}
+
+/// Prints each directive once, however many targets ask for it.
+pub fn instruct(directive: &str, value: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let line = directive_line(directive, value);
+    if lock(&SAID).insert(line.clone()) {
+        drop(writeln!(std::io::stdout(), "{line}"));
+    }
+}
+
+/// A `warning` or an `error`. Cargo takes one line at a time.
+pub fn tell(level: &str, message: &str) {
+    let mut out = std::io::stdout().lock();
+    message.lines().for_each(|line| drop(writeln!(out, "{}", directive_line(level, line))));
+}
+
+pub fn warn_once(message: &str) {
+    instruct("warning", message);
+}
+
+pub fn watch_environment() {
+    env::watched().iter().for_each(|name| instruct("rerun-if-env-changed", name));
+}

@@ -1,0 +1,142 @@
+//! Writes the images, and the Rust source that embeds them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use nvocc_core::config::Output;
+use nvocc_core::error::Result;
+use nvocc_core::model::Arch;
+use nvocc_core::verdict::Verdict;
+use nvocc_core::{bail, text};
+use nvocc_engine::files;
+use nvocc_engine::measure::{Artifact, Kind};
+use nvocc_engine::plan::{Plan, Unit};
+
+/// The types and methods, the same in every generated file.
+const RUNTIME: &str = include_str!("runtime.rs.in");
+
+fn constant(source: &str) -> String {
+    let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > 1 && name.starts_with('_') {
+        name
+    } else {
+        format!("_{name}")
+    }
+}
+
+pub fn check_stems(plan: &Plan) -> Result<()> {
+    let mut seen = BTreeMap::new();
+    for unit in &plan.units {
+        if let Some(other) = seen.insert(constant(&unit.source), unit.source.clone()) {
+            bail!(
+                "{other} and {} would both become the constant `{}`; rename one, or put them in different targets",
+                unit.source,
+                constant(&unit.source)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// With nothing measured, as on docs.rs, the modules are empty.
+pub fn write(name: &str, plan: &Plan, artifacts: &[Artifact], verdicts: &[Verdict], out_dir: &Path) -> Result<()> {
+    let module = format!("__nvocc_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+    let (mut statics, mut constants) = (String::new(), String::new());
+    let mut embedded = Vec::new();
+    for (index, artifact) in artifacts.iter().enumerate().filter(|(_, artifact)| is_shipped(plan, artifact)) {
+        let stem = artifact.unit.as_deref().map_or("linked".to_owned(), |unit| constant(unit).to_lowercase());
+        let extension = format!("{:?}", artifact.kind).to_lowercase();
+        let file = format!(
+            "{name}.nvocc/{stem}{}.{extension}",
+            artifact.arch.map(|arch| format!(".{arch}")).unwrap_or_default()
+        );
+        files::write(&out_dir.join(&file), &artifact.blob.bytes)?;
+        statics += &match artifact.kind {
+            // The driver reads PTX up to a NUL.
+            Kind::Ptx => format!("const DATA_{index}: &str = concat!(include_str!({file:?}), \"\\0\");\n"),
+            _ => format!("const DATA_{index}: &Aligned<[u8]> = &Aligned(*include_bytes!({file:?}));\n"),
+        };
+        embedded.push((index, artifact));
+    }
+    for unit in &plan.units {
+        constants += &module_constant(plan, unit, &embedded, verdicts);
+    }
+    let source = format!(
+        "// Written by nvocc-build; edits are lost.\n\
+         #[allow(unused_imports)]\npub use self::{module}::*;\n\n\
+         #[allow(dead_code, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]\n\
+         mod {module} {{\n{RUNTIME}\n{statics}{constants}}}\n"
+    );
+    files::write(&out_dir.join(format!("{name}.rs")), source.as_bytes())
+}
+
+fn is_shipped(plan: &Plan, artifact: &Artifact) -> bool {
+    match artifact.kind {
+        Kind::Ptx => plan.output == Output::Ptx || plan.output == Output::Fatbin && ships_ptx(plan, artifact),
+        Kind::Cubin => plan.output == Output::Cubin,
+        Kind::Fatbin => plan.output == Output::Fatbin,
+        Kind::Object => false,
+    }
+}
+
+fn ships_ptx(plan: &Plan, artifact: &Artifact) -> bool {
+    plan.units.iter().any(|unit| {
+        Some(&unit.source) == artifact.unit.as_ref() && artifact.arch.is_some_and(|arch| unit.ships_ptx_for(arch))
+    })
+}
+
+fn target(arch: Arch) -> String {
+    format!("Target({}, b'{}')", arch.number(), arch.suffix().unwrap_or(' '))
+}
+
+fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], verdicts: &[Verdict]) -> String {
+    let find = |kind: Kind, arch: Arch| {
+        let fits = |artifact: &Artifact| {
+            artifact.kind == kind
+                && artifact.unit.as_ref().is_none_or(|own| *own == unit.source)
+                && artifact.arch.is_none_or(|own| own == arch)
+        };
+        embedded.iter().find(|(_, artifact)| fits(artifact)).map(|(index, _)| *index)
+    };
+    let mut variants = String::new();
+    for arch in unit.archs() {
+        let binary = find(Kind::Fatbin, arch)
+            .or(find(Kind::Cubin, arch))
+            .map_or("&[]".to_owned(), |index| format!("&DATA_{index}.0"));
+        let ptx = find(Kind::Ptx, arch).map_or("\"\"".to_owned(), |index| format!("DATA_{index}"));
+        let own = verdicts
+            .iter()
+            .filter(|verdict| verdict.kernel.id.unit == unit.source && verdict.kernel.id.arch == Some(arch));
+        let has_code = plan.output != Output::Ptx;
+        let has_ptx = find(Kind::Ptx, arch).is_some() || plan.output == Output::StaticLib && unit.ships_ptx_for(arch);
+        variants += &format!(
+            "    Variant {{ target: {}, has_code: {has_code}, has_ptx: {has_ptx}, binary: {binary}, ptx: {ptx}, kernels: &[\n{}    ] }},\n",
+            target(arch),
+            own.map(kernel_literal).collect::<String>()
+        );
+    }
+    let described = text::one_line(&unit.source).replace('`', "'");
+    format!(
+        "\n#[doc = {:?}]\npub const {}: Module = Module {{ variants: &[\n{variants}] }};\n",
+        format!("The kernels of `{described}`."),
+        constant(&unit.source)
+    )
+}
+
+fn kernel_literal(verdict: &Verdict) -> String {
+    let (kernel, figures) = (&verdict.kernel, &verdict.kernel.figures);
+    let occupancy = verdict.occupancy.clone().unwrap_or_default();
+    format!(
+        "        Kernel {{ name: {:?}, symbol: {:?}, signature: {:?}, registers: {}, static_shared: {}, max_block_size: {}, suggested_block_size: {}, block_size: {}, dynamic_shared: {} }},\n",
+        kernel.name,
+        figures.symbol,
+        kernel.id.signature,
+        figures.registers.unwrap_or(0),
+        figures.static_shared.unwrap_or(0),
+        verdict.max_block_size.unwrap_or(0),
+        verdict.suggested_block_size.unwrap_or(0),
+        occupancy.block_size,
+        occupancy.dynamic_shared.unwrap_or(0).min(u32::MAX.into()),
+    )
+}
