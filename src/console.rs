@@ -8,8 +8,6 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use nvocc_core::rules::Level;
 use nvocc_engine::env;
-use nvocc_engine::tools::process;
-use nvocc_engine::tools::scratch::Scratch;
 
 use crate::cli::Common;
 use crate::{Result, Status, error};
@@ -27,12 +25,6 @@ pub fn configure(common: &Common) {
         clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
         clap::ColorChoice::Auto => {}
     }
-    // Without the handler, the compilers still die with us; only temporary files would stay.
-    let _ = ctrlc::set_handler(|| {
-        process::stop_everything();
-        Scratch::remove_all();
-        std::process::exit(130);
-    });
 }
 
 pub fn style_of(level: Level) -> Style {
@@ -96,6 +88,11 @@ pub fn status(verb: &str, message: impl Display) {
     if VERBOSITY.load(Ordering::Relaxed) >= 0 {
         tell(&format!("{verb:>12} "), GOOD, &message);
     }
+}
+
+/// Said even under `--quiet`, where the wait would look like a hang.
+pub fn waiting(message: impl Display) {
+    tell(&format!("{:>12} ", "Waiting"), GOOD, &message);
 }
 
 pub fn detail(verb: &str, message: impl Display) {

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use nvocc_core::evaluate::Options;
 use nvocc_core::text;
 use nvocc_engine::env;
-use nvocc_engine::measure::{Measured, Request, Session};
+use nvocc_engine::measure::{Outcome, Request, Session};
 use nvocc_engine::tools::cache::Cache;
 use nvocc_engine::tools::toolkit::Toolkit;
 
@@ -23,6 +24,10 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
         Self { common, finder: Finder::new(common, cwd.clone()), cwd, session: OnceLock::new() }
+    }
+
+    pub fn options(&self) -> Options {
+        Options { block: self.common.block, dynamic_shared: self.common.dynamic_shared, ..Options::default() }
     }
 
     /// The compiler is looked for only once something needs it.
@@ -47,7 +52,7 @@ impl<'a> Context<'a> {
     }
 
     /// Compiles side by side, with a progress bar.
-    pub fn compile(&self, requests: &[Request<'_>]) -> Result<Vec<Measured>> {
+    pub fn compile(&self, requests: &[Request<'_>]) -> Result<Vec<Outcome>> {
         let needs_nvrtc = requests.iter().any(|request| request.plan.uses_nvrtc());
         if needs_nvrtc && self.common.install_toolkit && !self.session()?.has_nvrtc() {
             install::add(&["nvrtc"])?;

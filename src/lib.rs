@@ -1,5 +1,6 @@
 //! The `cargo nvocc` command. This library has no stable API; build scripts use `nvocc-build`.
 
+mod builds;
 #[doc(hidden)]
 pub mod calc;
 #[doc(hidden)]
@@ -13,12 +14,15 @@ mod install;
 #[doc(hidden)]
 pub mod intercept;
 
+#[doc(hidden)]
+pub mod origins;
 mod pipeline;
 mod project;
 #[doc(hidden)]
 pub mod read;
 #[doc(hidden)]
 pub mod render;
+mod signals;
 #[doc(hidden)]
 pub mod trace;
 #[doc(hidden)]
@@ -42,11 +46,12 @@ const STACK_BYTES: usize = 64 << 20;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    if let Some(shim) = intercept::shim::Shim::detect() {
-        return shim.run();
+    if let Some(status) = intercept::shim::run() {
+        return status;
     }
     let cli = cli::Cli::from_arguments(std::env::args_os().collect());
     console::configure(&cli.common);
+    signals::handle();
     let run = move || commands::run(cli);
     let outcome = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run).map(std::thread::JoinHandle::join);
     let status = match outcome {

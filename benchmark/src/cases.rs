@@ -174,7 +174,7 @@ fn helper(work: &Workload) {
     }
     let builds = [build("ours"), build("theirs")];
     let [ours, theirs] = work.in_turns([&builds[0], &builds[1]]);
-    row("compiling the helper, CPU time", ours.cpu_seconds, "cudaforge", theirs.cpu_seconds, "below 1");
+    row("compiling the helper, CPU time", ours.cpu_seconds, "cudaforge", theirs.cpu_seconds, "1.5");
 
     for (name, _, script) in builders {
         work.write(&format!("{name}/build.rs"), &format!("fn main() {{ {script} }}"));

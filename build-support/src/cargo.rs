@@ -2,25 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use nvocc_core::config::Config;
 use nvocc_core::error::Result;
 use nvocc_core::{error, text};
+use nvocc_engine::check::Project;
+use nvocc_engine::measure::Session;
 use nvocc_engine::plan::{HostCompiler, Package};
+use nvocc_engine::tools::cache::Cache;
 use nvocc_engine::tools::lock;
-use nvocc_engine::{env, manifest, stored};
+use nvocc_engine::tools::toolkit::Toolkit;
+use nvocc_engine::{env, manifest, script, stored};
 
 use crate::watch::Watcher;
 
 pub struct Context {
-    pub package: Package,
+    pub project: Project,
     pub out_dir: PathBuf,
-    pub config: Config,
-    pub baseline: PathBuf,
-    /// From a registry, git or a vendor folder: its user cannot change its kernels or budgets.
-    pub is_dependency: bool,
 }
 
 impl Context {
@@ -29,7 +28,7 @@ impl Context {
             env::path(name).ok_or_else(|| error!("{name} is not set; nvocc_build::Build works only in a build script"))
         };
         let (dir, out_dir) = (required("CARGO_MANIFEST_DIR")?, required("OUT_DIR")?);
-        let is_dependency = is_dependency(&dir);
+        let is_dependency = script::is_dependency(&dir);
         let top = if is_dependency { dir.clone() } else { manifest::workspace_root(&dir) };
         for folder in dir.ancestors().take_while(|folder| folder.starts_with(&top)) {
             [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME]
@@ -44,24 +43,22 @@ impl Context {
             dir,
         };
         let config = stored::config::nearest(&package.dir, &top)?;
-        Ok(Self {
-            baseline: stored::baseline::path_for(&config, &package.dir, &top, &package.dir),
-            config,
-            package,
-            out_dir,
-            is_dependency,
-        })
+        let baseline = stored::baseline::path_for(&config, &package.dir, &top, &package.dir);
+        Ok(Self { project: Project { package, config: Arc::new(config), baseline, is_dependency }, out_dir })
     }
 
     pub fn watcher(&self) -> Watcher<'_> {
-        Watcher { package_dir: &self.package.dir, out_dir: &self.out_dir }
+        Watcher { package_dir: self.project.root(), out_dir: &self.out_dir }
     }
-}
 
-fn is_dependency(dir: &Path) -> bool {
-    let in_cargo_home =
-        dir.ancestors().any(|folder| folder.ends_with("registry/src") || folder.ends_with("git/checkouts"));
-    in_cargo_home || dir.join(".cargo-checksum.json").exists()
+    pub fn with_session<T>(&self, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
+        let session = Session::new(Toolkit::find()?, Cache::open(true)?, None)?;
+        self.watcher().file(&session.toolkit.nvcc);
+        let result = work(&session)?;
+        let unwritten = session.cache.close().unwrap_or_else(|problem| Some(problem.to_string()));
+        unwritten.iter().for_each(|problem| tell("warning", problem));
+        Ok(result)
+    }
 }
 
 /// nvcc's default is right unless the user or the target asks for another.

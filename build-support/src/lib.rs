@@ -28,6 +28,7 @@
 #![warn(missing_docs)]
 #![allow(clippy::needless_doctest_main)]
 
+mod artifact;
 mod builder;
 mod cargo;
 mod codegen;

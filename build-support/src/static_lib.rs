@@ -5,14 +5,14 @@ use std::path::Path;
 use nvocc_core::config::Cudart;
 use nvocc_core::error;
 use nvocc_core::error::Result;
-use nvocc_engine::measure::{Kind, Measured};
+use nvocc_engine::measure::{Kind, Outcome};
 use nvocc_engine::plan::{Linkage, Plan};
 use nvocc_engine::{env, files};
 
 use crate::cargo;
 
-pub fn link(name: &str, plan: &Plan, measured: &Measured, out_dir: &Path) -> Result<()> {
-    let objects: Vec<_> = measured.artifacts.iter().filter(|artifact| artifact.kind == Kind::Object).collect();
+pub fn link(name: &str, plan: &Plan, outcome: &Outcome, out_dir: &Path) -> Result<()> {
+    let objects: Vec<_> = outcome.artifacts.iter().filter(|artifact| artifact.kind == Kind::Object).collect();
     if objects.is_empty() {
         return Ok(());
     }
@@ -35,7 +35,7 @@ pub fn link(name: &str, plan: &Plan, measured: &Measured, out_dir: &Path) -> Res
         (Cudart::Static, Some("linux")) => &["static:-bundle=cudart_static", "dylib=dl", "dylib=rt", "dylib=pthread"],
         (Cudart::Static, _) => &["static:-bundle=cudart_static"],
     };
-    measured
+    outcome
         .library_dirs
         .iter()
         .for_each(|dir| cargo::instruct("rustc-link-search", &format!("native={}", dir.display())));

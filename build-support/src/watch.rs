@@ -6,10 +6,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use nvocc_core::key::Key;
-use nvocc_engine::files;
+use nvocc_engine::fingerprint::State;
 use nvocc_engine::manifest::package_name;
-use nvocc_engine::measure::Measured;
-use nvocc_engine::plan::not_the_projects;
+use nvocc_engine::measure::Outcome;
+use nvocc_engine::{files, inventory};
 
 use crate::cargo;
 
@@ -37,17 +37,22 @@ impl Watcher<'_> {
     }
 
     /// All that the compiles read, and every place where a new header would shadow one of those.
-    pub fn compiles(&self, measured: &Measured) {
+    pub fn compiles(&self, outcome: &Outcome) {
         let is_system = |path: &Path| {
             let path = files::normalize(path);
-            measured.system_dirs.iter().any(|dir| path.starts_with(dir)) && !path.starts_with(self.package_dir)
+            outcome.system_dirs.iter().any(|dir| path.starts_with(dir)) && !path.starts_with(self.package_dir)
         };
         let (mut read, mut absent) = (BTreeSet::new(), BTreeSet::new());
-        for (dir, reads) in &measured.reads {
-            read.extend(reads.files.iter().map(|(file, _)| file).chain(reads.links.keys()).map(|file| dir.join(file)));
-            absent.extend(reads.probes.iter().filter(|(_, exists)| !**exists).map(|(path, _)| dir.join(path)));
+        for (dir, reads) in &outcome.reads {
+            for (name, state) in &reads.inputs.paths {
+                match state {
+                    State::Absent => _ = absent.insert(dir.join(name)),
+                    State::Exists => {}
+                    _ => _ = read.insert(dir.join(name)),
+                }
+            }
         }
-        for path in read.iter().chain(&measured.options_files) {
+        for path in read.iter().chain(&outcome.depends_on) {
             if is_system(path) { watch(path) } else { self.file(path) }
         }
         let mut folders = BTreeSet::new();
@@ -72,7 +77,7 @@ impl Watcher<'_> {
             let is_output = self.out_dir.starts_with(&child) && !child.join("Cargo.toml").exists();
             if child.is_dir()
                 && !is_output
-                && not_the_projects(&child).is_none()
+                && inventory::foreign(&child).is_none()
                 && package_name(&child).is_none()
                 && !self.leads_back(&child)
             {

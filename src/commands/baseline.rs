@@ -7,17 +7,25 @@ use nvocc_core::baseline::{Acceptance, Baseline};
 use nvocc_core::text::count;
 use nvocc_engine::{files, stored};
 
+use nvocc_core::report::Report;
+use nvocc_core::survey::Origin;
+use nvocc_engine::check::{self, Baselines, Judged, Measured};
+
 use crate::context::Context;
-use crate::pipeline::{self, Judged, Work};
-use crate::{Result, Status, bail, console};
+use crate::origins::Work;
+use crate::{Result, Status, bail, console, pipeline};
 
 const MAX_LISTED: usize = 20;
 
-pub fn write(context: &Context<'_>, mut work: Work, accept_regressions: bool) -> Result<Status> {
-    let (mut baselines, frame) = (pipeline::baselines(&mut work)?, work.frame());
+pub fn write(context: &Context<'_>, work: Work, accept_regressions: bool) -> Result<Status> {
+    let (measured, options) = pipeline::measure(context, work)?;
+    // Sorted, so that two runs cannot wait for each other.
+    let dirs: BTreeSet<&Path> = measured.iter().filter_map(|package| package.project.baseline.parent()).collect();
+    let _locks: Vec<_> = dirs.into_iter().map(files::lock_dir).collect();
+    let mut baselines = check::load_baselines(&measured)?;
     let existing: BTreeSet<_> = baselines.keys().cloned().collect();
-    let marks = marks(context, &work, &baselines)?;
-    let judged = pipeline::evaluate(work, &BTreeMap::new());
+    let marks = marks(context, &measured, &baselines)?;
+    let judged = check::judge_for_update(measured, &baselines, options);
     let (mut would_loosen, mut unreliable) = (Vec::new(), Vec::new());
     for Judged { project, evaluation, .. } in &judged {
         let is_first = !existing.contains(&project.baseline);
@@ -28,7 +36,7 @@ pub fn write(context: &Context<'_>, mut work: Work, accept_regressions: bool) ->
         would_loosen.extend(update.would_loosen);
         unreliable.extend(update.unreliable);
     }
-    let report = pipeline::page(context, judged, frame).report;
+    let report = pipeline::page(context, &judged, Report::new()).report;
     report.notes.iter().chain(&report.gaps).for_each(console::note);
     if !report.failures.is_empty() {
         report.failures.iter().for_each(|failure| console::error(failure));
@@ -62,25 +70,29 @@ pub fn write(context: &Context<'_>, mut work: Work, accept_regressions: bool) ->
 /// For each baseline, the packages whose entries will come from a real build. Guessed flags never replace those.
 fn marks(
     context: &Context<'_>,
-    work: &Work,
-    baselines: &BTreeMap<PathBuf, Baseline>,
+    packages: &[Measured],
+    baselines: &Baselines,
 ) -> Result<BTreeMap<PathBuf, BTreeSet<String>>> {
     let mut marks = BTreeMap::new();
-    for part in &work.parts {
-        let (project, path) = (&part.project, &part.project.baseline);
+    for Measured { project, plans, outcome, .. } in packages {
+        let (path, origin) = (&project.baseline, outcome.survey.origin);
         let earlier = || baselines.get(path).map(|baseline| baseline.built.clone()).unwrap_or_default();
         let built: &mut BTreeSet<String> = marks.entry(path.clone()).or_insert_with(earlier);
         let name = project.package.name.clone().unwrap_or_default();
-        let has_own_flags = project.uses_helper() || project.names_its_own_build();
-        if part.is_guessed && built.contains(&name) {
+        let uses_helper = context.finder.uses_helper(project);
+        let has_sources = plans.iter().flat_map(|plan| &plan.units).any(|unit| unit.embedded.is_none());
+        if origin == Origin::Guess && has_sources && built.contains(&name) {
             bail!(
                 "{} comes from a real build, and this run can only guess nvcc's flags, so it was not changed. \
                  Use `cargo nvocc build --write-baseline`, or name the flags in nvocc.toml",
                 files::relative(path, &context.cwd)
             );
-        } else if part.built.is_some() && !project.uses_helper() && !part.survey.kernels.is_empty() {
+        } else if matches!(origin, Origin::Build | Origin::Database)
+            && !uses_helper
+            && !outcome.survey.kernels.is_empty()
+        {
             built.insert(name);
-        } else if has_own_flags && !part.plans.is_empty() {
+        } else if (uses_helper || project.config.names_its_own_build()) && !plans.is_empty() {
             built.remove(&name);
         }
     }

@@ -1,42 +1,30 @@
 //! `diff`: what changed between two reports, or since a git revision.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use nvocc_core::baseline::Baseline;
+use nvocc_core::lists::extend_unique;
 use nvocc_core::report::{Change, Kernel, Report};
 use nvocc_core::text;
+use nvocc_engine::check::Settings;
 use nvocc_engine::files;
-use nvocc_engine::measure::Keep;
-use nvocc_engine::plan::Relocation;
-use nvocc_engine::plan::record::digest;
 
 use crate::cli::{Common, Inputs};
 use crate::context::Context;
-use crate::pipeline::{self, Judged, Part, Settings, Work};
+use crate::origins::{self, Given, revision};
 use crate::project::checkout::Checkout;
-use crate::project::records;
 use crate::render::{Destinations, Page};
-use crate::{Result, Status, bail, console, error, read};
+use crate::{Result, Status, bail, console, error, pipeline, read};
 
 pub fn run(context: &Context<'_>, inputs: &Inputs, revision: Option<&str>) -> Result<Status> {
     let destinations = Destinations::of(context.common, &[])?;
     destinations.spare(&inputs.paths)?;
     let (old, mut page) = match (revision, &inputs.paths[..]) {
-        (Some(revision), _) => {
-            let checkout = Checkout::of(revision, &context.cwd)?;
-            let settings = Settings { outputs: destinations.files(), ..Settings::default() };
-            let work = pipeline::plan(context, inputs, &settings)?;
-            let built = work.parts.iter().filter_map(|part| pipeline::in_checkout(part, &checkout)).collect();
-            let work = pipeline::measure(context, work, Keep::Nothing)?;
-            let (frame, today) = (work.frame(), pipeline::evaluate(work, &BTreeMap::new()));
-            let old = measure_old(&checkout, context, &today, built, inputs)
-                .map_err(|problem| error!("at {revision}: {problem}"))?;
-            (old, pipeline::page(context, today, frame))
-        }
+        (Some(revision), _) => measure_both(context, inputs, revision, &destinations)?,
         (None, [old, new]) => {
             let report = load(new, context.common)?;
-            (load(old, context.common)?, Page { report, ..pipeline::page(context, Vec::new(), Report::new()) })
+            (load(old, context.common)?, Page { report, ..pipeline::page(context, &[], Report::new()) })
         }
         _ => bail!("diff takes two reports from `check --format json`, as in `diff OLD.json NEW.json`, or --rev REV"),
     };
@@ -47,7 +35,8 @@ pub fn run(context: &Context<'_>, inputs: &Inputs, revision: Option<&str>) -> Re
     report.failures.extend(old.failures.iter().cloned());
     (report.findings, report.excused) = Default::default();
     report.notes = toolkit_change(&old, report).into_iter().collect();
-    report.notes.extend(report.gaps.iter().chain(&old.gaps).cloned().collect::<BTreeSet<_>>());
+    extend_unique(&mut report.gaps, old.gaps);
+    report.notes.extend(report.gaps.iter().cloned());
     page.is_diff = true;
     super::show(&page, &destinations)
 }
@@ -71,60 +60,28 @@ fn load(path: &Path, common: &Common) -> Result<Report> {
     Ok(report)
 }
 
-/// `built` stands for the projects whose flags come from a real build, which never ran in the checkout.
-fn measure_old(
-    checkout: &Checkout,
+/// The older report, and today's page.
+fn measure_both(
     today: &Context<'_>,
-    judged: &[Judged],
-    built: Vec<Part>,
     inputs: &Inputs,
-) -> Result<Report> {
-    let twin = |path: &PathBuf| checkout.twin(&today.cwd.join(path));
-    let mut paths: Vec<PathBuf> = inputs.paths.iter().map(twin).collect();
-    paths.retain(|path| path.exists() && !pipeline::is_database(path));
-    let cwd = checkout.twin(&today.cwd);
-    let has_inputs = cwd.exists() && (!paths.is_empty() || inputs.paths.is_empty());
-    let config =
-        today.common.config.as_ref().map(|path| if twin(path).exists() { twin(path) } else { today.cwd.join(path) });
-    let common =
-        Common { config, manifest_path: today.common.manifest_path.as_ref().map(twin), ..today.common.clone() };
+    name: &str,
+    destinations: &Destinations,
+) -> Result<(Report, Page)> {
+    let checkout = Checkout::of(name, &today.cwd)?;
+    let work = origins::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::of(inputs) })?;
+    let common = revision::common(today, &checkout);
+    let old = Context::new(&common, checkout.twin(&today.cwd));
+    let at_revision = |problem| error!("at {name}: {problem}");
+    let (old_work, gaps) = revision::plan(&old, today, &work, inputs, &checkout).map_err(at_revision)?;
+
+    let settings = Settings { ignores_baselines: true, ..Settings::default() };
+    let page = pipeline::check(today, work, settings)?.page(today);
     console::detail("Measuring", "the older revision");
-    let context = Context::new(&common, cwd);
-
-    // The older build script never ran here, so it is taken to add what today's adds.
-    let projects = || judged.iter().map(|part| &part.project);
-    let recorded = projects().filter_map(|project| Some((project.package.name.clone()?, project.recorded()))).collect();
-    let settings = Settings { recorded, ignores_builds: true, ..Settings::default() };
-    let inputs = Inputs { paths, flags: inputs.flags.clone() };
-    let mut work = if has_inputs { pipeline::plan(&context, &inputs, &settings)? } else { Work::new(&context) };
-    let relocation = Relocation { from: checkout.repository.clone(), to: checkout.twin(&checkout.repository) };
-    work.parts.iter_mut().flat_map(|part| &mut part.plans).for_each(|plan| plan.relocate(&relocation));
-    for mut part in built {
-        let dir = checkout.twin(&part.project.package.dir);
-        if let Some(at) = work.parts.iter().position(|old| old.project.package.dir == dir) {
-            let old = work.parts.remove(at);
-            part.files = old.files;
-            part.plans
-                .extend(old.plans.into_iter().filter(|plan| plan.units.iter().any(|unit| unit.embedded.is_some())));
-        }
-        work.parts.push(part);
-    }
-
     let mut report = Report::new();
-    for part in pipeline::evaluate(pipeline::measure(&context, work, Keep::Nothing)?, &BTreeMap::new()) {
-        report.absorb(Report::of(&part.evaluation));
+    for judged in pipeline::check(&old, old_work, settings).map_err(at_revision)?.packages {
+        report.absorb(judged.report());
     }
-    for (project, script) in projects().filter_map(|project| Some((project, project.script()?))) {
-        let then = checkout.twin(script);
-        let has_settings = records::script_adds_settings(script) || records::script_adds_settings(&then);
-        if digest(script) != digest(&then) && (has_settings || project.other_builder().is_some()) {
-            report.gaps.push(format!(
-                "{} has changed, and the older one is not run, so both sides have today's settings from code; \
-                 to see their effect, compare two saved reports",
-                files::relative(script, &today.cwd)
-            ));
-        }
-    }
+    report.gaps.extend(gaps.iter().map(ToString::to_string));
     report.failures.iter_mut().for_each(|failure| failure.message.insert_str(0, "in the older revision, "));
-    Ok(report)
+    Ok((report, page))
 }

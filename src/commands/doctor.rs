@@ -16,9 +16,11 @@ use nvocc_engine::{files, stored};
 use crate::console::{self, GOOD, style_of};
 use crate::context::Context;
 use crate::inspect::disassembly::find_disassembler;
-use crate::pipeline::{Settings, plan_package};
-use crate::project::{self, Project};
+use crate::origins::{Given, plan_package};
+use crate::project;
 use crate::{Result, Status, bail};
+use nvocc_core::survey::{Gap, Omission};
+use nvocc_engine::check::{Planned, Project};
 
 #[derive(Default)]
 struct Diagnosis {
@@ -106,8 +108,8 @@ fn describe_cache() -> Result<String> {
 fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnosis: &mut Diagnosis) {
     let (config, dir) = (&project.config, &project.package.dir);
     let name = project.package.name.clone().unwrap_or_else(|| dir.display().to_string());
-    let plans = match plan_package(context, project, &[], &Settings::default()) {
-        Ok(planned) => planned.plans,
+    let Planned { plans, known, .. } = match plan_package(context, project, &Given::default(), None) {
+        Ok(package) => package.planned,
         Err(problem) => return diagnosis.line("project", Err(problem), Level::Error),
     };
     let archs: std::collections::BTreeSet<Arch> = plans.iter().flat_map(Plan::jobs).map(|(_, arch)| arch).collect();
@@ -147,12 +149,12 @@ fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnos
             Level::Error,
         );
     }
-    project
-        .recorded()
-        .caveat
-        .into_iter()
-        .for_each(|caveat| diagnosis.line("helper", Err(crate::Error::new(caveat)), Level::Warning));
-    if let (Some(path), Some(_)) = (&config.path, &project.member) {
+    for omission in known.survey.omissions {
+        if let Omission::Gap(gap @ (Gap::ScriptNotRun { .. } | Gap::OldScriptRun { .. })) = omission {
+            diagnosis.line("helper", Err(crate::error!("{gap}")), Level::Warning);
+        }
+    }
+    if let (Some(path), Some(_)) = (&config.path, context.finder.member(project)) {
         let sources = plans.iter().flat_map(|plan| plan.units.iter().map(|unit| dir.join(&unit.source)));
         diagnosis.line(
             "package",

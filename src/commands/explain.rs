@@ -111,10 +111,10 @@ fn cubin_with_lines(
         let again = pipeline::kernels(context, &with_lines, Keep::Cubins)?;
         let cubins = again
             .iter()
-            .flat_map(|part| &part.artifacts)
-            .filter(|(_, artifact)| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
+            .flat_map(|judged| &judged.outcome.artifacts)
+            .filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
         let found = cubins
-            .map(|(_, artifact)| &artifact.blob.bytes)
+            .map(|artifact| &artifact.blob.bytes)
             .find(|bytes| nvocc_engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
         return found
             .map(|bytes| (bytes.to_vec(), kernel.symbol.clone()))

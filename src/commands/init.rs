@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use nvocc_core::text::{self, count};
 use nvocc_engine::files;
-use nvocc_engine::plan::archs::{self, Origin};
-use nvocc_engine::plan::{Inclusion, cuda_files};
+use nvocc_engine::inventory::Inventory;
+use nvocc_engine::plan::Inclusion;
+use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::stored::config::FILE_NAME;
 
 use crate::context::Context;
@@ -31,12 +32,12 @@ pub fn run(context: &Context<'_>) -> Result<Status> {
     }
     let choice = archs::to_check(&context.common.archs, &project.config.defaults)?;
     choice.archs.iter().try_for_each(|arch| project.config.hardware.limits(*arch).map(drop))?;
-    let archs = if choice.origin == Origin::Default {
+    let archs = if choice.chosen_by == ChosenBy::Default {
         vec!["sm_80".to_owned(), "sm_90".to_owned()]
     } else {
         choice.archs.iter().map(ToString::to_string).collect()
     };
-    let sources = Inclusion::new(Vec::new()).sort(&cuda_files(dir)?.files).alone;
+    let sources = Inclusion::new(Vec::new()).sort(&Inventory::of(dir).sources()).alone;
     let has_headers = |folder: &&str| files::children(&dir.join(folder)).iter().any(|path| files::is_header(path));
     let includes: BTreeSet<&str> =
         ["include", "kernels/include", "cuda/include"].into_iter().filter(has_headers).collect();

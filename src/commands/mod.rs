@@ -14,13 +14,14 @@ mod verify;
 mod watch;
 
 use nvocc_core::text::count;
-use nvocc_engine::files;
-use nvocc_engine::measure::Keep;
-use nvocc_engine::tools::cache::{self, Cache};
+use nvocc_engine::check::Settings;
+use nvocc_engine::tools::cache::Cache;
 
 use crate::cli::{CacheCommand, Cli, Command};
 use crate::context::Context;
-use crate::pipeline::{self, Settings};
+use crate::intercept::mirror::Home;
+use crate::origins::{self, Given};
+use crate::pipeline;
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
 use crate::{Error, Result, Status, console};
@@ -31,20 +32,18 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Check { inputs, shard } => {
             let destinations = Destinations::of(&common, &[])?;
             destinations.spare(&inputs.paths)?;
-            let mut work =
-                pipeline::plan(context, &inputs, &Settings { outputs: destinations.files(), ..Settings::default() })?;
+            let given = Given { outputs: destinations.files(), ..Given::of(&inputs) };
+            let mut work = origins::plan(context, &inputs.paths, &given)?;
             if let Some(shard) = shard {
-                work = pipeline::keep_shard(work, shard);
+                work = origins::keep_shard(work, shard);
             }
-            let work = pipeline::measure(context, work, Keep::Nothing)?;
-            show(&pipeline::conclude(context, work)?, &destinations)
+            show(&pipeline::check(context, work, Settings::default())?.page(context), &destinations)
         }
         Command::Build(options) => build::run(context, &options),
         Command::Record(options) => record::run(context, &options),
         Command::Watch(options) => watch::run(context, &options),
         Command::Baseline { inputs, accept_regressions } => {
-            let work = pipeline::plan(context, &inputs, &Settings::default())?;
-            baseline::write(context, pipeline::measure(context, work, Keep::Nothing)?, accept_regressions)
+            baseline::write(context, origins::plan(context, &inputs.paths, &Given::of(&inputs))?, accept_regressions)
         }
         Command::Calc(question) => calc::run(&common, &question),
         Command::Diff { inputs, rev } => diff::run(context, &inputs, rev.as_deref()),
@@ -82,8 +81,11 @@ fn clean_cache() -> Result<Status> {
             _ => {}
         }
     }
-    let watched = cache::home().map(|home| files::children(&home.join(build::WATCHED))).unwrap_or_default();
-    watched.iter().for_each(|dir| drop(std::fs::remove_dir_all(dir.join("records"))));
+    for home in Home::all_under_exec() {
+        if !home.clean()? {
+            console::note("the records of a build that is running were kept");
+        }
+    }
     console::status(
         "Removed",
         format!(

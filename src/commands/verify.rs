@@ -19,9 +19,10 @@ use crate::cli::{Common, Format, Inputs};
 use crate::console::{GOOD, style_of};
 use crate::context::Context;
 use crate::inspect::driver::{Attribute, Driver, Function};
-use crate::pipeline::{self, Judged};
+use crate::pipeline;
 use crate::render::{Destinations, json};
 use crate::{Error, Result, Status, bail};
+use nvocc_engine::check::Judged;
 
 #[derive(Serialize)]
 struct Verification {
@@ -74,7 +75,7 @@ pub fn run(context: &Context<'_>, inputs: &Inputs, device: u16) -> Result<Status
         notes: Vec::new(),
     };
     judged.iter().try_for_each(|part| result.verify(&driver, part))?;
-    let report = pipeline::page(&context, judged, Report::new()).report;
+    let report = pipeline::page(&context, &judged, Report::new()).report;
     if !report.failures.is_empty() {
         bail!("{}", text::join(&report.failures, "\n"));
     }
@@ -124,8 +125,8 @@ impl Verification {
             by_symbol.entry(&verdict.kernel.figures.symbol).or_default().push(verdict);
         }
         let mut done = std::collections::HashSet::new();
-        for (plan, artifact) in &subject.artifacts {
-            let (plan, from_ptx) = (plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
+        for artifact in &subject.outcome.artifacts {
+            let (plan, from_ptx) = (artifact.plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
             // The JIT never hears of ptxas options, so it would rightly differ.
             let has_options = |flag: &String| flag.contains("maxrregcount") || flag.contains("ptxas");
             let tuned = plan.is_some_and(|plan| {

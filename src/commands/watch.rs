@@ -10,13 +10,14 @@ use nvocc_core::report::{Kernel, Report};
 use nvocc_core::survey::Failure;
 use nvocc_core::text;
 use nvocc_engine::files;
-use nvocc_engine::measure::{Keep, file_clock};
+use nvocc_engine::measure::file_clock;
 use nvocc_engine::plan::Plan;
 use nvocc_engine::tools::process;
 
 use crate::cli::{Format, Watch};
 use crate::context::Context;
-use crate::pipeline::{self, Part, Settings, Work};
+use crate::origins::{self, Given, Work};
+use crate::pipeline;
 use crate::render::{Destinations, Page};
 use crate::watch::focus::Focus;
 use crate::watch::follow;
@@ -24,6 +25,8 @@ use crate::watch::history::History;
 use crate::watch::preview::{self, Includes, Saved, Shown};
 use crate::watch::saves::Saves;
 use crate::{Result, Status, bail, console, error};
+use nvocc_core::survey::Unselected;
+use nvocc_engine::check::{Judged, Planned, Settings};
 
 /// All that outlives one check.
 struct Watcher<'a> {
@@ -100,10 +103,10 @@ impl Watcher<'_> {
     /// Shows nothing more once a newer save has cancelled it.
     fn check(&mut self, context: &Context<'_>, started: Instant) -> Result<()> {
         let (since, inputs) = (file_clock(), &self.options.inputs);
-        let settings = Settings { outputs: self.in_files.files(), ..Settings::default() };
-        let work = pipeline::plan(context, inputs, &settings)?;
+        let work =
+            origins::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::of(inputs) })?;
         let named: Vec<PathBuf> = inputs.paths.iter().map(|path| files::normalize(&context.cwd.join(path))).collect();
-        let mut followed = follow::planned(&work, &named);
+        let mut followed = follow::planned(context, &work, &named);
         self.saves.follow(&followed, since);
 
         let planned = preview::plans(&work);
@@ -121,23 +124,22 @@ impl Watcher<'_> {
         }
         self.shown.add_new_units(&code);
 
-        let (work, warnings) = pipeline::measure_quietly(context, work, Keep::Nothing)?;
+        let checked = pipeline::check_quietly(context, work, Settings::default())?;
         if process::is_cancelled() {
             return Ok(());
         }
-        follow::add_measured(&mut followed, &work);
+        follow::add_measured(&mut followed, &checked.packages);
         self.saves.follow(&followed, since);
-        let failed = follow::failed_units(&work);
+        let failed = follow::failed_units(&checked.packages);
         self.shown.update(&code, &failed);
         if failed.is_empty() {
             self.saves.keep_only(followed);
         }
-        self.learn_includes(context, &planned, &work)?;
-        let page = pipeline::conclude(context, work)?;
+        self.learn_includes(context, &planned, &checked.packages)?;
         if process::is_cancelled() {
             return Ok(());
         }
-        self.confirm(page, warnings, &first_look)
+        self.confirm(checked.page(context), &checked.warnings(), &first_look)
     }
 
     /// Returns the kernels that it has shown.
@@ -152,18 +154,22 @@ impl Watcher<'_> {
         if edited.is_empty() {
             return Ok(Vec::new());
         }
-        let parts = planned.parts.iter().map(|part| Part::new(&part.project)).collect();
-        let mut work = Work { parts, options: planned.options, ..Work::default() };
-        for (part, mut kernel) in edited {
-            if let Part { built: Some(built), project, .. } = &planned.parts[part] {
-                kernel.id.unit = built.name(&kernel.id.unit, &project.package.dir);
-                kernel.definition.iter_mut().for_each(|at| at.file = built.name(&at.file, &project.package.dir));
-            }
-            kernel.launches = self.history.launches(&kernel);
-            // It does not count as covered, or the baseline would miss its neighbours.
-            work.parts[part].survey.kernels.push(kernel);
+        let mut work = Work { options: planned.options, ..Work::default() };
+        for own in &planned.packages {
+            let mut look = Planned::new(&own.project, own.known.survey.origin);
+            // Or the baseline would miss the neighbours of the edited kernels.
+            look.omit(Unselected::Kernels);
+            work.packages.push(look);
         }
-        let mut page = pipeline::conclude(context, work)?;
+        for (index, mut kernel) in edited {
+            let own = &planned.packages[index];
+            let rename = |name: &mut String| *name = own.name(&files::normalize(&own.project.root().join(&name)));
+            rename(&mut kernel.id.unit);
+            kernel.definition.iter_mut().for_each(|at| rename(&mut at.file));
+            kernel.launches = self.history.launches(&kernel);
+            work.packages[index].known.survey.kernels.push(kernel);
+        }
+        let mut page = pipeline::check_quietly(context, work, Settings::default())?.page(context);
         self.focus.narrow(&mut page.report);
         if page.report.kernels.is_empty() || process::is_cancelled() {
             return Ok(Vec::new());
@@ -177,7 +183,7 @@ impl Watcher<'_> {
     }
 
     /// A unit that needs a folder which only the check has found could not be read before.
-    fn learn_includes(&mut self, context: &Context<'_>, planned: &[(usize, Plan)], measured: &Work) -> Result<()> {
+    fn learn_includes(&mut self, context: &Context<'_>, planned: &[(usize, Plan)], measured: &[Judged]) -> Result<()> {
         let includes = Includes::added(planned, measured);
         if includes != self.includes {
             self.shown.add_new_units(&Shown::of(&preview::read_units(context, &includes.apply(planned))?));
@@ -186,9 +192,9 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    fn confirm(&mut self, mut page: Page, warnings: Vec<String>, first_look: &[Kernel]) -> Result<()> {
-        warnings.iter().filter(|text| !self.warnings.contains(*text)).for_each(|text| console::compiler_warning(text));
-        (self.warnings, self.status) = (warnings.into_iter().collect(), page.status());
+    fn confirm(&mut self, mut page: Page, warnings: &[&str], first_look: &[Kernel]) -> Result<()> {
+        warnings.iter().filter(|text| !self.warnings.contains(**text)).for_each(|text| console::compiler_warning(text));
+        (self.warnings, self.status) = (warnings.iter().map(|text| (*text).to_owned()).collect(), page.status());
         self.in_files.write(|format| page.render(format))?;
 
         page.after_save = self.history.has_report();
@@ -205,7 +211,7 @@ impl Watcher<'_> {
     fn show_problem(&mut self, context: &Context<'_>, problem: &dyn ToString) -> Result<()> {
         let mut report = Report::new();
         report.failures.push(Failure { message: problem.to_string(), ..Failure::default() });
-        let page = pipeline::page(context, Vec::new(), report);
+        let page = pipeline::page(context, &[], report);
         self.status = page.status();
         if let Err(unwritten) = self.in_files.write(|format| page.render(format)) {
             console::error(&unwritten);

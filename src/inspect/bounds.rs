@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nvocc_engine::measure::Measured;
+use nvocc_engine::measure::Outcome;
 use nvocc_engine::measure::trial::Trial;
 
 use super::choose::twin;
@@ -27,7 +27,7 @@ pub fn compile(
     code: &Code<'_>,
     footings: &[Footing<'_>],
     attempts: &mut [Attempt],
-) -> Result<Vec<Result<Measured>>> {
+) -> Result<Vec<Result<Outcome>>> {
     loop {
         let outcomes = compile_alone(context, code, footings, attempts)?;
         let mut missed = BTreeSet::new();
@@ -62,7 +62,7 @@ fn compile_alone(
     code: &Code<'_>,
     footings: &[Footing<'_>],
     attempts: &[Attempt],
-) -> Result<Vec<Result<Measured>>> {
+) -> Result<Vec<Result<Outcome>>> {
     let mut isolated: BTreeSet<usize> = attempts.iter().map(|attempt| attempt.footing).collect();
     isolated.retain(|own| code.can_isolate() && footings[*own].neighbours.len() >= FEWEST_NEIGHBOURS_TO_ISOLATE);
     let mut trials: Vec<Trial> =

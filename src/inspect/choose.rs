@@ -7,12 +7,12 @@ use nvocc_core::names::{Pattern, Spellings};
 use nvocc_core::text;
 use nvocc_core::verdict::Verdict;
 use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::measure::{Keep, Measured, Request};
+use nvocc_engine::measure::{Keep, Outcome, Request};
 use nvocc_engine::plan::{Linkage, Plan};
 
 use crate::context::Context;
-use crate::pipeline::Judged;
 use crate::{Error, Result, bail, console, error};
+use nvocc_engine::check::Judged;
 
 const MAX_LISTED: usize = 12;
 
@@ -32,26 +32,27 @@ impl Chosen<'_> {
 }
 
 /// The same kernel in another compile, where its symbol may hold another list of architectures.
-pub fn twin<'m>(own: &Measurement, measured: &'m Measured) -> Result<&'m Figures> {
+pub fn twin<'m>(own: &Measurement, measured: &'m Outcome) -> Result<&'m Figures> {
     let is_twin = |other: &&Measurement| (&other.id.unit, &other.id.signature) == (&own.id.unit, &own.id.signature);
     let twin = measured.survey.kernels.iter().find(is_twin);
     twin.map(|twin| &twin.figures).ok_or_else(|| error!("`{}` is missing from the new compile", own.name))
 }
 
 fn narrowed(whole: &Plan, kernel: &Measurement, with_launches: bool) -> Option<Plan> {
-    if !whole.made(kernel) {
+    if !whole.made(kernel) || !whole.units.iter().all(|unit| unit.is_repeatable()) {
         return None;
     }
     let sites = kernel.launches.iter().filter(|launch| launch.from == LaunchFrom::Site);
     let sites = sites.filter_map(|launch| launch.place.as_ref());
     let launchers: Vec<&str> =
         if with_launches { sites.map(|place| place.file.as_str()).collect() } else { Vec::new() };
-    let mut plan = whole.clone();
+    let mut plan = Plan { kept_link: None, ..whole.clone() };
     plan.units.retain_mut(|unit| {
         let (is_own, launches) = (unit.source == kernel.id.unit, launchers.contains(&unit.source.as_str()));
         unit.builds.retain(|(arch, flags)| {
-            Some(*arch) == kernel.id.arch && (!is_own || whole.settings(flags) == kernel.origin.settings)
+            Some(*arch) == kernel.id.arch && (!is_own || whole.settings(flags) == kernel.provenance.settings)
         });
+        unit.kept = None;
         unit.finds_launches &= launches || is_own && !launchers.is_empty();
         !unit.builds.is_empty() && (is_own || launches || whole.linkage != Linkage::WholeProgram)
     });
@@ -117,10 +118,10 @@ fn no_match(judged: &[Judged], wanted: &str) -> Error {
 }
 
 /// Runs all the compiles side by side. Each gives its result or the compiler's complaint.
-pub fn recompile(context: &Context<'_>, trials: &[(Plan, Option<Trial>)], keep: Keep) -> Result<Vec<Result<Measured>>> {
+pub fn recompile(context: &Context<'_>, trials: &[(Plan, Option<Trial>)], keep: Keep) -> Result<Vec<Result<Outcome>>> {
     let requests: Vec<Request<'_>> =
         trials.iter().map(|(plan, trial)| Request { plan, keep, trial: trial.as_ref() }).collect();
-    let checked = |measured: Measured| match measured.survey.failures.first() {
+    let checked = |measured: Outcome| match measured.survey.failures.first() {
         Some(failure) => Err(error!("{}", failure.message)),
         None => Ok(measured),
     };

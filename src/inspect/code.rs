@@ -4,7 +4,7 @@ use std::path::Path;
 
 use nvocc_engine::artifact::GivenPtx;
 use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::measure::{Blob, Keep, Measured};
+use nvocc_engine::measure::{Blob, Keep, Outcome};
 use nvocc_engine::parse::ptx::{self, Entry};
 use nvocc_engine::plan::{Linkage, Plan};
 use nvocc_engine::tools::parallel_map;
@@ -67,7 +67,7 @@ impl<'a> Code<'a> {
     }
 
     /// Side by side. Each gives its result or the compiler's complaint.
-    pub fn compile(&self, context: &Context<'_>, trials: &[Trial]) -> Result<Vec<Result<Measured>>> {
+    pub fn compile(&self, context: &Context<'_>, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
         match self {
             Self::Source(plan) => compile_plan(context, plan, trials),
             Self::Ptx(module) => {
@@ -85,7 +85,7 @@ impl<'a> Code<'a> {
     }
 }
 
-fn compile_plan(context: &Context<'_>, plan: &Plan, trials: &[Trial]) -> Result<Vec<Result<Measured>>> {
+fn compile_plan(context: &Context<'_>, plan: &Plan, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
     let mut amended = Vec::new();
     for trial in trials {
         let mut plan = plan.clone();

@@ -7,7 +7,7 @@ use nvocc_core::evaluate::{Subject, evaluate};
 use nvocc_core::kernel::{LaunchFrom, Location, Measurement};
 use nvocc_core::model::{Device, Hardware, Launch, Obstacle};
 use nvocc_core::verdict::{Evaluation, Verdict};
-use nvocc_engine::measure::Measured;
+use nvocc_engine::measure::Outcome;
 use nvocc_engine::measure::trial::Trial;
 use nvocc_engine::plan::Plan;
 
@@ -20,7 +20,7 @@ use super::macros;
 use super::overlay::Overlay;
 use crate::cli::Tune;
 use crate::context::Context;
-use crate::pipeline::Work;
+
 use crate::{Error, Result, bail, error};
 
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl<'a> Sweeper<'a> {
         macros::check_mentioned(&self.options.defines, &read)?;
         self.sweep.sources = own_sources(&as_it_is);
 
-        let needed = self.sweep.sources.iter().chain(&as_it_is.options_files).cloned().collect();
+        let needed = self.sweep.sources.iter().chain(&as_it_is.depends_on).cloned().collect();
         let overlay = Overlay::of(&self.options.defines, &needed, &whole.root)?;
         if let Some(overlay) = &overlay {
             if let Some((name, place)) = overlay.replaced.first().filter(|_| self.options.bench.is_some()) {
@@ -160,13 +160,13 @@ impl<'a> Sweeper<'a> {
                     macros::check_not_overridden(&self.options.defines, &measured.warnings)?;
                     let mut survey = measured.survey;
                     keep_recorded_launches(own.verdict, &mut survey.kernels);
-                    subjects.push(Subject { survey, root: &project.package.dir, baseline: None });
+                    subjects.push(Subject::alone(survey, project.root()));
                     compiled.push(trial.clone());
                 }
                 Err(problem) => self.refuse(trial, String::new(), &problem),
             }
         }
-        let evaluations = evaluate(&project.config, subjects, Work::new(self.context).options);
+        let evaluations = evaluate(&project.config, subjects, self.context.options());
         Ok(compiled.into_iter().zip(evaluations).collect())
     }
 
@@ -242,7 +242,7 @@ impl<'a> Sweeper<'a> {
     }
 }
 
-fn own_sources(measured: &Measured) -> BTreeSet<PathBuf> {
+fn own_sources(measured: &Outcome) -> BTreeSet<PathBuf> {
     let mut read = measured.files_read(|_| true);
     read.retain(|path| !measured.system_dirs.iter().any(|dir| path.starts_with(dir)));
     read

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// Each file appears whole, none is replaced, and a failure takes back those already moved.
 pub fn merge(unpacked: &Path, root: &Path) -> Result<()> {
-    let mut sources = files::walk(unpacked, &|_| true)?;
+    let mut sources = files::walk(unpacked, &mut |_| true).files;
     // Builders take a header as the sign that its library is there.
     sources.sort_by_key(|source| source.starts_with(unpacked.join("include")));
     let mut moved: Vec<PathBuf> = Vec::new();

@@ -1,109 +1,195 @@
 //! A copy of the toolkit, made of links, in which we stand in for nvcc.
 
 use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, UNIX_EPOCH};
 
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_engine::tools::cache;
 use nvocc_engine::tools::toolkit::{HOME_VARIABLES, Toolkit, executable};
 use nvocc_engine::{env, files};
 
-use super::last_build::RECORDS;
-use super::shim::{Run, SETTINGS_NAME, Shim};
-use super::{stand_in, store};
-use crate::{Error, Result, bail, error};
+use super::log::Log;
+use super::shim::{self, SETTINGS_NAME, Shim};
+use super::{call, gpu};
+use crate::{Error, Result, bail, console, error};
 
-pub struct Mirror {
-    root: PathBuf,
-    pub records: PathBuf,
-    stands_in: bool,
-    /// One watched build at a time may use a folder.
-    _lock: std::fs::File,
-}
-
-/// Beside `bin`: the programs that answer for the GPU.
+/// In the cache folder: one folder for each project that `--exec` ran in.
+const WATCHED: &str = "watched";
+const TOOLKIT: &str = "toolkit";
+/// Beside `bin`: the other programs that we stand in for.
 const STAND_INS: &str = "stand-ins";
 
+/// The folder that holds a mirror, its log, and under cargo the build's target folder.
+#[derive(Clone, Debug)]
+pub struct Home(pub PathBuf);
+
+/// Calls are logged while it lives.
+pub struct Mirror {
+    root: PathBuf,
+}
+
+impl Home {
+    pub fn under_cargo(target_dir: &Path) -> Self {
+        Self(target_dir.join("nvocc"))
+    }
+
+    /// CMake remembers the compiler's path, so the folder must outlive the run.
+    pub fn under_exec(project_dir: &Path) -> Option<Self> {
+        let name = Key::of(project_dir.as_os_str().as_encoded_bytes()).hex();
+        Some(Self(cache::home()?.join(WATCHED).join(&name[..16])))
+    }
+
+    pub fn all_under_exec() -> Vec<Self> {
+        cache::home().iter().flat_map(|home| files::children(&home.join(WATCHED))).map(Self).collect()
+    }
+
+    pub fn log(&self) -> Log {
+        Log { dir: self.0.join("records") }
+    }
+
+    pub fn target_dir(&self) -> PathBuf {
+        self.0.join("target")
+    }
+
+    fn lock_file(&self) -> Result<File> {
+        files::create_dir(&self.0)?;
+        File::create(self.0.join("lock")).map_err(|cause| Error::io("lock", &self.0, &cause))
+    }
+
+    /// One build at a time may use it, for as long as the file stays open.
+    pub fn lock(&self) -> Result<File> {
+        let file = self.lock_file()?;
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            console::waiting("for another `cargo nvocc build` of this project");
+        }
+        file.lock().map_err(|cause| Error::io("lock", &self.0, &cause))?;
+        Ok(file)
+    }
+
+    /// Removes the log and any copy of this program, unless a build is running. The scripts stay, since a CMake folder
+    /// may name them.
+    pub fn clean(&self) -> Result<bool> {
+        let lock = self.lock_file()?;
+        if lock.try_lock().is_err() {
+            return Ok(false);
+        }
+        files::remove_dir(&self.log().dir)?;
+        let root = self.0.join(TOOLKIT);
+        let programs = ["bin", STAND_INS].into_iter().flat_map(|name| files::children(&root.join(name)));
+        let is_copy = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.len() > 1 << 20);
+        programs.filter(is_copy).chain([root.join(SETTINGS_NAME)]).for_each(|path| drop(std::fs::remove_file(path)));
+        Ok(true)
+    }
+}
+
 impl Mirror {
-    /// Builders find headers and libraries from nvcc's path, so those are linked in too.
-    pub fn prepare(dir: &Path, toolkit: &Toolkit, run: Run) -> Result<Self> {
-        let real = real_nvcc(toolkit)?;
-        let own = std::env::current_exe().map_err(|cause| error!("cannot find the cargo-nvocc program: {cause}"))?;
-        files::create_dir(dir)?;
-        let lock = std::fs::File::create(dir.join("lock")).and_then(|file| file.lock().map(|()| file));
-        let mirror = Self {
-            root: dir.join("toolkit"),
-            records: dir.join(RECORDS),
-            stands_in: !run.supplied.is_empty(),
-            _lock: lock.map_err(|cause| Error::io("lock", dir, &cause))?,
+    /// `gpus` stand in for this machine's, if there are any. `stands_in_for_linkers` is for outputs that the user keeps.
+    pub fn prepare(home: &Home, toolkit: &Toolkit, gpus: &[Arch], stands_in_for_linkers: bool) -> Result<Self> {
+        let mirror = Self { root: home.0.join(TOOLKIT) };
+        let nvcc = real_nvcc(toolkit)?;
+        mirror.link_toolkit(&nvcc)?;
+        let mut programs = BTreeMap::from([("nvcc".to_owned(), Some(nvcc.clone()))]);
+        let linkers = if stands_in_for_linkers { &shim::LINKERS[..] } else { &[] };
+        for name in shim::COMPILER_CACHES.iter().chain(linkers) {
+            programs.extend(which::which(name).ok().map(|real| ((*name).to_owned(), Some(files::absolute(&real)))));
+        }
+        for name in gpu::PROGRAMS {
+            if gpus.is_empty() {
+                drop(std::fs::remove_file(mirror.path_of(name)));
+            } else {
+                programs.insert(name.to_owned(), which::which(name).ok());
+            }
+        }
+        for (name, real) in &programs {
+            mirror.stand_in_for(name, real.as_deref())?;
+        }
+        let shim = Shim {
+            root: mirror.root.clone(),
+            programs,
+            log: home.log(),
+            gpus: gpus.to_vec(),
+            nvcc: call::stamp(&nvcc),
         };
-        let identity = [&real, &own].map(|path| super::record::stamp(path));
-        let shim = Shim { nvcc: real, records: mirror.records.clone(), identity, run };
-        let settings = ["bin", STAND_INS].map(|folder| mirror.root.join(folder).join(SETTINGS_NAME));
-        let earlier: Option<Shim> =
-            std::fs::read(&settings[0]).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let setting = |shim: &Shim| (shim.nvcc.clone(), shim.identity[0].clone(), shim.records.clone());
-        if earlier.as_ref().is_some_and(|earlier| setting(earlier) != setting(&shim)) && dir.join("target").exists() {
-            // Cargo would keep what was made with the old toolkit, or is recorded under the folder's old path.
-            store::remove(&dir.join("target"))?;
-            store::remove(&mirror.records)?;
-        }
-        if earlier.is_none_or(|earlier| setting(&earlier) != setting(&shim) || earlier.identity != shim.identity) {
-            mirror.copy_program(&own)?;
-        }
-        mirror.link_toolkit(&shim.nvcc)?;
-        files::create_dir(&mirror.records)?;
-        files::write(&mirror.records.join(stand_in::HEADER_NAME), stand_in::header(&shim.run.supplied).as_bytes())?;
-        let json = crate::render::json(&shim)?;
-        settings.iter().try_for_each(|path| files::write(path, json.as_bytes()))?;
+        files::write(&shim.root.join(gpu::HEADER_NAME), gpu::header(gpus).as_bytes())?;
+        files::write(&mirror.root.join(SETTINGS_NAME), crate::render::json(&shim)?.as_bytes())?;
         Ok(mirror)
     }
 
-    /// A copy, because builders resolve links.
-    fn copy_program(&self, own: &Path) -> Result<()> {
-        store::remove(&self.root)?;
-        ["bin", STAND_INS].iter().try_for_each(|folder| files::create_dir(&self.root.join(folder)))?;
-        std::fs::copy(own, self.nvcc()).map_err(|cause| Error::io("create", &self.nvcc(), &cause))?;
-        let stand_ins = stand_in::PROGRAMS.map(|name| self.root.join(STAND_INS).join(executable(name)));
-        for path in stand_ins {
-            let linked = std::fs::hard_link(self.nvcc(), &path).or_else(|_| std::fs::copy(own, &path).map(drop));
-            linked.map_err(|cause| Error::io("create", &path, &cause))?;
-        }
-        Ok(())
+    fn path_of(&self, program: &str) -> PathBuf {
+        self.root.join(if program == "nvcc" { "bin" } else { STAND_INS }).join(executable(program))
     }
 
-    /// Adds only what is missing, since a toolkit can gain parts.
+    /// A script, since builders resolve links. Outside a build, it is the real program.
+    #[cfg(unix)]
+    fn stand_in_for(&self, name: &str, real: Option<&Path>) -> Result<()> {
+        use std::io::Write;
+        let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
+        let path = self.path_of(name);
+        // A compiler cache knows a compiler by its content or its time. With new ones it cannot answer in our place.
+        let run = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        // In the past, so that nothing that depends on the compiler is built again.
+        let modified = UNIX_EPOCH + Duration::from_secs(1 + run % 1_000_000_000);
+        let script = format!(
+            "#!/bin/sh\n# cargo nvocc build {run}\nif [ -e {} ]; then exec {} {} {} \"$@\"; fi\n{}\n",
+            quote(&self.root.join(SETTINGS_NAME)),
+            quote(&own_program()?),
+            shim::FLAG,
+            quote(&path),
+            real.map_or("exit 127".to_owned(), |real| format!("exec {} \"$@\"", quote(real))),
+        );
+        let fill = |file: &mut File| {
+            file.write_all(script.as_bytes())?;
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            file.set_modified(modified)
+        };
+        files::replace(&path, fill).map_err(|cause| Error::io("create", &path, &cause))
+    }
+
+    #[cfg(not(unix))]
+    fn stand_in_for(&self, name: &str, _: Option<&Path>) -> Result<()> {
+        let path = self.path_of(name);
+        let copy = |file: &mut File| std::io::copy(&mut File::open(std::env::current_exe()?)?, file).map(drop);
+        files::replace(&path, copy).map_err(|cause| Error::io("create", &path, &cause))
+    }
+
+    /// Builders find headers and libraries from nvcc's path, so those are linked in too.
     fn link_toolkit(&self, nvcc: &Path) -> Result<()> {
         let bin = nvcc.parent().unwrap_or(nvcc);
         let top = bin.parent().unwrap_or(bin);
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_cuda_tool = |name: &str| {
-            ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt"].iter().any(|lead| name.starts_with(lead))
+            let leads = ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt", "tileiras"];
+            name != executable("nvcc") && leads.iter().any(|lead| name.starts_with(lead))
         };
-        let mut links: BTreeMap<String, PathBuf> = BTreeMap::new();
+        let mut links: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
         for path in files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path))) {
-            links.insert(format!("bin/{}", name(&path)), path);
+            links.insert(self.root.join("bin").join(name(&path)), path);
         }
-        links.extend(files::children(top).into_iter().filter(|path| path != bin).map(|path| (name(&path), path)));
+        links.extend(
+            files::children(top).into_iter().filter(|path| path != bin).map(|path| (self.root.join(name(&path)), path)),
+        );
         // Conda keeps headers and libraries under `targets`, and wheels have no `lib64`.
-        let holds_headers = |dir: &PathBuf| dir.join("include/cuda.h").exists();
-        if let Some(home) =
-            std::iter::once(top.to_owned()).chain(files::children(&top.join("targets"))).find(holds_headers)
-        {
-            links.insert("include".to_owned(), home.join("include"));
+        let mut homes = std::iter::once(top.to_owned()).chain(files::children(&top.join("targets")));
+        if let Some(home) = homes.find(|dir| dir.join("include/cuda.h").exists()) {
+            links.insert(self.root.join("include"), home.join("include"));
             let libraries = ["lib64", "lib"].iter().map(|dir| home.join(dir)).find(|dir| dir.exists());
-            links.extend(libraries.map(|dir| ("lib64".to_owned(), dir)));
+            links.extend(libraries.map(|dir| (self.root.join("lib64"), dir)));
         }
-        for (name, target) in links {
-            let link = self.root.join(name);
-            if link.symlink_metadata().is_err() {
-                files::link(&target, &link)?;
+        files::create_dir(&self.root.join("bin"))?;
+        // Those of another toolkit.
+        for old in [self.root.clone(), self.root.join("bin")].iter().flat_map(|dir| files::children(dir)) {
+            if old.read_link().is_ok_and(|target| links.get(&old) != Some(&target)) {
+                drop(std::fs::remove_file(&old).or_else(|_| std::fs::remove_dir(&old)));
             }
         }
-        Ok(())
-    }
-
-    fn nvcc(&self) -> PathBuf {
-        self.root.join("bin").join(executable("nvcc"))
+        links
+            .iter()
+            .filter(|(link, _)| link.symlink_metadata().is_err())
+            .try_for_each(|(link, target)| files::link(target, link))
     }
 
     /// Sets every variable that builders find nvcc and its libraries by.
@@ -113,22 +199,37 @@ impl Mirror {
             std::env::join_paths(lists.concat())
                 .map_err(|problem| error!("cannot put {} in a list of folders: {problem}", self.root.display()))
         };
-        let programs = self.stands_in.then_some(STAND_INS).into_iter().chain(["bin"]).map(|dir| self.root.join(dir));
-        command.env("PATH", join([programs.collect(), inherited("PATH")])?);
-        let libraries = ["lib64", "lib64/stubs"].map(|dir| self.root.join(dir));
-        command.env("LIBRARY_PATH", join([inherited("LIBRARY_PATH"), libraries.into()])?);
+        let nvcc = self.path_of("nvcc");
+        command.env("NVCC", &nvcc).env("CUDACXX", &nvcc);
+        command.env("PATH", join([[STAND_INS, "bin"].map(|dir| self.root.join(dir)).into(), inherited("PATH")])?);
+        command.envs(HOME_VARIABLES.iter().chain(&["CUDA_TOOLKIT_ROOT_DIR"]).map(|name| (name, &self.root)));
         command.env("CUDA_LIBRARY_PATH", join([vec![self.root.clone()], inherited("CUDA_LIBRARY_PATH")])?);
-        command.env("NVCC", self.nvcc()).env("CUDACXX", self.nvcc());
-        command.envs(
-            HOME_VARIABLES.iter().chain(&["CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT"]).map(|name| (name, &self.root)),
-        );
+        // These only lead to libraries, whose folder a program can keep as its RUNPATH.
+        let real = |name: &str| self.root.join(name).read_link().ok();
+        let libraries = real("lib64").into_iter().flat_map(|dir| [dir.clone(), dir.join("stubs")]);
+        command.env("LIBRARY_PATH", join([inherited("LIBRARY_PATH"), libraries.collect()])?);
+        command.envs(real("nvvm").and_then(|dir| Some(("CUDAToolkit_ROOT", dir.parent()?.to_owned()))));
         Ok(())
     }
 }
 
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        // A copy of this program has no other way to find the real one.
+        if cfg!(unix) {
+            drop(std::fs::remove_file(self.root.join(SETTINGS_NAME)));
+        }
+    }
+}
+
+#[cfg(unix)]
+fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|cause| error!("cannot find the cargo-nvocc program: {cause}"))
+}
+
 pub fn real_nvcc(toolkit: &Toolkit) -> Result<PathBuf> {
     let real = std::fs::canonicalize(&toolkit.nvcc).map_err(|cause| Error::io("find", &toolkit.nvcc, &cause))?;
-    if real.with_file_name(SETTINGS_NAME).exists() {
+    if real.ancestors().nth(2).is_some_and(|root| root.join(gpu::HEADER_NAME).exists()) {
         bail!("{} is the recording nvcc of another `cargo nvocc build`; run this outside that build", real.display());
     }
     // A compiler cache poses as nvcc through a link, and needs to be called by that name.

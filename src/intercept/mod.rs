@@ -1,23 +1,11 @@
-//! Follows someone else's build through an nvcc that records, and repeats its calls.
+//! Stands in for nvcc in someone else's build, and logs its calls. It neither plans nor measures.
 
-pub mod arguments;
-pub(crate) mod compile;
-mod compiled;
-pub mod database;
-
+pub(crate) mod call;
 pub(crate) mod environment;
-mod keeper;
-pub(crate) mod last_build;
-pub(crate) mod leftovers;
+pub(crate) mod gpu;
+pub mod intent;
+mod keep;
+pub(crate) mod log;
 pub(crate) mod mirror;
-mod originals;
-pub(crate) mod prefetch;
-mod reassemble;
-pub(crate) mod record;
-pub(crate) mod recorded;
-pub(crate) mod replay;
 pub(crate) mod reuse;
 pub(crate) mod shim;
-pub(crate) mod stand_in;
-pub(crate) mod store;
-mod todays_flags;

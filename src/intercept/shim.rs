@@ -1,184 +1,212 @@
-//! Runs in nvcc's place: passes everything through, and keeps what the call compiled.
+//! Runs in nvcc's place: passes everything through, and logs what the call compiled.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::process::{Command, ExitCode, ExitStatus};
 
+use nvocc_core::key::Key;
 use nvocc_core::model::Arch;
-use nvocc_engine::measure::{CLOCK_LAG, file_clock};
-use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_engine::measure::{CLOCK_LAG, TOOL_VARIABLES, file_clock};
+use nvocc_engine::nvcc::{CommandLine, Role, is_nvcc};
 use nvocc_engine::parse::{commands, log};
 use nvocc_engine::plan::FLAG_VARIABLES;
-use nvocc_engine::tools::process::end_with_us;
 use nvocc_engine::tools::scratch::Scratch;
 use nvocc_engine::{env, files};
 use serde::{Deserialize, Serialize};
 
-use super::arguments::{self, Invocation};
+use super::call::{self, Invocation};
 use super::environment::{added_flags, implied_flags};
-use super::keeper::Keeper;
-use super::record::{self, Call};
-use super::{reuse, stand_in};
-use crate::{Error, Result};
+use super::intent::{self, Intent};
+use super::keep::Finished;
+use super::log::Log;
+use super::{gpu, reuse};
+use crate::{Error, Result, error, signals};
 
-/// Beside each copy of this program that has another's name.
+/// In the mirror's root. Build scripts can clear the environment, so all is in this file.
 pub const SETTINGS_NAME: &str = "nvocc-shim.json";
+/// The first argument from a script that stands in for a program. The second is that script.
+pub const FLAG: &str = "--stand-in-for";
+/// A hit in one of these would hide a call.
+pub const COMPILER_CACHES: [&str; 2] = ["ccache", "sccache"];
+pub const LINKERS: [&str; 5] = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"];
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Shim {
-    pub nvcc: PathBuf,
-    pub records: PathBuf,
-    /// Of the real nvcc and of the program that was copied.
-    pub identity: [String; 2],
-    #[serde(default)]
-    pub run: Run,
-}
-
-/// What one `build` asks of it. Build scripts can clear the environment, so this too is in the file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+    /// The mirror's.
+    pub root: PathBuf,
+    /// The real one of each program that we stand in for, if the machine has it.
+    pub programs: BTreeMap<String, Option<PathBuf>>,
+    pub log: Log,
     /// What stands in for this machine's GPUs; none where they answer for themselves.
-    pub supplied: Vec<Arch>,
-    pub skips_launches: bool,
-    /// A digest of the command.
-    pub command: String,
+    pub gpus: Vec<Arch>,
+    /// The real nvcc's stamp.
+    pub nvcc: String,
 }
 
-pub fn exit_code(status: ExitStatus) -> ExitCode {
-    #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return ExitCode::from(128u8.wrapping_add(signal as u8));
-    }
-    ExitCode::from(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
-}
-
-fn own_name() -> Option<String> {
-    Some(std::env::current_exe().ok()?.file_stem()?.to_str()?.to_owned())
-}
-
-/// So that the program that we stand in for is found, and not we again.
-pub fn path_without_us() -> Option<OsString> {
-    let own = std::env::current_exe().ok()?;
-    std::env::join_paths(std::env::split_paths(&env::path("PATH")?).filter(|dir| Some(&**dir) != own.parent())).ok()
+/// `None` unless this process stands in for another program.
+pub fn run() -> Option<ExitCode> {
+    let mut arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let path: PathBuf = if arguments.len() >= 2 && arguments[0] == FLAG {
+        arguments.drain(..2).nth(1)?.into()
+    } else if cfg!(unix) {
+        return None;
+    } else {
+        std::env::current_exe().ok()?
+    };
+    let shim: Shim = serde_json::from_slice(&std::fs::read(path.ancestors().nth(2)?.join(SETTINGS_NAME)).ok()?).ok()?;
+    let name = path.file_name()?.to_str()?.trim_end_matches(".exe");
+    Some(
+        shim.stand_in_for(name, &arguments)
+            .unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8)),
+    )
 }
 
 impl Shim {
-    pub fn detect() -> Option<Self> {
-        own_name().filter(|name| name == "nvcc" || stand_in::PROGRAMS.contains(&name.as_str()))?;
-        let settings = std::env::current_exe().ok()?.with_file_name(SETTINGS_NAME);
-        serde_json::from_slice(&std::fs::read(settings).ok()?).ok()
+    fn stand_in_for(&self, name: &str, arguments: &[OsString]) -> Result<ExitCode> {
+        let cached_nvcc = arguments.first().filter(|word| COMPILER_CACHES.contains(&name) && self.is_our_nvcc(word));
+        if name == "nvcc" || cached_nvcc.is_some() {
+            return self.watch_nvcc(&arguments[usize::from(cached_nvcc.is_some())..]);
+        }
+        if gpu::PROGRAMS.contains(&name)
+            && let Some(status) = gpu::answer(self, name, arguments)?
+        {
+            return Ok(status);
+        }
+        let mut command = Command::new(self.real(name)?);
+        if LINKERS.contains(&name) {
+            command.args(arguments.iter().map(|word| self.without_mirror(word)));
+        } else {
+            command.args(arguments);
+        }
+        signals::become_program(command)
     }
 
-    pub fn run(&self) -> ExitCode {
-        let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-        let outcome = match own_name().filter(|name| name != "nvcc") {
-            Some(program) => stand_in::answer(self, &program, &arguments),
-            None => self.pass_through(&arguments),
+    pub fn real(&self, name: &str) -> Result<&Path> {
+        let real = self.programs.get(name).and_then(Option::as_deref);
+        real.ok_or_else(|| error!("{name} was not on PATH when `cargo nvocc build` started"))
+    }
+
+    /// Whether the word names the recording nvcc, or the one behind it.
+    fn is_our_nvcc(&self, word: &OsString) -> bool {
+        let program = word.to_str().filter(|word| is_nvcc(word)).and_then(|word| which::which(word).ok());
+        let real = |path: &Path| path.canonicalize().ok();
+        program.is_some_and(|path| path.starts_with(&self.root) || real(&path) == self.real("nvcc").ok().and_then(real))
+    }
+
+    /// With the toolkit's own folders in place of the mirror's, which must not become a program's RUNPATH.
+    fn without_mirror(&self, word: &OsString) -> OsString {
+        let root = self.root.to_string_lossy();
+        let Some(list) = word.to_str().filter(|word| word.contains(&*root)) else { return word.clone() };
+        let real = |item: &str| {
+            let (option, path) = item.split_at(item.find(&*root)?);
+            Some(format!("{option}{}", Path::new(path).canonicalize().ok()?.to_str()?))
         };
-        outcome.unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8))
+        list.split(':').map(|item| real(item).unwrap_or_else(|| item.to_owned())).collect::<Vec<_>>().join(":").into()
     }
 
-    fn describe_call(&self, arguments: &[OsString]) -> Result<Call> {
+    /// With the options files that it names.
+    fn describe(&self, arguments: &[OsString]) -> Result<(Invocation, Fingerprint)> {
         let cwd = crate::project::current_dir()?;
         let arguments: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let (added, out_dir) = (added_flags(), env::path("OUT_DIR"));
+        let added = added_flags();
         let (line, options_files) =
             CommandLine::parse(added[0].iter().chain(&arguments).chain(&added[1])).inlined(&cwd);
-        let with_digest = |path: PathBuf| Some((files::normalize(&path), record::digest(&path)?));
-        Ok(Call {
+        let host_compiler = env::unwatched("NVCC_CCBIN");
+        let host = line.value(Role::HostCompiler).or(host_compiler.as_deref()).unwrap_or("gcc");
+        let host = which::which(host).map(|path| call::stamp(&path)).unwrap_or_default();
+        let variables = TOOL_VARIABLES.map(|name| env::unwatched(name).unwrap_or_default());
+        let invocation = Invocation {
             inlined: line.words(),
             implied: implied_flags(),
-            host_compiler: env::unwatched("NVCC_CCBIN"),
-            options_files: options_files.into_iter().filter_map(|file| with_digest(file.path)).collect(),
-            nvcc: self.identity[0].clone(),
-            package_dir: env::path("CARGO_MANIFEST_DIR"),
-            script_run: out_dir.as_deref().map(record::script_run).unwrap_or_default(),
-            command: self.run.command.clone(),
-            is_incremental: env::unwatched("MAKELEVEL").is_some() || cwd.join("build.ninja").exists(),
-            supplied: self.run.supplied.clone(),
-            is_native: Invocation::of(&line).is_native && !self.run.supplied.is_empty(),
+            tools: Some(Key::of(host.as_bytes()).with_all(variables)),
+            nvcc: self.nvcc.clone(),
+            native: if Intent::of(&line).is_native { self.gpus.clone() } else { Vec::new() },
+            out_dir: env::path("OUT_DIR"),
+            host_compiler,
             cwd,
             arguments,
             added,
-            out_dir,
-        })
+        };
+        Ok((invocation, Fingerprint::of_contents(options_files.iter().map(|file| files::normalize(&file.path)))))
     }
 
     /// The user's own words, unless one of them must change.
-    fn command(&self, arguments: &[OsString], call: &Call, keeps_our_files: bool) -> Command {
-        let mut command = Command::new(&self.nvcc);
-        command.envs(path_without_us().map(|path| ("PATH", path)));
-        end_with_us(&mut command);
-        let mut line = CommandLine::parse(&call.inlined);
+    fn nvcc(&self, arguments: &[OsString], invocation: &Invocation, keeps_our_files: bool) -> Result<Command> {
+        let mut command = Command::new(self.real("nvcc")?);
+        // The real one may be a wrapper that looks for nvcc again, or ccache posing as it.
+        let path = env::path("PATH").unwrap_or_default();
+        let others = std::env::split_paths(&path).filter(|dir| *dir != self.root.join("bin"));
+        command.envs(std::env::join_paths(others).map(|path| ("PATH", path))).env("CCACHE_DISABLE", "1");
+        let mut line = CommandLine::parse(&invocation.inlined);
         // Without `--keep` it has no effect, and beside ours it would draw a warning.
         let has_idle_folder = keeps_our_files && line.has(Role::KeepDir);
-        if !call.is_native && !has_idle_folder {
+        if invocation.native.is_empty() && !has_idle_folder {
             command.args(arguments);
-            return command;
+            return Ok(command);
         }
         if has_idle_folder {
             line = line.without(Role::KeepDir);
         }
-        if call.is_native {
-            line = arguments::with_native(line, &call.supplied);
+        if !invocation.native.is_empty() {
+            line = intent::with_native(line, &invocation.native);
         }
         command.args(line.words()).env_remove(FLAG_VARIABLES[0]).env_remove(FLAG_VARIABLES[1]);
-        command
+        Ok(command)
     }
 
-    fn pass_through(&self, arguments: &[OsString]) -> Result<ExitCode> {
-        let call = self.describe_call(arguments)?;
-        let line = CommandLine::parse(&call.inlined);
-        let invocation = Invocation::of(&line);
-        let failed = |cause| Error::io("run", &self.nvcc, &cause);
-        let is_probe = line.value(Role::Output).into_iter().any(|path| arguments::is_cmake_probe(&call.cwd.join(path)))
-            || arguments::is_cmake_probe(&call.cwd);
-        if !invocation.records || is_probe {
-            let mut command = self.command(arguments, &call, false);
-            command.args(stand_in::flags_for_cmake_probe(self, &line));
-            return command.status().map(exit_code).map_err(failed);
+    fn watch_nvcc(&self, arguments: &[OsString]) -> Result<ExitCode> {
+        let (invocation, options_files) = self.describe(arguments)?;
+        let line = CommandLine::parse(&invocation.inlined);
+        let intent = Intent::of(&line);
+        if !intent.compiles || intent::tests_the_compiler(&line, &invocation.cwd) {
+            let mut command = self.nvcc(arguments, &invocation, false)?;
+            command.args(gpu::flags_for_cmake_probe(self, &line));
+            return signals::become_program(command);
         }
-        if reuse::answer(&self.records, &call)? {
+        if reuse::answer(&self.log, &invocation)? {
             return Ok(ExitCode::SUCCESS);
         }
-
-        let (scratch, keeps_our_files) = (Scratch::new()?, !invocation.keeps_files && !invocation.collides);
-        let mut command = self.command(arguments, &call, keeps_our_files);
+        let keeps_our_files = !intent.keeps_files && !intent.collides;
+        let mut command = self.nvcc(arguments, &invocation, keeps_our_files)?;
+        let supervisor = signals::Supervisor::start();
+        let scratch = Scratch::new()?;
         if keeps_our_files {
             command.args(["--keep", "--keep-dir"]).arg(scratch.path());
         }
-        command.args((!invocation.prints_steps).then_some("-v"));
-        let adds_figures = !invocation.prints_figures && !invocation.makes_bare_image;
-        command.args(adds_figures.then_some("-Xptxas=-v"));
-        let earlier_output = expected_output(&line).and_then(|path| record::modified(&path));
+        let adds_figures = !intent.prints_figures && !intent.makes_bare_image;
+        command.args((!intent.prints_steps).then_some("-v")).args(adds_figures.then_some("-Xptxas=-v"));
         // nvcc reads no source within the clock's lag, so a file that a script has just written counts as older.
         let started = file_clock() + CLOCK_LAG.as_nanos() as i128;
-        let (status, printed) = narration(command).map_err(failed)?;
-
-        let users = users_lines(&printed, !invocation.prints_steps, adds_figures);
+        let (status, printed) =
+            narrate(command, &supervisor).map_err(|cause| Error::io("run", Path::new("nvcc"), &cause))?;
+        let users = users_lines(&printed, !intent.prints_steps, adds_figures);
         drop(if cfg!(windows) { std::io::stdout().write_all(&users) } else { std::io::stderr().write_all(&users) });
         if status.success() {
-            let keeper = Keeper { shim: self, call, line, scratch: &scratch, started, earlier_output };
-            keeper.keep(&String::from_utf8_lossy(&printed))?;
+            Finished { invocation, options_files, line, started }
+                .add_to(&self.log, &String::from_utf8_lossy(&printed))?;
         }
-        Ok(exit_code(status))
+        drop(scratch);
+        Ok(signals::end_as(status))
     }
 }
 
 /// Catches the stream on which nvcc prints its steps: stdout on Windows, and stderr elsewhere.
-fn narration(mut command: Command) -> std::io::Result<(ExitStatus, Vec<u8>)> {
-    command.stdin(Stdio::inherit());
+fn narrate(mut command: Command, supervisor: &signals::Supervisor) -> std::io::Result<(ExitStatus, Vec<u8>)> {
+    let (mut reader, writer) = std::io::pipe()?;
     if cfg!(windows) {
-        command.stderr(Stdio::inherit()).output().map(|finished| (finished.status, finished.stdout))
+        command.stdout(writer)
     } else {
-        command.stdout(Stdio::inherit()).output().map(|finished| (finished.status, finished.stderr))
-    }
-}
-
-fn expected_output(line: &CommandLine) -> Option<PathBuf> {
-    let by_source = || arguments::own_output(line, Path::new(line.value(Role::Input)?));
-    line.value(Role::Output).map(PathBuf::from).or_else(by_source)
+        command.stderr(writer)
+    };
+    let mut child = supervisor.spawn(&mut command)?;
+    // It holds the pipe's writing end.
+    drop(command);
+    let mut printed = Vec::new();
+    reader.read_to_end(&mut printed)?;
+    Ok((child.wait()?, printed))
 }
 
 /// Without what our added options made nvcc print.

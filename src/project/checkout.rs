@@ -4,10 +4,11 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use nvocc_engine::files;
-use nvocc_engine::tools::process;
+use nvocc_engine::plan::Relocation;
+
 use nvocc_engine::tools::scratch::Scratch;
 
-use crate::{Result, error};
+use crate::{Error, Result, bail, error};
 
 /// A revision's files in a temporary folder. The work tree, the index and the repository stay as they are.
 pub struct Checkout {
@@ -15,10 +16,15 @@ pub struct Checkout {
     pub repository: PathBuf,
 }
 
+/// Its standard output alone, since a warning is no part of the answer.
 fn git(dir: &Path, arguments: &[&str], index: Option<&Path>) -> Result<String> {
     let mut command = Command::new("git");
     command.current_dir(dir).args(arguments).envs(index.map(|index| ("GIT_INDEX_FILE", index)));
-    Ok(process::run(command, None, process::timeout()?)?.success()?.trim_end().to_owned())
+    let output = command.output().map_err(|cause| Error::io("run", Path::new("git"), &cause))?;
+    if !output.status.success() {
+        bail!("git failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }
 
 impl Checkout {
@@ -88,6 +94,16 @@ impl Checkout {
     fn mirrored(&self, path: &Path) -> PathBuf {
         let parts: PathBuf = path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
         self.scratch.path().join("tree").join(parts)
+    }
+
+    pub fn relocation(&self) -> Relocation {
+        Relocation { from: self.repository.clone(), to: self.twin(&self.repository) }
+    }
+
+    /// Whether the file has the same content in the checkout, or is missing from both.
+    pub fn has_same(&self, path: &Path) -> bool {
+        let twin = self.twin(path);
+        twin == path || files::digest(&twin) == files::digest(path)
     }
 
     /// The same place in the checkout; a place outside the repository is itself.

@@ -1,4 +1,4 @@
-//! What `cargo metadata` says, kept while the manifests stay as they are.
+//! What `cargo metadata` says. It is kept while the manifests stay as they are, since it would double a warm check.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::{DependencyKind, MetadataCommand};
 use nvocc_core::key::Key;
 use nvocc_core::text;
+use nvocc_engine::fingerprint::{Fingerprint, Seen};
+use nvocc_engine::inventory::Inventory;
 use nvocc_engine::tools::cache::Cache;
 use nvocc_engine::{env, files};
 use serde::{Deserialize, Serialize};
 
+use super::script::ScriptCode;
 use crate::cli::Common;
 use crate::{Result, bail};
 
@@ -17,10 +20,9 @@ use crate::{Result, bail};
 pub struct Workspace {
     pub root: PathBuf,
     pub target_dir: PathBuf,
-    /// Where build scripts run; the target folder unless cargo is told otherwise.
-    pub build_dir: PathBuf,
+
     pub members: Vec<Member>,
-    stamps: Vec<(PathBuf, String)>,
+    inputs: Fingerprint,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ pub struct Member {
     pub script: Option<PathBuf>,
     pub workspace_root: PathBuf,
     pub target_dir: PathBuf,
+    /// Where build scripts run; the target folder unless cargo is told otherwise.
+    pub build_dir: PathBuf,
 }
 
 pub fn cargo() -> PathBuf {
@@ -49,17 +53,15 @@ impl Workspace {
         let variables = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_HOME"]
             .map(|name| env::path(name).map(|path| files::portable(&files::absolute(&path))).unwrap_or_default());
         let key = Key::new("metadata").with(files::portable(manifest)).with_all(variables);
-        if let Some(known) =
-            cache.get::<Self>(key).filter(|known| known.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp))
-        {
+        let is_fresh = |known: &Self| known.inputs.first_change(Path::new(""), &Seen::default()).is_none();
+        if let Some(known) = cache.get(key).filter(is_fresh) {
             return Ok(Some(known));
         }
-        let stamped = |path: PathBuf| (path.clone(), files::stamp(&path));
         let above = manifest.ancestors().skip(1).flat_map(|dir| {
             ["Cargo.toml", "build.rs", ".cargo/config.toml", ".cargo/config"].map(|name| dir.join(name))
         });
         let home = env::path("CARGO_HOME").or_else(|| Some(env::path("HOME")?.join(".cargo")));
-        let mut stamps: Vec<_> = above.chain(home.map(|home| home.join("config.toml"))).map(stamped).collect();
+        let mut inputs = Fingerprint::of_stamps(above.chain(home.map(|home| home.join("config.toml"))));
         let metadata = match MetadataCommand::new()
             .manifest_path(manifest)
             .current_dir(manifest.parent().unwrap_or(manifest))
@@ -78,6 +80,7 @@ impl Workspace {
             features: package.features.clone(),
             workspace_root: metadata.workspace_root.clone().into(),
             target_dir: metadata.target_directory.clone().into(),
+            build_dir: metadata.build_directory.as_ref().unwrap_or(&metadata.target_directory).into(),
             script: package
                 .targets
                 .iter()
@@ -97,15 +100,13 @@ impl Workspace {
                 .collect(),
         };
         let members: Vec<Member> = metadata.workspace_packages().into_iter().map(member).collect();
-        stamps.extend(
-            members.iter().flat_map(|member| ["Cargo.toml", "build.rs"].map(|name| stamped(member.dir.join(name)))),
-        );
+        let of_members = members.iter().flat_map(|member| ["Cargo.toml", "build.rs"].map(|name| member.dir.join(name)));
+        inputs.paths.extend(Fingerprint::of_stamps(of_members).paths);
         let workspace = Self {
-            root: metadata.workspace_root.clone().into(),
-            build_dir: metadata.build_directory.clone().unwrap_or_else(|| metadata.target_directory.clone()).into(),
+            root: metadata.workspace_root.into(),
             target_dir: metadata.target_directory.into(),
             members,
-            stamps,
+            inputs,
         };
         // A glob in `members` can gain a package without any file here changing.
         let root_manifest = files::read_text(&workspace.root.join("Cargo.toml"), files::MAX_SETTINGS_BYTES)?;
@@ -158,10 +159,34 @@ impl Member {
         self.build_dependencies.iter().any(|name| name == "nvocc-build")
     }
 
-    /// The build dependencies that may compute nvcc's flags.
-    pub fn builders(&self) -> impl Iterator<Item = &str> {
-        ["cudaforge", "bindgen_cuda", "cmake", "cc"]
+    pub fn script_code(&self) -> ScriptCode {
+        self.script.as_deref().map(ScriptCode::read).unwrap_or_default()
+    }
+
+    /// With those of the path dependencies that the script uses.
+    pub fn script_sources(&self) -> BTreeSet<PathBuf> {
+        let mut sources = self.script_code().files;
+        sources.extend(self.script_crates.iter().flat_map(|dir| Inventory::of(dir).own(&["rs"])));
+        sources
+    }
+
+    /// Whether cargo's features may change what the script compiles.
+    pub fn script_may_read_features(&self) -> bool {
+        !self.script_crates.is_empty() || self.script_code().may_read_features()
+    }
+
+    /// What compiles its kernels in place of the helper, as far as its manifest and its script show.
+    pub fn other_builder(&self) -> Option<&'static str> {
+        if self.script.is_none() || self.uses_helper() {
+            return None;
+        }
+        let compiles_cuda = self.script_code().may_compile_cuda();
+        let is_used = |builder: &&str| self.build_dependencies.iter().any(|name| name == builder);
+        // Most users of cc compile only C.
+        let by_crate = ["cudaforge", "bindgen_cuda", "cmake", "cc"]
             .into_iter()
-            .filter(|builder| self.build_dependencies.iter().any(|name| name == builder))
+            .filter(is_used)
+            .find(|builder| *builder != "cc" || compiles_cuda);
+        by_crate.or(compiles_cuda.then_some("a script of its own"))
     }
 }

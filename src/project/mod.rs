@@ -2,14 +2,16 @@
 
 pub mod checkout;
 mod metadata;
-pub mod records;
+mod script;
+pub mod script_run;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nvocc_core::config::{Compiler, Config};
+use nvocc_core::config::Config;
 use nvocc_core::text;
+use nvocc_engine::check::Project;
 use nvocc_engine::plan::{HostCompiler, Package};
 use nvocc_engine::tools::lock;
 use nvocc_engine::{env, files, manifest, stored};
@@ -18,22 +20,15 @@ use crate::cli::Common;
 use crate::{Result, bail};
 
 pub use metadata::{Member, Workspace, cargo};
-
-/// A package, or a folder outside any, with its settings.
-#[derive(Clone, Debug)]
-pub struct Project {
-    pub package: Package,
-    pub config: Arc<Config>,
-    pub baseline: PathBuf,
-    /// What cargo knows of it, where cargo was asked.
-    pub member: Option<(Member, PathBuf)>,
-}
+pub use script::ScriptCode;
 
 pub struct Finder<'a> {
     common: &'a Common,
     cwd: PathBuf,
     configs: Mutex<HashMap<PathBuf, Arc<Config>>>,
     by_dir: Mutex<HashMap<PathBuf, Project>>,
+    /// By folder, where cargo was asked.
+    members: Mutex<HashMap<PathBuf, Member>>,
 }
 
 pub fn current_dir() -> Result<PathBuf> {
@@ -55,26 +50,9 @@ fn has_settings(dir: &Path) -> bool {
         .any(|name| dir.join(name).exists())
 }
 
-impl Project {
-    pub fn uses_helper(&self) -> bool {
-        self.member.as_ref().is_some_and(|(member, _)| member.uses_helper())
-    }
-
-    /// Whether the config itself says what to compile, or how.
-    pub fn names_its_own_build(&self) -> bool {
-        let own = &self.config.defaults;
-        let has_lists = !(own.flags.is_empty() && own.include.is_empty() && own.when.is_empty());
-        has_lists
-            || own.sources.is_some()
-            || own.rdc
-            || own.compiler != Compiler::Nvcc
-            || !self.config.targets.is_empty()
-    }
-}
-
 impl<'a> Finder<'a> {
     pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
-        Self { common, cwd, configs: Mutex::default(), by_dir: Mutex::default() }
+        Self { common, cwd, configs: Mutex::default(), by_dir: Mutex::default(), members: Mutex::default() }
     }
 
     fn manifest(&self) -> Result<Option<PathBuf>> {
@@ -118,15 +96,31 @@ impl<'a> Finder<'a> {
         let (chosen, others): (Vec<&Member>, Vec<&Member>) =
             workspace.members.iter().partition(|member| is_chosen(member));
         metadata::check_features(self.common, &chosen)?;
-        let chosen = chosen.into_iter().map(|member| self.of_member(member, &workspace)).collect::<Result<_>>()?;
+        let chosen = chosen.into_iter().map(|member| self.of_member(member)).collect::<Result<_>>()?;
         // Another package's broken config is not this run's business.
-        Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member, &workspace).ok()).collect()))
+        Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member).ok()).collect()))
     }
 
-    fn of_member(&self, member: &Member, workspace: &Workspace) -> Result<Project> {
-        let mut project = self.at(&member.dir, Some(member.name.clone()), &workspace.root)?;
+    pub fn of_member(&self, member: &Member) -> Result<Project> {
+        let mut project = self.at(&member.dir, Some(member.name.clone()), &member.workspace_root)?;
         project.package.features = member.enabled_features(self.common);
-        project.member = Some((member.clone(), workspace.build_dir.clone()));
+        lock(&self.members).insert(member.dir.clone(), member.clone());
+        Ok(project)
+    }
+
+    /// What cargo knows of a project that was found through it.
+    pub fn member(&self, project: &Project) -> Option<Member> {
+        lock(&self.members).get(project.root()).cloned()
+    }
+
+    pub fn uses_helper(&self, project: &Project) -> bool {
+        self.member(project).is_some_and(|member| member.uses_helper())
+    }
+
+    /// The user cannot edit a dependency's config, so the one here applies to it.
+    pub fn of_dependency(&self, name: &str, dir: &Path) -> Result<Project> {
+        let mut project = self.here()?;
+        (project.package.name, project.package.dir) = (Some(name.to_owned()), dir.to_owned());
         Ok(project)
     }
 
@@ -142,19 +136,14 @@ impl<'a> Finder<'a> {
         let dir = path.parent().unwrap_or(path);
         let has_own = package_dir(dir).is_some() || dir.ancestors().any(has_settings);
         let mut project = if has_own { self.around(dir)? } else { self.here()? };
-        if project.member.is_none()
-            && project.package.name.is_some()
-            && (project.config.path.is_some() || project.package.dir.join("build.rs").exists())
-        {
-            // Features and the helper's records need cargo, but a lone file can be checked without it.
-            let workspace =
-                Workspace::load(&project.package.dir.join("Cargo.toml"), !self.common.no_cache).ok().flatten();
-            if let Some((workspace, member)) = workspace
-                .as_ref()
-                .and_then(|found| Some((found, found.members.iter().find(|member| member.dir == project.package.dir)?)))
-            {
-                project = self.of_member(member, workspace)?;
-                lock(&self.by_dir).insert(dir.to_owned(), project.clone());
+        let root = project.root().to_owned();
+        let has_script_or_config = project.config.path.is_some() || root.join("build.rs").exists();
+        if project.package.name.is_some() && has_script_or_config {
+            // Features and the helper's tasks need cargo, but a lone file can be checked without it.
+            let load = || Workspace::load(&root.join("Cargo.toml"), !self.common.no_cache).ok().flatten();
+            let find = || load()?.members.into_iter().find(|member| member.dir == root);
+            if let Some(member) = self.member(&project).or_else(find) {
+                project = self.of_member(&member)?;
             }
         }
         Ok(project)
@@ -200,7 +189,7 @@ impl<'a> Finder<'a> {
             baseline: stored::baseline::path_for(&config, dir, top, &self.cwd),
             package,
             config,
-            member: None,
+            is_dependency: false,
         })
     }
 }

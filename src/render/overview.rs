@@ -83,10 +83,12 @@ impl Page {
                     changes::word(kind)
                 )
             });
-            return (
-                "compared",
-                if report.changes.is_empty() { "no kernel changed".to_owned() } else { counts.join(", ") },
-            );
+            let summary = match (report.changes.is_empty(), report.gaps.is_empty()) {
+                (true, true) => "no kernel changed".to_owned(),
+                (true, false) => "changes may be hidden, since not everything could be compared".to_owned(),
+                (false, _) => counts.join(", "),
+            };
+            return ("compared", summary);
         }
         let kernels: HashSet<_> = report.kernels.iter().map(Kernel::on_any_arch).collect();
         let archs: BTreeSet<Arch> = report.kernels.iter().filter_map(|kernel| kernel.arch).collect();

@@ -16,8 +16,6 @@ mod parse;
 mod protocol;
 #[cfg(can_trace)]
 mod session;
-#[cfg(can_trace)]
-mod signals;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

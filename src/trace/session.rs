@@ -5,13 +5,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nvocc_engine::tools::process;
 use nvocc_engine::tools::scratch::Scratch;
 use nvocc_engine::{env, files};
 
 use super::protocol::{CUPTI_MAJORS, CUPTI_VARIABLE, FOLDER_VARIABLE, cupti_name};
-use super::signals::Forwarding;
 use super::{Error, Trace, collect};
+use crate::signals::Supervisor;
 
 const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnvocc_trace.so"));
@@ -30,14 +29,10 @@ pub fn run(command: &mut Command, cupti_search_dirs: &[PathBuf]) -> Result<Trace
     let cupti_path = std::env::join_paths(&cupti_dirs)
         .map_err(|problem| Error::Other(format!("cannot pass on the folders of CUPTI: {problem}")))?;
     command.env(INJECTION_VARIABLE, library).env(FOLDER_VARIABLE, folder.path()).env(CUPTI_VARIABLE, cupti_path);
-    process::end_with_us(command);
 
-    let signals = Forwarding::start();
-    let ended = command.spawn().and_then(|mut child| {
-        signals.send_to(child.id());
-        child.wait()
-    });
-    let interrupted = signals.finish();
+    let supervisor = Supervisor::start();
+    let ended = supervisor.spawn(command).and_then(|mut child| child.wait());
+    let interrupted = supervisor.finish().is_some();
     match ended {
         Ok(status) => collect::collect(folder, status, interrupted),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::ProgramNotFound(command.get_program().into())),

@@ -11,14 +11,16 @@ use nvocc_engine::{files, manifest, stored};
 
 use super::preview::Saved;
 use super::saves::{Followed, Tree};
-use crate::pipeline::{Part, Work};
+use crate::context::Context;
+use crate::origins::Work;
+use nvocc_engine::check::{Judged, Planned};
 
 const SETTINGS: [&str; 3] = [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME];
 /// A compiler names the files that matter first.
 const MAX_FAILURE_LINES: usize = 40;
 
 /// All that is known before anything is compiled. `named` are the paths on the command line.
-pub fn planned(work: &Work, named: &[PathBuf]) -> Followed {
+pub fn planned(context: &Context<'_>, work: &Work, named: &[PathBuf]) -> Followed {
     let mut followed = Followed::default();
     for path in named {
         if path.is_dir() {
@@ -27,27 +29,28 @@ pub fn planned(work: &Work, named: &[PathBuf]) -> Followed {
             followed.files.insert(path.clone());
         }
     }
-    for part in &work.parts {
-        followed.files.extend(settings(part));
-        followed.files.extend(part.files.iter().filter(|file| !file.in_folder).map(|file| file.path.clone()));
-        for plan in &part.plans {
+    followed.files.extend(work.files.iter().filter(|(_, file)| !file.in_folder).map(|(_, file)| file.path.clone()));
+    for planned in &work.packages {
+        followed.files.extend(settings(planned));
+        followed.files.extend(context.finder.member(&planned.project).and_then(|member| member.script));
+        for plan in &planned.plans {
             followed.files.extend(plan.units.iter().map(|unit| files::normalize(&plan.root.join(&unit.source))));
         }
         if named.is_empty() {
-            let dirs = part.plans.iter().flat_map(|plan| &plan.source_dirs).chain([&part.project.package.dir]);
+            let dirs = planned.plans.iter().flat_map(|plan| &plan.source_dirs).chain([&planned.project.package.dir]);
             followed.trees.extend(dirs.map(|dir| Tree { root: dir.clone(), with_binaries: false }));
         }
     }
     followed
 }
 
-fn settings(part: &Part) -> Vec<PathBuf> {
-    let project = &part.project;
+fn settings(planned: &Planned) -> Vec<PathBuf> {
+    let project = &planned.project;
     let mut paths = vec![project.baseline.clone()];
     paths.extend(stored::launches::places(&project.baseline, &project.package));
     paths.extend(project.config.path.clone());
-    paths.extend(project.script().map(Path::to_owned));
-    paths.extend(part.depends_on.iter().cloned());
+
+    paths.extend(planned.known.depends_on.iter().cloned());
     let top = manifest::workspace_root(&project.package.dir);
     let dirs = project.package.dir.ancestors().take_while(|dir| dir.starts_with(&top));
     for dir in dirs.chain([top.as_path()]) {
@@ -66,8 +69,7 @@ pub fn add_units(followed: &mut Followed, units: &[Saved<'_>]) {
 
 /// What a run of the preprocessor in `dir` read and looked for.
 fn add_reads(followed: &mut Followed, dir: &Path, reads: &Reads, system_dirs: &[PathBuf]) {
-    let names = reads.files.iter().map(|(name, _)| name).chain(reads.probes.keys()).chain(reads.links.keys());
-    for path in names.map(|name| dir.join(name)) {
+    for path in reads.inputs.names().map(|name| dir.join(name)) {
         let plain = files::normalize(&path);
         if !system_dirs.iter().any(|system| plain.starts_with(system)) {
             // Past a link, `..` leads elsewhere than the text suggests.
@@ -77,26 +79,27 @@ fn add_reads(followed: &mut Followed, dir: &Path, reads: &Reads, system_dirs: &[
 }
 
 /// What only the compiles and the readers have found out.
-pub fn add_measured(followed: &mut Followed, work: &Work) {
-    for part in &work.parts {
-        let root = &part.project.package.dir;
-        followed.files.extend(part.depends_on.iter().cloned());
-        followed.files.extend(part.survey.kernels.iter().map(|kernel| files::normalize(&root.join(&kernel.id.unit))));
-        for (dir, reads) in &part.reads {
-            add_reads(followed, dir, reads, &part.system_dirs);
+pub fn add_measured(followed: &mut Followed, packages: &[Judged]) {
+    for Judged { project, plans, outcome, .. } in packages {
+        followed.files.extend(outcome.depends_on.iter().cloned());
+        followed.files.extend(
+            outcome.survey.kernels.iter().map(|kernel| files::normalize(&project.root().join(&kernel.id.unit))),
+        );
+        for (dir, reads) in &outcome.reads {
+            add_reads(followed, dir, reads, &outcome.system_dirs);
         }
-        for failure in &part.survey.failures {
-            followed.files.extend(part.plans.iter().flat_map(|plan| named_in(failure, plan)));
+        for failure in &outcome.survey.failures {
+            followed.files.extend(plans.iter().flat_map(|plan| named_in(failure, plan)));
         }
     }
 }
 
 /// The package's folder stands for a failure that names no unit.
-pub fn failed_units(work: &Work) -> HashSet<PathBuf> {
+pub fn failed_units(packages: &[Judged]) -> HashSet<PathBuf> {
     let mut failed = HashSet::new();
-    for part in &work.parts {
-        let units = part.survey.failures.iter().map(|failure| failure.unit.as_deref().unwrap_or_default());
-        failed.extend(units.map(|unit| part.project.package.dir.join(unit)));
+    for Judged { project, outcome, .. } in packages {
+        let units = outcome.survey.failures.iter().map(|failure| failure.unit.as_deref().unwrap_or_default());
+        failed.extend(units.map(|unit| project.root().join(unit)));
     }
     failed
 }

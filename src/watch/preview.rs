@@ -17,7 +17,8 @@ use nvocc_engine::tools::parallel_map;
 use super::outline::Outline;
 use crate::Result;
 use crate::context::Context;
-use crate::pipeline::Work;
+use crate::origins::Work;
+use nvocc_engine::check::Judged;
 
 /// Raise it when an [`Outline`] is made in another way.
 const OUTLINE_FORMAT: &str = "outline 1";
@@ -30,8 +31,8 @@ type JobName = (PathBuf, Arch, usize);
 /// One unit on one architecture, as this save left it.
 pub struct Saved<'a> {
     name: JobName,
-    /// Its index among the work's parts.
-    part: usize,
+    /// Its index among the work's packages.
+    package: usize,
     settings: Key,
     pub draft: Draft<'a, Outline>,
 }
@@ -45,9 +46,9 @@ pub struct Includes(HashMap<PathBuf, Vec<String>>);
 
 impl Includes {
     /// Those that `measured` has beyond `planned`.
-    pub fn added(planned: &[(usize, Plan)], measured: &Work) -> Self {
+    pub fn added(planned: &[(usize, Plan)], measured: &[Judged]) -> Self {
         let mut added: HashMap<PathBuf, Vec<String>> = HashMap::new();
-        for ((_, before), after) in planned.iter().zip(measured.parts.iter().flat_map(|part| &part.plans)) {
+        for ((_, before), after) in planned.iter().zip(measured.iter().flat_map(|judged| &judged.plans)) {
             for (old, new) in before.units.iter().zip(&after.units) {
                 for ((_, old_flags), (_, new_flags)) in old.builds.iter().zip(&new.builds) {
                     for dir in new_flags.includes.iter().skip(old_flags.includes.len()) {
@@ -71,11 +72,11 @@ impl Includes {
     }
 }
 
-/// Each with the index of its part.
+/// Each with the index of its package.
 pub fn plans(work: &Work) -> Vec<(usize, Plan)> {
     let mut plans = Vec::new();
-    for (index, part) in work.parts.iter().enumerate() {
-        plans.extend(part.plans.iter().map(|plan| (index, plan.clone())));
+    for (index, package) in work.packages.iter().enumerate() {
+        plans.extend(package.plans.iter().map(|plan| (index, plan.clone())));
     }
     plans
 }
@@ -84,13 +85,13 @@ pub fn plans(work: &Work) -> Vec<(usize, Plan)> {
 pub fn read_units<'a>(context: &'a Context<'_>, plans: &'a [(usize, Plan)]) -> Result<Vec<Saved<'a>>> {
     let (mut jobs, mut repeats) = (Vec::new(), HashMap::new());
     // Linked code has no figures without the files that it calls into.
-    for (part, plan) in plans.iter().filter(|(_, plan)| plan.linkage == Linkage::WholeProgram) {
-        for unit in plan.units.iter().filter(|unit| unit.embedded.is_none()) {
+    for (package, plan) in plans.iter().filter(|(_, plan)| plan.linkage == Linkage::WholeProgram) {
+        for unit in plan.units.iter().filter(|unit| unit.embedded.is_none() && unit.is_repeatable()) {
             for (build, (arch, flags)) in unit.builds.iter().enumerate() {
                 let path = plan.root.join(&unit.source);
                 let repeat = repeats.entry((path.clone(), *arch)).and_modify(|count| *count += 1).or_insert(0);
                 if flags.compiler == Compiler::Nvcc {
-                    jobs.push(((path, *arch, *repeat), *part, (plan, unit, build)));
+                    jobs.push(((path, *arch, *repeat), *package, (plan, unit, build)));
                 }
             }
         }
@@ -99,9 +100,9 @@ pub fn read_units<'a>(context: &'a Context<'_>, plans: &'a [(usize, Plan)]) -> R
         return Ok(Vec::new());
     }
     let session = context.session()?;
-    let saved = parallel_map(&jobs, session.threads(), |(name, part, job)| {
+    let saved = parallel_map(&jobs, session.threads(), |(name, package, job)| {
         let draft = Draft::new(session, *job, Key::new(OUTLINE_FORMAT), Outline::of).ok()?;
-        Some(Saved { name: name.clone(), part: *part, settings: draft.settings().ok()?, draft })
+        Some(Saved { name: name.clone(), package: *package, settings: draft.settings().ok()?, draft })
     });
     Ok(saved.into_iter().flatten().collect())
 }
@@ -137,7 +138,7 @@ impl Shown {
     }
 }
 
-/// The edited kernels, each with the index of its part. There are none where a first look would not pay, or where the
+/// The edited kernels, each with the index of its package. There are none where a first look would not pay, or where the
 /// code does not compile. `selects` is asked about identifiers.
 pub fn first_look(
     context: &Context<'_>,
@@ -162,7 +163,7 @@ pub fn first_look(
     let outcomes = parallel_map(&compiles, session.threads(), |(unit, kept)| {
         let mut kernels = unit.draft.measure(|text| isolate(text, kept))?;
         kernels.retain(|kernel| kept.contains(&Name::of(&kernel.figures.symbol).identifier().as_str()));
-        Ok(kernels.into_iter().map(|kernel| (unit.part, kernel)).collect::<Vec<_>>())
+        Ok(kernels.into_iter().map(|kernel| (unit.package, kernel)).collect::<Vec<_>>())
     });
     Ok(outcomes.into_iter().collect::<Result<Vec<_>>>().unwrap_or_default().concat())
 }

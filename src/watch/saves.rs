@@ -14,7 +14,8 @@ use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use nvocc_core::key::Key;
 use nvocc_engine::files;
-use nvocc_engine::plan::{is_rust, may_hold_kernel_strings, not_the_projects};
+use nvocc_engine::inventory;
+use nvocc_engine::plan::{is_rust, may_hold_kernel_strings};
 use nvocc_engine::tools::{lock, process};
 
 use crate::{Error, Result, error};
@@ -219,8 +220,8 @@ impl State {
         let folders = RefCell::new(Folders { watcher: self.watcher.as_mut(), done: HashSet::new(), failure: None });
         let watch = |dir: &Path| folders.borrow_mut().watch(dir);
         // A folder is watched before it is listed, so that no new file falls between the two.
-        let enter = |dir: &Path| {
-            let is_own = not_the_projects(dir).is_none();
+        let mut enter = |dir: &Path| {
+            let is_own = inventory::foreign(dir).is_none();
             if is_own {
                 watch(dir);
             }
@@ -228,7 +229,7 @@ impl State {
         };
         for tree in &followed.trees {
             folders_above(&tree.root, &self.cwd).chain([tree.root.as_path()]).for_each(watch);
-            let found = files::walk(&tree.root, &enter).unwrap_or_default();
+            let found = files::walk(&tree.root, &mut enter).files;
             paths.extend(found.into_iter().filter(|path| tree.takes(path)));
         }
         for path in &paths {

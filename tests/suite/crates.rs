@@ -30,7 +30,7 @@ fn fetch(name: &str, version: &str) -> Project {
 fn shipped_files(project: &Project) -> Vec<PathBuf> {
     let mut shipped = Vec::new();
     for script in files::children(&project.dir.join("target/nvocc/target/debug/build")) {
-        let made = files::walk(&script.join("out"), &|dir| !dir.ends_with("CMakeFiles")).unwrap_or_default();
+        let made = files::walk(&script.join("out"), &mut |dir| !dir.ends_with("CMakeFiles")).files;
         let ending =
             |end: &str| made.iter().filter(|path| path.to_string_lossy().ends_with(end)).cloned().collect::<Vec<_>>();
         let links = ending("_dlink.o");

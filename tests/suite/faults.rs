@@ -15,7 +15,7 @@ fn a_compiler_that_dies_hangs_or_starves() {
     let faults = [
         ("kill -9 $$", "killed or ran out of memory"),
         ("sleep 600", "did not finish in 2 s"),
-        ("echo 'out of memory' >&2; exit 1", "fewer compilers"),
+        ("echo 'out of memory' >&2; exit 1", "out of memory"),
         ("exit 0", ""),
     ];
     for ((fault, cause), variable) in faults.into_iter().flat_map(|fault| [(fault, "NVCC"), (fault, "NVOCC_LAUNCHER")])

@@ -66,7 +66,7 @@ fn settings_from_code_that_may_be_out_of_date() {
     project.run("--deny-warnings").exits(0);
     project.run("--deny-warnings -F fast").exits(1).says("with other features");
     project.write("n.txt", "2");
-    project.run("--deny-warnings").exits(1).says("before n.txt changed");
+    project.run("--deny-warnings").exits(1).says("n.txt has changed since");
     project.write("build.rs", project.read("build.rs").replace("FAST", "SLOW"));
     project.run("diff --rev HEAD").exits(0).says("build.rs has changed");
 }
@@ -74,7 +74,7 @@ fn settings_from_code_that_may_be_out_of_date() {
 #[test]
 fn a_whole_build_shows_unused_budgets_and_missing_architectures() {
     let script = r#"let out = std::env::var("OUT_DIR").unwrap();
-        std::process::Command::new("nvcc").args(["-c", "-arch=sm_80", "k.cu", "-odir", &out]).status().unwrap();"#;
+        std::process::Command::new("nvcc").args(["-cubin", "-arch=sm_80", "k.cu", "-odir", &out]).status().unwrap();"#;
     let project = Project::package("whole", "", script);
     project.write("k.cu", SMALL);
     project.write("nvocc.toml", format!("{BUDGET}kernels = 'smal'"));
@@ -96,7 +96,8 @@ fn compiles_whose_files_the_build_removes_are_kept_and_leftovers_are_not() {
     assert_eq!(built(), ["big sm_80", "old sm_80", "small sm_80", "small sm_90"]);
     project.sh("test ! -e big.cu && rm old.cu");
     assert_eq!(built(), ["big sm_80", "small sm_80", "small sm_90"]);
-    project.run("build --write-baseline --exec -- make").exits(0).says("old.o was left out");
+    project.run("build -v --exec -- make").exits(0).says("its source is gone");
+    project.run("build --write-baseline --exec -- make").exits(0);
     project.write("big.in", heavy("big", 120, ""));
     project.run("build --exec -- make").exits(1).says("`cargo nvocc build --write-baseline --accept-regressions`");
 }

@@ -155,7 +155,7 @@ fn a_changed_module_of_the_script_puts_its_settings_in_doubt() {
     project.cargo("build").exits(0);
     project.run("--deny-warnings").exits(0);
     project.write("flags.rs", "pub const N: &str = \"22\";");
-    project.run("--deny-warnings").exits(1).says("before the script changed");
+    project.run("--deny-warnings").exits(1).says("flags.rs has changed since");
 }
 
 #[test]
@@ -172,14 +172,14 @@ fn settings_in_code_reach_the_command() {
     project.write("../other.cu", heavy("heavy", 50, ""));
     project.nvcc("-ptx -arch=sm_80 ../other.cu");
     project.write("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 32");
-    project.run("").exits(2).says("recorded plan could not be used");
+    project.run("").exits(2).says("has not run with this version");
     project.cargo("build").exits(0);
     assert_eq!(
         figures(&project.json("", 1), "unit arch static_shared"),
         ["other.ptx sm_80 0", "src/odd name.cu sm_86 100"]
     );
-    project.sh("sed -i 's/\"format\":1/\"format\":2/' $(grep -rl \"$PWD\" $CARGO_TARGET_DIR/debug/build/in-code-*/out/*-plan.json)");
-    project.run("").says("newer form");
+    project.sh("sed -i 's/\"version\":[0-9]*/\"version\":1/' $(grep -rl \"$PWD\" $CARGO_TARGET_DIR/debug/build/in-code-*/out/*-task.json)");
+    project.run("").says("has not run with this version");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn absolute(path: &[String], from: &[String]) -> Option<Module> {
 
 /// What each module uses of its siblings: `a::b::c` using `a::d::e` is `a::b` using `a::d`.
 fn dependencies(root: &Path) -> BTreeMap<Module, BTreeSet<Module>> {
-    let sources: Vec<PathBuf> = files::walk(root, &|_| true).unwrap();
+    let sources: Vec<PathBuf> = files::walk(root, &mut |_| true).files;
     let sources: Vec<&PathBuf> = sources.iter().filter(|file| files::has_extension(file, "rs")).collect();
     let modules: BTreeSet<Module> = sources.iter().map(|file| module_of(file, root)).collect();
     let mut uses: BTreeMap<Module, BTreeSet<Module>> = BTreeMap::new();

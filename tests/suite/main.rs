@@ -31,6 +31,7 @@ mod record;
 mod reference;
 mod released;
 mod runtime;
+mod scope;
 mod setup;
 mod sites;
 mod snapshots;

@@ -1,7 +1,7 @@
 //! Every parser behind one signature, for the property tests and the fuzzer. None may panic or hang.
 
 use cargo_nvocc::watch::outline::Outline;
-use cargo_nvocc::{calc, intercept, read, trace};
+use cargo_nvocc::{calc, intercept, origins, read, trace};
 use nvocc_core::kernel::{Figures, Measurement};
 use nvocc_core::names::{Name, Pattern, Spellings};
 use nvocc_core::recorded::Recorded;
@@ -78,7 +78,7 @@ fn arguments(bytes: &[u8]) {
     let input = text::decode(bytes);
     let words: Vec<String> = input.split(' ').map(str::to_owned).collect();
     let line = nvcc::CommandLine::parse(&words);
-    intercept::arguments::Invocation::of(&line);
+    intercept::intent::Intent::of(&line);
     nvcc::targets(&line);
     includes::from_arguments(&words);
     for steps in [false, true].iter().filter_map(|windows| commands::Commands::parse(&input, *windows).ok()) {
@@ -124,7 +124,7 @@ fn strings(bytes: &[u8]) {
 }
 
 fn database(bytes: &[u8]) {
-    drop(intercept::database::parse(&text::decode(bytes), "/build".as_ref()));
+    drop(origins::database::parse::parse(&text::decode(bytes), "/build".as_ref()));
 }
 
 fn outline(bytes: &[u8]) {

@@ -42,6 +42,12 @@ pub fn skip(why: &str) {
     std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
 
+/// Says that the test is skipped, unless every program is installed.
+pub fn lacks(programs: &[&str]) -> bool {
+    let missing = programs.iter().find(|program| which::which(program).is_err());
+    missing.inspect(|program| skip(&format!("{program} is not installed"))).is_some()
+}
+
 pub fn data(name: &str) -> String {
     format!("{REPOSITORY}/tests/data/{name}")
 }

@@ -1,7 +1,7 @@
 //! Hashes of content, and of all that a result depends on.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// Raise it when a cached value changes its meaning, since two builds from git can share a version number.
 const FORMAT: &str = "5";
@@ -18,6 +18,13 @@ impl Key {
 
     pub fn of(content: &[u8]) -> Self {
         Self(xxh3_128(content))
+    }
+
+    /// The same as [`Self::of`] all that the reader gives.
+    pub fn of_stream(mut reader: impl std::io::Read) -> std::io::Result<Self> {
+        let mut hasher = Xxh3::new();
+        std::io::copy(&mut reader, &mut hasher)?;
+        Ok(Self(hasher.digest128()))
     }
 
     pub fn with(self, part: impl AsRef<[u8]>) -> Self {

@@ -3,6 +3,7 @@
 //!
 //! Not a stable API. Build scripts use `nvocc-build`, which pins this crate's exact version.
 
+pub mod account;
 pub mod baseline;
 pub mod config;
 pub mod error;

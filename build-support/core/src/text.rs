@@ -1,5 +1,7 @@
 //! Small pure helpers for text that people wrote or will read.
 
+use std::collections::BTreeSet;
+
 /// Decodes a file as people save it: UTF-8, or what its byte-order mark says, with stray bytes replaced.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
@@ -63,6 +65,13 @@ pub fn percent(value: f64) -> String {
 
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `a, b, c and 2 more`
+pub fn some_of(names: &[String]) -> String {
+    let names = BTreeSet::from_iter(names);
+    let shown = join(names.iter().take(3), ", ");
+    if names.len() > 3 { format!("{shown} and {} more", names.len() - 3) } else { shown }
 }
 
 /// Users' text on one line, with no control character left to steer a terminal or start a directive.

@@ -9,7 +9,7 @@ use nvocc_core::model::Arch;
 use nvocc_core::{bail, text};
 
 use crate::files;
-use crate::measure::{Artifact, Blob, Keep, Kind, Measured, Session};
+use crate::measure::{Artifact, Blob, Keep, Kind, Outcome, Session};
 use crate::parse::log::refusal;
 use crate::parse::ptx;
 use crate::tools::parallel_map;
@@ -30,7 +30,7 @@ pub struct GivenPtx<'a> {
 
 impl GivenPtx<'_> {
     /// Assembles it for those of `wanted` that can run it; with none wanted, for its own target. `flags` are nvcc's.
-    pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Measured> {
+    pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
         let module = ptx::parse(&self.blob.bytes)?;
         let Some(target) = module.target else { bail!("the PTX has no .target") };
         let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
@@ -54,24 +54,30 @@ impl GivenPtx<'_> {
         }
 
         let assemble = |arch: &Arch| session.measure_ptx(self.blob, Path::new(self.unit), *arch, flags, keep);
-        let mut measured = Measured::default();
+        let mut outcome = Outcome::default();
         for (arch, assembled) in archs.iter().zip(parallel_map(&archs, archs.len(), assemble)) {
             let assembled = assembled.map_err(|problem| {
                 let words = refusal::unknown_target(&problem.to_string(), target).filter(|_| wanted.is_empty());
                 words.map_or(problem, Error::new)
             })?;
-            measured.warn(&assembled.warnings);
+            outcome.warn(&assembled.warnings);
             let place = |figures| {
                 let kernel = Measurement::new(figures, self.package, self.unit);
                 Measurement { definition: definitions.get(&kernel.figures.symbol).cloned(), ..kernel }
             };
-            measured.survey.add(assembled.kernels.into_iter().map(place).collect());
+            outcome.survey.kernels.extend(assembled.kernels.into_iter().map(place));
             for (kind, blob) in
                 assembled.cubin.into_iter().flat_map(|cubin| [(Kind::Ptx, self.blob.clone()), (Kind::Cubin, cubin)])
             {
-                measured.artifacts.push(Artifact { unit: Some(self.unit.to_owned()), arch: Some(*arch), kind, blob });
+                outcome.artifacts.push(Artifact {
+                    plan: None,
+                    unit: Some(self.unit.to_owned()),
+                    arch: Some(*arch),
+                    kind,
+                    blob,
+                });
             }
         }
-        Ok(measured)
+        Ok(outcome)
     }
 }

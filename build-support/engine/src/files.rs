@@ -1,12 +1,15 @@
 //! File access with errors that name the path, atomic writes and a walk that survives link loops.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use nvocc_core::error::{Error, Result};
+use nvocc_core::key::Key;
 use nvocc_core::{bail, text};
+use walkdir::WalkDir;
 
 pub use nvocc_core::paths::{has_extension, is_header, is_hidden, normalize, portable, relative};
 
@@ -58,6 +61,16 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     .map_err(failed)
 }
 
+/// Replaces a file with one that only its owner can read.
+pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    let fill = |file: &mut fs::File| {
+        #[cfg(unix)]
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        file.write_all(content)
+    };
+    replace(path, fill).map_err(|cause| Error::io("write", path, &cause))
+}
+
 /// Fills a file beside `path` and renames it into place.
 pub fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
@@ -76,36 +89,84 @@ pub fn children(dir: &Path) -> Vec<PathBuf> {
     paths
 }
 
+#[derive(Default)]
+pub struct Walk {
+    /// Sorted.
+    pub files: Vec<PathBuf>,
+    pub unreadable: Vec<(PathBuf, io::Error)>,
+}
+
 /// Every file under `root`, in the folders that `enter` accepts. Each real folder is read once.
-pub fn walk(root: &Path, enter: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
+pub fn walk(root: &Path, enter: &mut dyn FnMut(&Path) -> bool) -> Walk {
+    let mut walk = Walk::default();
     let mut seen = HashSet::new();
-    // Links wait at the far end, so that a folder is known by its own name where it has one.
-    let mut pending = std::collections::VecDeque::from([root.to_owned()]);
-    while let Some(dir) = pending.pop_front() {
-        let failed = |cause| Error::io("list", &dir, &cause);
-        if !seen.insert(fs::canonicalize(&dir).map_err(failed)?) {
-            continue;
-        }
-        for entry in fs::read_dir(&dir).map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            let (path, kind) = (entry.path(), entry.file_type().map_err(failed)?);
-            if kind.is_dir() {
-                if enter(&path) {
-                    pending.push_front(path);
+    // Links wait their turn, so that a folder is known by its own name where it has one.
+    let mut tops = VecDeque::from([root.to_owned()]);
+    while let Some(top) = tops.pop_front() {
+        let real_top = fs::canonicalize(&top).unwrap_or_else(|_| top.clone());
+        let mut entries = WalkDir::new(&top).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(problem) => {
+                    let dir = problem.path().unwrap_or(&top).to_owned();
+                    walk.unreadable.extend(problem.into_io_error().map(|cause| (dir, cause)));
+                    continue;
+                }
+            };
+            let (path, kind) = (entry.path(), entry.file_type());
+            if entry.depth() == 0 || kind.is_dir() {
+                let real = real_top.join(path.strip_prefix(&top).unwrap_or(path));
+                if entry.depth() > 0 && !enter(path) || !seen.insert(real) {
+                    entries.skip_current_dir();
                 }
             } else if kind.is_symlink() && path.is_dir() {
-                if enter(&path) {
-                    pending.push_back(path);
+                if enter(path) {
+                    tops.push_back(entry.into_path());
                 }
-            } else if kind.is_file() || kind.is_symlink() && (path.is_file() || has_extension(&path, "cu")) {
+            } else if kind.is_file() || kind.is_symlink() && (path.is_file() || has_extension(path, "cu")) {
                 // A broken link named like a source is kept, so that it fails aloud.
-                found.push(path);
+                walk.files.push(entry.into_path());
             }
         }
     }
-    found.sort();
-    Ok(found)
+    walk.files.sort();
+    walk
+}
+
+/// `None` for anything but a regular file that can be read.
+pub fn digest(path: &Path) -> Option<Key> {
+    // /dev/stdout can lead to a regular file, which is not the caller's.
+    if !path.is_file() || path.starts_with("/dev") && !path.starts_with("/dev/shm") {
+        return None;
+    }
+    Key::of_stream(fs::File::open(path).ok()?).ok()
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+pub fn remove_dir(dir: &Path) -> Result<()> {
+    match fs::remove_dir_all(dir) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", dir, &cause)),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps other runs from changing the files of a folder that this one reads and then writes, until it is dropped.
+/// `None` where the system cannot lock a folder, or something holds it for longer than any run of ours.
+pub fn lock_dir(dir: &Path) -> Option<fs::File> {
+    let (handle, start) = (fs::File::open(dir).ok()?, Instant::now());
+    loop {
+        match handle.try_lock() {
+            Ok(()) => return Some(handle),
+            Err(fs::TryLockError::WouldBlock) if start.elapsed().as_secs() < 60 => {
+                std::thread::sleep(Duration::from_millis(5))
+            }
+            Err(_) => return None,
+        }
+    }
 }
 
 pub fn absolute(path: &Path) -> PathBuf {

@@ -31,6 +31,21 @@ pub fn declared_features(dir: &Path) -> Option<Vec<String>> {
     })
 }
 
+/// The folders that hold the Rust code of the package in `dir`: the usual ones, and those that its targets name.
+pub fn rust_dirs(dir: &Path) -> Vec<PathBuf> {
+    let named = from_manifest(dir, |manifest| {
+        let mut targets = Vec::from_iter(manifest.get("lib"));
+        for kind in ["bin", "example", "test", "bench"] {
+            targets.extend(manifest.get(kind).and_then(|list| list.get_ref().as_array()).into_iter().flatten());
+        }
+        let paths = targets.into_iter().filter_map(|target| target.get_ref().get("path")?.get_ref().as_str());
+        Some(paths.map(|path| files::normalize(&dir.join(path).with_file_name(""))).collect::<Vec<_>>())
+    });
+    let Some(mut dirs) = named else { return Vec::new() };
+    dirs.extend(["src", "examples", "tests", "benches"].map(|name| dir.join(name)));
+    dirs
+}
+
 /// The root of the workspace that the package in `dir` belongs to; itself if it stands alone.
 pub fn workspace_root(dir: &Path) -> PathBuf {
     let named = from_manifest(dir, |manifest| {

@@ -8,15 +8,13 @@ use std::process::{ChildStdout, Command};
 use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
 use nvocc_engine::{env, files, manifest};
 
+use crate::builds::settle::Executed;
 use crate::cli::{Build, Common};
-use crate::intercept::last_build;
-use crate::intercept::leftovers::Used;
-use crate::pipeline::build::Script;
+use crate::intercept::mirror::Home;
 use crate::project::{self, Workspace};
 use crate::{Result, bail, console};
 
-/// The folder for all that is ours, and the command.
-pub fn command(common: &Common, workspace: &Workspace, options: &Build) -> Result<(PathBuf, Command)> {
+pub fn command(common: &Common, workspace: &Workspace, options: &Build) -> Result<(Home, Command)> {
     let mut command = Command::new(project::cargo());
     command.args(["build", "--message-format=json-render-diagnostics"]);
     let switches = [
@@ -50,10 +48,10 @@ pub fn command(common: &Common, workspace: &Workspace, options: &Build) -> Resul
         }
     }
     // Builders rerun when NVCC changes, so sharing a folder would make the next plain build start over.
-    let dir = last_build::cargo_dir(&target_dir);
-    command.env("CARGO_TARGET_DIR", dir.join("target")).env("CARGO_BUILD_BUILD_DIR", dir.join("target"));
+    let home = Home::under_cargo(&target_dir);
+    command.env("CARGO_TARGET_DIR", home.target_dir()).env("CARGO_BUILD_BUILD_DIR", home.target_dir());
     keep_terminal_output(common, &mut command);
-    Ok((dir, command))
+    Ok((home, command))
 }
 
 /// Cargo writes to our pipe, so it cannot see the terminal for itself.
@@ -78,7 +76,7 @@ pub fn narrows(arguments: &[String]) -> bool {
 }
 
 /// Cargo names each script's `OUT_DIR` even when it is fresh.
-pub fn build_scripts(messages: ChildStdout) -> Vec<Script> {
+pub fn build_scripts(messages: ChildStdout) -> Vec<Executed> {
     let mut artifacts: HashMap<PackageId, Vec<Artifact>> = HashMap::new();
     let mut executed = Vec::new();
     for line in BufReader::new(messages).lines().map_while(std::io::Result::ok) {
@@ -95,10 +93,13 @@ pub fn build_scripts(messages: ChildStdout) -> Vec<Script> {
     let script = |script: BuildScript| {
         let artifacts = artifacts.get(&script.package_id)?;
         let dir: PathBuf = artifacts.first()?.manifest_path.parent()?.into();
-        let used = Used { dependency_files: dependency_files(artifacts) };
-        Some(Script { out_dir: script.out_dir.into(), name: manifest::package_name(&dir)?, dir, used })
+        let rustc_lists = dependency_files(artifacts);
+        Some(Executed { out_dir: script.out_dir.into(), package: manifest::package_name(&dir)?, dir, rustc_lists })
     };
-    executed.into_iter().filter_map(script).collect()
+    let mut scripts: Vec<Executed> = executed.into_iter().filter_map(script).collect();
+    scripts.sort_by(|one, other| (&one.dir, &one.out_dir).cmp(&(&other.dir, &other.out_dir)));
+    scripts.dedup_by(|one, other| one.out_dir == other.out_dir);
+    scripts
 }
 
 /// rustc leaves one beside each of its outputs, named after the crate.

@@ -1,17 +1,16 @@
 //! Runs the build, shows what it prints, and says what it lacked if it fails.
 
 use std::io::{PipeReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use nvocc_engine::measure::Session;
 use nvocc_engine::tools::lock;
 
 use super::cargo;
-use crate::intercept::prefetch;
-use crate::pipeline::build::Script;
+use crate::builds::settle::Executed;
+use crate::signals::Supervisor;
 use crate::{Error, Result, error, install};
 
 /// Of the end of the output, which holds the cause of a failure.
@@ -19,16 +18,29 @@ const KEPT_BYTES: usize = 4 << 20;
 /// A server that the build started, such as sccache, can hold the pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-/// Under cargo, returns the build scripts. The inner error is the build's own failure.
-pub fn run(session: &Session, command: &mut Command, is_cargo: bool, records: &Path) -> Result<Result<Vec<Script>>> {
+pub struct Ran {
+    /// Under cargo.
+    pub scripts: Vec<Executed>,
+    pub failure: Option<Error>,
+    /// The exit status for a signal that came meanwhile.
+    pub interrupted: Option<i32>,
+}
+
+impl Ran {
+    pub fn succeeded(&self) -> bool {
+        self.failure.is_none() && self.interrupted.is_none()
+    }
+}
+
+pub fn run(mut command: Command, is_cargo: bool) -> Result<Ran> {
     let program = PathBuf::from(command.get_program());
     let failed = |cause| Error::io("run", &program, &cause);
     let (reader, writer) = std::io::pipe().map_err(failed)?;
     command.stdout(if is_cargo { Stdio::piped() } else { writer.try_clone().map_err(failed)?.into() }).stderr(writer);
-    let child = command.spawn();
-    // The command holds the pipe's writing end.
-    command.stdout(Stdio::null()).stderr(Stdio::null());
-    let mut child = child.map_err(failed)?;
+    let supervisor = Supervisor::start();
+    let mut child = supervisor.spawn(&mut command).map_err(failed)?;
+    // It holds the pipe's writing end.
+    drop(command);
 
     let (printed, (closed, on_close)) = (Arc::new(Mutex::new(Vec::new())), mpsc::channel());
     let kept = Arc::clone(&printed);
@@ -37,16 +49,15 @@ pub fn run(session: &Session, command: &mut Command, is_cargo: bool, records: &P
         closed.send(())
     };
     std::thread::Builder::new().spawn(follow).map_err(failed)?;
-    let (scripts, status) =
-        prefetch::during(session, records, || (child.stdout.take().map(cargo::build_scripts), child.wait()));
-    let status = status.map_err(failed)?;
+    let scripts = child.stdout.take().map(cargo::build_scripts).unwrap_or_default();
+    let status = child.wait().map_err(failed)?;
     let _ = on_close.recv_timeout(LAST_WORDS);
-    if status.success() {
-        return Ok(Ok(scripts.unwrap_or_default()));
-    }
-    let advice = install::missing_library(&String::from_utf8_lossy(&lock(&printed)));
-    let advice = advice.map(|advice| format!(": {advice}")).unwrap_or_default();
-    Ok(Err(error!("the build failed ({status}), so nothing was checked{advice}")))
+    let failure = (!status.success()).then(|| {
+        let advice = install::missing_library(&String::from_utf8_lossy(&lock(&printed)));
+        let advice = advice.map(|advice| format!(": {advice}")).unwrap_or_default();
+        error!("the build failed ({status}), so nothing was checked{advice}")
+    });
+    Ok(Ran { scripts, failure, interrupted: supervisor.finish() })
 }
 
 fn pass_on(mut reader: PipeReader, kept: &Mutex<Vec<u8>>) {

@@ -11,17 +11,20 @@ use nvocc_core::baseline::Baseline;
 use nvocc_core::lists::extend_unique;
 use nvocc_core::report::Run;
 use nvocc_core::survey::{Failure, Survey};
-use nvocc_core::text::count;
+
 use nvocc_engine::tools::toolkit::{self, Toolkit};
 use nvocc_engine::{files, stored};
 
 use crate::cli::{Format, Record};
 use crate::context::Context;
-use crate::pipeline::{self, Work};
-use crate::project::Project;
+use crate::origins::Work;
+use crate::pipeline;
 use crate::render::{Destinations, Page};
 use crate::trace::{self, Trace};
 use crate::{Result, Status, bail, console, install};
+use nvocc_core::survey::Origin;
+use nvocc_core::survey::{Gap, Unselected};
+use nvocc_engine::check::{Planned, Project, Settings};
 use ran::Ran;
 
 pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
@@ -92,8 +95,8 @@ fn judge(
     kernels: &[Ran],
     baseline: &Baseline,
 ) -> Result<Page> {
-    let mut work = Work::new(context);
-    let survey = &mut work.part(project).survey;
+    let mut planned = Planned::new(project, Origin::Files);
+    let survey = &mut planned.known.survey;
     subjects::add(survey, kernels, baseline);
     account_for_gaps(survey, trace, kernels);
     if project.config.path.is_none()
@@ -102,29 +105,27 @@ fn judge(
     {
         survey.note("the workspace's root has no config, so no budget applied; -p NAME uses a package's".to_owned());
     }
-    let (baselines, mut frame) = (pipeline::baselines(&mut work)?, work.frame());
     // One run shows nothing of the kernels that it did not launch.
-    work.parts[0].survey.coverage = Default::default();
+    survey.omit(Unselected::Kernels);
+    let mut checked =
+        pipeline::check(context, Work { packages: vec![planned], ..Work::new(context) }, Settings::default())?;
     let ranked = kernels.iter().map(|kernel| ranking::describe(kernel, &project.config.hardware)).collect();
-    frame.run = Some(Run { exit_code: trace.status.code(), kernels: ranked });
-    Ok(pipeline::page(context, pipeline::evaluate(work, &baselines), frame))
+    checked.frame.run = Some(Run { exit_code: trace.status.code(), kernels: ranked });
+    Ok(checked.page(context))
 }
 
 fn account_for_gaps(survey: &mut Survey, trace: &Trace, kernels: &[Ran]) {
-    for problem in &trace.problems {
-        survey.gap(format!("a process was not recorded in full: {problem}"));
-    }
+    trace.problems.iter().for_each(|problem| survey.omit(Gap::ProcessNotRecorded(problem.to_string())));
     for process in &trace.processes {
         let program = ran::program_name(&process.program);
         if !process.complete {
-            survey.gap(format!("a process of {program} ended without `exit`, so its last launches may be missing"));
+            survey.omit(Gap::ProcessWithoutExit { program });
         } else if process.lost > 0 {
-            let lost = count(process.lost, "launch record");
-            survey.gap(format!("a process of {program} lost {lost}, as happens after a kernel faults"));
+            survey.omit(Gap::LostLaunches { program, count: process.lost });
         }
     }
     if !kernels.is_empty() && kernels.iter().all(|kernel| kernel.library.is_some()) {
-        survey.gap("only library kernels ran, so nothing was judged; --libraries judges them".to_owned());
+        survey.omit(Gap::OnlyLibraryKernels);
     }
 }
 

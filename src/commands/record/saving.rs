@@ -9,7 +9,7 @@ use nvocc_core::text;
 use nvocc_engine::{files, stored};
 
 use super::ran::Ran;
-use crate::{Error, Result, console, error};
+use crate::{Result, console, error};
 
 /// Past this many shapes of one kernel on one GPU, they are taken to depend on data.
 const MAX_SHAPES: usize = 16;
@@ -23,11 +23,7 @@ pub fn update(path: &Path, name: &str, kernels: &[Ran], is_fresh: bool) -> Resul
     }
     new.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     // Recordings that end together must not lose each other's launches.
-    let dir = path.parent().unwrap_or(path);
-    let lock = std::fs::File::open(dir).map_err(|cause| Error::io("open", dir, &cause))?;
-    // Some network file systems have no locks.
-    drop(lock.lock());
-
+    let _lock = path.parent().and_then(files::lock_dir);
     let old = if is_fresh { Vec::new() } else { stored::launches::load(path)?.entries };
     let (before, content) = (std::fs::read(path).ok(), merged(old.into_iter().chain(new)));
     let text = text_of(&content)?;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use nvocc_core::baseline::{Baseline, Entry};
 use nvocc_core::kernel::{Launch, LaunchFrom, Measurement};
 use nvocc_core::model::Extent;
+use nvocc_core::survey::Gap;
 use nvocc_core::survey::Survey;
 use nvocc_core::text;
 use nvocc_core::verdict::Verdict;
@@ -23,16 +24,12 @@ pub fn add(survey: &mut Survey, kernels: &[Ran], baseline: &Baseline) {
         take_place_in_baseline(&mut kernel, &entries);
         kernel.launches = ran.launches.iter().map(|(launches, error)| launch(ran, launches, error)).collect();
         if let Some(why) = &ran.unread {
-            unread.entry(why).or_default().push(format!("`{}`", text::shorten(&kernel.name, 60)));
+            unread.entry(why).or_default().push(text::shorten(&kernel.name, 60));
         }
         survey.kernels.push(kernel);
     }
-    for (why, names) in unread {
-        let others = match names.len() - 1 {
-            0 => String::new(),
-            more => format!(", as for {}", text::count(more, "other kernel")),
-        };
-        survey.gap(format!("the figures of {} are not known{others}: {why}", names[0]));
+    for (why, kernels) in unread {
+        survey.omit(Gap::UnknownFigures { kernels, why: why.to_owned() });
     }
 }
 

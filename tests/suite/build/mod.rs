@@ -1,9 +1,11 @@
 //! `build`, in front of builders that know nothing of us.
 
+mod folders;
 mod remembered;
 mod shipped;
 mod stale;
 mod unaided;
+mod watching;
 
 use crate::support::*;
 

@@ -49,7 +49,7 @@ fn a_changed_makefile_puts_the_recorded_flags_in_doubt() {
     let project = made(&rules(128), &[("k.cu", "__global__ void k() {}\nvoid run() { k<<<1, THREADS>>>(); }")]);
     project.run(MAKE).exits(0).omits("Makefile has changed");
     project.write("Makefile", rules(2048));
-    project.run(MAKE).exits(0).says("Makefile has changed since make compiled k.o");
+    project.run(MAKE).exits(0).says("the flags of k.o are unconfirmed: Makefile has changed");
     project.sh("make -B");
     for arguments in [MAKE, ""] {
         assert_eq!(findings(&project.json(arguments, 0)), [GAP], "{arguments}");
@@ -167,7 +167,7 @@ fn check_sees_each_kind_of_input_of_a_build_script() {
         project.run("--deny-warnings").exits(1).says(&format!("{name} has changed since"));
         project.write(name, before);
     }
-    project.set("TILE", "4").run("--deny-warnings").exits(1).says("TILE had another value");
+    project.set("TILE", "4").run("--deny-warnings").exits(1).says("the variable TILE has changed");
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn a_kernel_keeps_its_ratchet_when_only_its_object_is_known() {
     project.run("build --write-baseline --exec -- make N=16").exits(0);
     project.sh("make -B N=40000");
     for arguments in [MAKE, MAKE, ""] {
-        assert_eq!(findings(&project.json(arguments, 1)), ["error regression"], "{arguments}");
+        assert_eq!(findings(&project.json(arguments, 1)), ["error regression", GAP], "{arguments}");
     }
     project.run("build --write-baseline --accept-regressions --exec -- make").exits(0);
     assert_eq!(findings(&project.json("build --exec -- make -B N=48000", 1)), ["error regression"]);

@@ -42,17 +42,13 @@ fn copies_in_out_dir_stand_for_their_originals() {
 }
 
 #[test]
-fn an_interrupted_build_still_leads_to_the_originals() {
-    let project = scripted("stale-interrupted", "cp k.cu $OUT_DIR; nvcc -ptx -arch=sm_80 $OUT_DIR/k.cu -odir $OUT_DIR");
+fn a_killed_build_still_leads_to_the_originals() {
+    let line = "cp k.cu $OUT_DIR; test -e $OUT_DIR/k.ptx || nvcc -ptx -arch=sm_80 $OUT_DIR/k.cu -odir $OUT_DIR; \
+                test ! -e ../pid || kill -9 $(cat ../pid)";
+    let project = scripted("stale-interrupted", line);
     project.write("k.cu", SMALL);
-    // The recording nvcc runs, and no `build` sees it end.
-    project.sh(
-        "export CARGO_TARGET_DIR=$PWD/target; $NVOCC build; cd target/nvocc; rm -r records/call-* target/debug/build; \
-         PATH=$PWD/toolkit/bin:$PATH CARGO_TARGET_DIR=$PWD/target cargo build",
-    );
-    project
-        .sh("ls target/nvocc/records/new-*; CARGO_TARGET_DIR=$PWD/target $NVOCC build --format json")
-        .says(r#""unit": "k.cu""#);
+    project.sh("! sh -c 'echo $$ > ../pid; exec $NVOCC build' && rm ../pid");
+    assert_eq!(figures(&project.json("build", 0), "unit"), ["k.cu"]);
 }
 
 #[test]
@@ -104,7 +100,9 @@ fn make_drops_a_source_and_rebuilds_another_out_of_sight() {
     assert_eq!(built(), ["k k.cu 32"]);
     project.write("flags", "-DN=32");
     project.sh("make");
-    assert_eq!(built(), ["k k.o 64"]);
+    let report = project.json("build --exec -- make", 0);
+    assert_eq!(figures(&report, "name unit static_shared"), ["k k.o 64"]);
+    assert_eq!(findings(&report), ["warning incomplete-check"]);
 }
 
 #[test]
@@ -119,10 +117,15 @@ fn a_kernel_keeps_its_excuse_when_its_file_becomes_part_of_another() {
 #[test]
 fn a_shell_script_drops_a_source() {
     let project = Project::with(&[("a.cu", &sized("a", "16")), ("b.cu", &sized("b", "16"))]);
-    for (list, expected) in [("a b", "a 16, b 16"), ("a", "a 16")] {
+    let built = |list| {
         project.write("build.sh", format!("for f in {list}; do nvcc -ptx -arch=sm_80 $f.cu; done"));
-        assert_eq!(sizes(&project.json("build --exec -- sh build.sh", 0)).join(", "), expected);
-    }
+        let report = project.json("build --exec -- sh build.sh", 0);
+        [sizes(&report), findings(&report)].concat().join(", ")
+    };
+    assert_eq!(built("a b"), "a 16, b 16");
+    assert_eq!(built("a"), "a 16, b 16, warning incomplete-check");
+    project.sh("rm b.ptx");
+    assert_eq!(built("a"), "a 16");
     assert_eq!(sizes(&project.json("build --exec -- nvcc -ptx -arch=sm_80 b.cu", 0)), ["b 16"]);
 }
 
@@ -143,13 +146,12 @@ fn a_device_link_that_make_did_not_repeat() {
 }
 
 #[test]
-fn the_records_of_the_first_release_give_way_to_a_new_build() {
+fn the_records_of_another_version_give_way_to_a_new_build() {
     let mut project = scripted("stale-format", "nvcc -ptx -arch=sm_80 k.cu -o $OUT_DIR/k.ptx");
     project.write("k.cu", sized("k", "16"));
     let target = project.dir.join("target");
     project.set("CARGO_TARGET_DIR", target.to_str().unwrap()).run("build").exits(0);
-    project.sh("out=$(echo $PWD/target/nvocc/target/debug/build/*/out); cd target/nvocc/records/call-*; \
-         echo \"{\\\"cwd\\\": \\\"/\\\", \\\"out_dir\\\": \\\"$out\\\", \\\"modules\\\": []}\" > record.json");
+    project.write("target/nvocc/records/builds.json", r#"{"version": 1, "list": []}"#);
     assert_eq!(figures(&project.json("build", 0), "name file"), ["k k.cu"]);
 }
 

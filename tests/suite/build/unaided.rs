@@ -44,11 +44,15 @@ fn cmake_finds_the_toolkit_and_a_native_gpu_and_drops_a_source() {
         )
     };
     let project = Project::with(&[("a.cu", &sized("a", "16")), ("b.cu", &sized("b", "16"))]);
-    for (sources, expected) in [("a.cu b.cu", "a 16, b 16"), ("a.cu", "a 16")] {
+    let built = |sources| {
         project.write("CMakeLists.txt", lists(sources));
         let report = project.json("build --arch 86 --exec -- sh -c 'cmake -B out && cmake --build out'", 0);
-        assert_eq!(sizes(&report).join(", "), expected);
-    }
+        [sizes(&report), findings(&report)].concat().join(", ")
+    };
+    assert_eq!(built("a.cu b.cu"), "a 16, b 16");
+    assert_eq!(built("a.cu"), "a 16, b 16, warning incomplete-check");
+    project.sh("rm $(find out -name '?.cu.o')");
+    assert_eq!(built("a.cu"), "a 16");
     assert_eq!(project.read("native.txt"), "86-real");
 }
 

@@ -1,4 +1,4 @@
-//! The four ways to get a verdict from the product.
+//! The five ways to get a verdict from the product.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -37,13 +37,14 @@ const NVCC_SCRIPT: &str = r#"
 
 /// It knows no header, and no source that another includes.
 const MAKEFILE: &str = "\
-OBJECTS := $(patsubst %.cu,out/%.o,$(shell cat units.txt))
-out/libkernels.a: $(OBJECTS) units.txt
-\trm -f $@ $(filter-out $(OBJECTS),$(shell find out -name '*.o'))
+OUT = out
+OBJECTS := $(patsubst %.cu,$(OUT)/%.o,$(shell cat units.txt))
+$(OUT)/libkernels.a: $(OBJECTS) units.txt
+\trm -f $@ $(filter-out $(OBJECTS),$(shell find $(OUT) -name '*.o'))
 \tar rc $@ $(OBJECTS)
-out/%.o: %.cu flags.txt OPTIONS_FILE
+$(OUT)/%.o: %.cu flags.txt OPTIONS_FILE
 \t@mkdir -p $(@D)
-\t$(NVCC) $(shell cat flags.txt) -c $< -o $@
+\t$(LAUNCHER) $(NVCC) $(shell cat flags.txt) -c $< -o $@
 ";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,24 +53,28 @@ pub enum Driver {
     Helper,
     BuildUnderCargo,
     BuildUnderMake,
+    /// Make behind ccache, in one of two build folders.
+    BuildInFolders,
 }
 
 /// One project, with one cache and one target folder for all its steps.
 pub struct Session {
     pub project: Project,
     driver: Driver,
-    /// The units whose objects plain make compiled, with their content at the time.
-    unrecorded: BTreeMap<String, String>,
+    /// Make's command, and the folder that it builds in.
+    make: (String, &'static str),
+    /// By folder and unit: the objects that plain make compiled, with their content at the time.
+    unrecorded: BTreeMap<(&'static str, String), String>,
 }
 
 impl Driver {
     pub fn has_its_own_build(self) -> bool {
-        matches!(self, Self::BuildUnderCargo | Self::BuildUnderMake)
+        matches!(self, Self::BuildUnderCargo | Self::BuildUnderMake | Self::BuildInFolders)
     }
 
     pub fn compared(self) -> Compared {
         // A binary names no file, and only `check` is sure to count as a run that covered everything.
-        Compared { files: self != Self::BuildUnderMake, missing: self == Self::Check }
+        Compared { files: !matches!(self, Self::BuildUnderMake | Self::BuildInFolders), missing: self == Self::Check }
     }
 }
 
@@ -83,7 +88,7 @@ impl Session {
             ]),
             Driver::Helper => Project::package("edited", "HELPER\nserde_json = '1'", HELPER_SCRIPT),
             Driver::BuildUnderCargo => Project::package("edited", "", &with_options(NVCC_SCRIPT)),
-            Driver::BuildUnderMake => Project::with(&[("Makefile", &with_options(MAKEFILE))]),
+            Driver::BuildUnderMake | Driver::BuildInFolders => Project::with(&[("Makefile", &with_options(MAKEFILE))]),
         };
         if driver == Driver::Helper {
             // It keeps the suite's target folder, where the helper is compiled, but not the last project's output.
@@ -92,7 +97,24 @@ impl Session {
             let target = project.home.path().join("target");
             project.set("CARGO_TARGET_DIR", target.to_str().unwrap());
         }
-        Self { project, driver, unrecorded: BTreeMap::new() }
+        if driver == Driver::BuildInFolders {
+            let (cache, options) = (project.home.path().join("ccache"), project.dir.join(OPTIONS_FILE));
+            project.set("LAUNCHER", "ccache").set("CCACHE_DIR", cache.to_str().unwrap());
+            project.set("CCACHE_EXTRAFILES", options.to_str().unwrap());
+        }
+        Self { project, driver, make: ("make".to_owned(), "out"), unrecorded: BTreeMap::new() }
+    }
+
+    /// Picks a folder and a job count, and may clean that folder so that ccache has the answers. Says what it did.
+    pub fn switch_folder(&mut self, coin: &mut fastrand::Rng) -> String {
+        let folder = ["out", "other"][coin.usize(..2)];
+        self.make = (format!("make OUT={folder} -j{}", coin.usize(1..3)), folder);
+        if coin.usize(..6) > 0 {
+            return format!("({})", self.make.0);
+        }
+        self.project.sh(&format!("rm -rf {folder}"));
+        self.unrecorded.retain(|(own, _), _| *own != folder);
+        format!("({}, after a clean)", self.make.0)
     }
 
     /// The model's files, and those that tell this driver what to compile.
@@ -120,10 +142,10 @@ impl Session {
             self.project.cargo("build").exits(0);
             return;
         }
-        let commands = self.project.sh("make").stdout;
+        let commands = self.project.sh(&self.make.0).stdout;
         for unit in model.units() {
             if commands.contains(&format!("-c {unit}")) {
-                self.unrecorded.insert(unit.to_owned(), oracle::content(&self.project, model, unit));
+                self.unrecorded.insert((self.make.1, unit.to_owned()), oracle::content(&self.project, model, unit));
             }
         }
     }
@@ -131,37 +153,36 @@ impl Session {
     /// The product never saw the flags or headers of an object that plain make compiled, and may read it as it is.
     /// Once such an object is stale there is no one right verdict, so make must compile it again.
     pub fn remove_stale_unrecorded_objects(&mut self, model: &Model) {
-        for (unit, content) in std::mem::take(&mut self.unrecorded) {
-            if !model.units().contains(&unit.as_str()) {
-                continue;
-            }
-            if content == oracle::content(&self.project, model, &unit) {
-                self.unrecorded.insert(unit, content);
+        for ((folder, unit), content) in std::mem::take(&mut self.unrecorded) {
+            if model.units().contains(&unit.as_str()) && content == oracle::content(&self.project, model, &unit) {
+                self.unrecorded.insert((folder, unit), content);
             } else {
-                fs::remove_file(self.project.dir.join("out").join(unit).with_extension("o")).unwrap();
+                fs::remove_file(self.project.dir.join(folder).join(unit).with_extension("o")).unwrap();
             }
         }
     }
 
     pub fn write_baseline(&self) -> Result<(), String> {
+        let under_make = format!("build --write-baseline --accept-regressions --exec -- {}", self.make.0);
         let ran = self.project.run(match self.driver {
             Driver::Check | Driver::Helper => "baseline --accept-regressions",
             Driver::BuildUnderCargo => "build --write-baseline --accept-regressions",
-            Driver::BuildUnderMake => {
+            Driver::BuildUnderMake | Driver::BuildInFolders => {
                 // `--exec` may cover a part only, so it may keep the entry of a source that the build has dropped.
                 self.project.sh("rm -f nvocc-baseline.json");
-                "build --write-baseline --accept-regressions --exec -- make"
+                &under_make
             }
         });
         if ran.code == 0 { Ok(()) } else { Err(failure("the baseline was not written", &ran)) }
     }
 
     pub fn verdict(&self) -> Result<Verdict, String> {
+        let under_make = format!("build --format json --exec -- {}", self.make.0);
         let ran = self.project.run(match self.driver {
             Driver::Check => "check --format json",
             Driver::Helper => return self.verdict_of_helper(),
             Driver::BuildUnderCargo => "build --format json",
-            Driver::BuildUnderMake => "build --format json --exec -- make",
+            Driver::BuildUnderMake | Driver::BuildInFolders => &under_make,
         });
         match serde_json::from_str(&ran.stdout) {
             Ok(report) if ran.code != 2 => Ok(Verdict::of_report(&report, ran.code)),

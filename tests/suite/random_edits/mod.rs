@@ -43,6 +43,13 @@ fn build_under_make_agrees_with_nvcc() {
     test(Driver::BuildUnderMake, 4);
 }
 
+#[test]
+fn build_in_two_folders_behind_ccache_agrees_with_nvcc() {
+    if !crate::support::lacks(&["ccache"]) {
+        test(Driver::BuildInFolders, 4);
+    }
+}
+
 fn test(driver: Driver, quick_steps: usize) {
     let seed = setting("NVOCC_EDITS_SEED");
     if let Some(seconds) = setting("NVOCC_EDITS_SECONDS") {
@@ -118,6 +125,9 @@ impl Run {
         while go_on(self.steps) {
             let edit = editor.edit(&mut self.model);
             self.steps += 1;
+            if self.driver == Driver::BuildInFolders {
+                self.history.push(self.session.switch_folder(&mut coin));
+            }
             self.step(&edit, self.driver.has_its_own_build() && coin.usize(..3) == 0)?;
         }
         Ok(())

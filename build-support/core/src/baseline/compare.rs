@@ -39,20 +39,19 @@ struct Sight<'a> {
 
 impl Baseline {
     pub fn compare<'a>(&'a self, evaluation: &Evaluation, config: &Config) -> Comparison<'a> {
-        let package = &evaluation.package;
+        let Evaluation { package, coverage, whereabouts, .. } = evaluation;
         // A baseline that knows one package, and not this one, is taken to be from before a change of name.
         let has_one_package = self.entries.iter().all(|entry| entry.package == self.entries[0].package);
-        let is_renamed = has_one_package && evaluation.coverage.only_package;
-        let former_name = &evaluation.coverage.former_name;
+        let is_renamed = has_one_package && whereabouts.is_only_package;
+        let former_name = &whereabouts.former_name;
         let is_own = |entry: &Entry| {
             entry.package == *package || is_renamed || former_name.is_some() && entry.package == *former_name
         };
-        let would_see = |entry: &Entry| is_own(entry) && evaluation.coverage.would_see(&entry.id());
+        let would_see = |entry: &Entry| is_own(entry) && coverage.would_see(&entry.id(), whereabouts);
         let may_have_left = |entry: &Entry| {
-            let coverage = &evaluation.coverage;
             would_see(entry)
                 || is_own(entry)
-                    && (coverage.may_know_by_another_unit(&entry.unit) || coverage.moved_out.contains(&entry.id()))
+                    && (coverage.may_know_by_another_unit(&entry.unit) || whereabouts.moved_out.contains(&entry.id()))
         };
         let sight = Sight { is_own: &is_own, may_have_left: &may_have_left, would_see: &would_see };
         Comparison::new(self, &evaluation.verdicts, &config.hardware, config.tolerances, sight)

@@ -91,7 +91,7 @@ impl Entry {
             package: id.package.clone(),
             unit: id.unit.clone(),
             variant: id.variant.clone(),
-            flags: digest_of_flags(&verdict.kernel.origin.settings),
+            flags: digest_of_flags(&verdict.kernel.provenance.settings),
             name: (kernel != id.signature).then(|| abridged(&verdict.kernel.name)),
             kernel,
             arch: id.arch,

@@ -170,7 +170,7 @@ fn distance(old: &Entry, new: &Entry) -> [u64; 5] {
     [
         unshared(&old.kernel, &new.kernel, &['(', ')', '<', '>', ',', ' ', ':']),
         u64::from(old.flags != new.flags),
-        variants.map_or(0, |(old, new)| unshared(old, new, &[' '])),
+        variants.map_or(0, |(old, new)| unshared(old, new, &[' ', '/'])),
         Figure::ALL.into_iter().map(apart).sum::<f64>() as u64,
         unshared(&old.unit, &new.unit, &['/']),
     ]

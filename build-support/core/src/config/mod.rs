@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Arch, ArchSelector, Extent, Hardware};
 use crate::names::Pattern;
+use crate::paths;
 use crate::rules::{Level, Limit, Rule};
+use crate::survey::Reason;
 
 pub const FILE_NAME: &str = "nvocc.toml";
 
@@ -144,7 +146,7 @@ pub struct FilePattern {
 
 impl FilePattern {
     pub fn new(text: &str, line: u32) -> Result<Self, String> {
-        let text = crate::paths::portable(&crate::paths::normalize(Path::new(&text.replace('\\', "/"))));
+        let text = paths::portable(&paths::normalize(Path::new(&text.replace('\\', "/"))));
         let glob = glob::Pattern::new(if text.is_empty() { "**" } else { &text });
         Ok(Self {
             glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?,
@@ -162,6 +164,25 @@ impl FilePattern {
         self.matches_file(path) || path.match_indices('/').any(|(end, _)| self.matches_file(&path[..end]))
     }
 
+    /// Whether it can match anything inside `folder`. `dir` is the config's.
+    pub fn reaches(&self, folder: &Path, dir: &Path) -> bool {
+        let folder = self.spell(folder, dir);
+        for (part, name) in self.text.split('/').zip(folder.split('/')) {
+            if part == "**" || self.text.is_empty() {
+                break;
+            }
+            if part != name && !glob::Pattern::new(part).is_ok_and(|glob| glob.matches(name)) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The path in the form that this pattern matches.
+    pub fn spell(&self, path: &Path, dir: &Path) -> String {
+        if Path::new(&self.text).is_absolute() { paths::portable(path) } else { paths::relative(path, dir) }
+    }
+
     /// The part before the first wildcard.
     pub fn base(&self) -> PathBuf {
         Path::new(&self.text).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '['])).collect()
@@ -177,6 +198,13 @@ impl Config {
         Self { dir: dir.to_owned(), ..Self::default() }
     }
 
+    /// Whether it says what to compile, or how.
+    pub fn names_its_own_build(&self) -> bool {
+        let own = &self.defaults;
+        let has_lists = !(own.flags.is_empty() && own.include.is_empty() && own.when.is_empty());
+        has_lists || own.sources.is_some() || own.rdc || own.compiler != Compiler::Nvcc || !self.targets.is_empty()
+    }
+
     /// The targets, or the top-level keys where there are none.
     pub fn all_targets(&self) -> &[Target] {
         if self.targets.is_empty() { std::slice::from_ref(&self.defaults) } else { &self.targets }
@@ -190,15 +218,34 @@ impl Config {
         })
     }
 
-    /// The pattern by which the target leaves this file out, whatever the conditions.
-    pub fn exclusion<'a>(&self, target: &'a Target, path: &Path) -> Option<&'a FilePattern> {
-        let relative = crate::paths::relative(path, &self.dir);
-        target.exclude.iter().find(|pattern| pattern.matches(&relative))
+    /// Why the target leaves this file out, whatever the conditions. `root` is the package's folder.
+    pub fn exclusion(&self, target: &Target, path: &Path, root: &Path) -> Option<Reason> {
+        let relative = paths::relative(path, &self.dir);
+        let pattern = target.exclude.iter().find(|pattern| pattern.matches(&relative))?;
+        Some(Reason::Excluded { place: self.line_from(root, pattern.line) })
+    }
+
+    /// The same for the top-level keys.
+    pub fn excludes(&self, path: &Path, root: &Path) -> Option<Reason> {
+        self.exclusion(&self.defaults, path, root)
+    }
+
+    /// Why every target leaves out all that the folder can hold.
+    pub fn folder_exclusion(&self, folder: &Path, root: &Path) -> Option<Reason> {
+        // Only a wildcard matches this name.
+        let anything = folder.join("\0");
+        let mut reasons = self.all_targets().iter().map(|target| self.exclusion(target, &anything, root));
+        reasons.try_fold(None, |_, reason| reason.map(Some))?
+    }
+
+    /// `nvocc.toml:12`, as seen from `root`.
+    pub fn line_from(&self, root: &Path, line: u32) -> String {
+        format!("{}:{line}", self.file_from(root))
     }
 
     /// The file's name as seen from `root`; empty where there is no config.
     pub fn file_from(&self, root: &Path) -> String {
-        self.path.as_deref().map(|path| crate::paths::relative(path, root)).unwrap_or_default()
+        self.path.as_deref().map(|path| paths::relative(path, root)).unwrap_or_default()
     }
 
     /// A rule's level; `None` if it is allowed.

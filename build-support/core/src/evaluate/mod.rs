@@ -13,8 +13,10 @@ mod shape;
 mod tests;
 mod wording;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::account::{Whereabouts, account};
 use crate::baseline::Baseline;
 use crate::config::Config;
 use crate::kernel::{mark_overloads, name_variants};
@@ -29,6 +31,14 @@ pub struct Subject<'a> {
     /// The folder that its paths are relative to.
     pub root: &'a Path,
     pub baseline: Option<&'a Baseline>,
+    pub whereabouts: Whereabouts,
+}
+
+impl<'a> Subject<'a> {
+    /// Without a baseline.
+    pub fn alone(survey: Survey, root: &'a Path) -> Self {
+        Self { survey, root, baseline: None, whereabouts: Whereabouts::default() }
+    }
 }
 
 /// What the run itself says, beside the config.
@@ -47,20 +57,23 @@ pub struct Options {
 pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -> Vec<Evaluation> {
     let mut selector = Selector::new(config);
     let (mut evaluations, mut roots) = (Vec::new(), Vec::new());
-    for Subject { mut survey, root, baseline } in subjects {
-        name_variants(&mut survey.kernels);
+    for Subject { mut survey, root, baseline, whereabouts } in subjects {
+        name_variants(&mut survey.kernels, root);
         mark_overloads(&mut survey.kernels);
         survey.settle_launches();
         let budgets = selector.budgets(&survey.kernels, root);
         let bench = case::Bench { config, config_file: config.file_from(root), options };
-        let mut verdicts = Vec::with_capacity(budgets.len());
-        for (kernel, budget) in std::mem::take(&mut survey.kernels).into_iter().zip(&budgets) {
-            if let Some(Err(problem)) = kernel.id.arch.map(|arch| config.hardware.limits(arch)) {
-                survey.fail(Some(&kernel.id.unit), kernel.id.arch, problem);
+        let archs: BTreeSet<_> =
+            survey.kernels.iter().filter_map(|kernel| Some((kernel.id.unit.clone(), kernel.id.arch?))).collect();
+        for (unit, arch) in archs {
+            if let Err(problem) = config.hardware.limits(arch) {
+                survey.fail(Some(&unit), Some(arch), problem);
             }
-            verdicts.push(bench.judge(kernel, budget));
         }
-        let mut evaluation = package::conclude(survey, verdicts, config);
+        let account = account(&survey);
+        let kernels = std::mem::take(&mut survey.kernels).into_iter();
+        let verdicts = kernels.zip(&budgets).map(|(kernel, budget)| bench.judge(kernel, budget)).collect();
+        let mut evaluation = Evaluation { whereabouts, ..package::conclude(survey, verdicts, account, config) };
         if let Some(baseline) = baseline {
             ratchet::apply(baseline, &mut evaluation, config, options);
         }
@@ -71,7 +84,7 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
         roots.push(root);
     }
     if let Some(first) = evaluations.iter().position(|evaluation| !evaluation.verdicts.is_empty()) {
-        if evaluations.iter().all(|evaluation| evaluation.coverage.whole_config) {
+        if evaluations.iter().all(|evaluation| evaluation.coverage.has_whole_config()) {
             evaluations[first].findings.extend(package::unused_budgets(&selector, config, roots[first]));
         } else {
             evaluations[first].notes.extend(package::near_misses(&selector, config));

@@ -3,28 +3,20 @@
 use std::path::Path;
 
 use super::budget::Selector;
+use crate::account::Account;
 use crate::config::Config;
 use crate::lists::extend_unique;
 use crate::rules::BuiltIn;
-use crate::survey::{Input, State, Survey};
+use crate::survey::Survey;
 use crate::text;
 use crate::verdict::{About, BudgetSource, Evaluation, Finding, Verdict};
 
 const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's layout can leave SMs idle; \
     `cargo nvocc calc --gpu NAME --cluster-size N` counts the clusters that fit";
 
-pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, config: &Config) -> Evaluation {
-    let Survey { package, mut inputs, failures, gaps, stale, mut notes, mut coverage, .. } = survey;
-    for failure in &failures {
-        // A unit that failed has not lost its kernels.
-        coverage.forget(failure.unit.as_deref());
-        if let Some(unit) = &failure.unit {
-            inputs.retain(|input| input.path != *unit);
-            inputs.push(Input { path: unit.clone(), state: State::NotMeasured("its error says why".to_owned()) });
-        }
-    }
-    Input::merge(&mut inputs);
-
+pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config: &Config) -> Evaluation {
+    let Survey { package, failures, stale, mut notes, .. } = survey;
+    let Account { inputs, gaps, coverage } = account;
     let mut findings = Vec::new();
     if let Some(level) = config.level(BuiltIn::IncompleteCheck) {
         let finding = |message| Finding::new(BuiltIn::IncompleteCheck, level, message, None);
@@ -45,7 +37,7 @@ pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, config: &Config) -> Eval
     }
     let has_clusters = verdicts.iter().flat_map(|verdict| &verdict.occupancy).any(|at| at.cluster_size.is_some());
     extend_unique(&mut notes, has_clusters.then(|| CLUSTERS.to_owned()));
-    Evaluation { package, verdicts, findings, changes: Vec::new(), excused: 0, inputs, failures, gaps, notes, coverage }
+    Evaluation { package, verdicts, findings, inputs, failures, gaps, notes, coverage, ..Evaluation::default() }
 }
 
 /// Only meaningful after a run that covered everything.

@@ -71,8 +71,9 @@ pub fn apply(baseline: &Baseline, evaluation: &mut Evaluation, config: &Config, 
 /// Outside a package nothing says which units there are, so those of the baseline are everything.
 fn covered_everything(baseline: &Baseline, evaluation: &Evaluation) -> bool {
     let coverage = &evaluation.coverage;
-    let is_seen = |unit: &String| coverage.has_unit(unit) || coverage.deleted.contains(unit);
-    coverage.every_unit || evaluation.package.is_none() && baseline.entries.iter().all(|entry| is_seen(&entry.unit))
+    let is_seen = |unit: &String| coverage.has_unit(unit) || evaluation.whereabouts.deleted.contains(unit);
+    coverage.has_every_unit()
+        || evaluation.package.is_none() && baseline.entries.iter().all(|entry| is_seen(&entry.unit))
 }
 
 fn lacking_archs(baseline: &Baseline, evaluation: &Evaluation) -> BTreeSet<Arch> {

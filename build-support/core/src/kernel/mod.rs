@@ -4,13 +4,15 @@ mod doubt;
 mod figures;
 mod identity;
 mod launch;
+mod redact;
 mod variants;
 
 pub use doubt::Doubt;
 pub use figures::{Figures, LaunchBounds, RegisterTrade};
 pub use identity::Identity;
 pub use launch::{Launch, LaunchFrom, Sides};
-pub use variants::{Origin, name_variants};
+pub use redact::redact_variant;
+pub use variants::{Provenance, name_variants};
 
 use std::collections::HashMap;
 
@@ -39,7 +41,7 @@ pub struct Measurement {
     /// Whether `name` is also that of a kernel with other parameters.
     pub is_overloaded: bool,
     pub definition: Option<Location>,
-    pub origin: Origin,
+    pub provenance: Provenance,
     pub figures: Figures,
     /// Empty where none was found, or none was looked for.
     pub launches: Vec<Launch>,
@@ -54,7 +56,7 @@ impl Measurement {
             name: readable,
             is_overloaded: false,
             definition: None,
-            origin: Origin::default(),
+            provenance: Provenance::default(),
             figures,
             launches: Vec::new(),
         }

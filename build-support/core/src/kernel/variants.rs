@@ -1,14 +1,16 @@
 //! Tells apart the kernels that share a unit and a name, by what differs between them and never by their order.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
+use super::redact::redact;
 use super::{Figures, Identity, Measurement};
 use crate::lists::extend_unique;
 use crate::text;
 
 /// How a kernel was built.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Origin {
+pub struct Provenance {
     /// The flags of its compile, and the link that it is in. Kernels that differ here are always variants.
     pub settings: Vec<String>,
     /// The output or archive member that holds it. It makes a variant only where figures differ.
@@ -16,8 +18,8 @@ pub struct Origin {
 }
 
 /// Leaves every identity unique. Copies that nothing tells apart become one.
-pub fn name_variants(kernels: &mut Vec<Measurement>) {
-    by_settings(kernels);
+pub fn name_variants(kernels: &mut Vec<Measurement>, root: &Path) {
+    by_settings(kernels, root);
     let mut namesakes: HashMap<Identity, Vec<usize>> = HashMap::with_capacity(kernels.len());
     for (index, kernel) in kernels.iter().enumerate() {
         namesakes.entry(kernel.id.clone()).or_default().push(index);
@@ -25,7 +27,7 @@ pub fn name_variants(kernels: &mut Vec<Measurement>) {
     let mut is_copy = vec![false; kernels.len()];
     for mut group in namesakes.into_values().filter(|group| group.len() > 1) {
         group.sort_by_cached_key(|index| {
-            (format!("{:?}", kernels[*index].figures), kernels[*index].origin.product.clone())
+            (format!("{:?}", kernels[*index].figures), kernels[*index].provenance.product.clone())
         });
         group.dedup_by(|later, first| {
             is_copy[*later] = kernels[*later].figures == kernels[*first].figures;
@@ -43,21 +45,24 @@ pub fn name_variants(kernels: &mut Vec<Measurement>) {
     kernels.retain(|_| is_copy.next() == Some(false));
 }
 
-fn by_settings(kernels: &mut [Measurement]) {
+fn by_settings(kernels: &mut [Measurement], root: &Path) {
     let mut units: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, kernel) in kernels.iter().enumerate() {
         units.entry((&kernel.id.unit, kernel.id.arch)).or_default().push(index);
     }
     for unit in units.into_values().collect::<Vec<_>>() {
         let mut ways: Vec<Vec<String>> = Vec::new();
-        extend_unique(&mut ways, unit.iter().map(|index| kernels[*index].origin.settings.clone()));
+        extend_unique(&mut ways, unit.iter().map(|index| kernels[*index].provenance.settings.clone()));
         if ways.len() < 2 {
             continue;
         }
         for index in unit {
             let kernel = &mut kernels[index];
             let is_special = |setting: &&String| ways.iter().any(|way| !way.contains(setting));
-            let special = text::join(kernel.origin.settings.iter().filter(is_special), " ");
+            let special = text::join(
+                kernel.provenance.settings.iter().filter(is_special).map(|setting| redact(setting, root)),
+                " ",
+            );
             if !special.is_empty() {
                 kernel.id.variant = Some(special);
             }
@@ -68,7 +73,7 @@ fn by_settings(kernels: &mut [Measurement]) {
 /// Takes the first description that differs for each of the group.
 fn by_outcome(kernels: &mut [Measurement], group: &[usize]) {
     let descriptions: [fn(&Measurement) -> String; 4] = [
-        |kernel| kernel.origin.product.clone().unwrap_or_default(),
+        |kernel| kernel.provenance.product.clone().unwrap_or_default(),
         |kernel| format!("{} registers", kernel.figures.registers.unwrap_or(0)),
         |kernel| main_figures(&kernel.figures),
         |kernel| format!("{:08x}", xxhash_rust::xxh3::xxh3_64(format!("{:?}", kernel.figures).as_bytes()) >> 16),

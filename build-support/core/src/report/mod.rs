@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::lists::extend_unique;
 use crate::rules::Level;
 use crate::survey::{Failure, Survey};
+use crate::survey::{Gap, Omission, Reason};
 use crate::verdict::Evaluation;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -141,8 +142,10 @@ impl Report {
     /// What was measured in one package, to be judged anew. Gaps name no package, so they are left to the caller.
     pub fn survey(&self, package: &Option<String>) -> Survey {
         let mut survey = Survey::of(package.as_deref());
-        survey.add(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement).collect());
-        survey.inputs.extend(self.inputs.iter().filter(|input| input.package == *package).map(Input::accounted));
+        survey.kernels.extend(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement));
+        for input in self.inputs.iter().filter(|input| input.package == *package).map(Input::accounted) {
+            survey.leave_out(&input.path, Reason::Saved(input.state));
+        }
         survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
         for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
             if foreign.package == *package {
@@ -153,9 +156,17 @@ impl Report {
     }
 
     /// The gaps that no input stands for.
-    pub fn gaps_in_settings(&self) -> Vec<String> {
+    pub fn gaps_in_settings(&self) -> Vec<Omission> {
         let of_inputs: Vec<String> = self.inputs.iter().filter_map(|input| input.accounted().complaint()).collect();
-        self.gaps.iter().filter(|gap| !of_inputs.contains(gap)).cloned().collect()
+        self.gaps.iter().filter(|gap| !of_inputs.contains(gap)).map(|gap| Gap::Saved(gap.clone()).into()).collect()
+    }
+
+    /// The texts that can quote a compiler.
+    pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let failures = self.failures.iter_mut().map(|failure| &mut failure.message);
+        let findings = self.findings.iter_mut().map(|finding| &mut finding.message);
+        let reasons = self.inputs.iter_mut().flat_map(|input| &mut input.reason);
+        failures.chain(findings).chain(reasons).chain(&mut self.notes).chain(&mut self.gaps)
     }
 
     pub fn count(&self, level: Level) -> usize {

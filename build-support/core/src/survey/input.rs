@@ -7,7 +7,7 @@ pub struct Input {
     pub state: State,
 }
 
-/// Where several stages speak of one file, the later value wins. Each but `Measured` holds its reason.
+/// In the order of how much was done with it. Each but `Measured` holds its reason.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     /// Left out on purpose.
@@ -18,13 +18,16 @@ pub enum State {
     Measured,
 }
 
-impl Input {
-    /// One for each path, sorted.
-    pub fn merge(inputs: &mut Vec<Self>) {
-        inputs.sort_by(|a, b| a.path.cmp(&b.path).then(b.state.cmp(&a.state)));
-        inputs.dedup_by(|weaker, stronger| weaker.path == stronger.path);
+impl State {
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Excluded(reason) | Self::NotMeasured(reason) | Self::Included(reason) => Some(reason),
+            Self::Measured => None,
+        }
     }
+}
 
+impl Input {
     /// What `incomplete-check` says of it, if it was not measured.
     pub fn complaint(&self) -> Option<String> {
         match &self.state {

@@ -1,11 +1,11 @@
-//! All that a run found in one package: its kernels, an account of its inputs, and what went wrong.
+//! All that a run found in one package: its kernels, what it left out, and what went wrong.
 
-mod coverage;
 mod input;
 mod launches;
+mod omission;
+mod wording;
 
-pub use coverage::Coverage;
-pub use input::{Input, State};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,23 +14,52 @@ use crate::lists::extend_unique;
 use crate::model::Arch;
 use crate::text;
 
+pub use input::{Input, State};
+pub use omission::{Foreign, Gap, Omission, Outdated, Reason, Unselected};
+
+/// Where a package's sources and flags come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// Files that are read as they are.
+    #[default]
+    Files,
+    /// Default flags, since nothing names any.
+    Guess,
+    /// The config, or the command line.
+    Config,
+    /// The config, with what a build script adds to it.
+    Helper,
+    /// The recorded calls of a real build.
+    Build,
+    Database,
+}
+
+/// Files go by their names in the report.
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     /// `None` for files outside any cargo package.
     pub package: Option<String>,
+    pub origin: Origin,
     pub kernels: Vec<Measurement>,
     /// By symbol: launches of kernels that another unit defines.
     pub foreign_launches: Vec<(String, Launch)>,
     /// Each unit whose launches could not be read, with the reason.
     pub unread_host_code: Vec<(String, String)>,
-    pub inputs: Vec<Input>,
+    /// The architectures that were asked for.
+    pub archs: BTreeSet<Arch>,
+    /// Each unit on each architecture that it was compiled for, with or without a kernel.
+    pub jobs: Vec<(String, Arch)>,
+    /// The files that were compiled or read.
+    pub measured: BTreeSet<String>,
+    /// The sources and texts with kernels that a compile read on its way.
+    pub included: BTreeSet<String>,
+    /// A build's outputs that were read as files, since no recorded call made them.
+    pub unrecorded: Vec<String>,
+    pub omissions: Vec<Omission>,
     pub failures: Vec<Failure>,
-    /// Settings, architectures and baselines that were not taken into account.
-    pub gaps: Vec<String>,
     /// Each source whose output the build kept, with a file that has changed since.
     pub stale: Vec<(String, String)>,
     pub notes: Vec<String>,
-    pub coverage: Coverage,
 }
 
 /// Something that could not be measured.
@@ -53,23 +82,21 @@ impl Survey {
         Self { package: package.map(str::to_owned), ..Self::default() }
     }
 
-    pub fn add(&mut self, kernels: Vec<Measurement>) {
-        for kernel in &kernels {
-            self.coverage.add(&kernel.id.unit, kernel.id.arch);
-        }
-        self.kernels.extend(kernels);
+    pub fn add_job(&mut self, unit: &str, arch: Arch) {
+        self.jobs.push((unit.to_owned(), arch));
+        self.measured.insert(unit.to_owned());
     }
 
-    pub fn account(&mut self, path: &str, state: State) {
-        self.inputs.push(Input { path: path.to_owned(), state });
+    pub fn leave_out(&mut self, path: &str, reason: Reason) {
+        self.omissions.push(Omission::Input(path.to_owned(), reason));
     }
 
     pub fn note(&mut self, note: impl Into<Option<String>>) {
         extend_unique(&mut self.notes, note.into());
     }
 
-    pub fn gap(&mut self, gap: impl Into<Option<String>>) {
-        extend_unique(&mut self.gaps, gap.into());
+    pub fn omit(&mut self, omission: impl Into<Omission>) {
+        self.omissions.push(omission.into());
     }
 
     /// Failures that differ only in their architecture become one.
@@ -86,17 +113,38 @@ impl Survey {
         }
     }
 
-    /// The other's claim to have covered everything is not taken over.
     pub fn absorb(&mut self, other: Survey) {
         self.kernels.extend(other.kernels);
         self.foreign_launches.extend(other.foreign_launches);
         self.unread_host_code.extend(other.unread_host_code);
-        self.inputs.extend(other.inputs);
+        self.archs.extend(other.archs);
+        self.jobs.extend(other.jobs);
+        self.measured.extend(other.measured);
+        self.included.extend(other.included);
+        self.unrecorded.extend(other.unrecorded);
+        self.omissions.extend(other.omissions);
         self.failures.extend(other.failures);
         extend_unique(&mut self.stale, other.stale);
-        extend_unique(&mut self.gaps, other.gaps);
         extend_unique(&mut self.notes, other.notes);
-        self.coverage.absorb(other.coverage);
+    }
+
+    /// Gives each file that was compiled or read another name.
+    pub fn rename(&mut self, name_of: impl Fn(&str) -> String) {
+        let rename = |name: &mut String| *name = name_of(name);
+        let foreign = self.foreign_launches.iter_mut().flat_map(|(_, launch)| &mut launch.place);
+        foreign.for_each(|at| rename(&mut at.file));
+        for kernel in &mut self.kernels {
+            rename(&mut kernel.id.unit);
+            let places = kernel.launches.iter_mut().flat_map(|launch| &mut launch.place);
+            places.chain(&mut kernel.definition).for_each(|at| rename(&mut at.file));
+        }
+        for names in [&mut self.measured, &mut self.included] {
+            *names = names.iter().map(|name| name_of(name)).collect();
+        }
+        self.jobs.iter_mut().for_each(|(unit, _)| rename(unit));
+        self.failures.iter_mut().flat_map(|failure| &mut failure.unit).for_each(rename);
+        self.unread_host_code.iter_mut().for_each(|(unit, _)| rename(unit));
+        self.stale.iter_mut().flat_map(|(unit, changed)| [unit, changed]).for_each(rename);
     }
 }
 

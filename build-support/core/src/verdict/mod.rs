@@ -8,10 +8,12 @@ pub use occupancy::{BlockSizeFrom, Occupancy};
 
 use serde::{Deserialize, Serialize};
 
+use crate::account::{Coverage, Whereabouts};
 use crate::kernel::{Identity, LaunchFrom, Location, Measurement};
 use crate::model::{Hardware, Model};
 use crate::rules::{Level, Limit, Rule};
-use crate::survey::{Coverage, Failure, Input};
+use crate::survey::Failure;
+use crate::survey::Input;
 
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
@@ -27,6 +29,7 @@ pub struct Evaluation {
     pub gaps: Vec<String>,
     pub notes: Vec<String>,
     pub coverage: Coverage,
+    pub whereabouts: Whereabouts,
 }
 
 #[derive(Clone, Debug)]

@@ -9,9 +9,9 @@ use nvocc_core::key::Key;
 use nvocc_core::text;
 use serde::{Deserialize, Serialize};
 
+use super::bench::Blob;
 use super::job::Job;
 use super::recipe::{KEEP, OUTPUT};
-use super::replay::Blob;
 use super::{Keep, figures, split};
 use crate::parse::commands::{Step, Tool};
 use crate::parse::log::{self, Frame, Log};
@@ -36,6 +36,12 @@ pub struct Assembled {
     cubin_key: Option<Key>,
     #[serde(skip)]
     pub cubin: Option<Blob>,
+}
+
+impl Assembled {
+    pub(super) fn of(kernels: Vec<Figures>, functions: BTreeMap<String, Frame>) -> Self {
+        Self { kernels, warnings: String::new(), functions, texts: Vec::new(), cubin_key: None, cubin: None }
+    }
 }
 
 impl Job<'_> {
@@ -212,14 +218,7 @@ impl Job<'_> {
             warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined")),
             "\n",
         );
-        Ok(Assembled {
-            kernels,
-            warnings,
-            functions: log.functions,
-            texts: Vec::new(),
-            cubin_key: None,
-            cubin: Some(cubin),
-        })
+        Ok(Assembled { warnings, cubin: Some(cubin), ..Assembled::of(kernels, log.functions) })
     }
 }
 
@@ -236,5 +235,5 @@ fn join(parts: Vec<Assembled>, module: &Ptx) -> Option<Assembled> {
     }
     let kernels = module.entries.iter().map(|entry| by_symbol.remove(&entry.symbol)).collect::<Option<_>>()?;
     let warnings = text::join(warnings, "\n");
-    Some(Assembled { kernels, warnings, functions, texts: Vec::new(), cubin_key: None, cubin: None })
+    Some(Assembled { warnings, ..Assembled::of(kernels, functions) })
 }

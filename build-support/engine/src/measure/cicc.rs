@@ -7,10 +7,10 @@ use nvocc_core::error::{Error, Result};
 use nvocc_core::key::Key;
 use serde::{Deserialize, Serialize};
 
+use super::bench::{Bench, Blob};
 use super::job::Job;
 use super::manifest::Manifest;
 use super::refusal;
-use super::replay::{Bench, Blob};
 use super::translate::{Translation, Translator};
 use super::trial::Trial;
 use crate::files;

@@ -1,4 +1,4 @@
-//! Chooses the translator that the config names.
+//! Chooses the translator for a job.
 
 use nvocc_core::config::Compiler;
 
@@ -8,8 +8,11 @@ use super::job::Job;
 use super::nvrtc::{Library, Nvrtc};
 use super::translate::Translator;
 
-impl Job<'_> {
-    pub fn translator(&self) -> &'static dyn Translator {
+impl<'a> Job<'a> {
+    pub fn translator(&self) -> &'a dyn Translator {
+        if let Some(kept) = self.kept() {
+            return kept;
+        }
         match self.flags.compiler {
             Compiler::Nvcc => &Cicc,
             Compiler::Nvrtc => &Nvrtc,

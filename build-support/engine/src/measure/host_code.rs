@@ -1,38 +1,29 @@
 //! Reads the launches in a unit's host code. Nothing that this compiles is shipped or run.
 
+use std::path::Path;
+
 use nvocc_core::error::Result;
+use nvocc_core::key::Key;
 use nvocc_core::{error, text};
 
+use super::bench::Bench;
 use super::cicc::{Cicc, STUB};
 use super::job::{Job, Stop};
+use super::kept;
 use super::manifest::Manifest;
 use super::reads::Reads;
 use super::recipe::KEEP;
-use super::replay::{Bench, Blob};
 use super::translate::{Translation, Translator};
 use crate::parse::commands::Step;
 use crate::parse::preprocessed::each_line;
+use crate::plan::kept::HostFiles;
 use crate::sites::{self, Compiler, Found, HostCode};
 use crate::tools::slots::Turn;
 
 const NOT_WITH_MSVC: &str = "that needs GCC or clang as the host compiler";
 
-/// Compiles what cudafe++ and cicc left in such a way that launches show. `compile` runs a step on a source, and
-/// returns what the step wrote.
-pub fn find_launches(
-    steps: &[Step],
-    [split, stub]: [&[u8]; 2],
-    [input, output]: [&str; 2],
-    compile: impl FnOnce(&Step, &[u8]) -> Result<Vec<u8>>,
-) -> Result<Found> {
-    let (host, compiler) = sites::host_step(steps).zip(Compiler::of(steps)).ok_or_else(|| error!("{NOT_WITH_MSVC}"))?;
-    let probe = sites::probe_source(split, stub)?;
-    let step = Step { args: sites::compile_arguments(host, compiler, input, output), ..host.clone() };
-    Ok(sites::read(&compile(&step, &probe.source)?, &probe)?)
-}
-
 /// The line of a compiler's complaint that says most.
-pub fn reason(problem: &dyn ToString) -> String {
+fn reason(problem: &dyn ToString) -> String {
     let text = problem.to_string();
     let line = text.lines().skip(1).find(|line| line.contains("error")).or(text.lines().next());
     text::shorten(line.unwrap_or_default().trim(), 300)
@@ -43,6 +34,14 @@ impl Job<'_> {
     pub fn host_code(&self, translation: &Translation, turn: &mut Turn<'_>) -> (HostCode, Reads) {
         if !translation.reads.may_launch {
             return (Ok(Found::default()), Reads::default());
+        }
+        if let Some(kept) = self.kept()
+            && let Some(files) = &kept.host_code
+        {
+            return (
+                self.read_kept_host_code(&kept.dir, files, turn).map_err(|problem| reason(&problem)),
+                Reads::default(),
+            );
         }
         match self.stopping_at(Stop::Object).and_then(|job| job.read_host_code(self, translation, turn)) {
             Ok(Manifest { reads, result }) => (result, reads),
@@ -80,7 +79,9 @@ impl Job<'_> {
         let result = match self.session.cache.get::<Found>(key) {
             Some(found) => found,
             None => {
-                let found = self.probe(&bench, splitter, stub)?;
+                bench.run(splitter)?.success()?;
+                let split = bench.read(splitter.value("--gen_c_file_name").unwrap_or_default())?;
+                let found = probe(&bench, steps, &split, &stub.bytes)?;
                 self.session.cache.put(key, &found);
                 found
             }
@@ -88,14 +89,32 @@ impl Job<'_> {
         Ok(self.remember(manifest, preprocessing, &run, &each_line(&run.text, |_, _, _, _| {}), Ok(result)))
     }
 
-    fn probe(&self, bench: &Bench<'_>, splitter: &Step, stub: &Blob) -> Result<Found> {
-        bench.run(splitter)?.success()?;
-        let split = bench.read(splitter.value("--gen_c_file_name").unwrap_or_default())?;
-        let [input, output] = ["probe.cpp", "probe.s"].map(|name| format!("{KEEP}/{name}"));
-        find_launches(&self.recipe.steps, [&split, &stub.bytes], [&input, &output], |step, source| {
-            bench.write(&input, source)?;
-            bench.run(step)?.success()?;
-            bench.read(&output)
-        })
+    fn read_kept_host_code(&self, dir: &Path, files: &HostFiles, turn: &mut Turn<'_>) -> Result<Found> {
+        let (host, compiler) = host_compiler(&files.steps)?;
+        let key = Key::new("kept launches").and(files.key).with(crate::files::stamp(Path::new(&host.program)));
+        let key = key.with_all(sites::compile_arguments(host, compiler, "", ""));
+        if let Some(found) = self.session.cache.get(key) {
+            return Ok(found);
+        }
+        let split = kept::read(dir, &files.split)?;
+        turn.wait(split.bytes.len() as u64);
+        let found = probe(&self.bench()?, &files.steps, &split.bytes, &kept::read(dir, &files.stub)?.bytes)?;
+        self.session.cache.put(key, &found);
+        Ok(found)
     }
+}
+
+fn host_compiler(steps: &[Step]) -> Result<(&Step, Compiler)> {
+    sites::host_step(steps).zip(Compiler::of(steps)).ok_or_else(|| error!("{NOT_WITH_MSVC}"))
+}
+
+/// Compiles what cudafe++ and cicc left in such a way that launches show.
+fn probe(bench: &Bench<'_>, steps: &[Step], split: &[u8], stub: &[u8]) -> Result<Found> {
+    let (host, compiler) = host_compiler(steps)?;
+    let probe = sites::probe_source(split, stub)?;
+    let [input, output] = ["probe.cpp", "probe.s"].map(|name| format!("{KEEP}/{name}"));
+    let step = Step { args: sites::compile_arguments(host, compiler, &input, &output), ..host.clone() };
+    let compile = |source: &[u8]| bench.write(&input, source).and_then(|()| bench.run(&step)?.success());
+    compile(&probe.source)?;
+    Ok(sites::read(&bench.read(&output)?, &probe)?)
 }

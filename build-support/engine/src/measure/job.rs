@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use nvocc_core::config::Output;
 use nvocc_core::error::{Error, Result};
-use nvocc_core::kernel::{Figures, Location, Measurement, Origin};
+use nvocc_core::kernel::{Figures, Location, Measurement, Provenance};
 use nvocc_core::model::Arch;
+use nvocc_core::names::Name;
 use nvocc_core::{error, text};
 
 use super::recipe::{KEEP, Recipe, SOURCE};
@@ -115,7 +116,14 @@ impl<'a> Job<'a> {
 
     /// The name in the report of a file that the compile named.
     pub fn name(&self, file: &str) -> String {
-        files::relative(&self.dir().join(file), &self.plan().root)
+        let path = files::normalize(&self.reading_dir().join(file));
+        let original = self.kept().and_then(|kept| kept.originals.get(&path));
+        files::relative(original.unwrap_or(&path), &self.plan().root)
+    }
+
+    /// Where the paths of its translation start. A build may have deleted the folder that it ran in.
+    pub fn reading_dir(&self) -> &'a Path {
+        self.kept().map_or(self.dir(), |kept| &kept.cwd)
     }
 
     /// The step that runs `tool` for this job's architecture.
@@ -144,20 +152,23 @@ impl<'a> Job<'a> {
     /// Says where the kernels of this job live, and how they were built.
     pub fn place(&self, kernels: &[Figures], translation: &Translation) -> Vec<Measurement> {
         let plan = self.plan();
-        let origin = Origin { settings: plan.settings(self.flags), product: self.unit.product.clone() };
+        let provenance = Provenance { settings: plan.settings(self.flags), product: self.unit.product.clone() };
+        let toolkit = self.kept().and_then(|kept| kept.toolkit.as_ref()).unwrap_or(&self.recipe.version);
         let place = |figures: &Figures| {
-            let at = translation.locations.get(&figures.symbol);
+            // Of code that awaits link-time optimization, a build keeps only the identifiers.
+            let by_identifier =
+                || translation.locations.get(&Name::of(&figures.symbol).identifier()).filter(|_| self.kept().is_some());
+            let at = translation.locations.get(&figures.symbol).or_else(by_identifier);
             let start = self
                 .unit
                 .embedded
                 .as_ref()
                 .map(|string| Location { file: self.unit.source.clone(), line: string.line });
             let definition = at.map(|at| Location { file: self.name(&at.file), line: at.line }).or(start);
-            let figures =
-                Figures { arch: Some(self.arch), toolkit: Some(self.recipe.version.clone()), ..figures.clone() };
+            let figures = Figures { arch: Some(self.arch), toolkit: Some(toolkit.clone()), ..figures.clone() };
             Measurement {
                 definition,
-                origin: origin.clone(),
+                provenance: provenance.clone(),
                 ..Measurement::new(figures, plan.package.as_deref(), &self.unit.source)
             }
         };

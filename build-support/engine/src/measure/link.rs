@@ -7,18 +7,20 @@ use nvocc_core::config::Output;
 use nvocc_core::error::{Error, Result};
 use nvocc_core::kernel::Measurement;
 use nvocc_core::model::Arch;
+use nvocc_core::survey::Survey;
 use nvocc_core::{bail, error};
 
+use super::bench::{Bench, Blob};
 use super::figures::{self, LinkInput};
 use super::job::{Job, gencode};
 use super::recipe::{KEEP, OUTPUT};
-use super::replay::{Bench, Blob};
-use super::{Artifact, Builds, Compiled, Keep, Kind, Measured, refusal};
+use super::{Artifact, Builds, Compiled, Keep, Kind, Outcome, Translation, kept, refusal};
 use crate::files;
 use crate::parse::commands::{Step, Tool};
 use crate::parse::log::{self, Log};
-use crate::parse::ptx;
+use crate::parse::ptx::{self, Entry, Ptx};
 use crate::plan::Linkage;
+use crate::plan::kept::KeptLink;
 use crate::tools::parallel_map;
 
 const INPUTS: &str = "nvocc_inputs.o";
@@ -37,28 +39,25 @@ struct Linked<'a> {
 }
 
 /// Returns each unit's kernels. `packed` holds each unit's fatbin or object.
-pub fn link(units: &[Builds<'_>], packed: &[Artifact], measured: &mut Measured) -> Vec<Vec<Measurement>> {
+pub fn link(units: &[Builds<'_>], packed: &[Artifact], outcome: &mut Outcome) -> Vec<Vec<Measurement>> {
     let mut kernels = vec![Vec::new(); units.len()];
     let Some((first, _)) = units.iter().flatten().next() else { return kernels };
     let archs: BTreeSet<Arch> = units.iter().flatten().map(|(job, _)| job.arch).collect();
     let archs = Vec::from_iter(archs);
     let outcomes = parallel_map(&archs, archs.len(), |arch| {
-        let (mut positions, mut members) = (Vec::new(), Vec::new());
-        for (position, (builds, packed)) in units.iter().zip(packed).enumerate() {
-            if let Some(build) = builds.iter().find(|(job, _)| job.arch == *arch) {
-                positions.push(position);
-                members.push((build, packed));
-            }
-        }
+        let (positions, members) = built_for(units, *arch);
+        let members: Vec<_> = members.into_iter().zip(positions.iter().map(|position| &packed[*position])).collect();
         link_one(&members, &positions, &archs)
     });
+
     let mut links = Vec::new();
-    for (arch, outcome) in archs.iter().zip(outcomes) {
-        match outcome {
+    for (arch, result) in archs.iter().zip(outcomes) {
+        match result {
             Ok(mut linked) => {
-                measured.warn(&linked.warnings);
+                outcome.warn(&linked.warnings);
                 linked.kernels.drain(..).for_each(|(position, own)| kernels[position].extend(own));
-                measured.artifacts.push(Artifact {
+                outcome.artifacts.push(Artifact {
+                    plan: None,
                     unit: None,
                     arch: Some(*arch),
                     kind: Kind::Cubin,
@@ -66,16 +65,73 @@ pub fn link(units: &[Builds<'_>], packed: &[Artifact], measured: &mut Measured) 
                 });
                 links.push(linked);
             }
-            Err(error) => measured.survey.fail(None, Some(*arch), error),
+            Err(error) => outcome.survey.fail(None, Some(*arch), error),
         }
     }
     if first.request.keep == Keep::Output && first.plan().output != Output::Cubin && links.len() == archs.len() {
         match pack(&links) {
-            Ok(artifact) => measured.artifacts.push(artifact),
-            Err(error) => measured.survey.fail(None, None, error),
+            Ok(artifact) => outcome.artifacts.push(artifact),
+            Err(error) => outcome.survey.fail(None, None, error),
         }
     }
     kernels
+}
+
+/// The position and the build of each unit that is compiled for `arch`.
+fn built_for<'u, 'a>(units: &'u [Builds<'a>], arch: Arch) -> (Vec<usize>, Vec<&'u (Job<'a>, Compiled)>) {
+    let own = |(position, builds): (usize, &'u Builds<'a>)| {
+        Some((position, builds.iter().find(|(job, _)| job.arch == arch)?))
+    };
+    units.iter().enumerate().filter_map(own).unzip()
+}
+
+/// Returns each unit's kernels, as the link of a real build left them.
+pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, survey: &mut Survey) -> Result<Vec<Vec<Measurement>>> {
+    let mut kernels = vec![Vec::new(); units.len()];
+    let mut dropped = BTreeSet::new();
+    for run in &link.runs {
+        let (positions, members) = built_for(units, run.arch);
+        let cubin = kept::read(&link.dir, &run.cubin)?;
+        let linked = after_link(&members, run.log.as_deref().unwrap_or_default(), &cubin)?;
+        for (position, (own, lost)) in positions.into_iter().zip(linked) {
+            kernels[position].extend(own);
+            dropped.extend((lost > 0).then_some(position));
+        }
+    }
+    for position in dropped.into_iter().filter(|position| kernels[*position].is_empty()) {
+        let source = &units[position][0].0.unit.source;
+        survey.note(format!(
+            "the device link of {} left out the kernels of {source}, since nothing uses them",
+            link.output
+        ));
+    }
+    Ok(kernels)
+}
+
+/// The kernels of each member in the linked cubin, and how many of them it lacks.
+fn after_link(members: &[&(Job<'_>, Compiled)], log: &str, cubin: &Blob) -> Result<Vec<(Vec<Measurement>, usize)>> {
+    let modules = members.iter().map(|(_, compiled)| module_of(&compiled.translation)).collect::<Result<Vec<_>>>()?;
+    let mut inputs = Vec::new();
+    for ((_, Compiled { assembled, .. }), ptx) in members.iter().zip(&modules) {
+        let kernels = assembled.as_ref().map_or(&[][..], |found| &found.kernels);
+        inputs.push(LinkInput { ptx, kernels, functions: assembled.as_ref().map(|found| &found.functions) });
+    }
+    let by_member = figures::of_link(&Log::parse(log), &cubin.bytes, &inputs)?;
+    let mut placed = Vec::new();
+    for (((job, compiled), module), linked) in members.iter().zip(&modules).zip(by_member) {
+        placed.push((job.place(&linked, &compiled.translation), module.entries.len() - linked.len()));
+    }
+    Ok(placed)
+}
+
+/// A build can leave cicc no PTX to write before link-time optimization. Then only the kernels' names are known.
+fn module_of(translation: &Translation) -> Result<Ptx> {
+    let text = translation.ptx().ok_or_else(|| error!("cicc wrote no PTX"))?;
+    if ptx::is_ptx(&text.bytes) {
+        return Ok(ptx::parse(&text.bytes)?);
+    }
+    let entry = |symbol: &String| Entry { symbol: symbol.clone(), ..Entry::default() };
+    Ok(Ptx { names_only: true, entries: translation.locations.keys().map(entry).collect(), ..Ptx::default() })
 }
 
 fn link_one<'a>(
@@ -118,29 +174,15 @@ fn link_one<'a>(
         .map_err(|error| refusal::of_link(error, members.iter().map(|(build, _)| *build)))?;
 
     let cubin = made.remove(0);
-    let parse = |compiled: &Compiled| {
-        ptx::parse(&compiled.translation.ptx().ok_or_else(|| error!("cicc wrote no PTX"))?.bytes).map_err(Error::new)
-    };
-    let modules = members.iter().map(|((_, compiled), _)| parse(compiled)).collect::<Result<Vec<_>>>()?;
-    let assembled = members.iter().map(|((_, compiled), _)| compiled.assembled.as_ref());
-    let link_inputs: Vec<LinkInput<'_>> = (modules.iter().zip(assembled))
-        .map(|(ptx, assembled)| LinkInput {
-            ptx,
-            kernels: assembled.map_or(&[], |found| &found.kernels),
-            functions: assembled.map(|found| &found.functions),
-        })
-        .collect();
-    let by_member = figures::of_link(&Log::parse(&printed), &cubin.bytes, &link_inputs).map_err(Error::new)?;
+    let builds: Vec<_> = members.iter().map(|(build, _)| *build).collect();
     let mut kernels = Vec::new();
-    for ((((member, compiled), _), module), linked) in members.iter().zip(&modules).zip(by_member) {
-        if !objects && linked.len() < module.entries.len() {
-            bail!(
-                "nvlink left out {} of the kernels in {}, so they cannot be measured",
-                module.entries.len() - linked.len(),
-                member.unit.source
-            );
+    for (((member, _), position), (own, lost)) in
+        builds.iter().zip(positions).zip(after_link(&builds, &printed, &cubin)?)
+    {
+        if !objects && lost > 0 {
+            bail!("nvlink left out {lost} of the kernels in {}, so they cannot be measured", member.unit.source);
         }
-        kernels.push((positions[kernels.len()], member.place(&linked, &compiled.translation)));
+        kernels.push((*position, own));
     }
     Ok(Linked { job, step, cubin, registrations: made.pop(), kernels, warnings: log::without_figures(&printed) })
 }
@@ -185,6 +227,7 @@ fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
     let steps: Vec<&Step> = last.job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
     let blob = last.job.make(&steps, &inputs, &[OUTPUT], |_| Ok(()))?.0.remove(0);
     Ok(Artifact {
+        plan: None,
         unit: None,
         arch: None,
         kind: if registrations.is_some() { Kind::Object } else { Kind::Fatbin },

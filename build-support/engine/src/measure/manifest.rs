@@ -7,10 +7,10 @@ use nvocc_core::key::Key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::bench::Bench;
 use super::job::Job;
 use super::reads::{Reads, Search};
 use super::recipe::SOURCE;
-use super::replay::Bench;
 use crate::parse::commands::Step;
 use crate::plan::kernel_text;
 
@@ -44,7 +44,9 @@ impl Job<'_> {
     pub fn source_key(&self) -> Key {
         match &self.unit.embedded {
             Some(string) => Key::of(string.text.as_bytes()),
-            None => self.session.seen.hash(self.dir().join(self.source_argument())).unwrap_or(Key::new("unreadable")),
+            None => {
+                self.session.seen.digest(&self.dir().join(self.source_argument())).unwrap_or(Key::new("unreadable"))
+            }
         }
     }
 
@@ -57,7 +59,7 @@ impl Job<'_> {
 
     pub fn recall<T: DeserializeOwned>(&self, key: Key) -> Option<Manifest<T>> {
         let manifest: Manifest<T> = self.session.cache.get(key)?;
-        manifest.reads.first_change(self.dir(), &self.session.seen).is_none().then_some(manifest)
+        manifest.reads.inputs.first_change(self.dir(), &self.session.seen).is_none().then_some(manifest)
     }
 
     pub fn preprocess(&self, bench: &Bench<'_>, step: &Step) -> Result<Preprocessing> {
@@ -88,7 +90,10 @@ impl Job<'_> {
         // A string's scratch copy is gone by the next run.
         let is_copy = |name: &&String| self.unit.embedded.is_some() && name.ends_with(SOURCE);
         let named: Vec<String> = named.iter().filter(|name| !is_copy(name)).cloned().collect();
-        self.keep_manifest(key, Manifest { reads: Reads::of(&named, &search, &self.session.seen), result })
+        self.keep_manifest(
+            key,
+            Manifest { reads: Reads::of(&named, &search, &self.session.seen, &self.session.scans), result },
+        )
     }
 
     pub fn keep_manifest<T: Serialize>(&self, key: Key, manifest: Manifest<T>) -> Manifest<T> {

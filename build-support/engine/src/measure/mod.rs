@@ -1,11 +1,13 @@
 //! Runs the compiler's own steps, each through the cache, and yields every kernel's resources.
 
 mod assemble;
+mod bench;
 mod cicc;
 mod compilers;
-pub mod figures;
-pub mod host_code;
+mod figures;
+mod host_code;
 mod job;
+mod kept;
 mod link;
 mod manifest;
 mod nvrtc;
@@ -15,7 +17,8 @@ mod preview;
 mod reads;
 mod recipe;
 mod refusal;
-mod replay;
+
+mod spills;
 mod split;
 mod translate;
 pub mod trial;
@@ -30,6 +33,7 @@ use nvocc_core::error::Result;
 use nvocc_core::key::Key;
 use nvocc_core::model::Arch;
 
+use crate::fingerprint::Seen;
 use crate::plan::{Linkage, Plan};
 use crate::sites::HostCode;
 use crate::tools::cache::Cache;
@@ -42,12 +46,12 @@ use translate::{Given, Translation, Translator};
 use trial::Trial;
 
 pub use assemble::Assembled;
+pub use bench::Blob;
 pub use manifest::{CLOCK_LAG, file_clock};
-pub use outcome::Measured;
+pub use outcome::Outcome;
 pub use preview::Draft;
-pub use reads::{Reads, Search, Seen};
-pub use recipe::built_in_dirs;
-pub use replay::Blob;
+pub use reads::{Reads, Scans, Search};
+pub use recipe::{TOOL_VARIABLES, built_in_dirs};
 
 /// Which of the compiler's products the caller needs beside the figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,6 +74,8 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Artifact {
+    /// Which of a package's plans made it; `None` for a file that was read.
+    pub plan: Option<usize>,
     /// `None` for the product of a device link, which holds every unit.
     pub unit: Option<String>,
     /// `None` where it holds every architecture.
@@ -95,6 +101,7 @@ pub struct Session {
     recipes: Memo<Key, Result<Arc<Recipe>>>,
     search_lists: Memo<PathBuf, Option<Vec<String>>>,
     seen: Seen,
+    scans: Scans,
 }
 
 /// One unit on one architecture, as far as ptxas.
@@ -123,6 +130,7 @@ impl Session {
             recipes: Memo::default(),
             search_lists: Memo::default(),
             seen: Seen::default(),
+            scans: Scans::default(),
         })
     }
 
@@ -136,7 +144,7 @@ impl Session {
     }
 
     /// One outcome for each request. `on_done` hears of each unit on each architecture.
-    pub fn measure(&self, requests: &[Request<'_>], on_done: &(dyn Fn(&str) + Sync)) -> Vec<Measured> {
+    pub fn measure(&self, requests: &[Request<'_>], on_done: &(dyn Fn(&str) + Sync)) -> Vec<Outcome> {
         let mut work = Vec::new();
         for (request, own) in requests.iter().enumerate() {
             for (unit, planned) in own.plan.units.iter().enumerate() {
@@ -155,7 +163,7 @@ impl Session {
         let mut done: Vec<_> = work.into_iter().zip(done).collect();
         done.sort_by_key(|&((_, request, unit, build), _)| (request, unit, build));
 
-        let mut outcomes: Vec<Measured> = requests.iter().map(|request| Measured::of(request.plan)).collect();
+        let mut outcomes: Vec<Outcome> = requests.iter().map(|request| Outcome::of(request.plan)).collect();
         let mut compiled: Vec<Vec<Builds<'_>>> =
             requests.iter().map(|request| request.plan.units.iter().map(|_| Vec::new()).collect()).collect();
         for ((_, request, unit, build), outcome) in done {
@@ -196,7 +204,7 @@ impl Job<'_> {
         let mut translation = translator.translate(self, needs_files, &mut turn)?;
         let (mut assembled, mut host_code) = (None, None);
         if linkage != Linkage::LinkTimeOptimized {
-            assembled = self.cached_assembly(translation.ptx_key);
+            assembled = self.kept_assembly()?.or_else(|| self.cached_assembly(translation.ptx_key));
             if assembled.is_none() {
                 if translation.ptx().is_none() {
                     translation = translator.translate(self, true, &mut turn)?;

@@ -1,11 +1,12 @@
 //! Puts the compiled units of one plan together.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nvocc_core::config::Output;
 use nvocc_core::kernel::Measurement;
 use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::Omission;
 use nvocc_core::survey::Survey;
 
 use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, link, package};
@@ -13,15 +14,16 @@ use crate::plan::{Linkage, Plan};
 use crate::tools::parallel_map;
 use crate::{files, sites};
 
-/// The outcome of one plan.
+/// What came of compiling or reading something.
 #[derive(Debug, Default)]
-pub struct Measured {
+pub struct Outcome {
     pub survey: Survey,
     /// The compilers' warnings, as they printed them.
     pub warnings: Vec<String>,
     /// Of each run of the preprocessor, with the folder that it ran in.
     pub reads: Vec<(PathBuf, Reads)>,
-    pub options_files: Vec<PathBuf>,
+    /// The other files that it rests on, such as options files, but for the config and the baseline.
+    pub depends_on: Vec<PathBuf>,
     pub artifacts: Vec<Artifact>,
     /// Where the toolkit keeps its libraries.
     pub library_dirs: Vec<PathBuf>,
@@ -29,16 +31,20 @@ pub struct Measured {
     pub system_dirs: Vec<PathBuf>,
 }
 
-impl Measured {
+impl Outcome {
     pub(super) fn of(plan: &Plan) -> Self {
-        Self { survey: Survey::of(plan.package.as_deref()), ..Self::default() }
+        let mut survey = Survey::of(plan.package.as_deref());
+        for unit in plan.units.iter().filter(|unit| !unit.is_only_linked) {
+            unit.builds.iter().for_each(|(arch, _)| survey.add_job(&unit.source, *arch));
+        }
+        Self { survey, ..Self::default() }
     }
 
-    pub fn absorb(&mut self, other: Measured) {
+    pub fn absorb(&mut self, other: Outcome) {
         self.survey.absorb(other.survey);
         extend_unique(&mut self.warnings, other.warnings);
         self.reads.extend(other.reads);
-        extend_unique(&mut self.options_files, other.options_files);
+        extend_unique(&mut self.depends_on, other.depends_on);
         self.artifacts.extend(other.artifacts);
         extend_unique(&mut self.library_dirs, other.library_dirs);
         extend_unique(&mut self.system_dirs, other.system_dirs);
@@ -49,10 +55,10 @@ impl Measured {
     }
 
     /// Every source and header that was read, and for which `wanted` holds of the name in the compile.
-    pub fn files_read(&self, wanted: impl Fn(&str) -> bool) -> BTreeSet<PathBuf> {
+    pub fn files_read(&self, wanted: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
         let mut read = BTreeSet::new();
         for (dir, reads) in &self.reads {
-            let names = reads.files.iter().map(|(file, _)| file).filter(|file| wanted(file));
+            let names = reads.inputs.files().map(Path::new).filter(|file| wanted(file));
             read.extend(names.map(|file| files::normalize(&dir.join(file))));
         }
         read
@@ -66,7 +72,13 @@ impl Measured {
 
         let packs =
             !is_whole_program || keep == Keep::Output && matches!(plan.output, Output::Fatbin | Output::StaticLib);
-        if packs && self.survey.failures.is_empty() {
+        let kept_link = plan.kept_link.as_ref().filter(|_| units.iter().flatten().all(|(job, _)| job.kept().is_some()));
+        if let Some(link) = kept_link {
+            match link::as_kept(units, link, &mut self.survey) {
+                Ok(linked) => kernels = linked,
+                Err(problem) => self.survey.fail(None, None, problem),
+            }
+        } else if packs && self.survey.failures.is_empty() {
             let packed = self.pack(session, units);
             if !is_whole_program && self.survey.failures.is_empty() {
                 kernels = link::link(units, &packed, self);
@@ -77,10 +89,9 @@ impl Measured {
         for (builds, kernels) in units.iter().zip(kernels) {
             self.add_with_launches(builds, kernels);
         }
-        let sources = self.files_read(|file| files::has_extension(file.as_ref(), "cu"));
-        plan.account(&sources, &mut self.survey);
         for relocation in &plan.relocations {
-            self.survey.gap(self.files_read(|_| true).iter().find_map(|path| relocation.escape(path)));
+            let escape = self.files_read(|_| true).iter().find_map(|path| relocation.escape(path));
+            self.survey.omissions.extend(escape.map(Omission::from));
         }
         if let [unit] = &plan.units[..]
             && let Some(string) = &unit.embedded
@@ -92,8 +103,8 @@ impl Measured {
     }
 
     fn add_with_launches(&mut self, builds: &Builds<'_>, mut kernels: Vec<Measurement>) {
-        let Some((first, _)) = builds.first() else { return };
-        self.survey.gap(first.unit.idle_templates(&first.plan().root, &kernels));
+        let Some((first, _)) = builds.first().filter(|(job, _)| !job.unit.is_only_linked) else { return };
+        self.survey.omissions.extend(first.unit.idle_templates(&first.plan().root, &kernels).map(Omission::from));
         for (job, compiled) in builds {
             let Some((host_code, _)) = &compiled.host_code else { continue };
             let (archs, known) = (job.archs_of_its_host_code(), self.survey.foreign_launches.len());
@@ -105,7 +116,7 @@ impl Measured {
                 self.survey.limit_foreign_launches(known, &archs);
             }
         }
-        self.survey.add(kernels);
+        self.survey.kernels.extend(kernels);
     }
 
     /// Returns the unit's kernels, unless they wait for a link.
@@ -115,11 +126,14 @@ impl Measured {
             let (translation, recipe) = (&compiled.translation, &job.recipe);
             let host_reads = compiled.host_code.iter().map(|(_, reads)| reads);
             self.reads.extend(
-                [&translation.reads].into_iter().chain(host_reads).map(|reads| (job.dir().to_owned(), reads.clone())),
+                [&translation.reads]
+                    .into_iter()
+                    .chain(host_reads)
+                    .map(|reads| (job.reading_dir().to_owned(), reads.clone())),
             );
             self.warn(&translation.warnings);
             self.survey.note(job.note_on_dropped_options());
-            extend_unique(&mut self.options_files, recipe.options_files.iter().map(|file| file.path.clone()));
+            extend_unique(&mut self.depends_on, recipe.options_files.iter().map(|file| file.path.clone()));
             extend_unique(&mut self.library_dirs, recipe.library_dirs());
             let built_in = recipe.built_in_dirs.iter().flatten().map(|dir| files::normalize(dir.as_ref()));
             extend_unique(
@@ -136,6 +150,7 @@ impl Measured {
             for (kind, blob) in [(Kind::Ptx, translation.ptx()), (Kind::Cubin, assembled.cubin.as_ref())] {
                 if let Some(blob) = blob.filter(|_| job.request.keep != Keep::Nothing) {
                     self.artifacts.push(Artifact {
+                        plan: None,
                         unit: Some(job.unit.source.clone()),
                         arch: Some(job.arch),
                         kind,

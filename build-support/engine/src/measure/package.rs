@@ -5,10 +5,10 @@ use nvocc_core::error;
 use nvocc_core::error::Result;
 use nvocc_core::key::Key;
 
+use super::bench::{Blob, Made, Products};
 use super::job::Job;
 use super::reads::Reads;
 use super::recipe::OUTPUT;
-use super::replay::{Blob, Made, Products};
 use super::{Artifact, Compiled, Keep, Kind};
 use crate::parse::commands::{Step, Tool};
 use crate::parse::preprocessed::Preprocessed;
@@ -51,7 +51,7 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
             )
         };
     Ok(Packed {
-        artifact: Artifact { unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) },
+        artifact: Artifact { plan: None, unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) },
         warnings,
         reads: read,
     })

@@ -8,9 +8,9 @@ use nvocc_core::key::Key;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::bench::Blob;
 use super::job::Job;
 use super::reads::Reads;
-use super::replay::Blob;
 use super::translate::Translation;
 use super::{Keep, Request, Session};
 use crate::parse::commands::{Step, Tool};
@@ -82,7 +82,7 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         let assembled = job.run_assembler(&blob, &ptx::parse(&blob.bytes)?, None)?;
 
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
-        let named: Vec<String> = self.reads.files.iter().map(|(file, _)| file.clone()).collect();
+        let named: Vec<String> = self.reads.inputs.files().map(str::to_owned).collect();
         let translation = Translation {
             ptx_key: blob.key,
             files: Vec::new(),

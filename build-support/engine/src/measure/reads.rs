@@ -1,6 +1,6 @@
-//! All that a run of the preprocessor read and looked for, and whether any of it has changed since.
+//! All that a run of the preprocessor read and looked for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use nvocc_core::lists::extend_unique;
 use nvocc_core::text;
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::{Fingerprint, Seen, State, real_name};
 use crate::parse::includes::{self, Includes};
 use crate::tools::Memo;
 use crate::{files, sites};
@@ -16,12 +17,8 @@ use crate::{files, sites};
 /// Paths are as the preprocessor spelled them, from the folder that it ran in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reads {
-    /// Each with the hash of its content; `None` if it changed while it was being read.
-    pub files: Vec<(String, Option<Key>)>,
-    /// The other places where it may have looked for a header, and whether something was there.
-    pub probes: BTreeMap<String, bool>,
-    /// Paths that led through a link to a file that is known by its real name, with that name.
-    pub links: BTreeMap<String, String>,
+    /// The files that it read, and then the other places where it may have looked for a header.
+    pub inputs: Fingerprint,
     /// A macro in the flags, or a file outside the toolkit, may hold a launch.
     pub may_launch: bool,
     /// The result can differ though none of this changes, as with `__TIME__` or a search that cannot be followed.
@@ -39,14 +36,9 @@ pub struct Search<'a> {
     pub started: i128,
 }
 
-/// What this process has learned about files, shared by all its jobs.
+/// What each file may include, by its path and stamp.
 #[derive(Default)]
-pub struct Seen {
-    hashes: Memo<PathBuf, Option<Key>>,
-    exists: Memo<PathBuf, bool>,
-    /// By path and stamp.
-    scans: Memo<(PathBuf, String), Option<Arc<Scan>>>,
-}
+pub struct Scans(Memo<(PathBuf, String), Option<Arc<Scan>>>);
 
 struct Scan {
     hash: Key,
@@ -56,17 +48,9 @@ struct Scan {
     tests_arch: bool,
 }
 
-impl Seen {
-    pub fn hash(&self, path: PathBuf) -> Option<Key> {
-        self.hashes.get(path.clone(), || files::read(&path, files::MAX_DATA_BYTES).ok().map(|bytes| Key::of(&bytes)))
-    }
-
-    fn exists(&self, path: PathBuf) -> bool {
-        self.exists.get(path.clone(), || path.exists())
-    }
-
-    fn scan(&self, path: &Path) -> Option<Arc<Scan>> {
-        self.scans.get((path.to_owned(), files::stamp(path)), || {
+impl Scans {
+    fn of(&self, path: &Path) -> Option<Arc<Scan>> {
+        self.0.get((path.to_owned(), files::stamp(path)), || {
             let bytes = files::read(path, files::MAX_DATA_BYTES).ok()?;
             let (hash, includes) = (Key::of(&bytes), includes::scan(&bytes));
             let (may_launch, tests_arch) = (sites::may_launch(&bytes), text::contains(&bytes, "__CUDA_ARCH__"));
@@ -82,15 +66,9 @@ fn unchanged_since(path: &Path, moment: i128) -> bool {
     changed + if changed % SECOND == 0 { 2 * SECOND } else { 0 } < moment
 }
 
-/// Where a path really leads; relative if that is inside `dir`, so that another checkout can share the answer.
-fn real_name(dir: &Path, path: &Path) -> Option<String> {
-    let (real, dir) = (dir.join(path).canonicalize().ok()?, dir.canonicalize().ok()?);
-    Some(files::portable(real.strip_prefix(dir).unwrap_or(&real)))
-}
-
 impl Reads {
     /// `named` are the files in the line markers of the preprocessor's output.
-    pub fn of(named: &[String], search: &Search<'_>, seen: &Seen) -> Self {
+    pub fn of(named: &[String], search: &Search<'_>, seen: &Seen, scans: &Scans) -> Self {
         let read: Vec<&String> =
             named.iter().filter(|name| !name.starts_with('<') && !name.ends_with('/') && !name.is_empty()).collect();
         let given = includes::from_arguments(search.arguments);
@@ -108,9 +86,9 @@ impl Reads {
         reads.may_launch = search.arguments.iter().any(|argument| sites::may_launch(argument.as_bytes()));
         for file in &read {
             let path = search.dir.join(file);
-            let scan = seen.scan(&path);
+            let scan = scans.of(&path);
             let hash = scan.as_ref().map(|scan| scan.hash).filter(|_| unchanged_since(&path, search.started));
-            reads.files.push(((*file).clone(), hash));
+            reads.inputs.paths.push(((*file).clone(), hash.map_or(State::Unsettled, State::Content)));
             let Some(scan) = scan else { continue };
             let is_foreign =
                 spelled_dirs().any(|dir| dir.is_absolute() && !dir.starts_with(search.dir) && path.starts_with(dir));
@@ -140,43 +118,36 @@ impl Reads {
         reads.probe(&candidates, search, seen);
         // A header that the device's pass left out can hold the host's launches.
         for header in maybe_for_the_host {
-            let is_unread = reads.probes.get(&files::portable(&header)) == Some(&true);
+            let name = files::portable(&header);
+            let is_unread = reads.inputs.paths.iter().any(|(own, state)| *own == name && *state == State::Exists);
             reads.may_launch |= is_unread && !is_toolkit_header(&search.dir.join(header), &toolkit);
         }
         reads
     }
 
     fn probe(&mut self, candidates: &BTreeSet<PathBuf>, search: &Search<'_>, seen: &Seen) {
-        let was_read = BTreeSet::from_iter(self.files.iter().map(|(file, _)| PathBuf::from(file)));
+        let was_read: BTreeSet<PathBuf> = self.inputs.files().map(PathBuf::from).collect();
+        let mut absent = BTreeSet::new();
         for candidate in candidates.difference(&was_read) {
-            let path = search.dir.join(candidate);
-            let exists = seen.exists(path.clone());
             // One missing folder stands for all that would be inside it.
-            let missing = candidate.ancestors().take_while(|path| !seen.exists(search.dir.join(path))).last();
-            self.probes.insert(files::portable(missing.unwrap_or(candidate)), exists);
-            if !exists {
+            if let Some(missing) = candidate.ancestors().take_while(|path| !seen.exists(&search.dir.join(path))).last()
+            {
+                absent.insert(files::portable(missing));
                 continue;
             }
+            let path = search.dir.join(candidate);
             self.is_partial |= !unchanged_since(&path, search.started);
             let is_alias =
                 path.canonicalize().is_ok_and(|real| real != files::normalize(&path) && was_read.contains(&real));
-            if let Some(real) = is_alias.then(|| real_name(search.dir, candidate)).flatten() {
-                self.links.insert(files::portable(candidate), real);
-            }
+            let real = is_alias.then(|| real_name(search.dir, candidate)).flatten();
+            self.inputs.paths.push((files::portable(candidate), real.map_or(State::Exists, State::LeadsTo)));
         }
+        self.inputs.paths.extend(absent.into_iter().map(|name| (name, State::Absent)));
     }
 
-    /// Whether [`Self::first_change`] finds every change.
+    /// Whether every change shows in its inputs.
     pub fn is_complete(&self) -> bool {
-        !self.is_partial && self.files.iter().all(|(_, hash)| hash.is_some())
-    }
-
-    /// The first path that is no longer as it was.
-    pub fn first_change(&self, dir: &Path, seen: &Seen) -> Option<&str> {
-        let file = self.files.iter().find(|(path, hash)| hash.is_none() || seen.hash(dir.join(path)) != *hash);
-        let link = || self.links.iter().find(|(path, real)| real_name(dir, Path::new(path)).as_ref() != Some(real));
-        let probe = || self.probes.iter().find(|(path, existed)| seen.exists(dir.join(path)) != **existed);
-        file.map(|(path, _)| path).or_else(|| Some(link()?.0)).or_else(|| Some(probe()?.0)).map(String::as_str)
+        !self.is_partial && self.inputs.paths.iter().all(|(_, state)| *state != State::Unsettled)
     }
 }
 

@@ -12,7 +12,8 @@ use nvocc_core::{bail, error, text};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
-use crate::nvcc::{CommandLine, OptionsFile, Role, inline_tool_options};
+use crate::fingerprint::Fingerprint;
+use crate::nvcc::{CommandLine, OptionsFile, Role, Target, inline_tool_options};
 use crate::parse::commands::{self, Commands, Step, Tool, toolkit_version};
 use crate::plan::{FLAG_VARIABLES, Flags};
 use crate::tools::process;
@@ -24,7 +25,7 @@ pub const SOURCE: &str = "nvocc_unit.cu";
 pub const OUTPUT: &str = "NVOCC_KEEP/nvocc_output";
 
 /// What nvcc, or the host compiler under it, reads from the environment.
-const VARIABLES: [&str; 12] = [
+pub const TOOL_VARIABLES: [&str; 12] = [
     FLAG_VARIABLES[0],
     FLAG_VARIABLES[1],
     "NVCC_CCBIN",
@@ -47,7 +48,7 @@ pub struct Recipe {
     pub steps: Vec<Step>,
     variables: Vec<(String, String)>,
     /// The recipe holds while none of these files changes.
-    stamps: Vec<(PathBuf, String)>,
+    programs: Fingerprint,
     /// The device tools by content, so that a restored or moved toolkit keeps its results.
     pub device_tools: Key,
     pub host_tools: Key,
@@ -93,7 +94,7 @@ impl Recipe {
 impl Session {
     pub(super) fn recipe(&self, root: &Path, mut args: Vec<String>, flags: &Flags) -> Result<Arc<Recipe>> {
         args.extend(flags.nvcc.iter().cloned());
-        let variables = VARIABLES.map(|name| env::var(name).unwrap_or_default());
+        let variables = TOOL_VARIABLES.map(|name| env::var(name).unwrap_or_default());
         let asked = Key::new("recipe")
             .with(self.toolkit.nvcc.as_os_str().as_encoded_bytes())
             .with_all(&args)
@@ -107,7 +108,7 @@ impl Session {
             let key = asked
                 .with(host.as_os_str().as_encoded_bytes())
                 .with_all(options_files.iter().map(|file| &file.content));
-            let holds = |recipe: &Recipe| recipe.stamps.iter().all(|(path, stamp)| files::stamp(path) == *stamp);
+            let holds = |recipe: &Recipe| recipe.programs.first_change(root, &self.seen).is_none();
             let mut recipe = match self.cache.get(key).filter(holds) {
                 Some(recipe) => recipe,
                 None => {
@@ -127,11 +128,21 @@ impl Session {
         })
     }
 
+    /// What nvcc makes of these options about architectures. It has many spellings for them.
+    pub fn targets(&self, dir: &Path, options: Vec<String>) -> Result<Vec<Target>> {
+        let recipe = self.recipe(
+            dir,
+            vec!["-fatbin".to_owned(), SOURCE.to_owned()],
+            &Flags { nvcc: options, ..Flags::default() },
+        )?;
+        Ok(commands::targets(&recipe.steps))
+    }
+
     fn ask_nvcc(&self, root: &Path, args: &[String], user_flags: &[String], environment: &[String]) -> Result<Recipe> {
         let nvcc = &self.toolkit.nvcc;
         let mut command = Command::new(nvcc);
         command.current_dir(root).args(["--dryrun", "--keep", "--keep-dir", KEEP, "-o", OUTPUT]).args(args);
-        for (name, flags) in VARIABLES.iter().zip(&environment[..2]).filter(|(_, flags)| !flags.is_empty()) {
+        for (name, flags) in TOOL_VARIABLES.iter().zip(&environment[..2]).filter(|(_, flags)| !flags.is_empty()) {
             command.env(name, CommandLine::parse(flags.split(' ')).without(Role::Threads).words().join(" "));
         }
         let finished = process::probe(command)?;
@@ -166,7 +177,7 @@ impl Session {
         let mut recipe = Recipe {
             steps,
             variables,
-            stamps: Vec::new(),
+            programs: Fingerprint::default(),
             device_tools: blank,
             host_tools: blank,
             version: String::new(),
@@ -189,7 +200,7 @@ impl Session {
         let watched = [self.toolkit.nvcc.clone(), bin.join("nvcc"), bin.join("nvcc.profile")];
         let programs = recipe.steps.iter().map(|step| PathBuf::from(&step.program));
         let watched = BTreeSet::from_iter(programs.chain(watched).chain(device.iter().cloned()));
-        recipe.stamps = watched.into_iter().map(|path| (path.clone(), files::stamp(&path))).collect();
+        recipe.programs = Fingerprint::of_stamps(watched);
 
         recipe.version = toolkit_version(&recipe.steps).map_or_else(|| self.toolkit.version(), Ok)?;
         recipe.device_tools =

@@ -14,7 +14,7 @@ const UNRECORDED_OBJECT: &str = "The link was repeated with the recorded objects
 impl Job<'_> {
     /// `problem` holds the words of ptxas.
     pub fn explain_refusal(&self, problem: Error, translation: &Translation) -> Error {
-        let is_given_ptx = translation.reads.files.is_empty() && translation.locations.is_empty();
+        let is_given_ptx = translation.reads.inputs.paths.is_empty() && translation.locations.is_empty();
         let text = translation.ptx().filter(|_| is_given_ptx).map_or(&[][..], |blob| &blob.bytes);
         let entries = ptx::parse(text).unwrap_or_default().entries;
         let place = |symbol: &str| match entries.iter().find(|entry| entry.symbol == symbol) {

@@ -6,9 +6,9 @@ use nvocc_core::error::Result;
 use nvocc_core::kernel::Location;
 use nvocc_core::key::Key;
 
+use super::bench::Blob;
 use super::job::Job;
 use super::reads::Reads;
-use super::replay::Blob;
 use crate::tools::slots::Turn;
 
 pub trait Translator: Sync {

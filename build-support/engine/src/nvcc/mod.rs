@@ -28,9 +28,15 @@ pub struct CommandLine(pub Vec<Argument>);
 impl CommandLine {
     pub fn parse(words: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut words = words.into_iter().map(|word| word.as_ref().to_owned()).filter(|word| !word.trim().is_empty());
-        let mut arguments = Vec::new();
+        let mut arguments: Vec<Argument> = Vec::new();
         while let Some(word) = words.next() {
-            arguments.push(Argument::read(word, &mut words));
+            let argument = Argument::read(word, &mut words);
+            // An input has an extension. Any other word after an option that we do not know is that option's value.
+            let is_bare_word = argument.role == Role::Input && !has_extension(&argument.words[0]);
+            match arguments.last_mut() {
+                Some(last) if is_bare_word && last.may_take_a_value() => last.words.extend(argument.words),
+                _ => arguments.push(argument),
+            }
         }
         Self(arguments)
     }
@@ -88,11 +94,22 @@ impl Argument {
         Self { role, name, value, words: std::iter::once(word).chain(following).collect() }
     }
 
+    fn may_take_a_value(&self) -> bool {
+        self.role == Role::Other && self.name.is_empty() && matches!(&self.words[..], [word] if !word.contains('='))
+    }
+
     /// The same option with another value.
     pub fn with_value(&self, value: String) -> Self {
         let glue = if self.name.len() == 1 && ATTACHING.contains(self.name) { "" } else { "=" };
         Self { words: vec![format!("-{}{glue}{value}", self.name)], value: Some(value), ..self.clone() }
     }
+}
+
+/// Or is a stream, which has none.
+fn has_extension(word: &str) -> bool {
+    word == "-"
+        || word.starts_with("/dev/")
+        || word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic) || word.contains(".so."))
 }
 
 /// Whether a word of a command names nvcc, also with a version or as Kokkos wraps it.

@@ -58,6 +58,9 @@ pub const SWITCHES: &[Row] = &[
     ("cubin", "cubin", Role::Mode(Mode::Image)),
     ("fatbin", "fatbin", Role::Mode(Mode::Image)),
     ("ltoir", "ltoir", Role::Mode(Mode::Image)),
+    ("tilebc", "tilebc", Role::Mode(Mode::Image)),
+    ("tilecubin", "tilecubin", Role::Mode(Mode::Image)),
+    ("tilefatbin", "tilefatbin", Role::Mode(Mode::Image)),
     ("compile", "c", Role::Mode(Mode::Object)),
     ("device-w", "dw", Role::Mode(Mode::Object)),
     ("device-c", "dc", Role::Mode(Mode::RelocatableObject)),
@@ -83,6 +86,8 @@ pub const SWITCHES: &[Row] = &[
     ("keep", "keep", Role::Keep),
     ("save-temps", "save-temps", Role::Keep),
     ("verbose", "v", Role::Verbose),
+    ("verbose2", "v2", Role::Verbose),
+    ("jobserver", "jobserver", Role::Threads),
     ("generate-dependencies-with-compile", "MD", Role::Byproduct),
     ("generate-nonsystem-dependencies-with-compile", "MMD", Role::Byproduct),
     ("generate-dependency-targets", "MP", Role::Byproduct),
@@ -166,6 +171,14 @@ pub const WITH_VALUE: &[Row] = &[
     ("compress-mode", "compress-mode", Role::Other),
     ("frandom-seed", "frandom-seed", Role::Other),
     ("sanitize", "sanitize", Role::Other),
+    ("fdevice-sanitize", "fdevice-sanitize", Role::Other),
+    ("stdlib", "stdlib", Role::Other),
+    ("fmax-errors", "fmax-errors", Role::Other),
+    ("apply-controls", "apply-controls", Role::Other),
+    ("nvprune-options", "Xnvprune", Role::Other),
+    ("tile-preview", "tile-preview", Role::Other),
+    ("tileiras-options", "Xtileiras", Role::Other),
+    ("fdevice-time-trace-granularity", "fdevice-time-trace-granularity", Role::Byproduct),
 ];
 
 /// The options of one letter whose value may follow without a space, as in `-DN=4`.

@@ -1,6 +1,8 @@
 //! Reads the commands that `nvcc --dryrun` and `nvcc -v` print.
 
 use nvocc_core::model::Arch;
+
+use crate::nvcc::Target;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -207,10 +209,38 @@ impl Step {
         earlier.output().is_some_and(|file| self.has(file) && self.output() != Some(file))
     }
 
+    /// Whether it puts the file into a fatbin.
+    pub fn packs(&self, file: &str) -> bool {
+        self.args.iter().any(|arg| arg.strip_suffix(file).is_some_and(|before| before.ends_with("file=")))
+    }
+
+    /// Of cicc: whether link-time optimization makes the machine code.
+    pub fn leaves_code_to_the_link(&self) -> bool {
+        self.has("-olto") || self.has("-lto")
+    }
+
     /// The options of a ptxas step, without its files and architecture.
     pub fn assembler_options(&self) -> Vec<String> {
         let is_own =
             |arg: &str| arg == "-o" || arg.starts_with("-arch=") || arg.ends_with(".ptx") || Some(arg) == self.output();
         self.args.iter().filter(|arg| !is_own(arg)).cloned().collect()
     }
+}
+
+/// Those that nvcc's steps compile for.
+pub fn targets(steps: &[Step]) -> Vec<Target> {
+    let mut found = Vec::new();
+    for cicc in steps.iter().filter(|step| step.tool() == Tool::FrontEnd) {
+        let (Some(ptx), Some(file)) = (cicc.arch(), cicc.output()) else { continue };
+        let assemblers = steps.iter().filter(|step| step.tool() == Tool::Assembler && step.has(file));
+        found.extend(assemblers.map(|ptxas| Target { ptx, machine_code: ptxas.arch() }));
+        if cicc.leaves_code_to_the_link() {
+            found.push(Target { ptx, machine_code: Some(ptx) });
+        } else if steps.iter().any(|step| step.packs(file)) {
+            found.push(Target { ptx, machine_code: None });
+        }
+    }
+    found.sort();
+    found.dedup();
+    found
 }

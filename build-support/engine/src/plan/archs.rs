@@ -12,7 +12,7 @@ use crate::tools::toolkit::{Toolkit, local_gpus};
 pub const DEFAULT: Arch = Arch::new(75, None);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum ChosenBy {
     Given,
     Variable(&'static str),
     Archs,
@@ -24,42 +24,43 @@ pub enum Origin {
 #[derive(Clone, Debug)]
 pub struct Choice {
     pub archs: Vec<Arch>,
-    pub origin: Origin,
+    pub chosen_by: ChosenBy,
     /// GPUs of this machine that the toolkit cannot build for.
     too_old: Vec<Arch>,
 }
 
-const OWN: Origin = Origin::Variable("NVOCC_ARCHS");
-const CMAKE: Origin = Origin::Variable("CUDAARCHS");
-const COMPUTE_CAP: Origin = Origin::Variable("CUDA_COMPUTE_CAP");
+const OWN: ChosenBy = ChosenBy::Variable("NVOCC_ARCHS");
+const CMAKE: ChosenBy = ChosenBy::Variable("CUDAARCHS");
+const COMPUTE_CAP: ChosenBy = ChosenBy::Variable("CUDA_COMPUTE_CAP");
 
 pub fn to_check(given: &[Arch], target: &Target) -> Result<Choice> {
-    first(&[Origin::Given, OWN, Origin::Archs, CMAKE, COMPUTE_CAP, Origin::Gpu], given, target)
+    first(&[ChosenBy::Given, OWN, ChosenBy::Archs, CMAKE, COMPUTE_CAP, ChosenBy::Gpu], given, target)
 }
 
 /// Whoever builds a dependency wants their own GPU, not the list that its author checks.
 pub fn to_ship(given: &[Arch], target: &Target, as_dependency: bool) -> Result<Choice> {
-    let [earlier, later] = if as_dependency { [Origin::Gpu, Origin::Archs] } else { [Origin::Archs, Origin::Gpu] };
-    first(&[Origin::Given, OWN, Origin::BuildArchs, CMAKE, COMPUTE_CAP, earlier, later], given, target)
+    let [earlier, later] =
+        if as_dependency { [ChosenBy::Gpu, ChosenBy::Archs] } else { [ChosenBy::Archs, ChosenBy::Gpu] };
+    first(&[ChosenBy::Given, OWN, ChosenBy::BuildArchs, CMAKE, COMPUTE_CAP, earlier, later], given, target)
 }
 
-fn first(order: &[Origin], given: &[Arch], target: &Target) -> Result<Choice> {
+fn first(order: &[ChosenBy], given: &[Arch], target: &Target) -> Result<Choice> {
     let mut too_old = Vec::new();
-    for origin in order.iter().copied() {
-        let mut archs = match origin {
-            Origin::Given => given.to_vec(),
-            Origin::Variable(name) => from_variable(name, &mut too_old)?,
-            Origin::Archs => target.archs.clone(),
-            Origin::BuildArchs => target.build_archs.clone(),
-            Origin::Gpu | Origin::Default => usable_gpus(&mut too_old),
+    for chosen_by in order.iter().copied() {
+        let mut archs = match chosen_by {
+            ChosenBy::Given => given.to_vec(),
+            ChosenBy::Variable(name) => from_variable(name, &mut too_old)?,
+            ChosenBy::Archs => target.archs.clone(),
+            ChosenBy::BuildArchs => target.build_archs.clone(),
+            ChosenBy::Gpu | ChosenBy::Default => usable_gpus(&mut too_old),
         };
         archs.sort();
         archs.dedup();
         if !archs.is_empty() {
-            return Ok(Choice { archs, origin, too_old });
+            return Ok(Choice { archs, chosen_by, too_old });
         }
     }
-    Ok(Choice { archs: vec![DEFAULT], origin: Origin::Default, too_old })
+    Ok(Choice { archs: vec![DEFAULT], chosen_by: ChosenBy::Default, too_old })
 }
 
 /// This machine's GPUs, less those that the toolkit has dropped, which go to `too_old`.
@@ -89,7 +90,7 @@ fn from_variable(name: &'static str, too_old: &mut Vec<Arch>) -> Result<Vec<Arch
             archs.retain(|arch| *arch == lowest || arch.number() % 10 == 0);
             Ok(archs)
         }
-        _ if Origin::Variable(name) == CMAKE && is_false_in_cmake(&value) => Ok(Vec::new()),
+        _ if ChosenBy::Variable(name) == CMAKE && is_false_in_cmake(&value) => Ok(Vec::new()),
         _ => Arch::parse_list(&value).map_err(|problem| error!("{name}: {problem}")),
     }
 }
@@ -109,7 +110,7 @@ impl Choice {
                 text::join(&self.archs, ", ")
             ));
         }
-        (self.origin == Origin::Default).then(|| format!("no architecture was given and no GPU was found, so the default, {DEFAULT}, is used; set `archs` in nvocc.toml"))
+        (self.chosen_by == ChosenBy::Default).then(|| format!("no architecture was given and no GPU was found, so the default, {DEFAULT}, is used; set `archs` in nvocc.toml"))
     }
 
     /// Whether it holds all that the config checks.

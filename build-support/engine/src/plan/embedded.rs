@@ -2,12 +2,11 @@
 
 use nvocc_core::config::Compiler;
 use nvocc_core::kernel::Measurement;
-use nvocc_core::survey::{State, Survey};
+use nvocc_core::survey::Reason;
+use nvocc_core::survey::Survey;
 use nvocc_core::text;
 
 use super::{Unit, kernel_text};
-
-pub const USE_RECORD: &str = "`cargo nvocc record -- COMMAND` measures what the program really compiles";
 
 #[derive(Debug)]
 pub struct Embedded {
@@ -47,28 +46,25 @@ impl Embedded {
     /// The program may compile it with more than we know of, so its failure is a gap in the check and no error.
     pub fn excuse(&self, unit: &Unit, survey: &mut Survey) {
         let is_nvrtc = unit.builds.iter().any(|(_, flags)| flags.compiler == Compiler::Nvrtc);
-        let and_nvrtc = if is_nvrtc { "" } else { ", with `compiler = \"nvrtc\"`" };
         let failures = std::mem::take(&mut survey.failures);
         let reason = if let Some(first) = failures.first() {
-            let archs = text::join(failures.iter().flat_map(|failure| &failure.archs), ", ");
+            let archs = failures.iter().flat_map(|failure| failure.archs.clone()).collect();
             match first.message.lines().skip(1).find(|line| line.contains("error")) {
-                Some(error) => format!(
-                    "the string does not compile alone for {archs}: {}. Put the program's options in `flags`{and_nvrtc}",
-                    text::shorten(error.trim().trim_end_matches('.'), 300)
-                ),
-                None => text::shorten(&text::join(first.message.split_whitespace(), " "), 400),
+                Some(error) => Reason::StringFailed {
+                    archs,
+                    error: text::shorten(error.trim().trim_end_matches('.'), 300),
+                    is_nvrtc,
+                },
+                None => Reason::Failed(text::shorten(&first.message, 400)),
             }
         } else if survey.kernels.is_empty() {
-            format!(
-                "the string yields no kernel by itself. List a template's instances in `name-expressions`{and_nvrtc}"
-            )
+            Reason::StringWithoutKernel { is_nvrtc }
         } else {
             return;
         };
         if survey.kernels.is_empty() {
-            survey.inputs.clear();
+            survey.measured.clear();
         }
-        let state = State::NotMeasured(format!("{reason}; or else {USE_RECORD}"));
-        survey.account(&format!("{}:{}", unit.source, self.line), state);
+        survey.leave_out(&format!("{}:{}", unit.source, self.line), reason);
     }
 }

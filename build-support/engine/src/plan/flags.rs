@@ -14,10 +14,6 @@ use crate::nvcc::{CommandLine, Mode, Role};
 
 /// nvcc adds the flags in these before and after its command line.
 pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
-/// Parts of the usual compilers' names. Whatever `CXX` has in front of one is a launcher.
-const COMPILERS: [&str; 4] = ["g++", "c++", "gcc", "clang"];
-/// Programs that `CXX` can name in front of any other compiler.
-const LAUNCHERS: [&str; 7] = ["ccache", "sccache", "distcc", "icecc", "cachepot", "buildcache", "env"];
 /// The options that bear on ptxas, or that nvcc needs to find the host compiler.
 const AROUND_NVRTC: [&str; 9] =
     ["Xptxas", "maxrregcount", "fmad", "G", "lineinfo", "dopt", "Ofc", "ccbin", "Xcompiler"];
@@ -50,14 +46,17 @@ impl HostCompiler {
         if Path::new(command).is_file() {
             return Some(Self { program: command.to_owned(), arguments: Vec::new() });
         }
-        let is_launcher =
-            |word: &String| Path::new(word).file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|name| stem == *name));
-        let is_compiler = |word: &String| {
-            let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
-            !word.starts_with('-') && !word.contains('=') && COMPILERS.iter().any(|own| name.contains(own))
-        };
         let mut words = shlex::split(command)?;
-        let start = words.iter().position(is_compiler).or_else(|| words.iter().position(|word| !is_launcher(word)))?;
+        // A launcher can have options too, and the value of the compiler's own can be named like a compiler.
+        let is_compiler = |at: &usize| {
+            let name = Path::new(&words[*at]).file_name().unwrap_or_default().to_string_lossy();
+            let is_language = *at > 0 && words[at - 1] == "-x";
+            ["++", "gcc", "clang"].iter().any(|part| name.contains(part))
+                && !is_language
+                && which::which(&words[*at]).is_ok()
+        };
+        let programs = words.iter().take_while(|word| !word.starts_with(['-', '@'])).count();
+        let start = (0..words.len()).find(is_compiler).or(programs.checked_sub(1))?;
         let mut arguments = words.split_off(start + 1);
         // nvcc's own front end must read the headers in the same dialect as the host compiler.
         arguments.retain(|argument| !argument.starts_with("-std="));
@@ -165,4 +164,10 @@ impl Linkage {
             Self::WholeProgram
         }
     }
+}
+
+#[test]
+fn an_argument_of_the_host_compiler_is_not_the_compiler() {
+    let parsed = HostCompiler::parse("ccache hostcc -isystem include/c++").unwrap();
+    assert_eq!((parsed.program.as_str(), parsed.arguments.join(" ").as_str()), ("hostcc", "-isystem include/c++"));
 }

@@ -4,37 +4,38 @@ pub mod archs;
 mod embedded;
 mod flags;
 mod inclusion;
+pub mod kept;
 pub mod kernel_text;
 mod name_expressions;
 mod planner;
-pub mod record;
+
 mod relocation;
+mod rust_code;
 mod sources;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::config::{Compiler, Cudart, Output};
+use nvocc_core::config::{Compiler, Cudart, Output, Target};
 use nvocc_core::error::Result;
 use nvocc_core::kernel::Measurement;
 use nvocc_core::model::Arch;
-use nvocc_core::survey::{State, Survey};
+use nvocc_core::survey::{Omission, Reason};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
+use crate::inventory::{self, Look};
 use crate::nvcc::{CommandLine, Role};
+use kept::{Kept, KeptLink};
 
-pub use embedded::{Embedded, USE_RECORD};
+pub use embedded::Embedded;
 pub use flags::{FLAG_VARIABLES, Flags, HostCompiler};
 pub use inclusion::Inclusion;
 pub use name_expressions::keep_own as keep_own_name_expressions;
 pub use planner::Planner;
 pub use relocation::Relocation;
-pub use sources::{
-    Listing, cuda_files, is_rust, kernel_texts_in_rust, list_folder, may_hold_kernel_strings, may_hold_ptx,
-    not_the_projects, own_files, package_names, rust_files_with_kernels,
-};
+pub use rust_code::{RustCode, is_rust, may_hold_kernel_strings, may_hold_ptx};
 
 /// Where sources are compiled from, and under what cargo settings.
 #[derive(Clone, Debug, Default)]
@@ -61,6 +62,11 @@ pub struct Additions {
 }
 
 impl Additions {
+    /// Where sources must be looked for, with these additions to the target.
+    pub fn look(&self, target: &Target) -> Look {
+        if target.sources.is_none() && self.files.is_empty() { Look::Everywhere } else { Look::WhereNamed }
+    }
+
     pub fn parsed_archs(&self) -> Result<Vec<Arch>> {
         Arch::parse_list(&self.archs.join(","))
             .map_err(|problem| nvocc_core::error!("the build script's arch(): {problem}"))
@@ -80,17 +86,13 @@ pub struct Plan {
     pub link_name: Option<String>,
     /// For the device link of another build, which has flags of its own. Otherwise it gets those of the first unit.
     pub link_flags: Option<Flags>,
+    /// What that link made, if it still holds.
+    pub kept_link: Option<Arc<KeptLink>>,
     pub units: Vec<Unit>,
     /// Applied to every path that its compilers are given.
     pub relocations: Vec<Relocation>,
     /// Folders in which a new file could join the plan.
     pub source_dirs: Vec<PathBuf>,
-    /// Sources that were left out because the second file seems to include them.
-    pub included: Vec<(PathBuf, PathBuf)>,
-    /// Files and folders that were left out on purpose, each with its reason.
-    pub excluded: Vec<(PathBuf, String)>,
-    /// Conditions that can never hold.
-    pub gaps: Vec<String>,
     /// Whether a feature or target environment that is off would add sources or flags.
     pub has_dormant_parts: bool,
     /// Its `sources` also name Rust files, whose strings only the command plans.
@@ -112,10 +114,14 @@ pub struct Unit {
     pub builds: Vec<(Arch, Flags)>,
     /// Its host code is part of the program, so the launches in it count.
     pub finds_launches: bool,
+    /// It is excluded, but others of its device link need it.
+    pub is_only_linked: bool,
     /// The output of the call that it repeats.
     pub product: Option<String>,
     /// Set where `source` is a Rust file. Such a unit has a plan to itself.
     pub embedded: Option<Arc<Embedded>>,
+    /// Set where the files of a real build can answer for it.
+    pub kept: Option<Arc<Kept>>,
 }
 
 impl Plan {
@@ -140,6 +146,9 @@ impl Plan {
             }
             flags.nvcc = line.words();
         }
+        for unit in &mut self.units {
+            unit.kept.take_if(|kept| !kept.is_unrepeatable);
+        }
         self.relocations.push(relocation.clone());
     }
 
@@ -153,70 +162,29 @@ impl Plan {
             unit.source == kernel.id.unit && unit.embedded.as_ref().is_none_or(|string| string.may_define(kernel))
         };
         let mut builds = self.units.iter().filter(holds).flat_map(|unit| &unit.builds);
-        builds.any(|(arch, flags)| Some(*arch) == kernel.id.arch && self.settings(flags) == kernel.origin.settings)
+        builds.any(|(arch, flags)| Some(*arch) == kernel.id.arch && self.settings(flags) == kernel.provenance.settings)
     }
 
     pub fn uses_nvrtc(&self) -> bool {
         self.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.compiler == Compiler::Nvrtc)
     }
 
+    /// A source that is no unit, because `includer` seems to include it.
+    pub fn omit_included(&self, path: &Path, includer: &Path) -> Omission {
+        let text = files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
+        // A link drops the kernels that nothing uses, so there their absence shows nothing.
+        let has_plain_kernels = self.linkage == Linkage::WholeProgram
+            && kernel_text::definitions(&text, "").len() > kernel_text::templates(&text, "").len();
+        inventory::omit(
+            path,
+            &self.root,
+            Reason::IncludedBy { unit: files::relative(includer, &self.root), has_plain_kernels },
+        )
+    }
+
     /// Each unit on each architecture.
     pub fn jobs(&self) -> impl Iterator<Item = (&str, Arch)> {
         self.units.iter().flat_map(|unit| unit.builds.iter().map(|(arch, _)| (unit.source.as_str(), *arch)))
-    }
-
-    /// Says what became of each file, given all that the compiles have `read`.
-    pub fn account(&self, read: &BTreeSet<PathBuf>, survey: &mut Survey) {
-        let name = |path: &Path| files::relative(path, &self.root);
-        for (unit, arch) in self.jobs() {
-            survey.coverage.add(unit, Some(arch));
-            survey.account(unit, State::Measured);
-        }
-        for (path, includer) in &self.included {
-            let by = name(includer);
-            let state = if read.contains(path) && self.has_only_idle_kernels(path, survey) {
-                State::NotMeasured(format!(
-                    "{by} includes it, but compiles none of its kernels. Name it in `sources` or `exclude`"
-                ))
-            } else if read.contains(path) {
-                State::Included(format!("{by} includes it"))
-            } else if survey.failures.iter().any(|failure| failure.unit.as_ref() == Some(&by)) {
-                State::NotMeasured(format!("{by} includes it, and did not compile"))
-            } else if self.units.iter().any(|unit| unit.source == by) {
-                State::NotMeasured(format!(
-                    "{by} includes it only under a condition that is off. Name it in `sources` or `exclude`"
-                ))
-            } else {
-                // Another shard has its includer.
-                continue;
-            };
-            survey.account(&name(path), state);
-        }
-        for (path, reason) in &self.excluded {
-            let is_read = read.contains(path);
-            let state = if is_read {
-                State::Included("another source includes it".to_owned())
-            } else {
-                State::Excluded(reason.clone())
-            };
-            survey.account(&(name(path) + if path.is_dir() { "/" } else { "" }), state);
-        }
-        self.gaps.iter().for_each(|gap| survey.gap(gap.clone()));
-    }
-
-    /// Whether a source spells out a plain kernel, and no kernel that was measured is defined in it.
-    fn has_only_idle_kernels(&self, path: &Path, survey: &Survey) -> bool {
-        let name = files::relative(path, &self.root);
-        let is_defined_there = |kernel: &Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == name);
-        // A link drops the kernels that nothing uses.
-        if self.linkage != Linkage::WholeProgram
-            || !survey.failures.is_empty()
-            || survey.kernels.iter().any(is_defined_there)
-        {
-            return false;
-        }
-        let text = files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
-        kernel_text::definitions(&text, "").len() > kernel_text::templates(&text, "").len()
     }
 }
 
@@ -244,6 +212,11 @@ impl Unit {
         let takes_over =
             |own: &Arch| *own == own.base() && (arch.number() + 1..=next_generation).contains(&own.number());
         archs.last() == Some(&arch) || arch == arch.base() && !archs.iter().any(takes_over)
+    }
+
+    /// Whether its source can be compiled, in this or any other way.
+    pub fn is_repeatable(&self) -> bool {
+        self.kept.as_ref().is_none_or(|kept| !kept.is_unrepeatable)
     }
 
     pub fn archs(&self) -> Vec<Arch> {

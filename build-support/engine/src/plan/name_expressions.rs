@@ -4,11 +4,11 @@ use std::path::Path;
 
 use nvocc_core::config::{Compiler, Config, Target};
 use nvocc_core::kernel::Measurement;
-use nvocc_core::text;
+use nvocc_core::survey::Gap;
 
-use super::{Plan, Unit, kernel_text, rust_files_with_kernels};
+use super::{Plan, RustCode, Unit, kernel_text};
 use crate::files;
-use crate::parse::definitions::Declaration;
+use crate::inventory::Inventory;
 
 /// `blur`, of `&image::blur<5>`.
 fn identifier(expression: &str) -> &str {
@@ -24,26 +24,22 @@ fn namespaces(expression: &str) -> impl Iterator<Item = &str> {
 
 impl Unit {
     /// Says which templates of a source that is compiled at run time have no instance among its `kernels`.
-    pub fn idle_templates(&self, root: &Path, kernels: &[Measurement]) -> Option<String> {
-        let text = match &self.embedded {
-            // A string without any kernel has its own account.
-            Some(string) => Some(string.text.clone()).filter(|_| !kernels.is_empty())?,
-            None if self.builds.first()?.1.compiler != Compiler::Nvrtc => return None,
-            None => files::read_text(&root.join(&self.source), files::MAX_DATA_BYTES).ok()?,
-        };
-        let mut idle = kernel_text::templates(&text, &self.source);
-        for header in self.named_headers(&self.builds.first()?.1, root) {
+    pub fn idle_templates(&self, root: &Path, kernels: &[Measurement]) -> Option<Gap> {
+        let flags = &self.builds.first()?.1;
+        // A string without any kernel has its own account.
+        let is_compiled_at_run_time =
+            if self.embedded.is_some() { !kernels.is_empty() } else { flags.compiler == Compiler::Nvrtc };
+        if !is_compiled_at_run_time {
+            return None;
+        }
+        let mut idle = kernel_text::templates(&self.text(root), &self.source);
+        for header in self.named_headers(flags, root) {
             let text = files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default();
             idle.extend(kernel_text::templates(&text, &files::relative(&header, root)));
         }
         idle.retain(|template| !kernels.iter().any(|kernel| kernel_text::has_word(&kernel.name, &template.identifier)));
-        let named = |template: &Declaration| format!("`{}` at {}", template.identifier, template.location);
-        (!idle.is_empty()).then(|| {
-            format!(
-                "no instance was measured of {}; list them in `name-expressions`, with `compiler = \"nvrtc\"`",
-                text::join(idle.iter().map(named), ", ")
-            )
-        })
+        let named = idle.iter().map(|template| (template.identifier.clone(), template.location.to_string()));
+        (!idle.is_empty()).then(|| Gap::IdleTemplates(named.collect()))
     }
 }
 
@@ -70,8 +66,8 @@ pub fn keep_own(unit: &mut Unit, root: &Path) {
     }
 }
 
-/// A sentence for each expression that no unit of the plan took, and that no other target or Rust string may take.
-pub(super) fn unused(config: &Config, target: &Target, plan: &Plan) -> Vec<String> {
+/// Each expression that no unit of the plan took, and that no other target or Rust string may take.
+pub(super) fn unused(config: &Config, target: &Target, plan: &Plan, inventory: &Inventory) -> Vec<Gap> {
     let is_taken = |expression: &String| {
         plan.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.name_expressions.contains(expression))
     };
@@ -82,12 +78,9 @@ pub(super) fn unused(config: &Config, target: &Target, plan: &Plan) -> Vec<Strin
     if left.is_empty() || target.compiler != Compiler::Nvrtc || plan.has_dormant_parts {
         return Vec::new();
     }
-    for path in rust_files_with_kernels(&plan.root).unwrap_or_default() {
+    for path in RustCode::of(inventory).with_kernels {
         let text = files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default();
         left.retain(|expression| !kernel_text::has_word(&text, identifier(expression)));
     }
-    let describe = |expression| {
-        format!("no source defines the kernel of the name expression `{expression}`; correct it or remove it")
-    };
-    left.into_iter().map(describe).collect()
+    left.into_iter().cloned().map(Gap::UnusedNameExpression).collect()
 }

@@ -7,11 +7,13 @@ use nvocc_core::config::{Compiler, Config, FilePattern, Output, Target, When, an
 use nvocc_core::error::Result;
 use nvocc_core::lists::extend_unique;
 use nvocc_core::model::Arch;
+use nvocc_core::survey::{Gap, Omission, Reason};
 use nvocc_core::{bail, text};
 
 use super::{
-    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, cuda_files, feature_key, name_expressions, sources,
+    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, feature_key, is_rust, name_expressions, sources,
 };
+use crate::inventory::{self, Inventory};
 use crate::nvcc::CommandLine;
 use crate::{files, manifest};
 
@@ -29,11 +31,12 @@ pub struct Planner<'a> {
 type Sources = BTreeMap<PathBuf, Vec<Arch>>;
 
 impl Planner<'_> {
-    /// Plans the sources that the config and the additions name.
-    pub fn plan(&self) -> Result<Plan> {
+    /// Plans the sources that the config and the additions name, and says what that leaves out.
+    pub fn plan(&self, inventory: &Inventory) -> Result<(Plan, Vec<Omission>)> {
         let (config, package, target) = (self.config, self.package, self.target);
         let (mut sources, mut source_dirs, mut included) = (Sources::new(), Vec::new(), Vec::new());
-        let listing = cuda_files(&package.dir)?;
+        let found = inventory.sources();
+        let mut omissions = inventory.omissions();
 
         let mut named = Vec::new();
         for when in target.when.iter().filter(|when| self.is_enabled(when)) {
@@ -41,7 +44,7 @@ impl Planner<'_> {
         }
         named.extend(target.sources.iter().map(|patterns| (patterns, &[][..])));
         for (patterns, selectors) in named {
-            for path in sources::expand(config, &package.dir, patterns, &mut source_dirs)? {
+            for path in sources::expand(config, &package.dir, patterns, &mut source_dirs, &mut omissions)? {
                 let wanted = self
                     .archs
                     .iter()
@@ -51,7 +54,7 @@ impl Planner<'_> {
         }
         if target.sources.is_none() && self.additions.files.is_empty() {
             source_dirs.push(package.dir.clone());
-            included = self.add_standalone(&listing.files, &mut sources);
+            included = self.add_standalone(&found, &mut sources);
         }
         for file in &self.additions.files {
             let path = files::normalize(&package.dir.join(file));
@@ -61,19 +64,19 @@ impl Planner<'_> {
             sources.insert(path, self.archs.to_vec());
         }
 
-        let names_rust_files = sources.keys().any(|path| sources::is_rust(path));
-        sources.retain(|path, _| !sources::is_rust(path));
+        let names_rust_files = sources.keys().any(|path| is_rust(path));
+        sources.retain(|path, _| !is_rust(path));
 
-        let mut excluded = listing.left_out;
-        for path in listing.files.iter().chain(sources.keys()) {
+        for path in found.iter().chain(sources.keys()) {
             let is_planned = sources.get(path).is_some_and(|archs| !archs.is_empty());
             if !is_planned && !included.iter().any(|(inner, _)| inner == path) {
-                excluded.push((path.clone(), self.why_left_out(path)));
+                omissions.push(inventory::omit(path, &package.dir, self.why_left_out(path)));
             }
         }
-        let mut plan = Plan { source_dirs, included, excluded, names_rust_files, ..self.plan_sources(sources)? };
-        plan.gaps.extend(name_expressions::unused(config, target, &plan));
-        Ok(plan)
+        let plan = Plan { source_dirs, names_rust_files, ..self.plan_sources(sources)? };
+        omissions.extend(included.iter().map(|(path, includer)| plan.omit_included(path, includer)));
+        omissions.extend(name_expressions::unused(config, target, &plan, inventory).into_iter().map(Omission::from));
+        Ok((plan, omissions))
     }
 
     /// Plans exactly these files, with the target's flags.
@@ -110,16 +113,16 @@ impl Planner<'_> {
         patterns.find(|pattern| pattern.matches(&relative))
     }
 
-    fn why_left_out(&self, path: &Path) -> String {
-        let place = |pattern: &FilePattern| format!("{}:{}", self.config.file_from(&self.package.dir), pattern.line);
+    fn why_left_out(&self, path: &Path) -> Reason {
+        let place = |pattern: &FilePattern| self.config.line_from(&self.package.dir, pattern.line);
         if let Some(pattern) = self.archs.iter().find_map(|arch| self.exclusion(path, *arch)) {
-            place(pattern)
+            Reason::Excluded { place: place(pattern) }
         } else if let Some(pattern) = self.condition(path) {
-            format!("its condition is off, at {}", place(pattern))
+            Reason::ConditionOff { place: place(pattern) }
         } else if let Some(pattern) = self.target.sources.iter().flatten().next() {
-            format!("it is not in `sources`, at {}", place(pattern))
+            Reason::NotInSources { place: place(pattern) }
         } else {
-            "neither `sources` nor the build script names it".to_owned()
+            Reason::NotNamed
         }
     }
 
@@ -155,9 +158,9 @@ impl Planner<'_> {
                 builds: all_builds.iter().filter(|(arch, _)| archs.contains(arch)).cloned().collect(),
                 finds_launches: has_host_code && !self.target.skips_launches,
                 product: self.target.name.clone(),
-                embedded: None,
+                ..Unit::default()
             };
-            if !sources::is_rust(&path) {
+            if !is_rust(&path) {
                 name_expressions::keep_own(&mut unit, &self.package.dir);
             }
             units.push(unit);
@@ -170,13 +173,13 @@ impl Planner<'_> {
             cudart: self.target.cudart,
             linkage,
             units,
-            gaps: self.unknown_features(),
+
             has_dormant_parts: self.target.when.iter().filter(adds_something).any(|when| !self.is_enabled(when)),
             ..Plan::default()
         })
     }
 
-    fn unknown_features(&self) -> Vec<String> {
+    pub fn unknown_features(&self) -> Vec<Gap> {
         let named: Vec<&String> = self.target.when.iter().flat_map(|when| &when.features).collect();
         let is_own = !named.is_empty() && self.config.dir == self.package.dir;
         let Some(declared) = is_own.then(|| manifest::declared_features(&self.package.dir)).flatten() else {
@@ -186,9 +189,8 @@ impl Planner<'_> {
         let unknown =
             named.into_iter().filter(|name| !declared.iter().any(|own| feature_key(own) == feature_key(name)));
         let describe = |name: &String| {
-            let near = text::near_matches(name, declared.iter().copied());
-            let advice = near.first().map_or("correct it".to_owned(), |near| format!("did you mean `{near}`?"));
-            format!("a [[when]] names the feature `{name}`, which the package lacks, so it never applies; {advice}")
+            let near = text::near_matches(name, declared.iter().copied()).first().map(|near| (*near).to_owned());
+            Gap::UnknownFeature { name: name.clone(), near }
         };
         unknown.map(describe).collect()
     }
@@ -209,12 +211,22 @@ impl Planner<'_> {
         from_config.chain(self.additions.includes.iter().map(|dir| self.package.dir.join(dir))).collect()
     }
 
+    /// As the compiler is given them, which is the same in every checkout, so that those share the cache.
+    fn include_names(&self) -> Vec<String> {
+        let given = self.target.include.iter().chain(&self.additions.includes);
+        let name = |(given, dir): (&String, PathBuf)| {
+            let is_fixed = Path::new(given).is_absolute() && !dir.starts_with(&self.package.dir);
+            if is_fixed { files::portable(&dir) } else { files::relative(&dir, &self.package.dir) }
+        };
+        given.zip(self.include_dirs()).map(name).collect()
+    }
+
     fn flags(&self, arch: Arch, output: Output) -> Result<(Flags, Linkage)> {
         let is_nvrtc = self.target.compiler == Compiler::Nvrtc;
         let mut flags = Flags {
             compiler: self.target.compiler,
             name_expressions: if is_nvrtc { self.target.name_expressions.clone() } else { Vec::new() },
-            includes: self.include_dirs().iter().map(|dir| files::relative(dir, &self.package.dir)).collect(),
+            includes: self.include_names(),
             defines: self.additions.defines.clone(),
             ..Flags::default()
         };

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::survey::Gap;
+
 use crate::files;
 
 /// What lies under `from` is read under `to`, wherever that has it.
@@ -13,12 +15,10 @@ pub struct Relocation {
 
 impl Relocation {
     /// Says so if a compile read `path` in the wrong copy, as `#include` with an absolute path does.
-    pub fn escape(&self, path: &Path) -> Option<String> {
+    pub fn escape(&self, path: &Path) -> Option<Gap> {
         let inside = path.strip_prefix(&self.from).ok().filter(|_| !path.starts_with(&self.to))?;
         let differs = std::fs::read(self.to.join(inside)).ok()? != std::fs::read(path).ok()?;
-        differs.then(|| {
-            format!("an #include or a variable such as CPATH leads to {} by an absolute path, so its other version was not compiled", path.display())
-        })
+        differs.then(|| Gap::EscapedInclude(files::portable(inside)))
     }
 
     /// A compiler's argument that is a path from `dir`, alone or after an option, with that path relocated.

@@ -71,5 +71,5 @@ pub fn add_launched(
     for (symbol, launches) in by_symbol {
         survey.foreign_launches.extend(launches.into_iter().map(|launch| (symbol.to_owned(), launch)));
     }
-    survey.add(kernels);
+    survey.kernels.extend(kernels);
 }

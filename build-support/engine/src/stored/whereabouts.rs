@@ -3,25 +3,31 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use nvocc_core::account::{Whereabouts, account};
 use nvocc_core::baseline::{Baseline, Entry};
 use nvocc_core::kernel::{Identity, Measurement};
 use nvocc_core::names::Name;
 use nvocc_core::survey::Survey;
 
-use crate::plan::{Inclusion, kernel_text, package_names};
+use crate::inventory::Inventory;
+use crate::plan::{Inclusion, kernel_text};
 use crate::{files, manifest};
 
-/// Tells the coverage of the package in `root`.
-pub fn find_whereabouts(baseline: &Baseline, survey: &mut Survey, root: &Path) {
+/// For the package in `root`.
+pub fn find_whereabouts(baseline: &Baseline, survey: &Survey, root: &Path) -> Whereabouts {
     let own: Vec<&Entry> = baseline.entries.iter().filter(|entry| entry.package == survey.package).collect();
     let units: HashSet<&str> = own.iter().map(|entry| entry.unit.as_str()).collect();
     let is_deleted = |unit: &&str| !unit.starts_with('$') && !root.join(unit).exists();
-    survey.coverage.deleted = BTreeSet::from_iter(units.into_iter().filter(is_deleted).map(str::to_owned));
+    let deleted = units.into_iter().filter(is_deleted).map(str::to_owned).collect();
+    let mut whereabouts = Whereabouts { deleted, ..Whereabouts::default() };
+    let coverage = account(survey).coverage;
     if own.is_empty() {
-        survey.coverage.former_name = former_name(baseline, survey, root);
-    } else if !survey.coverage.every_unit {
-        survey.coverage.moved_out = moved_out(&own, survey, root);
+        whereabouts.former_name = former_name(baseline, survey, root);
+    } else if !coverage.has_every_unit() {
+        let unseen: Vec<&Entry> = own.iter().copied().filter(|entry| !coverage.has_unit(&entry.unit)).collect();
+        whereabouts.moved_out = moved_out(&own, &unseen, survey, root);
     }
+    whereabouts
 }
 
 /// A package that is gone from the workspace, and had one of this one's kernels in the same file.
@@ -32,13 +38,13 @@ fn former_name(baseline: &Baseline, survey: &Survey, root: &Path) -> Option<Stri
     if names.is_empty() || survey.package.is_none() {
         return None;
     }
-    let members = package_names(&manifest::workspace_root(root)).ok()?;
-    names.retain(|name| !members.contains(name));
+    let members = Inventory::of(&manifest::workspace_root(root)).packages;
+    names.retain(|name| !members.iter().any(|(_, member)| member == name));
     names.pop_last().filter(|_| names.is_empty())
 }
 
 /// The entries of sources that were not compiled, whose kernels a compiled one now spells out in their place.
-fn moved_out(entries: &[&Entry], survey: &Survey, root: &Path) -> Vec<Identity> {
+fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path) -> Vec<Identity> {
     let identifier = |signature: &str| Name::of(signature).identifier();
     let is_spelled_out = |kernel: &&Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == kernel.id.unit);
     let known: HashSet<(&str, &str)> = entries.iter().map(|entry| (&*entry.unit, &*entry.kernel)).collect();
@@ -49,7 +55,7 @@ fn moved_out(entries: &[&Entry], survey: &Survey, root: &Path) -> Vec<Identity> 
     }
     let read = |path: &Path| files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
     let mut moved = Vec::new();
-    for entry in entries.iter().filter(|entry| entry.unit.ends_with(".cu") && !survey.coverage.has_unit(&entry.unit)) {
+    for entry in unseen.iter().filter(|entry| entry.unit.ends_with(".cu")) {
         let (name, source) = (identifier(&entry.kernel), root.join(&entry.unit));
         if !arrived.contains(&name) || !source.is_file() {
             continue;

@@ -92,7 +92,16 @@ impl Cache {
         let entry = |path: PathBuf| {
             fs::metadata(&path).ok().and_then(|found| Some((found.modified().ok()?, found.len(), path)))
         };
-        self.dir.iter().flat_map(|dir| files::children(dir)).filter_map(entry).collect()
+        // Another run may be writing a hidden one.
+        let is_in_use = |(time, _, path): &(SystemTime, u64, PathBuf)| {
+            files::is_hidden(path) && time.elapsed().is_ok_and(|age| age < TOUCH_AFTER)
+        };
+        self.dir
+            .iter()
+            .flat_map(|dir| files::children(dir))
+            .filter_map(entry)
+            .filter(|entry| !is_in_use(entry))
+            .collect()
     }
 
     /// Evicts the least recently used entries down to the cap, and says if the cache could not be written.

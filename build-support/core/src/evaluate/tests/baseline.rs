@@ -3,6 +3,7 @@
 use super::*;
 use crate::baseline::{Acceptance, Update};
 use crate::kernel::{Doubt, LaunchBounds};
+use crate::survey::Unselected;
 
 const AT_256: &str = "[[budget]]\nblock-size = 256\n";
 const REGRESSION: [&str; 1] = ["error regression"];
@@ -62,7 +63,7 @@ fn only_a_run_that_covered_everything_misses_a_kernel() {
     let (stays, goes) = (kernel("stays", 32), in_unit("other.cu", kernel("goes", 32)));
     let baseline = baseline_of("", &[stays.clone(), goes]);
     let (whole, mut partial) = (survey(std::slice::from_ref(&stays)), survey(&[stays]));
-    partial.coverage.every_unit = false;
+    partial.omit(Unselected::Units);
     let mut failed = whole.clone();
     failed.fail(Some("other.cu"), None, "it does not compile");
     let found = |survey| findings(&judge_with("", survey, Some(&baseline), Options::default()));
@@ -75,7 +76,7 @@ fn only_a_run_that_covered_everything_misses_a_kernel() {
 fn single_files_cover_everything_if_the_baseline_knows_no_others() {
     let baseline = baseline_of("", &[kernel("stays", 32), kernel("goes", 32)]);
     let mut named = survey(&[kernel("stays", 32)]);
-    named.coverage.every_unit = false;
+    named.omit(Unselected::Units);
     assert_eq!(findings(&judge_with("", named, Some(&baseline), Options::default())), ["warning missing-kernel"]);
 }
 
@@ -148,7 +149,7 @@ fn to_learn_a_launch_is_no_regression_and_hides_none() {
 fn a_lone_compile_is_known_by_its_flags_among_variants() {
     let built = |flag: &str, registers| {
         let mut kernel = kernel("k", registers);
-        kernel.origin.settings.push(flag.to_owned());
+        kernel.provenance.settings.push(flag.to_owned());
         kernel
     };
     assert_eq!(findings(&after(AT_256, &[built("-DA", 32)], &[built("-DA", 64), built("-DB", 32)])), REGRESSION);

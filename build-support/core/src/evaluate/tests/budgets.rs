@@ -3,7 +3,7 @@
 use super::*;
 use crate::kernel::Doubt;
 use crate::rules::{Limit, Quantity};
-use crate::survey::State;
+use crate::survey::Reason;
 
 #[test]
 fn every_limit_holds_at_its_own_figure_and_breaks_one_step_past_it() {
@@ -80,11 +80,11 @@ fn a_kernel_without_a_file_cannot_slip_past_a_files_selector() {
 #[test]
 fn an_input_that_was_not_measured_is_a_finding_and_no_other_is() {
     let mut found = survey(&[kernel("k", 32)]);
-    found.account("k.cu", State::Measured);
-    found.account("old.cu", State::Excluded("nvocc.toml:4".to_owned()));
-    found.account("part.cu", State::NotMeasured("a dead branch includes it".to_owned()));
-    found.account("part.cu", State::Included("k.cu".to_owned()));
-    found.account("lost.cu", State::NotMeasured("a dead branch includes it".to_owned()));
+    found.measured.insert("k.cu".to_owned());
+    found.leave_out("old.cu", Reason::NotNamed);
+    found.leave_out("part.cu", Reason::NewerThanBuild);
+    found.included.insert("part.cu".to_owned());
+    found.leave_out("lost.cu", Reason::NewerThanBuild);
     let evaluation = judge_with("", found, None, Options::default());
     assert_eq!(findings(&evaluation), ["warning incomplete-check"]);
     assert!(all_findings(&evaluation)[0].message.starts_with("lost.cu was not measured"));
@@ -95,7 +95,7 @@ fn an_input_that_was_not_measured_is_a_finding_and_no_other_is() {
 fn variants_are_named_by_what_differs_in_any_order_and_a_selector_takes_all() {
     let compiled = |define: &str, registers| {
         let mut kernel = kernel("k", registers);
-        kernel.origin.settings = vec!["-O3".to_owned(), define.to_owned()];
+        kernel.provenance.settings = vec!["-O3".to_owned(), define.to_owned()];
         kernel
     };
     let (small, large) = (compiled("-DN=4", 40), compiled("-DN=22", 72));

@@ -7,11 +7,13 @@ mod launches;
 use std::path::Path;
 
 use super::{Options, Subject, evaluate};
+use crate::account::Whereabouts;
 use crate::baseline::Baseline;
 use crate::config::Config;
 use crate::kernel::{Figures, Launch, Location, Measurement};
 use crate::model::Extent;
 use crate::survey::Survey;
+use crate::survey::Unselected;
 use crate::verdict::{Evaluation, Finding};
 
 const ROOT: &str = "/project";
@@ -58,14 +60,16 @@ fn config(text: &str) -> Config {
 
 /// What a run found that covered every unit.
 fn survey(kernels: &[Measurement]) -> Survey {
-    let mut survey = Survey::default();
-    survey.add(kernels.to_vec());
-    survey.coverage.every_unit = true;
-    survey
+    Survey { kernels: kernels.to_vec(), omissions: vec![Unselected::Packages.into()], ..Survey::default() }
 }
 
 fn judge_with(text: &str, survey: Survey, baseline: Option<&Baseline>, options: Options) -> Evaluation {
-    evaluate(&config(text), vec![Subject { survey, root: Path::new(ROOT), baseline }], options).remove(0)
+    evaluate(
+        &config(text),
+        vec![Subject { survey, root: Path::new(ROOT), baseline, whereabouts: Whereabouts::default() }],
+        options,
+    )
+    .remove(0)
 }
 
 fn judge(text: &str, kernels: &[Measurement]) -> Evaluation {

@@ -255,7 +255,7 @@ impl<'a> Call<'a> {
             started,
         };
         let named: Vec<String> = [self.file.clone()].into_iter().chain(headers.files).collect();
-        let reads = Reads::of(&named, &search, &self.job.session.seen);
+        let reads = Reads::of(&named, &search, &self.job.session.seen, &self.job.session.scans);
         Reads { is_partial: reads.is_partial || headers.is_partial, may_launch: false, ..reads }
     }
 

@@ -1,0 +1,126 @@
+//! From what a run measured and left out, to the state of each input, the gaps and the coverage.
+
+mod coverage;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use crate::kernel::Measurement;
+use crate::lists::extend_unique;
+use crate::survey::{Input, Omission, Origin, Reason, State, Survey, Unselected};
+
+pub use coverage::{Coverage, Whereabouts};
+
+const NAME_IT: &str = "Name it in `sources` or `exclude`";
+
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    /// One for each path, sorted.
+    pub inputs: Vec<Input>,
+    pub gaps: Vec<String>,
+    pub coverage: Coverage,
+}
+
+pub fn account(survey: &Survey) -> Account {
+    let mut gaps = Vec::new();
+    for omission in &survey.omissions {
+        if let Omission::Gap(gap) = omission {
+            extend_unique(&mut gaps, [gap.to_string()]);
+        }
+    }
+    Account { inputs: inputs(survey), gaps, coverage: coverage(survey) }
+}
+
+fn left_out(survey: &Survey) -> impl Iterator<Item = (&str, &Reason)> {
+    survey.omissions.iter().filter_map(|omission| match omission {
+        Omission::Input(path, reason) => Some((path.as_str(), reason)),
+        _ => None,
+    })
+}
+
+fn inputs(survey: &Survey) -> Vec<Input> {
+    let mut states: BTreeMap<&str, State> = BTreeMap::new();
+    // Where several targets speak of one file, the one that did most with it wins.
+    for (path, reason) in left_out(survey) {
+        if let Some(state) = state_of(path, reason, survey)
+            && states.get(path).is_none_or(|known| *known < state)
+        {
+            states.insert(path, state);
+        }
+    }
+    for path in survey.included.iter().filter(|path| path.ends_with(".cu")) {
+        states.entry(path).or_insert_with(included_by_another);
+    }
+    states.extend(survey.measured.iter().map(|path| (path.as_str(), State::Measured)));
+    for unit in survey.failures.iter().filter_map(|failure| failure.unit.as_deref()) {
+        states.insert(unit, State::NotMeasured("its error says why".to_owned()));
+    }
+    states.into_iter().map(|(path, state)| Input { path: path.to_owned(), state }).collect()
+}
+
+fn included_by_another() -> State {
+    State::Included("another source includes it".to_owned())
+}
+
+/// `None` for a file that this run need not list.
+fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<State> {
+    let is_read = survey.included.contains(path);
+    let text = reason.to_string();
+    Some(match reason {
+        Reason::Saved(state) => state.clone(),
+        Reason::IncludedBy { unit, has_plain_kernels } => {
+            let is_defined_there = |kernel: &Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == path);
+            let has_failed = survey.failures.iter().any(|failure| failure.unit.as_ref() == Some(unit));
+            let is_idle =
+                || *has_plain_kernels && survey.failures.is_empty() && !survey.kernels.iter().any(is_defined_there);
+            if is_read && is_idle() {
+                State::NotMeasured(format!("{text}, but compiles none of its kernels. {NAME_IT}"))
+            } else if is_read {
+                State::Included(text)
+            } else if has_failed {
+                State::NotMeasured(format!("{text}, and did not compile"))
+            } else if survey.measured.contains(unit) {
+                State::NotMeasured(format!("{text} only under a condition that is off. {NAME_IT}"))
+            } else {
+                // Another shard has its includer.
+                return None;
+            }
+        }
+        // It is a header like any other.
+        _ if is_read && !path.ends_with(".cu") => return None,
+        _ if is_read => included_by_another(),
+        Reason::Duplicate => State::Included(text),
+        _ if reason.is_on_purpose() => State::Excluded(text),
+        _ => State::NotMeasured(text),
+    })
+}
+
+fn coverage(survey: &Survey) -> Coverage {
+    let is_unselected = |part: Unselected| survey.omissions.contains(&part.into());
+    if is_unselected(Unselected::Kernels) {
+        return Coverage::default();
+    }
+    let is_sound = survey.failures.is_empty();
+    let mut coverage = Coverage {
+        // An architecture that was asked for counts even if no unit is left to compile for it.
+        archs: survey.archs.iter().map(|arch| Some(arch.base())).collect(),
+        is_of_a_build: matches!(survey.origin, Origin::Build | Origin::Database),
+        has_unrecorded_outputs: !survey.unrecorded.is_empty(),
+        every_unit: is_sound && !survey.omissions.iter().any(Omission::hides_units),
+        whole_config: is_sound && !survey.omissions.iter().any(Omission::hides_part_of_the_config),
+        ..Coverage::default()
+    };
+    survey.jobs.iter().for_each(|(unit, arch)| coverage.add(unit, Some(*arch)));
+    survey.kernels.iter().for_each(|kernel| coverage.add(&kernel.id.unit, kernel.id.arch));
+    // Such a file's kernels are now its includer's, and their entries in the baseline follow them.
+    for (path, _) in left_out(survey).filter(|(path, _)| survey.included.contains(*path)) {
+        coverage.units.insert(path.to_owned(), coverage.archs.clone());
+    }
+    // A unit that failed has not lost its kernels. A failure that names no unit can concern any.
+    for failure in &survey.failures {
+        coverage.units.retain(|unit, _| failure.unit.as_ref().is_some_and(|failed| failed != unit));
+    }
+    coverage
+}

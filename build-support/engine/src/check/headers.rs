@@ -1,0 +1,59 @@
+//! Finds the folder of a header that a compile with guessed flags lacks.
+
+use std::path::{Path, PathBuf};
+
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::Survey;
+use nvocc_core::text;
+
+use crate::files;
+use crate::inventory::Inventory;
+use crate::plan::Plan;
+
+/// What GCC, clang and MSVC write before and after its name.
+const COMPLAINTS: [(&str, &str); 3] = [
+    ("fatal error: ", ": No such file"),
+    ("error: '", "' file not found"),
+    ("Cannot open include file: '", "': No such"),
+];
+
+fn missing(message: &str) -> Option<PathBuf> {
+    let named_in = |line: &str| {
+        let name =
+            COMPLAINTS.iter().find_map(|(before, after)| Some(line.split_once(before)?.1.split_once(after)?.0))?;
+        Some(files::normalize(Path::new(name)))
+    };
+    message.lines().find_map(named_in)
+}
+
+/// Gives each unit that lacks a header the one folder of the package that has it, and returns a note for each folder.
+/// Where several have it, the failure says so.
+pub fn add_folders(plan: &mut Plan, survey: &mut Survey) -> Vec<String> {
+    let (mut notes, mut listing) = (Vec::new(), None);
+    for failure in &mut survey.failures {
+        let Some(header) = missing(&failure.message) else { continue };
+        let all = listing.get_or_insert_with(|| Inventory::of(&plan.root).files);
+        let places: Vec<&PathBuf> = all.iter().filter(|path| path.ends_with(&header) && path.is_file()).collect();
+        let [place] = places[..] else {
+            if !places.is_empty() {
+                let names = text::join(places.iter().take(5).map(|path| files::relative(path, &plan.root)), ", ");
+                failure.message +=
+                    &format!("\nSeveral files have that name: {names}. Name the right folder in `include`.");
+            }
+            continue;
+        };
+        let dir = files::relative(place.ancestors().nth(header.components().count()).unwrap_or(&plan.root), &plan.root);
+        let units = plan.units.iter_mut().filter(|unit| failure.unit.as_ref() == Some(&unit.source));
+        for (_, flags) in units.flat_map(|unit| &mut unit.builds) {
+            if flags.dir.is_none() && !flags.includes.contains(&dir) {
+                flags.includes.push(dir.clone());
+                let note = format!(
+                    "{} was found in {dir}, which was added to the include path; `include` in nvocc.toml says so for good",
+                    header.display()
+                );
+                extend_unique(&mut notes, [note]);
+            }
+        }
+    }
+    notes
+}

@@ -1,0 +1,153 @@
+//! Holds what was measured to the configs, the baselines and the recorded launches.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use nvocc_core::account::{Whereabouts, account};
+use nvocc_core::baseline::Baseline;
+use nvocc_core::error::Result;
+use nvocc_core::evaluate::{Options, Subject, evaluate};
+use nvocc_core::kernel::redact_variant;
+use nvocc_core::report::Report;
+use nvocc_core::survey::Survey;
+use nvocc_core::survey::{Omission, State};
+use nvocc_core::verdict::Evaluation;
+
+use super::{Measured, Project, recordings};
+use crate::measure::Outcome;
+use crate::plan::Plan;
+use crate::{files, manifest, stored};
+
+/// Each that exists, by its path.
+pub type Baselines = BTreeMap<PathBuf, Baseline>;
+
+/// One package's verdicts, with what it takes to look closer at its kernels.
+pub struct Judged {
+    pub project: Project,
+    pub plans: Vec<Plan>,
+    /// As it was measured, without recorded launches.
+    pub outcome: Outcome,
+    pub evaluation: Evaluation,
+    saved_verdict: Option<Report>,
+}
+
+impl Judged {
+    pub fn report(&self) -> Report {
+        let mut report = self.saved_verdict.clone().unwrap_or_else(|| Report::of(&self.evaluation));
+        // A compiler spells a path as the flags do, and reports are published.
+        let root = format!("{}/", files::portable(self.project.root()));
+        if self.project.root().parent().is_some() {
+            report.messages_mut().for_each(|message| *message = message.replace(&root, ""));
+        }
+        report
+    }
+}
+
+pub fn load_baselines(packages: &[Measured]) -> Result<Baselines> {
+    let mut found = Baselines::new();
+    for Measured { project, .. } in packages {
+        if !found.contains_key(&project.baseline) {
+            let loaded = stored::baseline::load(&project.baseline);
+            let baseline = if project.is_dependency { loaded.unwrap_or_default() } else { loaded? };
+            found.extend(baseline.map(|baseline| (project.baseline.clone(), baseline)));
+        }
+        // Earlier releases stored a variant's flags as they were.
+        let entries = found.get_mut(&project.baseline).into_iter().flat_map(|baseline| &mut baseline.entries);
+        for variant in
+            entries.filter(|entry| entry.package == project.package.name).flat_map(|entry| &mut entry.variant)
+        {
+            *variant = redact_variant(variant, project.root());
+        }
+    }
+    Ok(found)
+}
+
+pub fn judge(packages: Vec<Measured>, baselines: &Baselines, options: Options) -> Vec<Judged> {
+    judge_with(packages, baselines, options, true)
+}
+
+/// With nothing excused, as the baselines will hold it. They only say which kernels to look for.
+pub fn judge_for_update(packages: Vec<Measured>, baselines: &Baselines, options: Options) -> Vec<Judged> {
+    judge_with(packages, baselines, options, false)
+}
+
+fn judge_with(
+    packages: Vec<Measured>,
+    baselines: &Baselines,
+    options: Options,
+    applies_baselines: bool,
+) -> Vec<Judged> {
+    let projects: Vec<&Project> = packages.iter().map(|measured| &measured.project).collect();
+    let mut surveys: Vec<Survey> = packages.iter().map(|measured| measured.outcome.survey.clone()).collect();
+    keep_best_accounts(&projects, &mut surveys);
+    let recordings = recordings::add(&projects, &mut surveys);
+
+    // A budget is unused only if none of the packages under its config uses it.
+    let mut by_config: BTreeMap<_, (Vec<usize>, Vec<Subject<'_>>)> = BTreeMap::new();
+    for (index, (project, survey)) in projects.iter().zip(surveys).enumerate() {
+        let is_shared = projects.iter().filter(|other| other.baseline == project.baseline).count() > 1;
+        let (indexes, subjects) = by_config.entry(Arc::as_ptr(&project.config)).or_default();
+        indexes.push(index);
+        let mut subject = subject(project, survey, baselines.get(&project.baseline), is_shared);
+        subject.baseline.take_if(|_| !applies_baselines);
+        subjects.push(subject);
+    }
+    let mut evaluations = BTreeMap::new();
+    for (indexes, subjects) in by_config.into_values() {
+        let config = &projects[indexes[0]].config;
+        evaluations.extend(indexes.into_iter().zip(evaluate(config, subjects, options)));
+    }
+    let mut evaluations: Vec<Evaluation> = evaluations.into_values().collect();
+    recordings.into_iter().for_each(|recording| recording.report_unmatched(&projects, &mut evaluations));
+
+    let judged = |(Measured { project, plans, outcome, saved_verdict }, evaluation)| Judged {
+        project,
+        plans,
+        outcome,
+        evaluation,
+        saved_verdict,
+    };
+    packages.into_iter().zip(evaluations).map(judged).collect()
+}
+
+/// `is_shared` says that another package of the run has the same baseline.
+fn subject<'a>(
+    project: &'a Project,
+    mut survey: Survey,
+    baseline: Option<&'a Baseline>,
+    is_shared: bool,
+) -> Subject<'a> {
+    let root = project.root();
+    let mut whereabouts = Whereabouts::default();
+    if let Some(baseline) = baseline {
+        let has_members = project.package.name.is_some() && manifest::declared_features(root).is_none();
+        let is_only_package = project.baseline.parent() == Some(root) && !has_members && !is_shared;
+        whereabouts = Whereabouts { is_only_package, ..stored::find_whereabouts(baseline, &survey, root) };
+    } else if !project.is_dependency {
+        survey.omissions.extend(stored::baseline::bypassed(&project.baseline, &project.package).map(Omission::from));
+    }
+    Subject { survey, root, baseline, whereabouts }
+}
+
+/// A file that one package leaves out can be another's.
+fn keep_best_accounts(projects: &[&Project], surveys: &mut [Survey]) {
+    if surveys.len() < 2 {
+        return;
+    }
+    let absolute = |project: &Project, path: &str| files::normalize(&project.root().join(path));
+    let accounts: Vec<_> = surveys.iter().map(|survey| account(survey).inputs).collect();
+    let mut best: HashMap<PathBuf, &State> = HashMap::new();
+    for (project, inputs) in projects.iter().zip(&accounts) {
+        for input in inputs {
+            let known = best.entry(absolute(project, &input.path)).or_insert(&input.state);
+            *known = (*known).max(&input.state);
+        }
+    }
+    for ((project, inputs), survey) in projects.iter().zip(&accounts).zip(surveys) {
+        for input in inputs.iter().filter(|input| *best[&absolute(project, &input.path)] != input.state) {
+            survey.omissions.retain(|omission| !matches!(omission, Omission::Input(path, _) if *path == input.path));
+            survey.included.remove(&input.path);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Compiles all that was planned.
+
+use std::path::Path;
+
+use nvocc_core::error::Result;
+use nvocc_core::report::Report;
+use nvocc_core::survey::Origin;
+use nvocc_core::survey::{Omission, Reason};
+
+use super::{Planned, Project, headers};
+use crate::measure::trial::Trial;
+use crate::measure::{Keep, Outcome, Request};
+use crate::plan::Plan;
+use crate::{files, script};
+
+/// Gives one outcome for each request. It is not asked where there is nothing to compile, so that needs no toolkit.
+pub type Compilers<'a> = &'a dyn Fn(&[Request<'_>]) -> Result<Vec<Outcome>>;
+
+pub struct Measured {
+    pub project: Project,
+    /// As they were compiled, which can be with more include folders than were planned.
+    pub plans: Vec<Plan>,
+    pub outcome: Outcome,
+    pub saved_verdict: Option<Report>,
+}
+
+pub fn measure(
+    packages: Vec<Planned>,
+    compilers: Compilers<'_>,
+    keep: Keep,
+    trial: Option<&Trial>,
+) -> Result<Vec<Measured>> {
+    let plans = packages.iter().flat_map(|planned| &planned.plans);
+    let requests: Vec<_> =
+        plans.filter(|plan| !plan.units.is_empty()).map(|plan| Request { plan, keep, trial }).collect();
+    let mut outcomes = if requests.is_empty() { Vec::new() } else { compilers(&requests)? }.into_iter();
+
+    let mut all = Vec::new();
+    for Planned { project, mut plans, known: mut whole, out_dirs, saved_verdict, .. } in packages {
+        let root = project.root();
+        for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.units.is_empty()) {
+            let mut outcome = outcomes.next().unwrap_or_default();
+            // The helper would fail without the folder, so there none is looked for.
+            while whole.survey.origin != Origin::Helper {
+                let notes = headers::add_folders(plan, &mut outcome.survey);
+                if notes.is_empty() {
+                    break;
+                }
+                notes.into_iter().for_each(|note| whole.survey.note(note));
+                outcome = compilers(&[Request { plan, keep, trial }])?.remove(0);
+            }
+            outcome.artifacts.iter_mut().for_each(|artifact| artifact.plan = Some(index));
+            outcome.survey.included = included(&outcome, plan, &whole.survey.omissions);
+            if !out_dirs.is_empty() {
+                outcome
+                    .survey
+                    .rename(|name| script::name_in_report(&files::normalize(&root.join(name)), root, &out_dirs));
+            }
+            whole.absorb(outcome);
+        }
+        all.push(Measured { project, plans, outcome: whole, saved_verdict });
+    }
+    Ok(all)
+}
+
+/// What the plan's compiles read, beside its units, of the sources and of the other files that were left out.
+fn included(outcome: &Outcome, plan: &Plan, omissions: &[Omission]) -> std::collections::BTreeSet<String> {
+    let mut texts = Vec::new();
+    for omission in omissions {
+        if let Omission::Input(name, Reason::IncludedAsText) = omission {
+            texts.push(Path::new(name).file_name());
+        }
+    }
+    let read = outcome.files_read(|file| files::has_extension(file, "cu") || texts.contains(&file.file_name()));
+    let names = read.iter().map(|path| files::relative(path, &plan.root));
+    names.filter(|name| !plan.units.iter().any(|unit| unit.source == *name)).collect()
+}

@@ -1,0 +1,129 @@
+//! What is to be compiled in one package, and what is known without a compile.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nvocc_core::config::{Config, Target};
+use nvocc_core::error::Result;
+use nvocc_core::report::Report;
+use nvocc_core::survey::{Omission, Reason, Unselected};
+use nvocc_core::survey::{Origin, Survey};
+
+use crate::inventory::{self, Inventory};
+use crate::measure::Outcome;
+use crate::plan::archs::Choice;
+use crate::plan::{Additions, Package, Plan, Planner};
+use crate::script;
+
+/// A package, or a folder outside any, with its settings.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub package: Package,
+    pub config: Arc<Config>,
+    pub baseline: PathBuf,
+    /// Its user cannot mend its baseline or its recorded launches, so a fault in them is passed over.
+    pub is_dependency: bool,
+}
+
+pub struct Planned {
+    pub project: Project,
+    pub plans: Vec<Plan>,
+    /// The kernels of files that were read as they are, with all that the plans leave out.
+    pub known: Outcome,
+    /// Files in these go by `$OUT_DIR` in the report.
+    pub out_dirs: Vec<PathBuf>,
+    /// The scripts and build files that its flags came from, which no check runs.
+    pub build_files: Vec<PathBuf>,
+    /// The verdict of the saved reports that it comes from, where there is nothing here to judge them by anew.
+    pub saved_verdict: Option<Report>,
+}
+
+/// A target of the config, and how it is built.
+pub struct TargetChoice<'a> {
+    pub target: &'a Target,
+    pub additions: &'a Additions,
+    pub archs: &'a Choice,
+    /// The helper builds it, so its host code is compiled only for a static library.
+    pub is_shipped: bool,
+}
+
+impl Project {
+    pub fn root(&self) -> &Path {
+        &self.package.dir
+    }
+
+    /// Why the config's top-level keys leave the file out.
+    pub fn excludes(&self, path: &Path) -> Option<Reason> {
+        self.config.excludes(path, self.root())
+    }
+}
+
+impl Planned {
+    pub fn new(project: &Project, origin: Origin) -> Self {
+        let survey = Survey { origin, ..Survey::of(project.package.name.as_deref()) };
+        Self {
+            project: project.clone(),
+            plans: Vec::new(),
+            known: Outcome { survey, ..Outcome::default() },
+            out_dirs: Vec::new(),
+            build_files: Vec::new(),
+            saved_verdict: None,
+        }
+    }
+
+    /// A file's name in the report.
+    pub fn name(&self, path: &Path) -> String {
+        script::name_in_report(path, self.project.root(), &self.out_dirs)
+    }
+
+    pub fn leave_out(&mut self, path: &Path, reason: Reason) {
+        let omission = if path.is_dir() {
+            inventory::omit(path, self.project.root(), reason)
+        } else {
+            Omission::Input(self.name(path), reason)
+        };
+        self.omit(omission);
+    }
+
+    pub fn omit(&mut self, omission: impl Into<Omission>) {
+        self.known.survey.omit(omission);
+    }
+
+    pub fn note(&mut self, note: impl Into<Option<String>>) {
+        self.known.survey.note(note);
+    }
+
+    /// Plans the sources that the config and the additions name.
+    pub fn add_target(&mut self, choice: &TargetChoice<'_>, inventory: &Inventory) -> Result<&mut Plan> {
+        let (plan, omissions) = self.planner(choice).plan(inventory)?;
+        self.known.survey.omissions.extend(omissions);
+        Ok(self.add_plan(plan, choice))
+    }
+
+    /// Plans exactly these files, with the target's flags.
+    pub fn add_files(&mut self, choice: &TargetChoice<'_>, paths: &[PathBuf]) -> Result<&mut Plan> {
+        let plan = self.planner(choice).plan_files(paths)?;
+        Ok(self.add_plan(plan, choice))
+    }
+
+    fn planner<'a>(&'a self, choice: &'a TargetChoice<'_>) -> Planner<'a> {
+        let TargetChoice { target, additions, archs, is_shipped } = choice;
+        let Project { config, package, .. } = &self.project;
+        Planner { config, target, package, additions, archs: &archs.archs, is_shipped: *is_shipped }
+    }
+
+    fn add_plan(&mut self, plan: Plan, choice: &TargetChoice<'_>) -> &mut Plan {
+        let unknown_features = self.planner(choice).unknown_features();
+        self.known.survey.omissions.extend(unknown_features.into_iter().map(Omission::from));
+        self.known.survey.archs.extend(&choice.archs.archs);
+        if plan.has_dormant_parts {
+            self.omit(Unselected::Units);
+        }
+        if !choice.archs.covers(choice.target) {
+            self.omit(Unselected::Archs);
+        }
+        let index = self.plans.len();
+        self.plans.push(plan);
+        &mut self.plans[index]
+    }
+}

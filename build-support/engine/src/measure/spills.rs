@@ -1,0 +1,84 @@
+//! Finds the spills of a cubin that was built without `-v`, by assembling as little of it again as is exact.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use nvocc_core::error::Result;
+use nvocc_core::kernel::Figures;
+use nvocc_core::text;
+
+use super::{Blob, figures, split};
+use crate::parse::call_graph::reach;
+use crate::parse::cubin;
+use crate::parse::ptx::{Entry, Ptx};
+
+/// With these, a kernel can spill without a stack, or draw remarks that only `-v` is sure to show.
+const NEEDS_THE_LOG: [&str; 3] = ["enable_smem_spilling", "wgmma", "setmaxnreg"];
+
+/// The releases that were seen to annotate a kernel's spills. That is undocumented, so a later one is not trusted.
+const ANNOTATE_SPILLS: RangeInclusive<(u32, u32)> = (12, 9)..=(13, 4);
+
+fn annotates_spills(toolkit: &str) -> bool {
+    let mut numbers = toolkit.split('.').map_while(|part| part.parse().ok());
+    numbers.next().zip(numbers.next()).is_some_and(|release| ANNOTATE_SPILLS.contains(&release))
+}
+
+/// Only the kernels that may spill go to `assemble`: those that call a function, and those that have a stack, unless
+/// the cubin's annotations show that it holds no spills.
+///
+/// `None` where that does not hold, or where they come out otherwise than in `image`.
+pub fn of_cubin(
+    source: &[u8],
+    module: &Ptx,
+    image: &[u8],
+    toolkit: Option<&str>,
+    options: &[String],
+    assemble: impl FnOnce(&Blob) -> Result<Vec<Figures>>,
+) -> Option<Vec<Figures>> {
+    let by_symbol = |kernels: Vec<Figures>| -> HashMap<String, Figures> {
+        kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect()
+    };
+    let mut built = by_symbol(cubin::parse(image).ok()?.kernels);
+    if built.is_empty()
+        || built.len() != module.entries.len()
+        || built.values().any(|kernel| kernel.doubt.is_some())
+        || NEEDS_THE_LOG.iter().any(|word| text::contains(source, word))
+    {
+        return None;
+    }
+    let annotated = cubin::annotated_functions(image)?;
+    let cannot_spill = |entry: &Entry| {
+        let reached = reach(&[&module.graph], 0, &entry.symbol);
+        let Some(own) = built.get(&entry.symbol).filter(|own| !own.unbounded_stack && !reached.unbounded_stack) else {
+            return false;
+        };
+        // Registers that are saved for a call count as spills, and get no annotation.
+        let makes_calls = module.graph.0.get(&entry.symbol).is_some_and(|node| !node.calls.is_empty());
+        let trusts_annotations = !makes_calls && own.toolkit.as_deref().or(toolkit).is_some_and(annotates_spills);
+        reached.callees.is_empty() && (own.stack == Some(0) || trusts_annotations && !annotated.contains(&*own.symbol))
+    };
+    let may_spill: Vec<usize> =
+        (0..module.entries.len()).filter(|index| !cannot_spill(&module.entries[*index])).collect();
+    let (reduced, _) = split::reduce(source, module, &may_spill);
+    let again = if may_spill.is_empty() { Vec::new() } else { assemble(&Blob::new(reduced)).ok()? };
+    let again = by_symbol(again);
+
+    let kernel = |entry: &Entry| {
+        let mut kernel = built.remove(&entry.symbol)?;
+        let spills = match again.get(&entry.symbol) {
+            None => [Some(0); 4],
+            Some(twin) if (twin.registers, twin.stack) == (kernel.registers, kernel.stack) => {
+                kernel.unbounded_stack |= twin.unbounded_stack;
+                kernel.compiler_notes.clone_from(&twin.compiler_notes);
+                [twin.spill_stores, twin.spill_loads, twin.callee_spill_stores, twin.callee_spill_loads]
+            }
+            Some(_) => return None,
+        };
+        [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
+        (kernel.launch_bounds, kernel.sets_own_block) =
+            (figures::bounds(entry, &kernel, options), entry.sets_own_block);
+        kernel.uses_dynamic_shared = Some(reach(&[&module.graph], 0, &entry.symbol).uses_dynamic_shared);
+        Some(kernel)
+    };
+    module.entries.iter().map(kernel).collect()
+}

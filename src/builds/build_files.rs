@@ -1,0 +1,85 @@
+//! Finds what decides a build's calls of nvcc, and is not read by them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use nvocc_engine::check::Project;
+use nvocc_engine::files;
+use nvocc_engine::fingerprint::{Fingerprint, State};
+use nvocc_engine::inventory::Inventory;
+use nvocc_engine::plan::is_rust;
+
+use super::outputs::build_tree_of;
+use crate::project::Member;
+use crate::project::script_run::ScriptRun;
+
+/// No tool generates these.
+const WRITTEN_BY_HAND: [&str; 7] = [
+    "CMakeLists.txt",
+    "CMakePresets.json",
+    "meson.build",
+    "meson_options.txt",
+    "meson.options",
+    "setup.py",
+    "pyproject.toml",
+];
+const MAKEFILES: [&str; 3] = ["Makefile", "makefile", "GNUmakefile"];
+/// `.in` is a template of a generated file.
+const EXTENSIONS: [&str; 4] = ["mk", "cmake", "ninja", "in"];
+/// In a build tree: how it was configured.
+const CONFIGURATIONS: [&str; 2] = ["CMakeCache.txt", "meson-private/cmd_line.txt"];
+
+/// Those of make, CMake, Meson, Ninja and setuptools.
+pub fn in_inventory(inventory: &Inventory, project: &Project) -> Vec<PathBuf> {
+    let is_build_file = |path: &&PathBuf| {
+        let may_be_generated = MAKEFILES.iter().any(|name| path.ends_with(name))
+            || EXTENSIONS.iter().any(|extension| files::has_extension(path, extension));
+        WRITTEN_BY_HAND.iter().any(|name| path.ends_with(name)) || may_be_generated && build_tree_of(path).is_none()
+    };
+    inventory.files.iter().filter(is_build_file).filter(|path| project.excludes(path).is_none()).cloned().collect()
+}
+
+pub fn configurations(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    CONFIGURATIONS.iter().map(|name| folder.join(name)).filter(|path| path.exists())
+}
+
+/// The config, the baseline and recorded launches.
+fn is_ours(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvocc"))
+}
+
+/// With the variables that the script has cargo watch. `read` are the files that its calls read.
+pub fn of_script(member: &Member, run: Option<&ScriptRun>, read: &HashSet<PathBuf>) -> Fingerprint {
+    let mut paths = member.script_sources();
+    paths.extend([member.dir.join("Cargo.toml"), member.workspace_root.join(".cargo/config.toml")]);
+    for path in run.iter().flat_map(|run| run.watched_paths(&member.dir)) {
+        if path.is_dir() && path.starts_with(&member.workspace_root) && !path.starts_with(&member.target_dir) {
+            // A watched folder is often all of `src`.
+            paths.extend(Inventory::of(&path).files.into_iter().filter(|path| !is_rust(path)));
+        } else if !path.is_dir() && !path.starts_with(&member.target_dir) {
+            paths.insert(path);
+        }
+    }
+    // Sources have an account of their own.
+    paths.retain(|path| !read.contains(path) && !files::has_extension(path, "cu") && !is_ours(path));
+    let variables = run.into_iter().flat_map(ScriptRun::watched_variables).filter(|name| !name.ends_with("PATH"));
+    Fingerprint::of_contents(paths).with_variables(variables)
+}
+
+/// Cargo runs a script that watches nothing after any change in its package, and one that watches a missing path always.
+pub fn triggers(dir: &Path, run: Option<&ScriptRun>, read: &HashSet<PathBuf>) -> Fingerprint {
+    let Some(run) = run else { return Fingerprint::of([dir], |_| State::Unsettled) };
+    let mut watched = run.watched_paths(dir);
+    if watched.is_empty() && run.watched_variables().is_empty() {
+        return Fingerprint::of_stamps(Inventory::of(dir).files.iter().filter(|path| !read.contains(*path)));
+    }
+    watched.retain(|path| !path.exists());
+    Fingerprint::of(watched, |_| State::Unsettled)
+}
+
+/// What `then` holds of the paths that differ in `now`.
+pub fn differences(then: &Fingerprint, now: &Fingerprint) -> Vec<(String, State)> {
+    let changed = then.paths.iter().filter(|own| !now.paths.contains(own)).cloned();
+    let added = now.files().filter(|name| !then.names().any(|known| known == *name));
+    changed.chain(added.map(|name| (name.to_owned(), State::Absent))).collect()
+}

@@ -1,0 +1,115 @@
+//! What the words of an `--exec` command tell of its build.
+
+use std::path::{Path, PathBuf};
+
+use nvocc_core::key::Key;
+use nvocc_engine::files;
+use nvocc_engine::nvcc::is_nvcc;
+
+const JOB_OPTIONS: [&str; 3] = ["-j", "--jobs", "--parallel"];
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+
+#[derive(Default)]
+pub struct Command {
+    pub cwd: PathBuf,
+    /// With those of an inline script, and without the number of jobs.
+    words: Vec<String>,
+    has_inline_script: bool,
+}
+
+fn file_name(word: &str) -> &str {
+    word.rsplit(['/', '\\']).next().unwrap_or(word)
+}
+
+fn without_jobs(words: Vec<String>) -> Vec<String> {
+    let (mut kept, mut follows_option) = (Vec::new(), false);
+    for word in words {
+        let is_count = |text: &str| text.starts_with('$') || text.bytes().all(|byte| byte.is_ascii_digit());
+        let count =
+            JOB_OPTIONS.iter().find_map(|option| word.strip_prefix(option)).map(|rest| rest.trim_start_matches('='));
+        let is_about_jobs = count.is_some_and(is_count) || follows_option && is_count(&word);
+        follows_option = count == Some("");
+        kept.extend((!is_about_jobs).then_some(word));
+    }
+    kept
+}
+
+impl Command {
+    pub fn new(cwd: &Path, arguments: &[String]) -> Self {
+        let is_shell = arguments.iter().any(|word| SHELLS.contains(&file_name(word)));
+        let (mut words, mut has_inline_script) = (Vec::<String>::new(), false);
+        for argument in arguments {
+            let follows_c = words.last().is_some_and(|last| last.starts_with('-') && last.ends_with('c'));
+            match shlex::split(&argument.replace(';', " ; ")) {
+                Some(script) if is_shell && follows_c => {
+                    words.extend(script);
+                    has_inline_script = true;
+                }
+                _ => words.push(argument.clone()),
+            }
+        }
+        Self { cwd: cwd.to_owned(), words: without_jobs(words), has_inline_script }
+    }
+
+    pub fn key(&self) -> Key {
+        Key::of(self.cwd.as_os_str().as_encoded_bytes()).with_all(&self.words)
+    }
+
+    /// Such a script is a build file like any other.
+    pub fn inline_script(&self) -> Option<Key> {
+        self.has_inline_script.then(|| self.key())
+    }
+
+    /// Without its arguments, which may hold a secret.
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |word| file_name(word))
+    }
+
+    pub fn is_nvcc(&self) -> bool {
+        is_nvcc(self.program())
+    }
+
+    /// Every path that a word, its value after `=`, or the value of `-Bout` may be.
+    fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let names = self.words.iter().filter_map(|word| match word.split_once('=') {
+            Some((_, value)) => Some(value),
+            None if word.starts_with('-') => ["-B", "-C", "-f"].iter().find_map(|option| word.strip_prefix(option)),
+            None => Some(word),
+        });
+        names.filter(|name| !name.is_empty()).map(|name| files::normalize(&self.cwd.join(name)))
+    }
+
+    /// With the one that it runs in, but without those that hold the whole project in `root`.
+    pub fn folders(&self, root: &Path) -> Vec<PathBuf> {
+        self.paths().chain([self.cwd.clone()]).filter(|path| path.is_dir() && !root.starts_with(path)).collect()
+    }
+
+    pub fn scripts(&self) -> Vec<PathBuf> {
+        let is_script = |path: &PathBuf| {
+            let has_extension = ["sh", "mk", "py"].iter().any(|extension| files::has_extension(path, extension));
+            let head = files::read(path, files::MAX_SETTINGS_BYTES);
+            head.is_ok_and(|text| has_extension || text.starts_with(b"#!"))
+        };
+        self.paths().filter(|path| path.is_file()).filter(is_script).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_job_count_is_the_same_command() {
+        let key = |line: &str| Command::new(Path::new("/"), &shlex::split(line).unwrap()).key();
+        for (one, other, is_same) in [
+            ("make", "make -j8", true),
+            ("make -j all", "make --jobs=2 all", true),
+            ("cmake --build out -j 2", "cmake --build out --parallel 16", true),
+            ("sh -c 'make -j2; ls'", "sh -c 'make -j$(nproc); ls'", true),
+            ("make -j 2", "make 2", false),
+            ("make MODE=debug", "make MODE=release", false),
+        ] {
+            assert_eq!(key(one) == key(other), is_same, "{one} and {other}");
+        }
+    }
+}

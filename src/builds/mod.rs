@@ -1,0 +1,145 @@
+//! What is remembered of each build from one run to the next, and which earlier calls still count.
+
+pub mod build_files;
+pub mod command;
+pub mod entry;
+mod originals;
+pub mod outputs;
+pub mod rule;
+pub mod settle;
+mod start_over;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_engine::files;
+use nvocc_engine::fingerprint::Fingerprint;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::intercept::mirror::Home;
+use entry::Entry;
+
+pub use originals::{copied_folders, originals_of};
+
+/// In the log's folder.
+const FILE_NAME: &str = "builds.json";
+
+/// All that ran in one [`Home`], the latest last.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Builds {
+    version: Key,
+    pub list: Vec<Build>,
+}
+
+/// One build folder and profile of a command, or one `OUT_DIR` of a build script.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Build {
+    /// The package's.
+    pub dir: PathBuf,
+    /// `None` under `--exec`.
+    pub script: Option<Script>,
+    pub entries: Vec<Entry>,
+    /// The commands that are known to run it.
+    pub commands: HashSet<Key>,
+    /// What decides its calls, and is not read by them.
+    pub build_files: Fingerprint,
+    /// Its last run came to its end.
+    pub is_finished: bool,
+    /// Of its last run that did.
+    pub run: Run,
+    /// The package's `.cu` files at the end of that run.
+    pub sources: Fingerprint,
+    pub unrecorded: Vec<Unrecorded>,
+    /// The package's headers, any of which may have gone into an unrecorded file.
+    pub headers: Fingerprint,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Script {
+    pub package: String,
+    pub out_dir: PathBuf,
+    /// Several can share a target folder.
+    pub workspace: PathBuf,
+    /// Its package is no member of that workspace.
+    pub is_dependency: bool,
+    /// What else makes cargo run it again.
+    pub triggers: Fingerprint,
+}
+
+/// A file with kernels that no recorded call made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unrecorded {
+    pub path: PathBuf,
+    /// The build was seen to write it.
+    pub is_own: bool,
+}
+
+/// One run of `cargo nvocc build`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    /// In nanoseconds since 1970.
+    pub started: i128,
+    /// What a report calls it.
+    pub label: String,
+    pub features: Vec<String>,
+    /// No feature that was off can add a kernel.
+    pub has_every_unit: bool,
+    /// The command was nvcc, so its earlier calls do not count.
+    pub is_one_call: bool,
+    pub inline_script: Option<Key>,
+    /// What stood in for the machine's GPUs.
+    pub gpus: Vec<Arch>,
+    /// The real nvcc's stamp.
+    pub nvcc: String,
+}
+
+fn version() -> Key {
+    Key::new("builds")
+}
+
+impl Builds {
+    pub fn path(home: &Home) -> PathBuf {
+        home.log().dir.join(FILE_NAME)
+    }
+
+    /// `None` unless this version wrote it.
+    pub fn load(home: &Home) -> Option<Self> {
+        let builds: Self = serde_json::from_slice(&files::read(&Self::path(home), files::MAX_DATA_BYTES).ok()?).ok()?;
+        (builds.version == version()).then_some(builds)
+    }
+
+    /// For a new run. Without the records of their calls, the scripts in our target folder must run again.
+    pub fn open(home: &Home) -> Result<Self> {
+        if let Some(builds) = Self::load(home) {
+            return home.log().create().map(|()| builds);
+        }
+        files::remove_dir(&home.target_dir())?;
+        files::remove_dir(&home.log().dir)?;
+        let builds = Self { version: version(), list: Vec::new() };
+        builds.save(home).map(|()| builds)
+    }
+
+    /// Removes from the log every call that no build has.
+    pub fn save(&self, home: &Home) -> Result<()> {
+        home.log().create()?;
+        files::write_private(&Self::path(home), crate::render::json(self)?.as_bytes())?;
+        home.log().prune(&self.list.iter().flat_map(|build| &build.entries).map(|entry| entry.id.as_str()).collect())
+    }
+}
+
+impl Build {
+    pub fn out_dir(&self) -> Option<&Path> {
+        self.script.as_ref().map(|script| &*script.out_dir)
+    }
+
+    pub fn is_dependency(&self) -> bool {
+        self.script.as_ref().is_some_and(|script| script.is_dependency)
+    }
+
+    pub fn has_kernels(&self) -> bool {
+        !self.entries.is_empty() || !self.unrecorded.is_empty()
+    }
+}

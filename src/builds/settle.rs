@@ -1,0 +1,223 @@
+//! Takes the calls of a run that has ended into the builds that they belong to.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use nvocc_engine::check::Project;
+use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_engine::inventory::Inventory;
+
+use super::command::Command;
+use super::entry::Entry;
+use super::outputs::{Outputs, is_build_tree};
+use super::rule::{self, Candidate, Continues, Remains, RunKind};
+use super::{Build, Builds, Script, build_files};
+use crate::Result;
+use crate::intercept::log::{Log, Logged};
+use crate::intercept::reuse;
+use crate::project::Workspace;
+use crate::project::script_run::ScriptRun;
+
+/// How many builds of `--exec` are remembered in one project.
+const MAX_BUILDS: usize = 16;
+
+/// A build script that cargo ran, or took for fresh.
+pub struct Executed {
+    pub package: String,
+    pub dir: PathBuf,
+    pub out_dir: PathBuf,
+    /// rustc's lists of what it read for the package.
+    pub rustc_lists: Vec<PathBuf>,
+}
+
+/// What a run showed beside its calls.
+#[derive(Default)]
+pub struct Surroundings {
+    pub outputs: Outputs,
+    /// The folders that the command names, and the build trees that hold its outputs.
+    pub trees: Vec<PathBuf>,
+    /// Nothing showed which of the earlier builds it continues.
+    pub is_presumed: bool,
+}
+
+impl Builds {
+    /// Its build becomes the last in the list.
+    pub fn settle_command(
+        &mut self,
+        log: &Log,
+        command: &Command,
+        project: &Project,
+        inventory: &Inventory,
+        succeeded: bool,
+    ) -> Result<Surroundings> {
+        let root = project.root();
+        let new = Entry::all_of(&log.new_calls()?, root, command.inline_script());
+        let mut trees = command.folders(root);
+        let (mut build, is_presumed) = self.take_continued(&new, command, &trees);
+        build.dir = root.to_owned();
+        build.commands.extend((!is_presumed).then(|| command.key()));
+
+        let lasting = build.entries.iter().chain(&new).filter(|entry| !entry.footprint.is_temporary);
+        let folders: HashSet<PathBuf> = lasting.map(|entry| entry.footprint.folder.clone()).collect();
+        trees.extend(folders.iter().filter(|dir| is_build_tree(dir)).cloned());
+        let mut roots = vec![command.cwd.clone()];
+        roots.extend(trees.iter().filter(|dir| is_build_tree(dir) && !dir.starts_with(&command.cwd)).cloned());
+        let outputs = Outputs::under(&roots, &Vec::from_iter(folders.iter().chain(&trees).cloned()));
+
+        let mut paths = build_files::in_inventory(inventory, project);
+        paths.extend(folders.iter().flat_map(|dir| build_files::configurations(dir)));
+        // A script stays a build file when another command runs the build.
+        paths.extend(command.scripts().into_iter().chain(build.build_files.files().map(PathBuf::from)));
+        paths.sort();
+        paths.dedup();
+        let kind = if succeeded { RunKind::Incremental } else { RunKind::Failed };
+        build.take_in(new, kind, &outputs, Fingerprint::of_contents(paths));
+        self.list.retain(Build::has_kernels);
+        self.list.drain(..self.list.len().saturating_sub(MAX_BUILDS));
+        self.list.push(build);
+        Ok(Surroundings { outputs, trees, is_presumed })
+    }
+
+    /// Removes the builds that the run continues, and returns them as one.
+    fn take_continued(&mut self, new: &[Entry], command: &Command, named: &[PathBuf]) -> (Build, bool) {
+        let mut candidates = Vec::new();
+        for build in &self.list {
+            let calls = build.entries.iter().map(|entry| &entry.footprint).collect();
+            candidates.push(Candidate { calls, has_command: build.commands.contains(&command.key()) });
+        }
+        let calls: Vec<_> = new.iter().map(|entry| &entry.footprint).collect();
+        let (indexes, is_presumed) = match rule::continues(&candidates, &calls, named) {
+            Continues::Certainly(indexes) => (indexes, false),
+            Continues::Presumably(index) => (vec![index], true),
+        };
+        let mut continued = indexes.into_iter().rev().map(|index| self.list.remove(index));
+        let mut whole = continued.next().unwrap_or_default();
+        for mut older in continued {
+            older.note_changes(&whole.build_files);
+            whole.entries.extend(older.entries);
+            whole.commands.extend(older.commands);
+            whole.unrecorded.extend(older.unrecorded);
+        }
+        (whole, is_presumed)
+    }
+
+    /// The builds of `scripts` become the last in the list, in that order.
+    pub fn settle_scripts(&mut self, log: &Log, scripts: &[Executed], workspace: &Workspace) -> Result<()> {
+        let calls = calls_of_each(log.new_calls()?, scripts);
+        self.list.retain(|build| !build.is_finished || build.out_dir().is_some_and(Path::exists));
+        for (script, calls) in scripts.iter().zip(calls) {
+            let mut build = self.take_script(&script.out_dir);
+            let member = workspace.members.iter().find(|member| member.dir == script.dir);
+            let script_run = ScriptRun::of(&script.out_dir);
+            let new = Entry::all_of(&calls, &script.dir, None);
+
+            let mut read = HashSet::new();
+            for entry in build.entries.iter().chain(&new) {
+                read.extend(log.get(&entry.id).into_iter().flat_map(|logged| entry.files_read(&logged.call)));
+            }
+            let build_files = member.map(|member| build_files::of_script(member, script_run.as_ref(), &read));
+            let outputs = Outputs::under(std::slice::from_ref(&script.out_dir), &[]);
+            let kind = if build.is_finished { RunKind::Incremental } else { RunKind::WholeScript };
+            build.take_in(new, kind, &outputs, build_files.unwrap_or_default());
+            let triggers = member.map(|_| build_files::triggers(&script.dir, script_run.as_ref(), &read));
+            build.dir.clone_from(&script.dir);
+            build.script = Some(Script {
+                package: script.package.clone(),
+                out_dir: script.out_dir.clone(),
+                workspace: workspace.root.clone(),
+                is_dependency: member.is_none(),
+                triggers: triggers.unwrap_or_default(),
+            });
+            self.list.push(build);
+            reuse::forget(log, &script.out_dir)?;
+        }
+        Ok(())
+    }
+
+    /// After cargo has failed or was killed: each script that made a call will start over.
+    pub fn settle_unfinished_scripts(&mut self, log: &Log, workspace: &Workspace) -> Result<()> {
+        let mut calls = log.new_calls()?;
+        while let Some(first) = calls.first() {
+            let (out_dir, cwd) = (first.call.invocation.out_dir.clone(), first.call.invocation.cwd.clone());
+            let own: Vec<Logged> = calls.extract_if(.., |logged| logged.call.invocation.out_dir == out_dir).collect();
+            let Some(out_dir) = out_dir else { continue };
+            let mut build = self.take_script(&out_dir);
+            let new = Entry::all_of(&own, if build.script.is_some() { &build.dir } else { &cwd }, None);
+            build.take_in(new, RunKind::Failed, &Outputs::default(), build.build_files.clone());
+            build.script =
+                Some(Script { out_dir, workspace: workspace.root.clone(), ..build.script.unwrap_or_default() });
+            self.list.push(build);
+        }
+        Ok(())
+    }
+
+    fn take_script(&mut self, out_dir: &Path) -> Build {
+        let known = self.list.iter().position(|build| build.out_dir() == Some(out_dir));
+        known.map(|index| self.list.remove(index)).unwrap_or_default()
+    }
+}
+
+/// A script can clear the environment, and then only the places of a call tell whose it is.
+fn calls_of_each(calls: Vec<Logged>, scripts: &[Executed]) -> Vec<Vec<Logged>> {
+    let mut each: Vec<Vec<Logged>> = scripts.iter().map(|_| Vec::new()).collect();
+    for logged in calls {
+        let (invocation, output) = (&logged.call.invocation, &logged.call.output);
+        let likeness = |at: &usize| {
+            let Executed { out_dir, dir, .. } = &scripts[*at];
+            let works_there = output.starts_with(out_dir) || invocation.cwd.starts_with(out_dir);
+            let depth = invocation.cwd.starts_with(dir).then(|| dir.components().count());
+            (invocation.out_dir.as_ref() == Some(out_dir), works_there, depth)
+        };
+        if let Some(at) = (0..scripts.len()).max_by_key(likeness) {
+            each[at].push(logged);
+        }
+    }
+    each
+}
+
+impl Build {
+    /// Applies the rule to the earlier entries, and adds the new ones.
+    fn take_in(&mut self, mut new: Vec<Entry>, kind: RunKind, outputs: &Outputs, build_files: Fingerprint) {
+        for Entry { footprint, .. } in &mut self.entries {
+            let is_displaced = |other: &Entry| {
+                other.footprint.output == footprint.output && other.footprint.sources != footprint.sources
+            };
+            footprint.is_temporary |= new.iter().any(is_displaced);
+        }
+        for entry in &mut new {
+            let linked = || self.entries.iter().flat_map(|link| &link.footprint.linked);
+            for old in self.entries.iter().filter(|old| old.footprint.output == entry.footprint.output) {
+                let objects = old.footprint.objects.iter().chain(&old.former_objects);
+                entry.former_objects.extend(objects.filter(|object| linked().any(|own| own == *object)));
+            }
+        }
+        let mut earlier = Vec::new();
+        for entry in &self.entries {
+            let is_in_place = !entry.footprint.is_temporary && entry.footprint.output.exists();
+            let has_output = is_in_place || entry.content.is_some_and(|content| outputs.hold(content));
+            earlier.push(Remains {
+                call: &entry.footprint,
+                standing: entry.standing,
+                has_sources: entry.has_sources(),
+                has_output,
+            });
+        }
+        let calls: Vec<_> = new.iter().map(|entry| &entry.footprint).collect();
+        let standings = rule::standings(&earlier, &calls, kind);
+        let entries = std::mem::take(&mut self.entries).into_iter().zip(standings);
+        self.entries = entries.filter_map(|(entry, standing)| Some(Entry { standing: standing?, ..entry })).collect();
+        self.note_changes(&build_files);
+        self.entries.extend(new);
+        self.build_files = build_files;
+        self.is_finished = kind != RunKind::Failed;
+    }
+
+    fn note_changes(&mut self, now: &Fingerprint) {
+        let differences = build_files::differences(&self.build_files, now);
+        for Entry { older_build_files, .. } in &mut self.entries {
+            let is_news = |(name, _): &&(String, _)| !older_build_files.names().any(|known| known == name);
+            let news: Vec<_> = differences.iter().filter(is_news).cloned().collect();
+            older_build_files.paths.extend(news);
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! A package's share of the build that has just ended.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use nvocc_core::model::Arch;
+use nvocc_core::survey::{Gap, Reason, Unselected};
+use nvocc_core::text;
+use nvocc_engine::check::{Planned, Project};
+use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_engine::inventory::Inventory;
+use nvocc_engine::plan::RustCode;
+use nvocc_engine::{files, script};
+
+use super::replay::{Replayer, Trust};
+use super::unrecorded::{Candidate, Claim, Reader, may_hold_kernels};
+use super::{Recorded, stale};
+use crate::builds::entry::Entry;
+use crate::builds::outputs::build_tree_of;
+use crate::builds::rule::Standing;
+use crate::builds::settle::Surroundings;
+use crate::builds::{Build, Unrecorded};
+use crate::context::Context;
+use crate::intercept::gpu;
+use crate::intercept::intent::is_compiler_test;
+use crate::intercept::log::Log;
+use crate::origins::compile::Terms;
+use crate::origins::strings;
+use crate::{Result, read};
+
+pub struct Ended<'a> {
+    pub context: &'a Context<'a>,
+    pub log: &'a Log,
+    /// `None` for a dependency.
+    pub inventory: Option<&'a Inventory>,
+    pub surroundings: &'a Surroundings,
+    /// Those of other folders and profiles.
+    pub other_builds: &'a [Build],
+    /// The architectures that stood in for the GPUs, and what to say where nothing chose them.
+    pub gpus: (&'a [Arch], Option<&'a str>),
+}
+
+impl Ended<'_> {
+    /// `builds` learn what only reading their outputs shows.
+    pub fn plan(&self, project: &Project, builds: &mut [Build]) -> Result<Planned> {
+        let context = self.context;
+        let terms = Terms { required: Vec::new(), ..Terms::new(context, project, &[])? };
+        let replayer = Replayer { terms, trust: Trust::Always, gpus: self.gpus.0 };
+        let (mut calls, _) = super::recorded(builds, self.log);
+        let disowned = stale::made_otherwise(context, project, &replayer, &calls)?;
+        calls.retain(|call| !disowned.contains(&call.entry.footprint.output));
+        builds.iter_mut().for_each(|build| build.entries.retain(|entry| !disowned.contains(&entry.footprint.output)));
+
+        let mut planned = super::start(project, builds);
+        let replays = replayer.plan(&calls, &mut planned);
+        stale::report(&replays.list, &mut planned);
+        planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
+        super::doubt_flags(builds, &calls, &mut planned);
+        builds.iter().filter_map(Build::out_dir).for_each(|out_dir| add_helper_reports(out_dir, &mut planned));
+        let unrecorded = self.read_other_outputs(builds, &calls, &disowned, &mut planned);
+        self.hold_to_archs(replays.built_archs, &mut planned);
+        self.say_who_asked(builds, &calls, &mut planned);
+
+        let Some(build) = builds.first_mut() else { return self.with_strings(planned) };
+        build.unrecorded = unrecorded;
+        if let Some(inventory) = self.inventory {
+            build.sources = Fingerprint::of_contents(inventory.sources());
+            let read: HashSet<PathBuf> =
+                calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call)).collect();
+            let is_unread_header = |path: &&PathBuf| files::is_header(path) && !read.contains(*path);
+            let headers = if build.unrecorded.is_empty() { &[][..] } else { &inventory.files };
+            build.headers = Fingerprint::of_contents(headers.iter().filter(is_unread_header));
+            let out_dirs = planned.out_dirs.clone();
+            if !calls.is_empty() {
+                super::leave_out_sources(
+                    builds,
+                    &calls,
+                    inventory,
+                    |path| why_uncompiled(path, &calls, &out_dirs),
+                    &mut planned,
+                );
+            }
+        }
+        self.with_strings(planned)
+    }
+
+    /// No build compiles those.
+    fn with_strings(&self, mut planned: Planned) -> Result<Planned> {
+        if let Some(inventory) = self.inventory.filter(|_| planned.project.package.name.is_some()) {
+            strings::plan(self.context, &[], &RustCode::of(inventory), &mut planned)?;
+        }
+        Ok(planned)
+    }
+
+    /// Returns those with kernels that no recorded call made.
+    fn read_other_outputs(
+        &self,
+        builds: &[Build],
+        calls: &[Recorded],
+        disowned: &HashSet<PathBuf>,
+        planned: &mut Planned,
+    ) -> Vec<Unrecorded> {
+        let sources = self.inventory.map(Inventory::sources).unwrap_or_default();
+        let mut own: HashSet<&Path> = disowned.iter().map(PathBuf::as_path).collect();
+        own.extend(
+            builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.is_own).map(|file| &*file.path),
+        );
+        let mut reader = Reader::new(self.context, calls);
+        let mut accounted = HashSet::new();
+        for Recorded { entry, logged } in calls {
+            // A link can hold more than what was recorded, and so can a file that something else has rebuilt.
+            let may_hold_more = !logged.call.links.is_empty() || logged.call.problem.is_some() || entry.is_rebuilt();
+            if may_hold_more { &mut own } else { &mut accounted }.insert(&*entry.footprint.output);
+        }
+        for entry in super::entries(builds).filter(|entry| entry.standing == Standing::SourceGone) {
+            let output = &entry.footprint.output;
+            if entry.is_rebuilt() || self.has_moved(entry, &sources) {
+                own.insert(output);
+            } else {
+                accounted.insert(output);
+                reader.pass_over(&entry.footprint.objects);
+                planned.leave_out(output, Reason::SourceGone);
+            }
+        }
+
+        let mut uncompiled = self.inventory.map(|inventory| super::uncompiled(builds, inventory)).unwrap_or_default();
+        uncompiled.retain(|path| planned.project.excludes(path).is_none());
+        let mut candidates = Vec::new();
+        for path in &self.surroundings.outputs.files {
+            let is_left_out =
+                accounted.contains(&**path) || is_compiler_test(path) || planned.project.excludes(path).is_some();
+            if !is_left_out && may_hold_kernels(path) {
+                let claim =
+                    if own.contains(&**path) { Some(Claim::Own) } else { self.claim(path, builds, &uncompiled) };
+                candidates.extend(claim.map(|claim| Candidate { path, claim }));
+            }
+        }
+        candidates.sort_by_key(Candidate::order);
+        let mut unrecorded = Vec::new();
+        for candidate in &candidates {
+            if reader.read(candidate, planned) {
+                unrecorded.push(Unrecorded { path: candidate.path.to_owned(), is_own: candidate.claim == Claim::Own });
+            }
+        }
+        if reader.has_met_another_build() && self.surroundings.is_presumed {
+            planned.omit(Gap::SeveralBuilds);
+        }
+        reader.finish(planned);
+        unrecorded
+    }
+
+    /// What the place and age of a file say of whose it is. `None` beside a lone call of nvcc.
+    fn claim<'a>(&self, path: &Path, builds: &[Build], uncompiled: &'a [PathBuf]) -> Option<Claim<'a>> {
+        let (build, trees) = (builds.first()?, &self.surroundings.trees);
+        if build.script.is_some() || path.metadata().is_ok_and(|found| files::changed_at(&found) >= build.run.started) {
+            return Some(Claim::Own);
+        } else if build.run.is_one_call {
+            return None;
+        }
+        let lies_with = |entry: &Entry| {
+            let folder = &*entry.footprint.folder;
+            !entry.footprint.is_temporary && (path.parent() == Some(folder) || build_tree_of(path) == Some(folder))
+        };
+        let is_near = trees.iter().any(|tree| path.starts_with(tree)) || build.entries.iter().any(lies_with);
+        let others = || self.other_builds.iter().flat_map(|build| &build.entries);
+        Some(match others().find(|entry| entry.footprint.output == path) {
+            Some(entry)
+                if (is_near || trees.is_empty())
+                    && entry.reviews.iter().any(|review| uncompiled.contains(&review.path)) =>
+            {
+                Claim::Unclear
+            }
+            Some(_) => Claim::Anothers,
+            None if is_near || trees.is_empty() && build.entries.is_empty() && !others().any(lies_with) => Claim::Near,
+            None if others().any(lies_with) || build_tree_of(path).is_some() && !build.entries.is_empty() => {
+                Claim::Anothers
+            }
+            None => Claim::Far { uncompiled },
+        })
+    }
+
+    /// Whether one of `sources` has the name or the content of a source that is gone. Make then takes its output for fresh.
+    fn has_moved(&self, entry: &Entry, sources: &[PathBuf]) -> bool {
+        let Some(logged) = self.log.get(&entry.id) else { return false };
+        let is_successor = |path: &PathBuf| {
+            let content = files::digest(path).map(nvocc_engine::fingerprint::State::Content);
+            logged.call.sources.iter().any(|source| {
+                let had_its_content = source
+                    .inputs
+                    .paths
+                    .iter()
+                    .any(|(name, state)| name.ends_with(".cu") && Some(state) == content.as_ref());
+                had_its_content || source.path.file_name() == path.file_name()
+            })
+        };
+        sources.iter().any(is_successor)
+    }
+
+    /// `--arch` filters what was compiled, and an architecture that nothing was compiled for is not passed over.
+    fn hold_to_archs(&self, mut built: BTreeSet<Arch>, planned: &mut Planned) {
+        let (given, survey) = (&self.context.common.archs, &mut planned.known.survey);
+        built.extend(survey.kernels.iter().filter_map(|kernel| kernel.id.arch));
+        if !given.is_empty() {
+            survey.kernels.retain(|kernel| read::selects(given, kernel.id.arch));
+            survey.omit(Unselected::Archs);
+        }
+        if built.contains(&nvocc_engine::plan::archs::DEFAULT) {
+            survey.note(self.gpus.1.map(str::to_owned));
+        }
+        let mut missing = if given.is_empty() { &planned.project.config.defaults.archs } else { given }.clone();
+        missing.retain(|arch| !built.iter().any(|own| own.base() == arch.base()));
+        if built.is_empty() || missing.is_empty() {
+            return;
+        }
+        let gap = Gap::ArchsNotBuilt { built: built.into_iter().collect(), missing };
+        if given.is_empty() { survey.omit(gap) } else { survey.fail(None, None, gap) }
+    }
+
+    fn say_who_asked(&self, builds: &[Build], calls: &[Recorded], planned: &mut Planned) {
+        let archs = text::join(self.gpus.0, ", ");
+        if archs.is_empty() || calls.is_empty() {
+            return;
+        }
+        if calls.iter().any(Recorded::is_native) {
+            planned.note(format!("the build compiles for the native architecture, which was taken to be {archs}"));
+        } else if builds.iter().any(|build| gpu::was_asked(self.log, build.out_dir())) {
+            planned.note(format!("the build asked for this machine's GPU, and was told {archs}"));
+        }
+    }
+}
+
+fn why_uncompiled(path: &Path, calls: &[Recorded], out_dirs: &[PathBuf]) -> Reason {
+    let sources = calls.iter().flat_map(|call| &call.entry.reviews).map(|review| &review.path);
+    let mut generated = sources.filter(|source| out_dirs.iter().any(|dir| source.starts_with(dir)));
+    let is_newer =
+        generated.any(|own| own.file_name() == path.file_name() && files::modified(own) < files::modified(path));
+    if is_newer { Reason::NewerThanItsCopy } else { Reason::NotCompiled }
+}
+
+/// The helper runs the compiler's steps itself, and leaves a report.
+fn add_helper_reports(out_dir: &Path, planned: &mut Planned) {
+    for path in script::files_in(out_dir, script::REPORT_SUFFIX) {
+        let survey = &mut planned.known.survey;
+        let report = match files::read_text(&path, files::MAX_DATA_BYTES).and_then(|json| read::saved_report(&json)) {
+            Ok(report) => report,
+            Err(problem) => {
+                return survey.fail(Some("build.rs"), None, format!("the helper's report cannot be used: {problem}"));
+            }
+        };
+        // `check_artifact` reads a file, whose call may have been recorded.
+        let is_recorded = |unit: &String| {
+            let mut products = planned.plans.iter().flat_map(|plan| &plan.units).flat_map(|unit| &unit.product);
+            products.any(|product| product == unit)
+        };
+        if report.kernels.is_empty() || !report.kernels.iter().all(|kernel| is_recorded(&kernel.unit)) {
+            survey.absorb(report.survey(&planned.project.package.name));
+            survey.omissions.extend(report.gaps_in_settings());
+        }
+    }
+}

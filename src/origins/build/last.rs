@@ -1,0 +1,153 @@
+//! A package's last `build`, whose calls the other commands use.
+
+use std::path::{Path, PathBuf};
+
+use nvocc_core::survey::{Gap, Outdated, Reason, Unselected};
+use nvocc_core::text;
+use nvocc_engine::check::{Planned, Project};
+use nvocc_engine::fingerprint::{Change, Seen, State};
+use nvocc_engine::inventory::Inventory;
+use nvocc_engine::{env, files};
+
+use super::replay::{Replayer, Trust};
+use super::unrecorded::{Candidate, Reader};
+use crate::Result;
+use crate::builds::{Build, Builds};
+use crate::context::Context;
+use crate::intercept::call;
+use crate::intercept::mirror::{Home, real_nvcc};
+use crate::origins::compile::Terms;
+use crate::project::script_run::ScriptRun;
+
+pub struct LastBuild {
+    home: Home,
+    /// Never empty. Cargo runs a script once for each target.
+    builds: Vec<Build>,
+}
+
+fn homes(context: &Context<'_>, project: &Project) -> Vec<Home> {
+    let under_cargo = context.finder.member(project).map(|member| Home::under_cargo(&member.target_dir));
+    under_cargo.into_iter().chain(Home::under_exec(project.root())).collect()
+}
+
+/// Those of the latest run that had any.
+fn latest(home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
+    let mut builds = Builds::load(home).map(|builds| builds.list).unwrap_or_default();
+    builds.retain(|build| build.run.started > 0 && is_wanted(build));
+    let started = builds.iter().map(|build| build.run.started).max();
+    builds.retain(|build| Some(build.run.started) == started);
+    builds
+}
+
+/// The dependencies whose kernels the last build compiled.
+pub fn last_dependencies(context: &Context<'_>, flags: &[String]) -> Result<Vec<Planned>> {
+    let Some(workspace) = context.finder.workspace()? else { return Ok(Vec::new()) };
+    let home = Home::under_cargo(&workspace.target_dir);
+    let mut builds =
+        latest(&home, |build| build.script.as_ref().is_some_and(|script| script.workspace == workspace.root));
+    builds.retain(|build| build.is_dependency() && build.has_kernels());
+    builds.sort_by(|one, other| one.dir.cmp(&other.dir));
+    let mut packages = Vec::new();
+    for own in builds.chunk_by(|one, other| one.dir == other.dir) {
+        let name = own[0].script.as_ref().map_or("", |script| &script.package);
+        let project = context.finder.of_dependency(name, &own[0].dir)?;
+        if !project.config.names_its_own_build() {
+            packages.push(LastBuild { home: home.clone(), builds: own.to_vec() }.plan(context, &project, flags, None)?);
+        }
+    }
+    Ok(packages)
+}
+
+impl LastBuild {
+    /// `None` also where the config or the helper says what to compile.
+    pub fn of(context: &Context<'_>, project: &Project) -> Option<Self> {
+        if context.finder.uses_helper(project) || project.config.names_its_own_build() {
+            return None;
+        }
+        let last_in = |home: Home| Self { builds: latest(&home, |build| build.dir == project.root()), home };
+        let found =
+            homes(context, project).into_iter().map(last_in).filter(|last| last.builds.iter().any(Build::has_kernels));
+        found.max_by_key(|last| last.builds[0].run.started)
+    }
+
+    /// The files that can tell of one.
+    pub fn places(context: &Context<'_>, project: &Project) -> Vec<PathBuf> {
+        homes(context, project).iter().map(Builds::path).collect()
+    }
+
+    /// A dependency has no `inventory`.
+    pub fn plan(
+        &self,
+        context: &Context<'_>,
+        project: &Project,
+        flags: &[String],
+        inventory: Option<&Inventory>,
+    ) -> Result<Planned> {
+        let (builds, run) = (&self.builds, &self.builds[0].run);
+        let mut planned = super::start(project, builds);
+        let (calls, has_all) = super::recorded(builds, &self.home.log());
+        let nvcc = real_nvcc(&context.session()?.toolkit).map(|path| call::stamp(&path)).ok();
+        let trust = Trust::SameCompiler(nvcc.filter(|_| !context.common.no_cache));
+        let replayer = Replayer { terms: Terms::new(context, project, flags)?, trust, gpus: &[] };
+        let replays = replayer.plan(&calls, &mut planned);
+        planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
+
+        let files = builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.path.exists());
+        let mut reader = Reader::new(context, &calls);
+        for file in files.filter(|file| project.excludes(&file.path).is_none()) {
+            reader.read(&Candidate::own(&file.path), &mut planned);
+        }
+        reader.finish(&mut planned);
+
+        planned.note(format!("the sources and flags are those of `{}`", run.label));
+        if let Some(inventory) = inventory {
+            let was_seen = |path: &Path| {
+                let now = (files::portable(path), files::digest(path).map_or(State::Exists, State::Content));
+                builds[0].sources.paths.contains(&now)
+            };
+            let why = |path: &Path| if was_seen(path) { Reason::NotCompiled } else { Reason::NewerThanBuild };
+            super::leave_out_sources(builds, &calls, inventory, why, &mut planned);
+        }
+        if !replays.added_archs.is_empty() {
+            let archs = text::join(&replays.added_archs, ", ");
+            planned
+                .note(format!("that build compiled nothing for {archs}, so its other flags were taken to hold there"));
+        }
+        planned.known.depends_on.extend(builds.iter().flat_map(|build| build.headers.names()).map(PathBuf::from));
+        match self.why_outdated(context, project).or((!has_all).then_some(Outdated::RecordsGone)) {
+            Some(cause) => planned.omit(Gap::OldBuild { command: run.label.clone(), cause }),
+            None => super::doubt_flags(builds, &calls, &mut planned),
+        }
+        if !run.has_every_unit {
+            planned.omit(Unselected::Units);
+        }
+        if !context.common.archs.is_empty() {
+            planned.omit(Unselected::Archs);
+        }
+        Ok(planned)
+    }
+
+    /// Why today's build may not be that one.
+    fn why_outdated(&self, context: &Context<'_>, project: &Project) -> Option<Outdated> {
+        let (common, seen) = (context.common, Seen::default());
+        // One that is unset now may have been meant for that one command, as its features were.
+        let counts = |change: &Change| !matches!(change, Change::Variable(name) if env::unwatched(name).is_none());
+        let chooses_features = !common.features.is_empty() || common.all_features || common.no_default_features;
+        for build in self.builds.iter().filter(|build| !build.is_dependency()) {
+            let mut changes =
+                [&build.build_files, &build.headers].into_iter().flat_map(|files| files.changes(Path::new(""), &seen));
+            if let Some(change) = changes.find(counts) {
+                return Some(Outdated::Changed(change.name(project.root())));
+            } else if chooses_features && build.run.features != project.package.features {
+                return Some(Outdated::OtherFeatures);
+            } else if let Some(out_dir) = build.out_dir().filter(|dir| ScriptRun::of(dir).is_none()) {
+                return Some(if build.is_finished && out_dir.exists() {
+                    Outdated::UnknownLayout
+                } else {
+                    Outdated::RecordsGone
+                });
+            }
+        }
+        None
+    }
+}

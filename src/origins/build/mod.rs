@@ -1,0 +1,125 @@
+//! Plans a package from the recorded calls of a real build.
+
+mod ended;
+mod flags;
+mod last;
+pub mod prefetch;
+mod replay;
+mod stale;
+mod unrecorded;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use nvocc_core::survey::Origin;
+use nvocc_core::survey::{Gap, Reason};
+use nvocc_core::text;
+use nvocc_engine::check::{Planned, Project};
+use nvocc_engine::fingerprint::Seen;
+use nvocc_engine::inventory::Inventory;
+
+use crate::builds::Build;
+use crate::builds::entry::Entry;
+use crate::builds::rule::Standing;
+use crate::intercept::log::{Log, Logged};
+
+pub use ended::Ended;
+pub use last::{LastBuild, last_dependencies};
+
+/// A call that the report is made from.
+struct Recorded {
+    entry: Entry,
+    logged: Logged,
+}
+
+fn entries(builds: &[Build]) -> impl Iterator<Item = &Entry> {
+    builds.iter().flat_map(|build| {
+        build.entries.iter().filter(|entry| !build.run.is_one_call || entry.standing == Standing::Fresh)
+    })
+}
+
+/// With whether the log still has them all.
+fn recorded(builds: &[Build], log: &Log) -> (Vec<Recorded>, bool) {
+    let (mut calls, mut has_all) = (Vec::new(), true);
+    for entry in entries(builds)
+        .filter(|entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier) && entry.has_sources())
+    {
+        match log.get(&entry.id) {
+            Some(logged) => calls.push(Recorded { entry: entry.clone(), logged }),
+            None => has_all = false,
+        }
+    }
+    (calls, has_all)
+}
+
+/// With no plan yet.
+fn start(project: &Project, builds: &[Build]) -> Planned {
+    let mut planned = Planned::new(project, Origin::Build);
+    planned.out_dirs = builds.iter().filter_map(Build::out_dir).map(Path::to_owned).collect();
+    planned.build_files = builds.iter().flat_map(|build| build.build_files.files()).map(PathBuf::from).collect();
+    for entry in entries(builds) {
+        planned.build_files.extend(entry.options_files.files().map(PathBuf::from));
+        for review in entry.reviews.iter().filter(|_| entry.standing == Standing::OutputLost) {
+            planned.leave_out(&review.path, project.excludes(&review.path).unwrap_or(Reason::OutputLost));
+        }
+    }
+    planned.known.depends_on.clone_from(&planned.build_files);
+    planned
+}
+
+/// For the calls whose flags may have changed with a build file, or with the command's inline script.
+fn doubt_flags(builds: &[Build], calls: &[Recorded], planned: &mut Planned) {
+    let (seen, inline_script) = (Seen::default(), builds.iter().find_map(|build| build.run.inline_script));
+    let (mut outputs, mut cause) = (Vec::new(), None);
+    for Recorded { entry, .. } in calls {
+        let is_excluded = |review: &crate::builds::entry::Review| planned.project.excludes(&review.path).is_some();
+        if !entry.reviews.is_empty() && entry.reviews.iter().all(is_excluded) {
+            continue;
+        }
+        let file = entry
+            .older_build_files
+            .first_change(Path::new(""), &seen)
+            .map(|change| change.name(planned.project.root()));
+        let has_other_script = entry.inline_script.zip(inline_script).is_some_and(|(then, now)| then != now);
+        if let Some(changed) = file.or(has_other_script.then(|| "the command's script".to_owned())) {
+            outputs.push(planned.name(&entry.footprint.output));
+            cause.get_or_insert(changed);
+        }
+    }
+    if let Some(changed) = cause {
+        planned.omit(Gap::Unconfirmed { outputs, changed });
+    }
+}
+
+/// The package's sources that no call compiled. One that a call includes is among them.
+fn uncompiled(builds: &[Build], inventory: &Inventory) -> Vec<PathBuf> {
+    let compiled: HashSet<&PathBuf> =
+        entries(builds).flat_map(|entry| &entry.reviews).map(|review| &review.path).collect();
+    inventory.sources().into_iter().filter(|path| !compiled.contains(path)).collect()
+}
+
+/// `why` is asked of each uncompiled source that the config does not exclude.
+fn leave_out_sources(
+    builds: &[Build],
+    calls: &[Recorded],
+    inventory: &Inventory,
+    why: impl Fn(&Path) -> Reason,
+    planned: &mut Planned,
+) {
+    let mut included = HashSet::new();
+    for Recorded { entry, logged } in calls {
+        included.extend(
+            entry.files_read(&logged.call).into_iter().filter(|path| nvocc_engine::files::has_extension(path, "cu")),
+        );
+    }
+    let mut left_out = 0;
+    for path in uncompiled(builds, inventory) {
+        let reason = planned.project.excludes(&path).unwrap_or_else(|| why(&path));
+        left_out += usize::from(reason == Reason::NotCompiled && !included.contains(&path));
+        planned.leave_out(&path, reason);
+    }
+    if left_out > 0 && !calls.is_empty() {
+        let of = planned.project.package.name.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+        planned.note(format!("the build leaves out {}{of}; -v lists them", text::count(left_out, ".cu file")));
+    }
+}

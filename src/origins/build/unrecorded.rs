@@ -1,0 +1,277 @@
+//! Reads the kernels that a build made without the recording nvcc.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read as _;
+use std::path::{Path, PathBuf};
+
+use nvocc_core::error::ErrorKind;
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::key::Key;
+use nvocc_core::model::Arch;
+use nvocc_core::names::Name;
+use nvocc_core::survey::Origin;
+use nvocc_core::survey::{Gap, Reason};
+use nvocc_core::text;
+use nvocc_engine::check::Planned;
+use nvocc_engine::files;
+use nvocc_engine::measure::{Keep, Request};
+
+use super::Recorded;
+use super::replay::{Replayer, Trust};
+use crate::context::Context;
+use crate::intercept::call::archive_members;
+use crate::origins::FileInput;
+use crate::origins::compile::Terms;
+use crate::origins::read::{self as reading, Read};
+
+const DEVICE_CODE: [&str; 3] = ["cubin", "fatbin", "ptx"];
+const OBJECTS: [&str; 2] = ["o", "obj"];
+const LINKED: [&str; 5] = ["a", "lib", "so", "dll", "exe"];
+
+/// Whose a file is, before it is read. In the order of reading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim<'a> {
+    Own,
+    /// It is older than the run, and lies with the build's outputs.
+    Near,
+    /// It is older and lies elsewhere, so it counts only if it may come from one of these sources.
+    Far {
+        uncompiled: &'a [PathBuf],
+    },
+    /// Another command compiled it, from a source that this build is not seen to compile.
+    Unclear,
+    Anothers,
+}
+
+pub struct Candidate<'a> {
+    pub path: &'a Path,
+    pub claim: Claim<'a>,
+}
+
+/// The figures that a binary shows.
+type Shown = [Option<u64>; 4];
+
+pub struct Reader<'a> {
+    context: &'a Context<'a>,
+    calls: &'a [Recorded],
+    objects: HashSet<Key>,
+    /// By signature: what has been measured already, once a file has a kernel.
+    known: Option<HashMap<String, Vec<(Option<Arch>, Shown)>>>,
+    with_host_code: Vec<String>,
+    of_other_builds: Vec<String>,
+}
+
+fn has_any(path: &Path, extensions: &[&str]) -> bool {
+    extensions.iter().any(|extension| files::has_extension(path, extension))
+}
+
+/// By its extension, or as a program or a library such as `libk.so.1`.
+pub fn may_hold_kernels(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // CMake keeps the program with which it tested the compiler.
+    if name.starts_with("CMakeDetermine") {
+        return false;
+    }
+    if [&DEVICE_CODE[..], &OBJECTS, &LINKED].iter().any(|extensions| has_any(path, extensions)) {
+        return true;
+    }
+    #[cfg(unix)]
+    let can_run = path.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0);
+    #[cfg(not(unix))]
+    let can_run = false;
+    let mut start = [0; 4];
+    (can_run || name.contains(".so."))
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"\x7fELF"
+}
+
+fn shown(figures: &Figures) -> Shown {
+    let most_threads = figures.launch_bounds.and_then(|bounds| bounds.max_threads);
+    [figures.registers.map(u64::from), figures.stack, figures.static_shared, most_threads.map(u64::from)]
+}
+
+impl<'a> Candidate<'a> {
+    pub fn own(path: &'a Path) -> Self {
+        Self { path, claim: Claim::Own }
+    }
+
+    fn is_linked(&self) -> bool {
+        !has_any(self.path, &DEVICE_CODE) && !has_any(self.path, &OBJECTS)
+    }
+
+    /// Objects come before what is made of them.
+    pub fn order(&self) -> (bool, Claim<'a>, bool) {
+        (self.is_linked(), self.claim, self.path.is_symlink())
+    }
+
+    fn may_come_from(&self, source: &Path, kernels: &[Measurement]) -> bool {
+        let stem = |path: &Path| path.file_name()?.to_str()?.split('.').next().map(str::to_owned);
+        let code = files::read(source, files::MAX_DATA_BYTES).unwrap_or_default();
+        stem(source) == stem(self.path)
+            || kernels.iter().any(|kernel| text::contains(&code, &Name::of(&kernel.figures.symbol).identifier()))
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(context: &'a Context<'a>, calls: &'a [Recorded]) -> Self {
+        let objects = calls.iter().flat_map(|call| &call.entry.footprint.objects).copied().collect();
+        Self { context, calls, objects, known: None, with_host_code: Vec::new(), of_other_builds: Vec::new() }
+    }
+
+    /// Leaves these out of every archive.
+    pub fn pass_over(&mut self, objects: &[Key]) {
+        self.objects.extend(objects);
+    }
+
+    pub fn has_met_another_build(&self) -> bool {
+        !self.of_other_builds.is_empty()
+    }
+
+    /// Returns whether the file added a kernel.
+    pub fn read(&mut self, candidate: &Candidate<'_>, planned: &mut Planned) -> bool {
+        let unit = planned.name(candidate.path);
+        let found = match self.kernels_in(candidate.path, &unit, planned) {
+            Ok(kernels) => kernels,
+            Err(problem) => {
+                let mut modules =
+                    self.calls.iter().flat_map(|call| &call.logged.call.sources).flat_map(|source| &source.modules);
+                let is_linked_later =
+                    problem.kind() == ErrorKind::AwaitsLink && modules.any(|module| module.for_optimized_link);
+                if !is_linked_later && matches!(candidate.claim, Claim::Own | Claim::Near) {
+                    planned.known.survey.fail(Some(&unit), None, problem);
+                }
+                Vec::new()
+            }
+        };
+        if found.is_empty() {
+            return false;
+        }
+        match self.new_kernels(candidate, found, planned) {
+            Ok(kernels) => {
+                self.add_known(&kernels);
+                self.with_host_code.extend((!has_any(candidate.path, &DEVICE_CODE)).then(|| unit.clone()));
+                let survey = &mut planned.known.survey;
+                survey.kernels.extend(kernels);
+                survey.measured.insert(unit.clone());
+                survey.unrecorded.push(unit);
+                true
+            }
+            Err(reason) => {
+                self.of_other_builds.extend((reason != Reason::Duplicate).then(|| unit.clone()));
+                planned.known.survey.leave_out(&unit, reason);
+                false
+            }
+        }
+    }
+
+    /// Without those of an archive's members that were recorded.
+    fn kernels_in(&self, path: &Path, unit: &str, planned: &Planned) -> crate::Result<Vec<Measurement>> {
+        let (recorded, others): (Vec<_>, Vec<_>) =
+            archive_members(path).into_iter().partition(|(_, digest)| self.objects.contains(digest));
+        if !recorded.is_empty() && others.is_empty() {
+            return Ok(Vec::new());
+        }
+        let reader =
+            reading::Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
+        let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), in_folder: true };
+        let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Vec::new()) };
+        let is_among = |members: &[(String, Key)], kernel: &Measurement| {
+            members.iter().any(|(name, _)| Some(name) == kernel.provenance.product.as_ref())
+        };
+        Ok(outcome
+            .survey
+            .kernels
+            .into_iter()
+            .filter(|kernel| !is_among(&recorded, kernel) || is_among(&others, kernel))
+            .collect())
+    }
+
+    /// Never none. The error says why there are none.
+    fn new_kernels(
+        &mut self,
+        candidate: &Candidate<'_>,
+        mut kernels: Vec<Measurement>,
+        planned: &Planned,
+    ) -> Result<Vec<Measurement>, Reason> {
+        match candidate.claim {
+            Claim::Anothers => return Err(Reason::OtherBuild),
+            Claim::Unclear => return Err(Reason::UnclearBuild),
+            _ if self.known.is_none() => self.learn_recorded(planned),
+            _ => {}
+        }
+        let known = self.known.get_or_insert_default();
+        let has_namesake = |kernel: &Measurement| known.contains_key(&kernel.id.signature);
+        let is_known = |Measurement { id, figures, .. }: &Measurement| {
+            let agrees = |(arch, own): &(Option<Arch>, Shown)| {
+                let is_equal =
+                    |(one, other): (&Option<u64>, Option<u64>)| one.is_none() || other.is_none() || *one == other;
+                *arch == id.base_arch() && (figures.doubt.is_some() || own.iter().zip(shown(figures)).all(is_equal))
+            };
+            known.get(&id.signature).is_some_and(|namesakes| namesakes.iter().any(agrees))
+        };
+        kernels.retain(|kernel| !is_known(kernel));
+        let is_anothers = match candidate.claim {
+            _ if kernels.is_empty() => return Err(Reason::Duplicate),
+            Claim::Far { uncompiled } => {
+                kernels.iter().any(has_namesake)
+                    || !uncompiled.iter().any(|source| candidate.may_come_from(source, &kernels))
+            }
+            // An older program or library has older copies of today's kernels.
+            Claim::Near if candidate.is_linked() => {
+                kernels.retain(|kernel| !has_namesake(kernel));
+                kernels.is_empty()
+            }
+            _ => false,
+        };
+        if is_anothers { Err(Reason::OtherBuild) } else { Ok(kernels) }
+    }
+
+    /// The kernels as the recorded calls made them and, where something else has rebuilt those, as they are today.
+    fn learn_recorded(&mut self, planned: &Planned) {
+        self.add_known(&planned.known.survey.kernels);
+        let project = &planned.project;
+        let terms = Terms {
+            flags: Vec::new(),
+            required: Vec::new(),
+            skips_launches: true,
+            ..Terms::new(self.context, project, &[]).unwrap_or_default()
+        };
+        let replays = Replayer { terms, trust: Trust::AsBuilt, gpus: &[] }
+            .plan(self.calls, &mut Planned::new(project, Origin::Build));
+        let mut plans: Vec<_> = replays.list.into_iter().map(|replay| replay.plan).collect();
+        if self.calls.iter().any(|call| call.entry.is_rebuilt()) {
+            plans.extend(planned.plans.iter().cloned());
+            plans.iter_mut().flat_map(|plan| &mut plan.units).for_each(|unit| unit.finds_launches = false);
+        }
+        let requests: Vec<_> = plans.iter().map(|plan| Request { plan, keep: Keep::Nothing, trial: None }).collect();
+        // The check meets the same failures, and reports them.
+        for outcome in self.context.compile(&requests).unwrap_or_default() {
+            self.add_known(&outcome.survey.kernels);
+        }
+    }
+
+    fn add_known(&mut self, kernels: &[Measurement]) {
+        let known = self.known.get_or_insert_default();
+        for Measurement { id, figures, .. } in kernels {
+            known.entry(id.signature.clone()).or_default().push((id.base_arch(), shown(figures)));
+        }
+    }
+
+    pub fn finish(self, planned: &mut Planned) {
+        if !planned.known.survey.unrecorded.is_empty() {
+            planned.note(format!(
+                "no recorded nvcc call made {}, so the figures there lack source lines and a binary's spills",
+                text::some_of(&planned.known.survey.unrecorded)
+            ));
+        }
+        if !self.of_other_builds.is_empty() {
+            planned.note(format!(
+                "{} was taken for the output of another build, and left out",
+                text::some_of(&self.of_other_builds)
+            ));
+        }
+        if !self.with_host_code.is_empty() && !planned.project.config.defaults.skips_launches {
+            planned.omit(Gap::UnreadLaunches(self.with_host_code));
+        }
+    }
+}

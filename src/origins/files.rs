@@ -1,0 +1,207 @@
+//! Paths on the command line: sources are planned, and everything else is read.
+
+use std::path::{Path, PathBuf};
+
+use nvocc_core::lists::extend_unique;
+use nvocc_core::survey::Origin;
+use nvocc_core::survey::{Gap, Omission, Reason, Unselected};
+use nvocc_engine::check::{Planned, Project};
+use nvocc_engine::files;
+use nvocc_engine::inventory::Inventory;
+use nvocc_engine::plan::{self, Inclusion, Linkage, Plan, is_rust};
+
+use super::build::LastBuild;
+use super::config::{self, Sources, Wanted};
+use super::{FileInput, Given, Work, database, plan_package, strings};
+use crate::context::Context;
+use crate::{Error, Result};
+
+/// What the paths name in one project.
+struct Named {
+    project: Project,
+    sources: Vec<PathBuf>,
+    /// Each with the source that includes it.
+    included: Vec<(PathBuf, PathBuf)>,
+    left_out: Vec<(PathBuf, Reason)>,
+}
+
+struct Sorter<'a> {
+    context: &'a Context<'a>,
+    named: Vec<Named>,
+    /// Each with whether it was found in a folder.
+    others: Vec<(PathBuf, bool)>,
+    folders: Vec<PathBuf>,
+}
+
+pub fn plan(context: &Context<'_>, paths: &[PathBuf], given: &Given, work: &mut Work) -> Result<()> {
+    let mut sorter = Sorter { context, named: Vec::new(), others: Vec::new(), folders: Vec::new() };
+    let mut databases = Vec::new();
+    for spelled in paths {
+        let path = files::normalize(&context.cwd.join(spelled));
+        if spelled.as_os_str() == "-" {
+            extend_unique(&mut sorter.others, [(spelled.clone(), false)]);
+        } else if std::fs::metadata(&path).map_err(|cause| Error::io("read", spelled, &cause))?.is_dir() {
+            sorter.add_folder(&path, &given.outputs)?;
+        } else if database::is_database(&path) {
+            extend_unique(&mut databases, [path]);
+        } else if crate::read::is_source(&path) && !is_rust(&path) {
+            sorter.project_of(&path)?.sources.push(path.clone());
+        } else {
+            extend_unique(&mut sorter.others, [(path, false)]);
+        }
+    }
+    for named in sorter.named {
+        let is_whole = sorter.folders.iter().any(|folder| named.project.root().starts_with(folder));
+        work.packages.push(plan_sources(context, named, is_whole, given)?);
+    }
+    for path in databases {
+        let planned = work.package(&context.finder.here()?, Origin::Database);
+        planned.known.survey.origin = Origin::Database;
+        database::plan(context, &path, &given.flags, planned)?;
+    }
+    for (path, in_folder) in sorter.others {
+        if !is_rust(&path) {
+            let project = context.finder.here()?;
+            let unit = if path.as_os_str() == "-" { "-".to_owned() } else { files::relative(&path, project.root()) };
+            let index = work.index_of(&project, Origin::Files);
+            work.files.push((index, FileInput { path, unit, in_folder }));
+        } else if !in_folder || !path.ends_with("build.rs") && plan::may_hold_kernel_strings(&path) {
+            let planned = work.package(&context.finder.of_source(&path)?, Origin::Files);
+            if !strings::plan_file(context, &given.flags, &path, planned)? && !in_folder {
+                let unit = planned.name(&path);
+                planned.known.survey.fail(
+                    Some(&unit),
+                    None,
+                    "none of its string literals holds a `__global__` function",
+                );
+            }
+        }
+    }
+    for planned in work.packages.iter_mut().filter(|planned| planned.known.survey.origin == Origin::Files) {
+        planned.omit(Unselected::Units);
+    }
+    Ok(())
+}
+
+impl Sorter<'_> {
+    fn project_of(&mut self, source: &Path) -> Result<&mut Named> {
+        let project = self.context.finder.of_source(source)?;
+        let known = self.named.iter().position(|named| named.project.root() == project.root());
+        let index = known.unwrap_or(self.named.len());
+        if known.is_none() {
+            self.named.push(Named { project, sources: Vec::new(), included: Vec::new(), left_out: Vec::new() });
+        }
+        Ok(&mut self.named[index])
+    }
+
+    fn add_folder(&mut self, dir: &Path, outputs: &[PathBuf]) -> Result<()> {
+        let context = self.context;
+        let Inventory { files: listed, mut left_out, .. } = Inventory::of(dir);
+        let around = context.finder.of_source(&dir.join("any.cu"))?;
+        let mut sources = Vec::new();
+        for path in listed {
+            if outputs.iter().any(|output| files::normalize(&context.cwd.join(output)) == path) {
+                continue;
+            }
+            if files::has_extension(&path, "cu") {
+                match context.finder.of_source(&path)?.excludes(&path) {
+                    Some(reason) => left_out.push((path, reason)),
+                    None => sources.push(path),
+                }
+            } else if around.excludes(&dir.join("\0")).is_some() || around.excludes(&path).is_none() {
+                // A folder that is named is wanted, even if all of it is excluded.
+                self.others.push((path, true));
+            }
+        }
+        let include_dirs = around.config.defaults.include.iter().map(|include| around.config.dir.join(include));
+        let sorted = Inclusion::new(include_dirs.collect()).sort(&sources);
+        for path in sorted.alone {
+            self.project_of(&path)?.sources.push(path.clone());
+        }
+        for (path, includer) in sorted.included {
+            self.project_of(&includer)?.included.push((path, includer.clone()));
+        }
+        for (path, reason) in left_out {
+            let excluded = around.config.folder_exclusion(&path, around.root()).filter(|_| path.is_dir());
+            self.project_of(&path)?.left_out.push((path.clone(), excluded.unwrap_or(reason)));
+        }
+        self.folders.push(dir.to_owned());
+        Ok(())
+    }
+}
+
+/// A file that a target or a build compiles gets those flags; any other gets the top-level ones.
+/// `is_whole` says that the paths hold the package's whole folder.
+fn plan_sources(context: &Context<'_>, named: Named, is_whole: bool, given: &Given) -> Result<Planned> {
+    let Named { project, mut sources, included, left_out } = named;
+    let mut planned = Planned::new(&project, config::origin(context, &project, &given.flags));
+    let mut has_every_unit = is_whole && !sources.is_empty();
+    if let Some(mut whole) = plan_around(context, &project, &sources, is_whole, given)? {
+        let wanted: Vec<String> = sources.iter().map(|path| whole.name(path)).collect();
+        let count = |plans: &[Plan]| plans.iter().map(|plan| plan.units.len()).sum::<usize>();
+        let planned_units = count(&whole.plans);
+        whole.plans.retain(|plan| plan.units.iter().any(|unit| wanted.contains(&unit.source)));
+        // Linked code has no figures without the files that it calls into.
+        for plan in whole.plans.iter_mut().filter(|plan| plan.linkage == Linkage::WholeProgram) {
+            plan.units.retain(|unit| wanted.contains(&unit.source));
+        }
+        let survey = &mut whole.known.survey;
+        has_every_unit &= count(&whole.plans) == planned_units && survey.unrecorded.is_empty();
+        survey.omissions.retain(|omission| match omission {
+            Omission::Input(..) | Omission::Gap(Gap::UnreadLaunches(_)) => false,
+            Omission::Gap(Gap::UnusedNameExpression(_)) => is_whole,
+            _ => true,
+        });
+        (survey.kernels, survey.measured, survey.unrecorded) = Default::default();
+        if !whole.plans.is_empty() || survey.origin != Origin::Build {
+            planned = whole;
+        }
+    }
+    let is_planned = |path: &PathBuf| {
+        planned.plans.iter().flat_map(|plan| &plan.units).any(|unit| unit.source == planned.name(path))
+    };
+    sources.retain(|path| !is_planned(path));
+    if !sources.is_empty() {
+        Wanted::plain(context, &project, &project.config.defaults).plan(
+            context,
+            &given.flags,
+            Sources::Exactly(&sources),
+            &mut planned,
+        )?;
+    }
+    for (path, includer) in included {
+        let omission = planned.plans.first().map(|plan| plan.omit_included(&path, &includer));
+        planned.known.survey.omissions.extend(omission);
+    }
+    left_out.into_iter().for_each(|(path, reason)| planned.leave_out(&path, reason));
+    extend_unique(&mut planned.known.depends_on, LastBuild::places(context, &project));
+    // What `sources` names can lie outside the package's folder.
+    let mut patterns = project.config.all_targets().iter().flat_map(|target| target.sources.iter().flatten());
+    has_every_unit &= !patterns.any(|pattern| pattern.text.starts_with(".."));
+    planned.omit(if has_every_unit { Unselected::Packages } else { Unselected::Units });
+    Ok(planned)
+}
+
+/// The package's plan, as far as it can bear on these sources. `None` where the top-level keys say all.
+fn plan_around(
+    context: &Context<'_>,
+    project: &Project,
+    sources: &[PathBuf],
+    is_whole: bool,
+    given: &Given,
+) -> Result<Option<Planned>> {
+    let config = &project.config;
+    let has_own_settings = !config.targets.is_empty() || !config.defaults.when.is_empty() || config.defaults.rdc;
+    let may_have_a_build = !config.names_its_own_build() && LastBuild::of(context, project).is_some();
+    if sources.is_empty() || !(has_own_settings || may_have_a_build || context.finder.uses_helper(project)) {
+        return Ok(None);
+    }
+    if !is_whole {
+        let named = Inventory { root: project.root().to_owned(), files: sources.to_vec(), ..Inventory::default() };
+        let narrow = plan_package(context, project, given, Some(named))?.planned;
+        if narrow.plans.iter().all(|plan| plan.linkage == Linkage::WholeProgram) {
+            return Ok(Some(narrow));
+        }
+    }
+    Ok(Some(plan_package(context, project, given, None)?.planned))
+}

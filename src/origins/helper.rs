@@ -1,0 +1,92 @@
+//! Finds the tasks that a package's build script gave the helper.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use nvocc_core::survey::{Gap, Outdated};
+use nvocc_engine::files;
+use nvocc_engine::fingerprint::{Fingerprint, Seen, State};
+use nvocc_engine::plan::{Additions, feature_key};
+use nvocc_engine::script::{self, Task};
+
+use crate::project::Member;
+use crate::project::script_run::{self, ScriptRun};
+
+/// Of one run of a build script.
+#[derive(Clone, Default)]
+pub struct Tasks {
+    pub out_dir: PathBuf,
+    pub list: Vec<Task>,
+    /// Why today's script may give others.
+    pub gap: Option<Gap>,
+}
+
+fn keys(features: &[String]) -> BTreeSet<String> {
+    features.iter().map(|feature| feature_key(feature)).collect()
+}
+
+impl Tasks {
+    /// Those of the run that is nearest to today's script with these features.
+    pub fn of(member: &Member, features: &[String]) -> Self {
+        let mut runs = Vec::new();
+        for out_dir in script_run::out_dirs(&member.build_dir, &member.name) {
+            let list = script::tasks_in(&out_dir);
+            if list.first().is_some_and(|task| task.package_dir == member.dir) {
+                runs.push(Self { out_dir, list, gap: None });
+            }
+        }
+        let seen = Seen::default();
+        let change = |run: &Self| run.list[0].script.first_change(&member.dir, &seen);
+        let has_features = |run: &Self| keys(&run.list[0].features) == keys(features);
+        let may_add_settings = member.script_code().may_add_settings()
+            || runs.iter().max_by_key(|run| run.time()).is_some_and(Self::add_settings);
+        // What an older script added is nearer the truth than nothing, as long as the report says so.
+        runs.retain(|run| change(run).is_none() || run.add_settings());
+        let package = member.name.clone();
+        let Some(run) = runs.into_iter().max_by_key(|run| (change(run).is_none(), has_features(run), run.time()))
+        else {
+            return Self { gap: may_add_settings.then_some(Gap::ScriptNotRun { package }), ..Self::default() };
+        };
+        if !may_add_settings && !run.add_settings() {
+            return run;
+        }
+        let inputs = run.inputs(member);
+        let cause = match change(&run).or_else(|| inputs.as_ref()?.first_change(&member.dir, &seen)) {
+            Some(change) => Some(Outdated::Changed(change.name(&member.dir))),
+            None if inputs.is_none() => Some(Outdated::UnknownLayout),
+            None => (!has_features(&run) && member.script_may_read_features()).then_some(Outdated::OtherFeatures),
+        };
+        Self { gap: cause.map(|cause| Gap::OldScriptRun { package, cause }), ..run }
+    }
+
+    fn time(&self) -> Option<std::time::SystemTime> {
+        files::modified(&ScriptRun::of(&self.out_dir).map_or(self.out_dir.clone(), |run| run.path))
+    }
+
+    pub fn add_settings(&self) -> bool {
+        self.list.iter().any(|task| task.additions != Additions::default())
+    }
+
+    /// What the script rests on, but for kernel code. `None` where cargo does not show that.
+    pub fn inputs(&self, member: &Member) -> Option<Fingerprint> {
+        let run = ScriptRun::of(&self.out_dir)?;
+        let is_code =
+            |path: &Path| files::has_extension(path, "cu") || files::is_header(path) || path.ends_with("build.rs");
+        // The helper's own lines hold absolute paths.
+        let watched = run.watched_names().filter(|path| path.is_relative() && !is_code(path));
+        let mut paths: Vec<PathBuf> = watched.map(|path| member.dir.join(path)).filter(|path| path.is_file()).collect();
+        let own_code = member.script_code().files;
+        paths.extend(member.script_sources().into_iter().filter(|path| !own_code.contains(path)));
+        let ran = files::modified(&run.path)?;
+        Some(Fingerprint::of(paths, |_| State::NotModifiedSince(ran)))
+    }
+
+    /// The same in another checkout of the package, which may lack some of their files.
+    pub fn for_checkout(&self, package_dir: &Path) -> Self {
+        let mut tasks = self.clone();
+        for task in &mut tasks.list {
+            task.additions.files.retain(|file| package_dir.join(file).exists());
+        }
+        tasks
+    }
+}

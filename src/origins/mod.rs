@@ -1,0 +1,110 @@
+//! Where sources and flags come from. Each origin returns a plan, and no later stage asks which it was.
+
+pub(crate) mod build;
+mod compile;
+mod config;
+pub mod database;
+mod files;
+mod helper;
+mod packages;
+mod read;
+pub(crate) mod revision;
+mod shard;
+mod strings;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use nvocc_core::evaluate::Options;
+use nvocc_core::report::{Report, Shard};
+use nvocc_core::survey::Origin;
+use nvocc_engine::check::{Planned, Project};
+
+use crate::Result;
+use crate::cli::Inputs;
+use crate::context::Context;
+
+use helper::Tasks;
+
+pub(crate) use packages::{plan_package, shares_config};
+pub(crate) use read::read_files;
+pub(crate) use shard::keep_shard;
+
+/// All that a run has planned.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub packages: Vec<Planned>,
+    /// What is still to be read as it is, each with the index of its package.
+    pub files: Vec<(usize, FileInput)>,
+    /// The command line's, for nvcc.
+    pub flags: Vec<String>,
+    pub options: Options,
+    pub shard: Option<Shard>,
+}
+
+/// A file that is not a source.
+pub(crate) struct FileInput {
+    pub path: PathBuf,
+    pub unit: String,
+    /// Found in a folder, where files without kernels are to be expected.
+    pub in_folder: bool,
+}
+
+/// What a command knows beyond its options.
+#[derive(Default)]
+pub(crate) struct Given {
+    /// For nvcc.
+    pub flags: Vec<String>,
+    /// The files that the reports of this run go to.
+    pub outputs: Vec<PathBuf>,
+    /// Set in a checkout where nothing was built: today's tasks of each package's build script.
+    pub borrowed_tasks: Option<HashMap<String, Tasks>>,
+}
+
+impl Given {
+    pub fn of(inputs: &Inputs) -> Self {
+        Self { flags: inputs.flags.clone(), ..Self::default() }
+    }
+}
+
+impl Work {
+    pub fn new(context: &Context<'_>) -> Self {
+        Self { options: context.options(), ..Self::default() }
+    }
+
+    /// An empty report that says what kind of run this is.
+    pub fn frame(&self) -> Report {
+        let mut report = Report::new();
+        report.block_size = self.options.block.map(|block| block.threads());
+        report.dynamic_shared = self.options.dynamic_shared;
+        report.shard.clone_from(&self.shard);
+        report
+    }
+
+    /// The project's index among the packages. It is added if it is new.
+    fn index_of(&mut self, project: &Project, origin: Origin) -> usize {
+        let is_same = |planned: &Planned| {
+            planned.project.package.name == project.package.name && planned.project.root() == project.root()
+        };
+        self.packages.iter().position(is_same).unwrap_or_else(|| {
+            self.packages.push(Planned::new(project, origin));
+            self.packages.len() - 1
+        })
+    }
+
+    fn package(&mut self, project: &Project, origin: Origin) -> &mut Planned {
+        let index = self.index_of(project, origin);
+        &mut self.packages[index]
+    }
+}
+
+/// What the paths name, or without any the selected packages.
+pub(crate) fn plan(context: &Context<'_>, paths: &[PathBuf], given: &Given) -> Result<Work> {
+    let mut work = Work { flags: given.flags.clone(), ..Work::new(context) };
+    if paths.is_empty() {
+        packages::plan(context, given, &mut work)?;
+    } else {
+        files::plan(context, paths, given, &mut work)?;
+    }
+    Ok(work)
+}

@@ -1,0 +1,203 @@
+//! Reads the inputs that are not sources: PTX, binaries, logs and saved reports.
+
+mod saved;
+
+use std::collections::BTreeSet;
+
+use nvocc_core::kernel::{Figures, Measurement};
+use nvocc_core::model::Arch;
+use nvocc_core::report::Report;
+use nvocc_core::survey::{Gap, Reason};
+use nvocc_core::text;
+use nvocc_engine::artifact::{self, GivenPtx};
+use nvocc_engine::check::Project;
+use nvocc_engine::measure::{Artifact, Blob, Keep, Kind, Outcome};
+use nvocc_engine::tools::parallel_map;
+
+use super::config::archs_for_ptx;
+use super::{FileInput, Work};
+use crate::context::Context;
+
+use crate::read::binary::{self, Module, Wanted};
+use crate::read::{self, Content};
+use crate::{Result, bail};
+
+pub enum Read {
+    Kernels(Box<Outcome>),
+    Report(Box<Report>),
+}
+
+pub struct Reader<'a> {
+    pub context: &'a Context<'a>,
+    pub project: &'a Project,
+    /// For nvcc, where PTX must be assembled.
+    pub flags: &'a [String],
+    pub keep: Keep,
+}
+
+/// Leaves nothing to read, with the files' kernels among what is known of their packages.
+pub fn read_files(context: &Context<'_>, mut work: Work, keep: Keep) -> Result<Work> {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let inputs = std::mem::take(&mut work.files);
+    let outcomes = parallel_map(&inputs, context.common.jobs.map_or_else(cores, usize::from), |(index, input)| {
+        Reader { context, project: &work.packages[*index].project, flags: &work.flags, keep }.read(input)
+    });
+    let (mut named, mut found) = (Vec::new(), Vec::new());
+    for ((index, input), outcome) in inputs.into_iter().zip(outcomes) {
+        let known = &mut work.packages[index].known;
+        match outcome {
+            Ok(Read::Kernels(outcome)) => known.absorb(*outcome),
+            Ok(Read::Report(report)) if input.in_folder => found.push((index, input.unit, *report)),
+            Ok(Read::Report(report)) => named.push(*report),
+            Err(problem) => known.survey.fail(Some(&input.unit), None, problem),
+        }
+    }
+    // A report that lies among sources or binaries is an older word on those very files.
+    let has_fresh_input = work.packages.iter().any(|planned| {
+        let survey = &planned.known.survey;
+        !survey.kernels.is_empty()
+            || !survey.failures.is_empty()
+            || planned.plans.iter().any(|plan| !plan.units.is_empty())
+    });
+    for (index, unit, report) in found {
+        if has_fresh_input {
+            work.packages[index].known.survey.leave_out(&unit, Reason::SavedReport);
+        } else {
+            named.push(report);
+        }
+    }
+    saved::add(context, &mut work, &named, has_fresh_input)?;
+    Ok(work)
+}
+
+impl Reader<'_> {
+    pub fn read(&self, input: &FileInput) -> Result<Read> {
+        let (mut measured, unit) = (Outcome::default(), input.unit.as_str());
+        measured.survey.package.clone_from(&self.project.package.name);
+        let nothing = match read::open(&input.path, input.in_folder)? {
+            Content::Report(report) => return Ok(Read::Report(report)),
+            Content::Ptx(blob) => {
+                measured.absorb(self.assemble(&blob, unit, &archs_for_ptx(self.context, self.project)?)?);
+                "the PTX has no kernel"
+            }
+            Content::Binary(bytes) => {
+                self.read_binary(&bytes, input, &mut measured)?;
+                "it holds no cubin, fatbin or PTX with a kernel"
+            }
+            Content::Log(log) => {
+                let kernels = read::log::kernels(&log, &self.context.common.archs)?;
+                for problem in read::log::problems(&log, &kernels) {
+                    measured.survey.fail(Some(unit), None, problem);
+                }
+                measured.survey.kernels.extend(kernels.into_iter().map(|figures| self.place(figures, unit, None)));
+                "it is not a source, PTX, binary or report, and has no ptxas figures; a log needs nvcc's -Xptxas -v"
+            }
+            Content::Other => "",
+        };
+        if !measured.survey.kernels.is_empty() {
+            measured.survey.measured.insert(unit.to_owned());
+        } else if measured.survey.failures.is_empty() && !input.in_folder {
+            bail!("{nothing}");
+        }
+        Ok(Read::Kernels(Box::new(measured)))
+    }
+
+    fn place(&self, figures: Figures, unit: &str, member: Option<String>) -> Measurement {
+        let mut kernel = Measurement::new(figures, self.project.package.name.as_deref(), unit);
+        kernel.provenance.product = member;
+        kernel
+    }
+
+    fn assemble(&self, blob: &Blob, unit: &str, archs: &[Arch]) -> Result<Outcome> {
+        let package = &self.project.package;
+        let given = GivenPtx { blob, package: package.name.as_deref(), unit, root: &package.dir };
+        given.measure(self.context.session()?, archs, self.flags, self.keep)
+    }
+
+    fn read_binary(&self, bytes: &[u8], input: &FileInput, measured: &mut Outcome) -> Result<()> {
+        let (only, unit) = (&self.context.common.archs, input.unit.as_str());
+        let wanted =
+            Wanted { only, also: &self.project.config.defaults.archs, keeps_cubins: self.keep != Keep::Nothing };
+        let found = binary::read(bytes, input.path.parent(), &wanted)?;
+        let name =
+            |member: &Option<String>| member.as_ref().map_or(unit.to_owned(), |member| format!("{unit}({member})"));
+
+        measured
+            .survey
+            .kernels
+            .extend(found.kernels.into_iter().map(|(member, figures)| self.place(figures, unit, member)));
+        for (arch, bytes) in found.cubins {
+            measured.artifacts.push(Artifact {
+                plan: None,
+                unit: Some(unit.to_owned()),
+                arch: Some(arch),
+                kind: Kind::Cubin,
+                blob: Blob::new(bytes),
+            });
+        }
+        let mut unmeasured = self.assemble_modules(&found.modules, unit, measured)?;
+        let members: BTreeSet<_> =
+            measured.survey.kernels.iter().map(|kernel| kernel.provenance.product.clone()).collect();
+        if found.has_alternatives {
+            measured.survey.note(format!(
+                "{unit} embeds PTX with the same kernels for several targets, and each architecture was judged on the \
+                 newest that it can run; if they are unrelated, check their files"
+            ));
+        }
+        unmeasured.extend(found.with_fragments.into_iter().map(|member| (member, Reason::PtxFragments)));
+        if measured.survey.kernels.is_empty() {
+            if unmeasured.is_empty() && !found.other_archs.is_empty() {
+                let held = found.other_archs.into_iter().collect();
+                unmeasured.push((None, Reason::OtherArchs { wanted: only.clone(), held }));
+            }
+            if let Some((_, reason)) = unmeasured.first().filter(|_| !input.in_folder) {
+                bail!("{reason}");
+            }
+        }
+        if !matches!(unmeasured.first(), Some((_, Reason::OtherArchs { .. }))) {
+            unmeasured.extend(found.lacking.into_iter().map(|(member, arch)| (member, Reason::NoCodeFor(arch))));
+        }
+        measured.survey.measured.extend(members.iter().filter(|member| member.is_some()).map(name));
+        for (member, reason) in unmeasured {
+            if members.contains(&member) {
+                measured.survey.omit(Gap::PartOf(name(&member), reason));
+            } else {
+                measured.survey.leave_out(&name(&member), reason);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the members with PTX that could not be assembled, each with the reason.
+    fn assemble_modules(
+        &self,
+        modules: &[Module],
+        unit: &str,
+        measured: &mut Outcome,
+    ) -> Result<Vec<(Option<String>, Reason)>> {
+        let assemble = |module: &Module| self.assemble(&artifact::clean_ptx(&module.text), unit, &module.archs);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut unmeasured = Vec::new();
+        for (module, outcome) in modules.iter().zip(parallel_map(modules, threads, assemble)) {
+            match outcome {
+                Ok(mut own) => {
+                    own.survey
+                        .kernels
+                        .iter_mut()
+                        .for_each(|kernel| kernel.provenance.product.clone_from(&module.member));
+                    measured.absorb(own);
+                }
+                Err(problem) if module.is_required => {
+                    bail!("it holds kernels only as PTX, which needs ptxas: {problem}")
+                }
+                Err(problem) => {
+                    let problem = text::join(problem.to_string().split_whitespace(), " ");
+                    let problem = text::shorten(&problem, 400);
+                    unmeasured
+                        .push((module.member.clone(), Reason::NeedsPtxas { archs: module.archs.clone(), problem }));
+                }
+            }
+        }
+        Ok(unmeasured)
+    }
+}

@@ -1,0 +1,103 @@
+//! The command's side of a check: from what was planned to the report.
+
+use nvocc_core::evaluate::Options;
+use nvocc_core::report::{ForeignLaunch, PackageRoot, Report};
+use nvocc_core::survey::Failure;
+use nvocc_engine::check::{self, Judged, Measured, Settings};
+use nvocc_engine::files;
+use nvocc_engine::measure::{Keep, Outcome, Request};
+
+use crate::cli::Inputs;
+use crate::context::Context;
+use crate::origins::{self, Given, Work};
+use crate::project::repository_root;
+use crate::render::Page;
+use crate::{Result, console};
+
+/// The verdicts of a run, with an empty report that says what kind of run it was.
+pub struct Checked {
+    pub packages: Vec<Judged>,
+    pub frame: Report,
+}
+
+/// Every stage after planning. The compilers' warnings are left to the caller.
+pub fn check_quietly(context: &Context<'_>, work: Work, settings: Settings<'_>) -> Result<Checked> {
+    let work = origins::read_files(context, work, settings.keep)?;
+    let frame = work.frame();
+    let compilers = |requests: &[Request<'_>]| context.compile(requests);
+    let packages = check::check(work.packages, &compilers, &Settings { options: work.options, ..settings })?;
+    context.close()?;
+    Ok(Checked { packages, frame })
+}
+
+pub fn check(context: &Context<'_>, work: Work, settings: Settings<'_>) -> Result<Checked> {
+    let checked = check_quietly(context, work, settings)?;
+    checked.warnings().into_iter().for_each(console::compiler_warning);
+    Ok(checked)
+}
+
+/// For a command that judges by itself.
+pub fn measure(context: &Context<'_>, work: Work) -> Result<(Vec<Measured>, Options)> {
+    let work = origins::read_files(context, work, Keep::Nothing)?;
+    let measured = check::measure(work.packages, &|requests| context.compile(requests), Keep::Nothing, None)?;
+    context.close()?;
+    warnings(measured.iter().map(|package| &package.outcome)).into_iter().for_each(console::compiler_warning);
+    Ok((measured, work.options))
+}
+
+/// Without the baseline, for commands that want the kernels and not the verdict.
+pub fn kernels(context: &Context<'_>, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
+    let mut work = origins::plan(context, &inputs.paths, &Given::of(inputs))?;
+    // They compile again, so generated sources keep the paths that the plans know them by.
+    work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
+    Ok(check(context, work, Settings { keep, ignores_baselines: true, ..Settings::default() })?.packages)
+}
+
+fn warnings<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<&'a str> {
+    let mut warnings = Vec::new();
+    nvocc_core::lists::extend_unique(&mut warnings, outcomes.flat_map(|outcome| &outcome.warnings).map(String::as_str));
+    warnings
+}
+
+impl Checked {
+    pub fn warnings(&self) -> Vec<&str> {
+        warnings(self.packages.iter().map(|judged| &judged.outcome))
+    }
+
+    pub fn page(&self, context: &Context<'_>) -> Page {
+        page(context, &self.packages, self.frame.clone())
+    }
+}
+
+pub fn page(context: &Context<'_>, packages: &[Judged], frame: Report) -> Page {
+    let common = context.common;
+    let mut page = Page {
+        report: frame,
+        repository: repository_root(&context.cwd),
+        cwd: context.cwd.clone(),
+        deny_warnings: common.deny_warnings,
+        all: common.shows_all(),
+        verbose: common.verbose > 0,
+        quiet: common.quiet,
+        ..Page::default()
+    };
+    for judged in packages {
+        let (project, own) = (&judged.project, judged.report());
+        if let Some(shard) = &mut page.report.shard {
+            shard.foreign_launches.extend(ForeignLaunch::all_of(&judged.outcome.survey));
+        }
+        if !own.kernels.is_empty() || !own.failures.is_empty() || !own.inputs.is_empty() {
+            let dir = files::relative(project.root(), &page.repository);
+            page.report.packages.push(PackageRoot { name: project.package.name.clone(), dir });
+        }
+        page.hardware.described.extend(project.config.hardware.described.iter().cloned());
+        page.report.absorb(own);
+    }
+    let report = &mut page.report;
+    if report.kernels.is_empty() && report.failures.is_empty() && report.shard.is_none() && report.run.is_none() {
+        let message = "no kernel was found, so nothing was checked. Name the .cu files in `sources` in nvocc.toml or on the command line; \
+                       a __global__ template counts only once it is instantiated";
+        report.failures.push(Failure { message: message.to_owned(), ..Failure::default() });
+    }
+    page
+}

@@ -1,0 +1,54 @@
+//! What cargo keeps of a build script's last run. It has no command that tells, so a layout that we do not know is `None`.
+
+use std::path::{Path, PathBuf};
+
+use nvocc_engine::files;
+
+/// Beside `OUT_DIR`: before cargo 1.100, and since.
+const PRINTED: [&str; 2] = ["output", "run/stdout"];
+
+pub struct ScriptRun {
+    /// The file with the script's lines for cargo.
+    pub path: PathBuf,
+    printed: String,
+}
+
+impl ScriptRun {
+    pub fn of(out_dir: &Path) -> Option<Self> {
+        let read = |name: &&str| {
+            let path = out_dir.with_file_name(name);
+            Some(Self { printed: files::read_text(&path, files::MAX_DATA_BYTES).ok()?, path })
+        };
+        PRINTED.iter().find_map(read)
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = &str> {
+        let instructions = self.printed.lines().filter_map(|line| line.trim().strip_prefix("cargo:"));
+        instructions.filter_map(move |line| line.trim_start_matches(':').strip_prefix(key)?.strip_prefix('='))
+    }
+
+    /// Each as the script spelled it.
+    pub fn watched_names(&self) -> impl Iterator<Item = &Path> {
+        self.values("rerun-if-changed").map(Path::new)
+    }
+
+    pub fn watched_paths(&self, package_dir: &Path) -> Vec<PathBuf> {
+        self.watched_names().map(|name| files::normalize(&package_dir.join(name))).collect()
+    }
+
+    pub fn watched_variables(&self) -> Vec<String> {
+        self.values("rerun-if-env-changed").map(str::to_owned).collect()
+    }
+}
+
+/// Every `OUT_DIR` that a package of this name may have, in any profile and for any target.
+pub fn out_dirs(build_dir: &Path, name: &str) -> Vec<PathBuf> {
+    let mut profiles = files::children(build_dir);
+    let targets: Vec<PathBuf> = profiles.extract_if(.., |dir| !dir.join("build").exists()).collect();
+    profiles.extend(targets.iter().flat_map(|dir| files::children(dir)));
+    let is_own = |dir: &PathBuf| dir.file_name().is_some_and(|own| own.to_string_lossy().starts_with(name));
+    let own = profiles.iter().flat_map(|profile| files::children(&profile.join("build"))).filter(is_own);
+    // NAME-HASH before cargo 1.100, and NAME/HASH since.
+    let runs = own.flat_map(|dir| if dir.ends_with(name) { files::children(&dir) } else { vec![dir] });
+    runs.map(|dir| dir.join("out")).collect()
+}
