@@ -29,5 +29,5 @@ pub fn run(work: &Workload) {
     row("cold `check` with launches", check.seconds, "`nvcc -c`", plain.seconds, "1.05");
     row("the same in CPU time", check.cpu_seconds, "`nvcc -c`", plain.cpu_seconds, "1.05");
     row("`build --exec -- make` with launches", build.seconds, "plain make", plain.seconds, "1.2");
-    row("the same in CPU time", build.cpu_seconds, "plain make", plain.cpu_seconds, "1.2");
+    row("the same in CPU time", build.cpu_seconds, "plain make", plain.cpu_seconds, "1.1");
 }

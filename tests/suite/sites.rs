@@ -30,10 +30,18 @@ fn find(project: &Project, stem: &str, flags: &str) -> Found {
     }
     let (host_code, stub) = (format!("{stem}.cudafe1.cpp"), format!("{stem}.cudafe1.stub.c"));
     let probe = sites::probe_source(&project.bytes(&host_code), &project.bytes(&stub)).unwrap();
-    project.write("probe.cpp", &probe.source);
     let (host, compiler) = (sites::host_step(&commands.steps).unwrap(), Compiler::of(&commands.steps).unwrap());
-    run(host, &sites::compile_arguments(host, compiler, "probe.cpp", "probe.s"));
-    sites::read(&project.bytes("probe.s"), &probe).unwrap()
+    let [short, whole] = [&probe.short_source, &probe.source].map(|source| {
+        project.write("probe.cpp", source);
+        run(host, &sites::compile_arguments(host, compiler, "probe.cpp", "probe.s"));
+        sites::read(&project.bytes("probe.s"), &probe).unwrap()
+    });
+    assert!(probe.short_source.len() < probe.source.len());
+    assert_eq!(short.sites, whole.sites);
+    assert!(
+        whole.escaped.iter().filter(|symbol| symbol.starts_with("_Z")).all(|symbol| short.escaped.contains(symbol))
+    );
+    short
 }
 
 fn name(symbol: &str) -> String {
@@ -90,7 +98,11 @@ fn finds_every_style(compiler: &str, flags: &str) {
         assert_eq!(site.file.as_deref(), Some("styles.cu"));
         assert!(ptx.contains(&format!(".entry {}(", site.symbol)) != site.symbol.contains("foreign"), "{site:?}");
     }
-    let known = ["_Z7queriedi", "_Z6tabledi", "_Z5plaini", "_Z5neveri"].map(|symbol| found.fully_knows(symbol));
+    let known = ["_Z7queriedi", "_Z6tabledi", "_Z5plaini", "_Z5neveri"].map(|symbol| {
+        let own: Vec<&Site> = found.sites.iter().filter(|site| site.symbol == symbol).collect();
+        let is_constant = own.iter().all(|site| site.block.is_some() && site.dynamic_shared.is_some());
+        !own.is_empty() && is_constant && !found.escaped.contains(&symbol.to_owned())
+    });
     assert_eq!(known, [true, false, false, false]);
     assert_eq!(serde_json::from_str::<Found>(&serde_json::to_string(&found).unwrap()).unwrap(), found);
 }

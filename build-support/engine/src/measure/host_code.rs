@@ -115,6 +115,6 @@ fn probe(bench: &Bench<'_>, steps: &[Step], split: &[u8], stub: &[u8]) -> Result
     let [input, output] = ["probe.cpp", "probe.s"].map(|name| format!("{KEEP}/{name}"));
     let step = Step { args: sites::compile_arguments(host, compiler, &input, &output), ..host.clone() };
     let compile = |source: &[u8]| bench.write(&input, source).and_then(|()| bench.run(&step)?.success());
-    compile(&probe.source)?;
+    compile(&probe.short_source).or_else(|_| compile(&probe.source))?;
     Ok(sites::read(&bench.read(&output)?, &probe)?)
 }

@@ -12,6 +12,7 @@ mod origins;
 mod probe;
 mod scan;
 mod stub;
+mod unused;
 
 pub use arguments::{Compiler, compile_arguments, host_step};
 pub use assembly::read;
@@ -56,20 +57,6 @@ pub struct Found {
     /// Kernels that may have launches beyond `sites`: their address goes out of sight, or device code launches them.
     /// A function of another file can be here too, since its declaration does not say whether it is a kernel.
     pub escaped: Vec<String>,
-}
-
-impl Found {
-    /// Whether this file launches the kernel, and always with a known block and dynamic shared memory.
-    pub fn fully_knows(&self, symbol: &str) -> bool {
-        let mut launched = false;
-        for site in self.sites.iter().filter(|site| site.symbol == symbol) {
-            if site.block.is_none() || site.dynamic_shared.is_none() {
-                return false;
-            }
-            launched = true;
-        }
-        launched && !self.escaped.iter().any(|escaped| escaped == symbol)
-    }
 }
 
 /// Whether a user's source or header can hold a launch. The toolkit's headers always do, so leave them out.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use nvocc_core::text;
 
 use super::origins::Origins;
-use super::{scan, stub};
+use super::{scan, stub, unused};
 use crate::parse::preprocessed::Location;
 
 const PRELUDE: &str = include_str!("prelude.h");
@@ -21,6 +21,8 @@ const LAUNCH_FUNCTIONS: [&str; 4] =
 pub struct Probe {
     /// Includes no other file.
     pub source: Vec<u8>,
+    /// The same without the declarations that it does not use. If this does not compile, `source` must.
+    pub short_source: Vec<u8>,
     /// By the number in each mark. `None` inside the toolkit.
     pub(super) places: Vec<Option<Location>>,
     /// The device symbols of this file's kernels, in the order of the table.
@@ -48,10 +50,22 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     rewriter.mark_launch_functions(prelude_at);
     rewriter.empty_kernel_templates();
 
-    let mut probe = rewriter.probe;
-    probe.source = edited(source, rewriter.edits).ok_or("cudafe++ wrote a launch in an unknown way")?;
-    probe.source.extend_from_slice(&stub.table);
-    Ok(probe)
+    let is_library = |at| {
+        let file = rewriter.origins.file(at);
+        rewriter.is_in_toolkit(file) || file.contains("/include/c++/") || file.contains("/usr/include/")
+    };
+    let unused = unused::declarations(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
+    let is_used = |(edited, _): &&(Range<usize>, String)| {
+        unused
+            .get(unused.partition_point(|range| range.end <= edited.start))
+            .is_none_or(|range| range.start >= edited.end)
+    };
+    let mut short_edits: Vec<_> = rewriter.edits.iter().filter(is_used).cloned().collect();
+    short_edits.extend(unused.into_iter().map(|range| (range, String::new())));
+    let whole = |edits| Some([edited(source, edits)?, stub.table.clone()].concat());
+    let (source, short_source) =
+        whole(rewriter.edits).zip(whole(short_edits)).ok_or("cudafe++ wrote a launch in an unknown way")?;
+    Ok(Probe { source, short_source, ..rewriter.probe })
 }
 
 /// Where the line that includes the stub starts. Only tables for the linker follow it.

@@ -52,7 +52,7 @@ pub fn expression_end(source: &[u8], from: usize) -> Option<usize> {
     None
 }
 
-fn literal_end(source: &[u8], start: usize, quote: u8) -> Option<usize> {
+pub fn literal_end(source: &[u8], start: usize, quote: u8) -> Option<usize> {
     let mut at = start + 1;
     while *source.get(at)? != quote {
         at += if source[at] == b'\\' { 2 } else { 1 };

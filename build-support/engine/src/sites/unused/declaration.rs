@@ -1,0 +1,151 @@
+//! Where a C++ declaration ends, and which names must occur for anything to use it.
+
+use std::ops::Range;
+
+use super::tokens::Tokens;
+use crate::sites::scan;
+
+/// What these have in parentheses is no parameter list.
+const ATTRIBUTES: [&[u8]; 11] = [
+    b"__attribute__",
+    b"__attribute",
+    b"__asm__",
+    b"__typeof__",
+    b"__decltype",
+    b"alignas",
+    b"decltype",
+    b"explicit",
+    b"noexcept",
+    b"requires",
+    b"throw",
+];
+const NEVER_NAMES: [&[u8]; 9] =
+    [b"struct", b"class", b"union", b"enum", b"final", b"const", b"void", b"int", b"override"];
+
+#[derive(Default)]
+pub struct Declaration<'a> {
+    pub tokens: Range<usize>,
+    /// It is used only if one of these occurs. Empty where that is not known.
+    pub names: Vec<&'a [u8]>,
+    /// And only if each of these that is a class occurs: its own class, and those that it is specialized for.
+    pub classes: Vec<&'a [u8]>,
+    /// An operator has no name, so one of the classes among these stands for it.
+    pub operands: Vec<&'a [u8]>,
+    /// Of a class.
+    pub members: Option<Range<usize>>,
+    pub is_class: bool,
+    pub is_function: bool,
+    /// Those outside all brackets.
+    words: Vec<&'a [u8]>,
+    template_parameters: &'a [&'a [u8]],
+}
+
+impl<'a> Declaration<'a> {
+    /// The one that starts at `start`, and ends before `limit`.
+    pub fn read(tokens: &'a Tokens<'a>, start: usize, limit: usize) -> Self {
+        let mut own = Self::default();
+        let (mut at, mut is_sure, mut is_past_names) = (start, true, false);
+        while at < limit && tokens.text(at) != b";" {
+            let (text, mut next) = (tokens.text(at), tokens.after(at));
+            match text {
+                b"{" if own.is_function && !matches!(tokens.text(next), b"," | b"{" | b"catch") => {
+                    at = next - 1;
+                    break;
+                }
+                b"{" if own.has(b"enum") => {
+                    own.names.extend(tokens.texts[at..next].iter().filter(|text| scan::is_word(text[0])))
+                }
+                b"{" if own.is_class && tokens.text(next) == b";" => own.members = Some(at + 1..next - 1),
+                b"{" if own.is_class => is_past_names = false,
+                b"(" if !is_past_names => {
+                    // As in `int (*name)()` and `int (name)()`.
+                    is_sure &= !matches!(tokens.text(next), b"(" | b"[") && !matches!(tokens.text(at + 1), b"*" | b"&");
+                    own.take_parameters(tokens, at..next);
+                }
+                b"=" => (own.is_function, is_past_names) = (own.is_function && tokens.text(next + 1) == b";", true),
+                b":" | b"->" => is_past_names = true,
+                // Another declarator.
+                b"," if is_past_names && !own.is_function && !own.is_class => is_sure = false,
+                b"operator" if !is_past_names => {
+                    next = (at + 2..limit).find(|at| matches!(tokens.text(*at), b"(" | b";")).unwrap_or(limit);
+                    own.names.clear();
+                    own.operands = tokens.texts[at..tokens.after(next).min(limit)].to_vec();
+                    own.classes.extend((tokens.text(at.wrapping_sub(1)) == b"::").then(|| own.words.last()).flatten());
+                }
+                _ if ATTRIBUTES.contains(&text) && tokens.text(next) == b"(" => next = tokens.after(next),
+                _ if scan::is_word(text[0]) => {
+                    let after_arguments = tokens.after_arguments(at);
+                    is_sure &= is_past_names || after_arguments.is_some();
+                    next = after_arguments.unwrap_or(next);
+                    if !is_past_names {
+                        own.take_word(tokens, at..next);
+                    }
+                }
+                _ => {}
+            }
+            at = next;
+        }
+        if !is_sure || own.has(b"namespace") {
+            return Self::whole(start..(at + 1).min(limit));
+        }
+        Self { tokens: start..(at + 1).min(limit), ..own }
+    }
+
+    /// One that is always used.
+    pub fn whole(tokens: Range<usize>) -> Self {
+        Self { tokens, ..Self::default() }
+    }
+
+    pub fn has(&self, word: &[u8]) -> bool {
+        self.words.contains(&word)
+    }
+
+    /// `word` takes in its template arguments.
+    fn take_word(&mut self, tokens: &'a Tokens<'a>, word: Range<usize>) {
+        let (text, follower) = (tokens.text(word.start), tokens.text(word.end));
+        let is_declared = matches!(follower, b"(" | b";" | b"=" | b"{" | b":" | b"," | b"[" | b"final")
+            || ATTRIBUTES.contains(&follower);
+        if text == b"template" {
+            self.template_parameters = &tokens.texts[word.clone()];
+        } else if is_declared && !NEVER_NAMES.contains(&text) && !ATTRIBUTES.contains(&text) {
+            self.names.push(text);
+            self.is_class |= follower != b"("
+                && [&b"struct"[..], b"class", b"union"].iter().any(|key| self.words.last() == Some(key));
+            if tokens.text(word.start.wrapping_sub(1)) == b"::" && !self.has(b"using") {
+                self.classes.extend(self.words.last());
+            }
+            // Before an attribute, it may be the return type.
+            if !ATTRIBUTES.contains(&follower) {
+                self.take_types(tokens, word.start + 2..word.end, false);
+            }
+        }
+        self.words.push(text);
+    }
+
+    fn take_parameters(&mut self, tokens: &Tokens<'a>, list: Range<usize>) {
+        self.is_function = true;
+        self.take_types(tokens, list.start + 1..list.end, true);
+    }
+
+    /// The classes that a list matches by their very name. A parameter does so only if it is deduced, since an
+    /// argument converts to any other.
+    fn take_types(&mut self, tokens: &Tokens<'a>, list: Range<usize>, are_parameters: bool) {
+        let mut at = list.start;
+        while at < list.end && tokens.text(at) != b"=" {
+            let text = tokens.text(at);
+            let Some(next) = tokens.after_arguments(at).filter(|_| scan::is_word(text[0])) else {
+                at = tokens.after(at);
+                continue;
+            };
+            let is_parameter = |word: &&[u8]| scan::is_word(word[0]) && self.template_parameters.contains(word);
+            let is_deduced = || tokens.texts[at + 1..next].iter().any(is_parameter);
+            if !matches!(tokens.text(next), b"::" | b"(" | b"{")
+                && !is_parameter(&text)
+                && (!are_parameters || is_deduced())
+            {
+                self.classes.push(text);
+            }
+            at = next;
+        }
+    }
+}
