@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI8, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use nvocc_core::rules::Level;
+use nvocc_core::Level;
 use nvocc_engine::env;
 
 use crate::cli::Common;

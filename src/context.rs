@@ -3,12 +3,8 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use nvocc_core::evaluate::Options;
-use nvocc_core::text;
-use nvocc_engine::env;
-use nvocc_engine::measure::{Outcome, Request, Session};
-use nvocc_engine::tools::cache::Cache;
-use nvocc_engine::tools::toolkit::Toolkit;
+use nvocc_core::{Options, text};
+use nvocc_engine::{Cache, Outcome, Request, Session, Toolkit, env};
 
 use crate::cli::Common;
 use crate::project::Finder;

@@ -1,6 +1,6 @@
 //! The three what-if curves: occupancy against block size, registers and shared memory.
 
-use nvocc_core::model::{Model, WARP_SIZE};
+use nvocc_core::{Model, WARP_SIZE};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

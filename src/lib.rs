@@ -30,8 +30,7 @@ pub mod watch;
 
 use std::process::ExitCode;
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::{bail, error};
+use nvocc_core::{Error, Result, bail, error};
 
 /// How a command ends; the number is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

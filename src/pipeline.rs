@@ -1,11 +1,8 @@
 //! The command's side of a check: from what was planned to the report.
 
-use nvocc_core::evaluate::Options;
-use nvocc_core::report::{ForeignLaunch, PackageRoot, Report};
-use nvocc_core::survey::Failure;
-use nvocc_engine::check::{self, Judged, Measured, Settings};
-use nvocc_engine::files;
-use nvocc_engine::measure::{Keep, Outcome, Request};
+use nvocc_core::report::{ForeignLaunch, PackageRoot};
+use nvocc_core::{Failure, Options, Report};
+use nvocc_engine::{Judged, Keep, Measured, Outcome, Request, Settings, check, files};
 
 use crate::cli::Inputs;
 use crate::context::Context;

@@ -3,8 +3,7 @@
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::{Mutex, Once};
 
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::tools::{lock, process};
+use nvocc_engine::{Scratch, lock, process};
 
 use crate::{Error, Result};
 

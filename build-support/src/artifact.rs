@@ -2,14 +2,11 @@
 
 use std::path::Path;
 
-use nvocc_core::error;
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Measurement;
+use nvocc_core::{Measurement, Result, error};
 use nvocc_engine::artifact::{self, GivenPtx};
-use nvocc_engine::measure::{Keep, Outcome};
 use nvocc_engine::parse::{cubin, ptx};
 use nvocc_engine::plan::archs::{Choice, ChosenBy};
-use nvocc_engine::{files, script};
+use nvocc_engine::{Keep, Outcome, files, script};
 
 use crate::cargo::Context;
 

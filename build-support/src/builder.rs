@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_engine::files;
-use nvocc_engine::plan::Additions;
+use nvocc_engine::{Additions, files};
 
 use crate::run::{self, Task};
 use crate::{Error, Output, Report, cargo};

@@ -5,15 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use nvocc_core::error::Result;
-use nvocc_core::{error, text};
-use nvocc_engine::check::Project;
-use nvocc_engine::measure::Session;
-use nvocc_engine::plan::{HostCompiler, Package};
-use nvocc_engine::tools::cache::Cache;
-use nvocc_engine::tools::lock;
-use nvocc_engine::tools::toolkit::Toolkit;
-use nvocc_engine::{env, manifest, script, stored};
+use nvocc_core::{Result, error, text};
+use nvocc_engine::{Cache, HostCompiler, Package, Project, Session, Toolkit, env, lock, manifest, script, stored};
 
 use crate::watch::Watcher;
 

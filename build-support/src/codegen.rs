@@ -3,14 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::config::Output;
-use nvocc_core::error::Result;
-use nvocc_core::model::Arch;
-use nvocc_core::verdict::Verdict;
-use nvocc_core::{bail, text};
-use nvocc_engine::files;
-use nvocc_engine::measure::{Artifact, Kind};
-use nvocc_engine::plan::{Plan, Unit};
+use nvocc_core::{Arch, Output, Result, Verdict, bail, text};
+use nvocc_engine::{Artifact, Kind, Plan, Unit, files};
 
 /// The types and methods, the same in every generated file.
 const RUNTIME: &str = include_str!("runtime.rs.in");

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use nvocc_core::error::Error as Cause;
-use nvocc_core::report::Report;
+use nvocc_core::{Error as Cause, Report};
 
 /// Why a check could not be made, or did not pass.
 #[derive(Clone)]

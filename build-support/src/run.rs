@@ -2,24 +2,15 @@
 
 use std::path::Path;
 
-use nvocc_core::config::{Output, Target};
-use nvocc_core::error::Result;
-use nvocc_core::evaluate::{Options, Subject, evaluate};
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_core::report::Report;
-use nvocc_core::rules::Level;
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::Unselected;
-use nvocc_core::{bail, error, summary, text};
-use nvocc_engine::check::{self, Judged, Planned, Project, Settings, TargetChoice};
-use nvocc_engine::fingerprint::Fingerprint;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::measure::{Keep, Request};
+use nvocc_core::{
+    Arch, Key, Level, Options, Origin, Output, Report, Result, Subject, Target, Unselected, bail, error, evaluate,
+    summary, text,
+};
 use nvocc_engine::plan::archs::{self, Choice};
-use nvocc_engine::plan::{Additions, RustCode};
-use nvocc_engine::{env, files, manifest, script, stored};
+use nvocc_engine::{
+    Additions, Fingerprint, Inventory, Judged, Keep, Planned, Project, Request, RustCode, Settings, TargetChoice,
+    Trial, check, env, files, manifest, script, stored,
+};
 
 use crate::cargo::{self, Context};
 use crate::{Error, artifact, codegen, static_lib};

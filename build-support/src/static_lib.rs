@@ -2,12 +2,8 @@
 
 use std::path::Path;
 
-use nvocc_core::config::Cudart;
-use nvocc_core::error;
-use nvocc_core::error::Result;
-use nvocc_engine::measure::{Kind, Outcome};
-use nvocc_engine::plan::{Linkage, Plan};
-use nvocc_engine::{env, files};
+use nvocc_core::{Cudart, Result, error};
+use nvocc_engine::{Kind, Linkage, Outcome, Plan, env, files};
 
 use crate::cargo;
 

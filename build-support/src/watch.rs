@@ -5,11 +5,10 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
+use nvocc_core::Key;
 use nvocc_engine::fingerprint::State;
 use nvocc_engine::manifest::package_name;
-use nvocc_engine::measure::Outcome;
-use nvocc_engine::{files, inventory};
+use nvocc_engine::{Outcome, files, inventory};
 
 use crate::cargo;
 

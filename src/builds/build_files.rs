@@ -3,11 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_engine::check::Project;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Fingerprint, State};
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::plan::is_rust;
+use nvocc_engine::fingerprint::State;
+use nvocc_engine::{Fingerprint, Inventory, Project, files, is_rust};
 
 use super::outputs::build_tree_of;
 use crate::project::Member;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
+use nvocc_core::Key;
 use nvocc_engine::files;
 use nvocc_engine::nvcc::is_nvcc;
 

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Fingerprint, Seen, State};
-use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_core::Key;
+use nvocc_engine::fingerprint::State;
+use nvocc_engine::{CommandLine, Fingerprint, Role, Seen, files};
 use serde::{Deserialize, Serialize};
 
 use super::originals::{Originals, copied_folders, originals_of};

@@ -12,10 +12,8 @@ mod start_over;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_core::{Arch, Key};
+use nvocc_engine::{Fingerprint, files};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;

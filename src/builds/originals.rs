@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_engine::fingerprint::Seen;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::{files, manifest};
+use nvocc_core::Key;
+use nvocc_engine::{Inventory, Seen, files, manifest};
 
 use crate::project::script_run::ScriptRun;
 

@@ -4,8 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_core::survey::Foreign;
+use nvocc_core::{Foreign, Key};
 use nvocc_engine::{files, inventory};
 
 use crate::intercept::call::archive_members;

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_engine::check::Project;
-use nvocc_engine::fingerprint::Fingerprint;
-use nvocc_engine::inventory::Inventory;
+use nvocc_engine::{Fingerprint, Inventory, Project};
 
 use super::command::Command;
 use super::entry::Entry;

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::Seen;
+use nvocc_engine::{Seen, files};
 
 use super::{Build, Builds, Run, Script};
 use crate::Result;

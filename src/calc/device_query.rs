@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use nvocc_core::model::Arch;
-use nvocc_core::text;
+use nvocc_core::{Arch, text};
 use regex::Regex;
 
 use super::gpus::{self, Gpu};

@@ -1,6 +1,7 @@
 //! The part of the answer that concerns the whole launch: whether it starts, and how it fills the GPU.
 
-use nvocc_core::model::{Certainty, Device, Extent, Launch, Model, Obstacle, Resident};
+use nvocc_core::model::Launch;
+use nvocc_core::{Certainty, Device, Extent, Model, Obstacle, Resident};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 

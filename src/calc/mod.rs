@@ -5,8 +5,9 @@ pub mod gpus;
 pub mod launch;
 pub(crate) mod show;
 
-use nvocc_core::model::{Arch, Extent, Launch, Model, WARP_SIZE};
+use nvocc_core::model::Launch;
 use nvocc_core::report::{BlockSizeFrom, Occupancy};
+use nvocc_core::{Arch, Extent, Model, WARP_SIZE};
 use serde::Serialize;
 
 use crate::curves::{Axis, Point, curve};

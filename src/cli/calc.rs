@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use nvocc_core::model::Extent;
-use nvocc_core::text;
+use nvocc_core::{Extent, text};
 
 #[derive(Debug, Args)]
 pub struct Calc {

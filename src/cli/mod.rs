@@ -20,8 +20,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use nvocc_core::rules::Rule;
-use nvocc_core::text;
+use nvocc_core::{Rule, text};
 
 #[derive(Debug, Parser)]
 #[command(name = "cargo-nvocc", bin_name = "cargo nvocc", version, after_long_help = rules_help(), max_term_width = 100)]

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use nvocc_core::model::{Arch, Extent};
-use nvocc_core::text;
+use nvocc_core::{Arch, Extent, text};
 
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Shared options")]

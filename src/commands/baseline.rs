@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::baseline::{Acceptance, Baseline};
+use nvocc_core::baseline::Acceptance;
 use nvocc_core::text::count;
-use nvocc_engine::{files, stored};
+use nvocc_core::{Baseline, Origin, Report};
+use nvocc_engine::{Judged, Measured, files, stored};
 
-use nvocc_core::report::Report;
-use nvocc_core::survey::Origin;
-use nvocc_engine::check::{self, Baselines, Judged, Measured};
+use nvocc_engine::check::{self, Baselines};
 
 use crate::context::Context;
 use crate::origins::Work;

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use nvocc_core::model::{Launch, Model};
-use nvocc_core::text;
+use nvocc_core::model::Launch;
+use nvocc_core::{Model, text};
 use nvocc_engine::files;
 
 use crate::calc::gpus::{self, Gpu};

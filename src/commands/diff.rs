@@ -3,12 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::baseline::Baseline;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::report::{Change, Kernel, Report};
-use nvocc_core::text;
-use nvocc_engine::check::Settings;
-use nvocc_engine::files;
+use nvocc_core::report::{Change, Kernel};
+use nvocc_core::{Baseline, Report, extend_unique, text};
+use nvocc_engine::{Settings, files};
 
 use crate::cli::{Common, Inputs};
 use crate::context::Context;

@@ -3,15 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nvocc_core::model::Arch;
-use nvocc_core::rules::Level;
 use nvocc_core::text::{self, count};
-use nvocc_engine::measure::{Keep, Request};
-use nvocc_engine::plan::Plan;
-use nvocc_engine::tools::cache::Cache;
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::tools::{process, toolkit};
-use nvocc_engine::{files, stored};
+use nvocc_core::{Arch, Gap, Level, Omission};
+use nvocc_engine::tools::toolkit;
+use nvocc_engine::{Cache, Keep, Plan, Planned, Project, Request, Scratch, files, process, stored};
 
 use crate::console::{self, GOOD, style_of};
 use crate::context::Context;
@@ -19,8 +14,6 @@ use crate::inspect::disassembly::find_disassembler;
 use crate::origins::{Given, plan_package};
 use crate::project;
 use crate::{Result, Status, bail};
-use nvocc_core::survey::{Gap, Omission};
-use nvocc_engine::check::{Planned, Project};
 
 #[derive(Default)]
 struct Diagnosis {

@@ -3,13 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use nvocc_core::kernel::Figures;
-use nvocc_core::model::Arch;
-use nvocc_core::rules::Level;
 use nvocc_core::text::{self, count};
 use nvocc_core::verdict::Occupancy;
-use nvocc_engine::files;
-use nvocc_engine::measure::{Keep, Kind};
+use nvocc_core::{Arch, Figures, Level};
+use nvocc_engine::{Keep, Kind, files};
 use serde::Serialize;
 
 use crate::cli::{Format, Inputs};

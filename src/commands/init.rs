@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use nvocc_core::text::{self, count};
-use nvocc_engine::files;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::plan::Inclusion;
 use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::stored::config::FILE_NAME;
+use nvocc_engine::{Inclusion, Inventory, files};
 
 use crate::context::Context;
 use crate::{Result, Status, bail, console};

@@ -14,8 +14,7 @@ mod verify;
 mod watch;
 
 use nvocc_core::text::count;
-use nvocc_engine::check::Settings;
-use nvocc_engine::tools::cache::Cache;
+use nvocc_engine::{Cache, Settings};
 
 use crate::cli::{CacheCommand, Cli, Command};
 use crate::context::Context;

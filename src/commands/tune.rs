@@ -1,11 +1,10 @@
 //! `tune`: the trade between registers, spills and occupancy, and the line to paste.
 
 use anstyle::Style;
-use nvocc_core::lists::extend_unique;
+use nvocc_core::extend_unique;
 use nvocc_core::text::{self, percent};
-use nvocc_engine::measure::Keep;
-use nvocc_engine::measure::trial::Trial;
 use nvocc_engine::tools::toolkit::local_gpus;
+use nvocc_engine::{Keep, Trial};
 use serde::Serialize;
 
 use crate::cli::{Format, Tune};

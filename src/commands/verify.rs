@@ -2,16 +2,10 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::config::Output;
-use nvocc_core::kernel::Doubt;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::{Arch, Device, Extent, Model, Resident};
-use nvocc_core::report::Report;
-use nvocc_core::rules::Level;
 use nvocc_core::text::{self, count};
-use nvocc_core::verdict::Verdict;
-use nvocc_engine::measure::{Keep, Kind};
+use nvocc_core::{Arch, Device, Doubt, Extent, Level, Model, Output, Report, Resident, Verdict, extend_unique};
 use nvocc_engine::parse::{cubin, ptx};
+use nvocc_engine::{Judged, Keep, Kind};
 use serde::Serialize;
 
 use crate::calc::gpus::gpc_layout;
@@ -22,7 +16,6 @@ use crate::inspect::driver::{Attribute, Driver, Function};
 use crate::pipeline;
 use crate::render::{Destinations, json};
 use crate::{Error, Result, Status, bail};
-use nvocc_engine::check::Judged;
 
 #[derive(Serialize)]
 struct Verification {

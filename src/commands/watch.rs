@@ -6,13 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nvocc_core::report::{Kernel, Report};
-use nvocc_core::survey::Failure;
-use nvocc_core::text;
-use nvocc_engine::files;
+use nvocc_core::report::Kernel;
+use nvocc_core::{Failure, Report, Unselected, text};
 use nvocc_engine::measure::file_clock;
-use nvocc_engine::plan::Plan;
-use nvocc_engine::tools::process;
+use nvocc_engine::{Judged, Plan, Planned, Settings, files, process};
 
 use crate::cli::{Format, Watch};
 use crate::context::Context;
@@ -25,8 +22,6 @@ use crate::watch::history::History;
 use crate::watch::preview::{self, Includes, Saved, Shown};
 use crate::watch::saves::Saves;
 use crate::{Result, Status, bail, console, error};
-use nvocc_core::survey::Unselected;
-use nvocc_engine::check::{Judged, Planned, Settings};
 
 /// All that outlives one check.
 struct Watcher<'a> {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nvocc_engine::measure::Outcome;
-use nvocc_engine::measure::trial::Trial;
+use nvocc_engine::{Outcome, Trial};
 
 use super::choose::twin;
 use super::code::Code;

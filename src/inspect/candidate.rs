@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use nvocc_core::model::Arch;
-use nvocc_core::text;
-use nvocc_engine::measure::trial::Trial;
+use nvocc_core::{Arch, text};
+use nvocc_engine::Trial;
 use serde::Serialize;
 
 use super::start::Start;

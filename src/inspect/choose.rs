@@ -2,17 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nvocc_core::kernel::{Figures, Identity, LaunchFrom, Measurement};
-use nvocc_core::names::{Pattern, Spellings};
-use nvocc_core::text;
-use nvocc_core::verdict::Verdict;
-use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::measure::{Keep, Outcome, Request};
-use nvocc_engine::plan::{Linkage, Plan};
+use nvocc_core::{Figures, Identity, LaunchFrom, Measurement, Pattern, Spellings, Verdict, text};
+use nvocc_engine::{Judged, Keep, Linkage, Outcome, Plan, Request, Trial};
 
 use crate::context::Context;
 use crate::{Error, Result, bail, console, error};
-use nvocc_engine::check::Judged;
 
 const MAX_LISTED: usize = 12;
 

@@ -3,11 +3,8 @@
 use std::path::Path;
 
 use nvocc_engine::artifact::GivenPtx;
-use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::measure::{Blob, Keep, Outcome};
 use nvocc_engine::parse::ptx::{self, Entry};
-use nvocc_engine::plan::{Linkage, Plan};
-use nvocc_engine::tools::parallel_map;
+use nvocc_engine::{Blob, Keep, Linkage, Outcome, Plan, Trial, parallel_map};
 
 use super::candidate::cap_label;
 use super::choose::{Chosen, recompile};

@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use nvocc_core::kernel::{Location, Measurement};
-use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_core::{Location, Measurement, Name, Pattern, Spellings};
 use nvocc_engine::files;
 use regex::Regex;
 

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use nvocc_core::lists::extend_unique;
-use nvocc_engine::files;
+use nvocc_core::extend_unique;
 use nvocc_engine::parse::cubin;
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::tools::toolkit::{Toolkit, executable, installed_dir};
-use nvocc_engine::tools::{parallel_map, process};
+use nvocc_engine::tools::toolkit::{executable, installed_dir};
+use nvocc_engine::{Scratch, Toolkit, files, parallel_map, process};
 use regex::Regex;
 use serde::Serialize;
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
-use nvocc_core::model::{Arch, Extent};
+use nvocc_core::{Arch, Extent};
 
 use crate::{Result, error};
 

@@ -1,10 +1,7 @@
 //! The kernel with one choice of macros and no new cap: what its candidates are made from and compared at.
 
-use nvocc_core::kernel::{Figures, Measurement};
-use nvocc_core::model::{Arch, Hardware, Model};
-use nvocc_core::names::Name;
-use nvocc_core::verdict::{Evaluation, Verdict};
-use nvocc_engine::measure::trial::Trial;
+use nvocc_core::{Arch, Evaluation, Figures, Hardware, Measurement, Model, Name, Verdict};
+use nvocc_engine::Trial;
 
 use super::candidate::{Candidate, Cap, defines_of};
 use super::start::{Start, known_launches};

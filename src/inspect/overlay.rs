@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use nvocc_core::kernel::Location;
-use nvocc_core::text;
-use nvocc_engine::files;
-use nvocc_engine::plan::{Plan, Relocation};
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_core::{Location, text};
+use nvocc_engine::{Plan, Relocation, Scratch, files};
 use regex::bytes::{Captures, Regex};
 
 use crate::cli::Macro;

@@ -1,8 +1,8 @@
 //! The launch that `tune` and `explain` start from, and where it came from.
 
-use nvocc_core::kernel::{Launch, LaunchFrom};
 use nvocc_core::text::count;
-use nvocc_core::verdict::{BlockSizeFrom, Occupancy, Verdict};
+use nvocc_core::verdict::{BlockSizeFrom, Occupancy};
+use nvocc_core::{Launch, LaunchFrom, Verdict};
 use serde::Serialize;
 
 use crate::cli::Common;

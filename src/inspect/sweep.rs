@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use nvocc_core::evaluate::{Subject, evaluate};
-use nvocc_core::kernel::{LaunchFrom, Location, Measurement};
-use nvocc_core::model::{Device, Hardware, Launch, Obstacle};
-use nvocc_core::verdict::{Evaluation, Verdict};
-use nvocc_engine::measure::Outcome;
-use nvocc_engine::measure::trial::Trial;
-use nvocc_engine::plan::Plan;
+use nvocc_core::model::Launch;
+use nvocc_core::{
+    Device, Evaluation, Hardware, LaunchFrom, Location, Measurement, Obstacle, Subject, Verdict, evaluate,
+};
+use nvocc_engine::{Outcome, Plan, Trial};
 
 use super::bounds::{self, Attempt};
 use super::candidate::{Candidate, Refused, defines_of, label};

@@ -4,9 +4,8 @@ use std::process::Command;
 use std::time::Instant;
 
 use nvocc_core::text;
-use nvocc_engine::measure::trial::{self, Trial};
-use nvocc_engine::tools::process;
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::measure::trial;
+use nvocc_engine::{Scratch, Trial, process};
 use serde::Serialize;
 
 use super::candidate::{Candidate, label};

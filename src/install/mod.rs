@@ -11,9 +11,8 @@ mod versions;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::text;
-use nvocc_engine::files;
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::tools::toolkit::{FROM_WHEEL, Toolkit, executable, installed_dir};
+use nvocc_engine::tools::toolkit::{FROM_WHEEL, executable, installed_dir};
+use nvocc_engine::{Scratch, Toolkit, files};
 
 use self::libraries::Library;
 use self::trial::Verdict;

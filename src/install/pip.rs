@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nvocc_engine::files;
-use nvocc_engine::tools::process;
+use nvocc_engine::{files, process};
 
 use crate::{Result, bail, error};
 

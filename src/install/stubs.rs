@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
-use nvocc_engine::tools::process;
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::{env, files};
+use nvocc_engine::{Scratch, env, files, process};
 
 use crate::{Error, Result, error};
 

@@ -4,8 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use nvocc_core::text;
-use nvocc_engine::tools::process;
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{Scratch, process};
 
 use crate::{Result, bail};
 

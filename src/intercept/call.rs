@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_core::{Arch, Key};
 use nvocc_engine::plan::kept::{Assembly, HostFiles, Module};
+use nvocc_engine::{Fingerprint, files};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

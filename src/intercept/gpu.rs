@@ -4,11 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_core::text;
-use nvocc_engine::nvcc::{CommandLine, Role};
-use nvocc_engine::{env, files};
+use nvocc_core::{Arch, Key, text};
+use nvocc_engine::{CommandLine, Role, env, files};
 
 use super::log::Log;
 use super::shim::Shim;

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::model::Arch;
-use nvocc_engine::inventory;
-use nvocc_engine::nvcc::{CommandLine, Mode, Role};
+use nvocc_core::Arch;
+use nvocc_engine::{CommandLine, Mode, Role, inventory};
 
 const LINKER_INPUTS: [&str; 7] = ["o", "obj", "a", "lib", "so", "res", "ltoir"];
 const OBJECT: &str = if cfg!(windows) { "obj" } else { "o" };

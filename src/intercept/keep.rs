@@ -3,18 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::kernel::Location;
-use nvocc_core::key::Key;
-use nvocc_core::lists::extend_unique;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Fingerprint, Seen};
-use nvocc_engine::measure::{Reads, Scans, Search, built_in_dirs};
-use nvocc_engine::nvcc::{CommandLine, Role, inline_tool_options};
+use nvocc_core::{Key, Location, extend_unique};
+use nvocc_engine::measure::{Scans, Search, built_in_dirs};
+use nvocc_engine::nvcc::inline_tool_options;
 use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
 use nvocc_engine::parse::preprocessed::{each_line, kernel_locations};
 use nvocc_engine::parse::{cubin, definitions, log, ptx};
 use nvocc_engine::plan::kept::{Assembly, HostFiles, Module};
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{CommandLine, Fingerprint, Reads, Role, Scratch, Seen, files};
 
 use super::call::{self, Call, Invocation, Source};
 use super::intent::{self, Intent};

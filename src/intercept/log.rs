@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_engine::files;
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{Scratch, files};
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Key};
 use nvocc_engine::tools::cache;
-use nvocc_engine::tools::toolkit::{HOME_VARIABLES, Toolkit, executable};
-use nvocc_engine::{env, files};
+use nvocc_engine::tools::toolkit::{HOME_VARIABLES, executable};
+use nvocc_engine::{Toolkit, env, files};
 
 use super::log::Log;
 use super::shim::{self, SETTINGS_NAME, Shim};

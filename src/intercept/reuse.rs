@@ -2,10 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::Seen;
-use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_core::Key;
+use nvocc_engine::{CommandLine, Role, Seen, files};
 
 use super::call::{self, Call, Invocation};
 use super::log::{Log, Logged};

@@ -6,15 +6,12 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_engine::fingerprint::Fingerprint;
+use nvocc_core::{Arch, Key};
 use nvocc_engine::measure::{CLOCK_LAG, TOOL_VARIABLES, file_clock};
-use nvocc_engine::nvcc::{CommandLine, Role, is_nvcc};
+use nvocc_engine::nvcc::is_nvcc;
 use nvocc_engine::parse::{commands, log};
 use nvocc_engine::plan::FLAG_VARIABLES;
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::{env, files};
+use nvocc_engine::{CommandLine, Fingerprint, Role, Scratch, env, files};
 use serde::{Deserialize, Serialize};
 
 use super::call::{self, Invocation};

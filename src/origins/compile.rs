@@ -2,12 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::config::Output;
-use nvocc_core::model::Arch;
-use nvocc_engine::check::Project;
-use nvocc_engine::files;
-use nvocc_engine::nvcc::{CommandLine, Mode, Role, Target};
-use nvocc_engine::plan::{Flags, Package, Plan, Unit};
+use nvocc_core::{Arch, Output};
+use nvocc_engine::nvcc::Target;
+use nvocc_engine::{CommandLine, Flags, Mode, Package, Plan, Project, Role, Unit, files};
 
 use super::config::{archs_for_ptx, extra_flags, required_archs};
 use crate::Result;

@@ -2,16 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::config::Target;
-use nvocc_core::model::Arch;
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Gap, Unselected};
-use nvocc_engine::check::{Planned, Project, TargetChoice};
-use nvocc_engine::inventory::{Inventory, Look};
-use nvocc_engine::nvcc::{CommandLine, Role};
+use nvocc_core::{Arch, Gap, Origin, Target, Unselected};
 use nvocc_engine::plan::archs::{self, ChosenBy};
-use nvocc_engine::plan::{Additions, Flags, Plan, is_rust};
-use nvocc_engine::{files, script};
+use nvocc_engine::{
+    Additions, CommandLine, Flags, Inventory, Look, Plan, Planned, Project, Role, TargetChoice, files, is_rust, script,
+};
 
 use super::helper::Tasks;
 use super::{FileInput, Given};

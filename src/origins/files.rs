@@ -2,13 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::lists::extend_unique;
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Gap, Omission, Reason, Unselected};
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::files;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::plan::{self, Inclusion, Linkage, Plan, is_rust};
+use nvocc_core::{Gap, Omission, Origin, Reason, Unselected, extend_unique};
+use nvocc_engine::{Inclusion, Inventory, Linkage, Plan, Planned, Project, files, is_rust, plan};
 
 use super::build::LastBuild;
 use super::config::{self, Sources, Wanted};

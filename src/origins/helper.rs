@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::{Gap, Outdated};
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Fingerprint, Seen, State};
-use nvocc_engine::plan::{Additions, feature_key};
+use nvocc_core::{Gap, Outdated};
+use nvocc_engine::fingerprint::State;
+use nvocc_engine::plan::feature_key;
 use nvocc_engine::script::{self, Task};
+use nvocc_engine::{Additions, Fingerprint, Seen, files};
 
 use crate::project::Member;
 use crate::project::script_run::{self, ScriptRun};

@@ -15,10 +15,9 @@ mod strings;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use nvocc_core::evaluate::Options;
-use nvocc_core::report::{Report, Shard};
-use nvocc_core::survey::Origin;
-use nvocc_engine::check::{Planned, Project};
+use nvocc_core::report::Shard;
+use nvocc_core::{Options, Origin, Report};
+use nvocc_engine::{Planned, Project};
 
 use crate::Result;
 use crate::cli::Inputs;

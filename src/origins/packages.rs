@@ -3,12 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Reason, Unselected};
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::files;
-use nvocc_engine::inventory::{Inventory, Look};
-use nvocc_engine::plan::RustCode;
+use nvocc_core::{Origin, Reason, Unselected};
+use nvocc_engine::{Inventory, Look, Planned, Project, RustCode, files};
 
 use super::build::LastBuild;
 use super::config::Configured;

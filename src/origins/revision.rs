@@ -2,12 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::Gap;
-use nvocc_core::survey::Origin;
-use nvocc_engine::check::Planned;
-use nvocc_engine::files;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::plan::Unit;
+use nvocc_core::{Gap, Origin};
+use nvocc_engine::{Inventory, Planned, Unit, files};
 
 use super::helper::Tasks;
 use super::{Given, Work, database};

@@ -4,12 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::account::account;
-use nvocc_core::key::Key;
 use nvocc_core::report::Shard;
-use nvocc_core::survey::{Omission, Reason, Unselected};
-use nvocc_engine::check::Planned;
-use nvocc_engine::plan::Linkage;
+use nvocc_core::{Key, Omission, Reason, Unselected, account};
+use nvocc_engine::{Linkage, Planned};
 
 use super::Work;
 

@@ -3,13 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nvocc_core::config::{Config, Output, Target};
-use nvocc_core::lists::extend_unique;
-use nvocc_core::survey::Reason;
-use nvocc_engine::check::Planned;
-use nvocc_engine::files;
+use nvocc_core::{Config, Output, Reason, Target, extend_unique};
 use nvocc_engine::parse::ptx;
-use nvocc_engine::plan::{self, Additions, Embedded, Linkage, Plan, RustCode};
+use nvocc_engine::{Additions, Embedded, Linkage, Plan, Planned, RustCode, files, plan};
 
 use super::config::{Sources, Wanted};
 use crate::Result;

@@ -3,10 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
-use nvocc_engine::files;
-use nvocc_engine::plan::Relocation;
-
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{Relocation, Scratch, files};
 
 use crate::{Error, Result, bail, error};
 

@@ -4,12 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, MetadataCommand};
-use nvocc_core::key::Key;
-use nvocc_core::text;
-use nvocc_engine::fingerprint::{Fingerprint, Seen};
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::tools::cache::Cache;
-use nvocc_engine::{env, files};
+use nvocc_core::{Key, text};
+use nvocc_engine::{Cache, Fingerprint, Inventory, Seen, env, files};
 use serde::{Deserialize, Serialize};
 
 use super::script::ScriptCode;

@@ -9,12 +9,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nvocc_core::config::Config;
-use nvocc_core::text;
-use nvocc_engine::check::Project;
-use nvocc_engine::plan::{HostCompiler, Package};
-use nvocc_engine::tools::lock;
-use nvocc_engine::{env, files, manifest, stored};
+use nvocc_core::{Config, text};
+use nvocc_engine::{HostCompiler, Package, Project, env, files, lock, manifest, stored};
 
 use crate::cli::Common;
 use crate::{Result, bail};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 use nvocc_engine::files::MAX_DATA_BYTES;
 use nvocc_engine::parse::cubin::{integer, slice};
 

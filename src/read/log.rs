@@ -2,10 +2,8 @@
 
 use std::io::Read;
 
-use nvocc_core::kernel::Figures;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::Arch;
 use nvocc_core::text::{self, count};
+use nvocc_core::{Arch, Figures, extend_unique};
 use nvocc_engine::parse::log::refusal::{self, Setting};
 use nvocc_engine::parse::log::{Log, Reader};
 

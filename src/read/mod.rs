@@ -12,13 +12,11 @@ use std::io::{Cursor, Read};
 use std::ops::Deref;
 use std::path::Path;
 
-use nvocc_core::model::{Arch, ArchSelector};
-use nvocc_core::report::{Report, SCHEMA_VERSION};
-use nvocc_core::text;
-use nvocc_engine::measure::Blob;
+use nvocc_core::report::SCHEMA_VERSION;
+use nvocc_core::{Arch, ArchSelector, Report, text};
 use nvocc_engine::parse::log::Log;
 use nvocc_engine::parse::ptx;
-use nvocc_engine::{artifact, files};
+use nvocc_engine::{Blob, artifact, files};
 use serde::Deserialize;
 
 use crate::{Error, Result, bail, error};

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use nvocc_core::kernel::Doubt;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Doubt};
 use nvocc_engine::parse::log::{Log, RESERVED_SHARED, Record, Usage, clean};
 use regex::bytes;
 

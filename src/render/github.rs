@@ -2,8 +2,7 @@
 
 use std::io::Write;
 
-use nvocc_core::rules::Level;
-use nvocc_core::text;
+use nvocc_core::{Level, text};
 use nvocc_engine::env;
 
 use super::places::{Place, Places};

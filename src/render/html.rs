@@ -4,12 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use nvocc_core::kernel::LaunchFrom;
-use nvocc_core::model::{Extent, Model};
 use nvocc_core::report::{Finding, Kernel, Launch, Occupancy};
-use nvocc_core::rules::Limit;
 use nvocc_core::summary::Merged;
-use nvocc_core::text;
+use nvocc_core::{Extent, LaunchFrom, Limit, Model, text};
 use serde_json::{Value, json};
 
 use super::labels::shorten_apart;

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippet};
 use anstyle::Style;
 use nvocc_core::report::{ChangeKind, InputState, Kernel};
-use nvocc_core::rules::Level;
 use nvocc_core::summary::Merged;
-use nvocc_core::text;
+use nvocc_core::{Level, text};
 use nvocc_engine::files;
 
 use super::places::{Place, Places};

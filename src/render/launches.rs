@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nvocc_core::report::{BlockSizeFrom, Kernel, Report};
+use nvocc_core::Report;
+use nvocc_core::report::{BlockSizeFrom, Kernel};
 use nvocc_core::text::{self, count};
 
 /// Where a row's block size came from, the surest first.

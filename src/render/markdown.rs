@@ -1,6 +1,6 @@
 //! A pull-request comment: what changed and what is wrong fit on a screen, and the rest is folded.
 
-use nvocc_core::rules::Level;
+use nvocc_core::Level;
 use nvocc_core::summary::Merged;
 use nvocc_core::text::{self, count};
 

@@ -22,9 +22,7 @@ pub(crate) use destinations::Destinations;
 
 use std::path::PathBuf;
 
-use nvocc_core::model::Hardware;
-use nvocc_core::report::Report;
-use nvocc_core::rules::Level;
+use nvocc_core::{Hardware, Level, Report};
 use nvocc_engine::files;
 
 use crate::cli::Format;

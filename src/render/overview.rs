@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nvocc_core::model::Arch;
 use nvocc_core::report::{ChangeKind, Kernel};
-use nvocc_core::rules::Level;
 use nvocc_core::summary::{self, Merged};
 use nvocc_core::text::{self, count, percent};
+use nvocc_core::{Arch, Level};
 
 use super::labels::shorten_apart;
 use super::rows::figure;

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use nvocc_core::report::Finding;
-use nvocc_core::survey::Failure;
-use nvocc_core::text;
+use nvocc_core::{Failure, text};
 use nvocc_engine::{files, stored};
 use regex::Regex;
 

@@ -4,12 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
-use nvocc_core::model::Limiter;
-use nvocc_core::names::{self, Name};
 use nvocc_core::report::Kernel;
-use nvocc_core::rules::Level;
 use nvocc_core::summary::Family;
-use nvocc_core::text;
+use nvocc_core::{Level, Limiter, Name, names, text};
 
 use super::Page;
 use super::labels::TIMES;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use nvocc_core::model::Extent;
-use nvocc_core::report::{Report, RunKernel, RunShape};
-use nvocc_core::text;
+use nvocc_core::report::{RunKernel, RunShape};
+use nvocc_core::{Extent, Report, text};
 
 const HEADER: [&str; 9] = ["kernel", ">time", ">share", ">calls", ">regs", ">smem", ">block", ">occ", ">waves"];
 /// A kernel's further shapes share one row, so that they do not push the next kernel out of sight.

@@ -2,11 +2,8 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::kernel::Identity;
-use nvocc_core::key::Key;
 use nvocc_core::report::Finding;
-use nvocc_core::rules::Rule;
-use nvocc_core::text;
+use nvocc_core::{Identity, Key, Rule, text};
 use serde_json::{Value, json};
 
 use super::Page;

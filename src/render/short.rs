@@ -1,7 +1,6 @@
 //! One line for each finding, as editors' problem matchers expect.
 
-use nvocc_core::rules::{BuiltIn, Level};
-use nvocc_core::text;
+use nvocc_core::{BuiltIn, Level, text};
 
 use super::Page;
 use super::places::{Place, Places, error_onwards};

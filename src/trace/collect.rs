@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use nvocc_engine::files;
 use nvocc_engine::parse::cubin;
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_engine::{Scratch, files};
 
 use super::parse::{Function, Log, parse};
 use super::protocol::{EXTENSION, image_name};

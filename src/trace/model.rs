@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use nvocc_core::model::{Arch, Extent};
-use nvocc_engine::tools::scratch::Scratch;
+use nvocc_core::{Arch, Extent};
+use nvocc_engine::Scratch;
 
 use super::{Error, Origin};
 

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 
 use super::{Error, Gpu, Launches, Process, Shape};
 

@@ -5,8 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nvocc_engine::tools::scratch::Scratch;
-use nvocc_engine::{env, files};
+use nvocc_engine::{Scratch, env, files};
 
 use super::protocol::{CUPTI_MAJORS, CUPTI_VARIABLE, FOLDER_VARIABLE, cupti_name};
 use super::{Error, Trace, collect};

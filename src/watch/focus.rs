@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use nvocc_core::names::{Name, Pattern, Spellings};
-use nvocc_core::report::{Kernel, Report};
-use nvocc_core::rules::Level;
-use nvocc_core::survey::Failure;
-use nvocc_core::text;
+use nvocc_core::report::Kernel;
+use nvocc_core::{Failure, Level, Name, Pattern, Report, Spellings, text};
 
 /// Without a pattern, every kernel.
 pub struct Focus(Vec<Pattern>);

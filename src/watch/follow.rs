@@ -3,17 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::Failure;
-use nvocc_engine::measure::Reads;
-use nvocc_engine::nvcc::{CommandLine, Role};
-use nvocc_engine::plan::{Flags, Plan};
-use nvocc_engine::{files, manifest, stored};
+use nvocc_core::Failure;
+use nvocc_engine::{CommandLine, Flags, Judged, Plan, Planned, Reads, Role, files, manifest, stored};
 
 use super::preview::Saved;
 use super::saves::{Followed, Tree};
 use crate::context::Context;
 use crate::origins::Work;
-use nvocc_engine::check::{Judged, Planned};
 
 const SETTINGS: [&str; 3] = [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME];
 /// A compiler names the files that matter first.

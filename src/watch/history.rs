@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use nvocc_core::baseline::Baseline;
-use nvocc_core::kernel::{Launch, LaunchFrom, Measurement};
 use nvocc_core::report::{Change, ChangeKind, Kernel};
-use nvocc_core::text;
-use nvocc_core::verdict::Verdict;
+use nvocc_core::{Baseline, Launch, LaunchFrom, Measurement, Verdict, text};
 
 use crate::render::Page;
 

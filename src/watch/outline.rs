@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use nvocc_core::key::Key;
+use nvocc_core::Key;
 use nvocc_engine::files;
 use nvocc_engine::parse::definitions::declarations;
 use nvocc_engine::parse::preprocessed::each_line;

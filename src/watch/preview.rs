@@ -3,22 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use nvocc_core::config::Compiler;
-use nvocc_core::kernel::Measurement;
-use nvocc_core::key::Key;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::Arch;
-use nvocc_core::names::Name;
+use nvocc_core::{Arch, Compiler, Key, Measurement, Name, extend_unique};
 use nvocc_engine::measure::Draft;
 use nvocc_engine::parse::definitions::isolate;
-use nvocc_engine::plan::{Linkage, Plan};
-use nvocc_engine::tools::parallel_map;
+use nvocc_engine::{Judged, Linkage, Plan, parallel_map};
 
 use super::outline::Outline;
 use crate::Result;
 use crate::context::Context;
 use crate::origins::Work;
-use nvocc_engine::check::Judged;
 
 /// Raise it when an [`Outline`] is made in another way.
 const OUTLINE_FORMAT: &str = "outline 1";

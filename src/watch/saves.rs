@@ -12,11 +12,9 @@ use std::time::{Duration, Instant};
 
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher};
-use nvocc_core::key::Key;
-use nvocc_engine::files;
-use nvocc_engine::inventory;
-use nvocc_engine::plan::{is_rust, may_hold_kernel_strings};
-use nvocc_engine::tools::{lock, process};
+use nvocc_core::Key;
+use nvocc_engine::plan::may_hold_kernel_strings;
+use nvocc_engine::{files, inventory, is_rust, lock, process};
 
 use crate::{Error, Result, error};
 

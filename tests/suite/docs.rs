@@ -1,9 +1,7 @@
 //! The schemas and the docs' examples stay true. `BLESS=1` rewrites the schemas.
 
-use nvocc_core::config::Config;
 use nvocc_core::config::keys::{self, Form, Key};
-use nvocc_core::model::Limits;
-use nvocc_core::rules::Rule;
+use nvocc_core::{Config, Limits, Rule};
 use nvocc_engine::files;
 use serde_json::{Map, Value, json};
 

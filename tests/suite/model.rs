@@ -1,9 +1,8 @@
 //! The occupancy model against a real GPU, worked examples and NVIDIA's own header.
 
 use cargo_nvocc::calc::gpus::gpc_layout;
-use nvocc_core::model::{
-    Arch, Certainty, Device, Extent, Hardware, Launch, Limits, Model, Obstacle, RegisterPool, Resident,
-};
+use nvocc_core::model::{Launch, RegisterPool};
+use nvocc_core::{Arch, Certainty, Device, Extent, Hardware, Limits, Model, Obstacle, Resident};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 

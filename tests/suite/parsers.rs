@@ -2,11 +2,8 @@
 
 use cargo_nvocc::watch::outline::Outline;
 use cargo_nvocc::{calc, intercept, origins, read, trace};
-use nvocc_core::kernel::{Figures, Measurement};
-use nvocc_core::names::{Name, Pattern, Spellings};
 use nvocc_core::recorded::Recorded;
-use nvocc_core::survey::Survey;
-use nvocc_core::{config, text};
+use nvocc_core::{Figures, Measurement, Name, Pattern, Spellings, Survey, config, text};
 use nvocc_engine::parse::log::refusal;
 use nvocc_engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
 use nvocc_engine::plan::kernel_text;

@@ -1,7 +1,6 @@
 //! Seeded properties of the parsers and the model, and the forms that only Windows produces.
 
-use nvocc_core::model::{Hardware, Model};
-use nvocc_core::names::{Name, Pattern, Spellings};
+use nvocc_core::{Hardware, Model, Name, Pattern, Spellings};
 use nvocc_engine::parse::commands::{Commands, Tool};
 use nvocc_engine::parse::{definitions, preprocessed};
 use proptest::prelude::*;

@@ -1,6 +1,6 @@
 //! Installing a toolkit, and the environments that people have.
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! Launches are read from real host code by real compilers, and equal what a GPU runs.
 
-use nvocc_core::names::Name;
+use nvocc_core::Name;
 use nvocc_engine::parse::commands::{Commands, Step};
 use nvocc_engine::sites::{self, Compiler, Found, Site};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use nvocc_engine::tools::toolkit::Toolkit;
+use nvocc_engine::Toolkit;
 use serde_json::Value;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cargo-nvocc");

@@ -7,9 +7,9 @@ pub mod account;
 pub mod baseline;
 pub mod config;
 pub mod error;
-pub mod evaluate;
+mod evaluate;
 pub mod kernel;
-pub mod key;
+mod key;
 pub mod lists;
 pub mod model;
 pub mod names;
@@ -21,3 +21,24 @@ pub mod summary;
 pub mod survey;
 pub mod text;
 pub mod verdict;
+
+pub use account::{Whereabouts, account};
+pub use baseline::Baseline;
+pub use config::{Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
+pub use error::{Error, ErrorKind, Result};
+pub use evaluate::{Options, Subject, evaluate};
+pub use kernel::{
+    Doubt, Figures, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance, RegisterTrade,
+    Sides, redact_variant,
+};
+pub use key::Key;
+pub use lists::extend_unique;
+pub use model::{
+    Arch, ArchSelector, Certainty, DEFAULT_STACK, Device, Extent, Hardware, Limiter, Limits, Model, Obstacle, Resident,
+    WARP_SIZE,
+};
+pub use names::{Name, Pattern, Spellings};
+pub use report::Report;
+pub use rules::{BuiltIn, Level, Limit, Rule};
+pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
+pub use verdict::{Evaluation, Verdict};

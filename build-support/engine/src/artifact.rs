@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::kernel::{Location, Measurement};
-use nvocc_core::model::Arch;
-use nvocc_core::{bail, text};
+use nvocc_core::{Arch, Error, Location, Measurement, Result, bail, text};
 
 use crate::files;
 use crate::measure::{Artifact, Blob, Keep, Kind, Outcome, Session};

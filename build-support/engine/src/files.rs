@@ -6,9 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::key::Key;
-use nvocc_core::{bail, text};
+use nvocc_core::{Error, Key, Result, bail, text};
 use walkdir::WalkDir;
 
 pub use nvocc_core::paths::{has_extension, is_header, is_hidden, normalize, portable, relative};

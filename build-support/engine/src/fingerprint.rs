@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use nvocc_core::key::Key;
+use nvocc_core::Key;
 use serde::{Deserialize, Serialize};
 
 use crate::tools::Memo;

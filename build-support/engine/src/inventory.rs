@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::config::{Config, FilePattern};
-use nvocc_core::survey::{Foreign, Omission, Reason};
+use nvocc_core::{Config, FilePattern, Foreign, Omission, Reason};
 
 use crate::{files, manifest};
 

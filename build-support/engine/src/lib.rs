@@ -17,3 +17,18 @@ pub mod script;
 pub mod sites;
 pub mod stored;
 pub mod tools;
+
+pub use check::{Judged, Measured, Planned, Project, Settings, TargetChoice};
+pub use fingerprint::{Fingerprint, Seen};
+pub use inventory::{Inventory, Look};
+pub use measure::trial::Trial;
+pub use measure::{Artifact, Blob, Keep, Kind, Outcome, Reads, Request, Session};
+pub use nvcc::{CommandLine, Mode, Role};
+pub use plan::{
+    Additions, Embedded, Flags, HostCompiler, Inclusion, Linkage, Package, Plan, Relocation, RustCode, Unit, archs,
+    is_rust,
+};
+pub use tools::cache::Cache;
+pub use tools::scratch::Scratch;
+pub use tools::toolkit::Toolkit;
+pub use tools::{lock, parallel_map, process};

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::key::Key;
+use nvocc_core::Key;
 use serde::{Deserialize, Serialize};
 
 /// What the rule knows of a call.

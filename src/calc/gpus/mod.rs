@@ -5,8 +5,8 @@ mod name;
 use std::fmt;
 use std::sync::LazyLock;
 
-use nvocc_core::model::{Arch, Device};
 use nvocc_core::text::{self, count};
+use nvocc_core::{Arch, Device};
 
 use crate::{Result, bail};
 use name::Name;

@@ -1,7 +1,7 @@
 //! How each resource arrives at its number of blocks.
 
-use nvocc_core::model::{Limiter, Model, WARP_SIZE};
 use nvocc_core::text::count;
+use nvocc_core::{Limiter, Model, WARP_SIZE};
 
 pub fn arithmetic(model: &Model<'_>, size: u32, limiter: Limiter) -> String {
     let (limits, warps, grant) = (model.limits, size.div_ceil(WARP_SIZE), model.register_grant(size));

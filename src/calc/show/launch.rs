@@ -1,7 +1,7 @@
 //! The launch as a whole, in words: opt-ins, clusters, the grid and the stack.
 
-use nvocc_core::model::{Certainty, DEFAULT_STACK, WARP_SIZE};
 use nvocc_core::text::{count, percent};
+use nvocc_core::{Certainty, DEFAULT_STACK, WARP_SIZE};
 
 use super::Line;
 use crate::calc::launch::Waves;

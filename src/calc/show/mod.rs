@@ -6,8 +6,8 @@ mod launch;
 mod plots;
 
 use maud::html;
-use nvocc_core::model::{Certainty, Model};
 use nvocc_core::text::{self, count, percent};
+use nvocc_core::{Certainty, Model};
 use serde_json::json;
 
 use super::{Answer, Question};

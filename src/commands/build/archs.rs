@@ -2,8 +2,7 @@
 
 use std::process::Command;
 
-use nvocc_core::model::Arch;
-use nvocc_core::text;
+use nvocc_core::{Arch, text};
 use nvocc_engine::env;
 use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::tools::toolkit::local_gpus;

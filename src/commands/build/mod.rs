@@ -7,10 +7,8 @@ mod under_cargo;
 
 use std::process::Command;
 
-use nvocc_core::account::account;
-use nvocc_core::survey::Unselected;
-use nvocc_engine::check::{Planned, Settings};
-use nvocc_engine::inventory::{Inventory, Look};
+use nvocc_core::{Unselected, account};
+use nvocc_engine::{Inventory, Look, Planned, Settings};
 
 use nvocc_engine::script::DEFER_VARIABLE;
 

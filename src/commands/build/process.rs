@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use nvocc_engine::tools::lock;
+use nvocc_engine::lock;
 
 use super::cargo;
 use crate::builds::settle::Executed;

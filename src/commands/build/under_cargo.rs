@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use nvocc_core::survey::Unselected;
-use nvocc_engine::check::Planned;
-use nvocc_engine::inventory::{Inventory, Look};
-use nvocc_engine::script;
+use nvocc_core::Unselected;
+use nvocc_engine::{Inventory, Look, Planned, script};
 
 use super::{Watcher, has_news};
 use crate::Result;

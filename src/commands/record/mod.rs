@@ -7,13 +7,11 @@ mod subjects;
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::baseline::Baseline;
-use nvocc_core::lists::extend_unique;
 use nvocc_core::report::Run;
-use nvocc_core::survey::{Failure, Survey};
+use nvocc_core::{Baseline, Failure, Gap, Origin, Survey, Unselected, extend_unique};
 
-use nvocc_engine::tools::toolkit::{self, Toolkit};
-use nvocc_engine::{files, stored};
+use nvocc_engine::tools::toolkit;
+use nvocc_engine::{Planned, Project, Settings, Toolkit, files, stored};
 
 use crate::cli::{Format, Record};
 use crate::context::Context;
@@ -22,9 +20,6 @@ use crate::pipeline;
 use crate::render::{Destinations, Page};
 use crate::trace::{self, Trace};
 use crate::{Result, Status, bail, console, install};
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Gap, Unselected};
-use nvocc_engine::check::{Planned, Project, Settings};
 use ran::Ran;
 
 pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {

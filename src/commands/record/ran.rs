@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::time::Duration;
 
-use nvocc_core::kernel::Figures;
+use nvocc_core::Figures;
 use nvocc_engine::files;
 use nvocc_engine::parse::cubin;
 

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use nvocc_core::model::{Extent, Hardware, Model};
-use nvocc_core::names::Name;
 use nvocc_core::report::{BlockSizeFrom, Occupancy, RunKernel, RunShape};
+use nvocc_core::{Extent, Hardware, Model, Name};
 
 use super::ran::Ran;
 use crate::calc::gpus::Gpu;

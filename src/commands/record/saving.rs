@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::model::{Extent, Hardware, WARP_SIZE};
 use nvocc_core::recorded::{Entry, KernelKey, Recorded};
-use nvocc_core::text;
+use nvocc_core::{Extent, Hardware, WARP_SIZE, text};
 use nvocc_engine::{files, stored};
 
 use super::ran::Ran;

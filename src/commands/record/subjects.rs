@@ -2,13 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nvocc_core::baseline::{Baseline, Entry};
-use nvocc_core::kernel::{Launch, LaunchFrom, Measurement};
-use nvocc_core::model::Extent;
-use nvocc_core::survey::Gap;
-use nvocc_core::survey::Survey;
-use nvocc_core::text;
-use nvocc_core::verdict::Verdict;
+use nvocc_core::baseline::Entry;
+use nvocc_core::{Baseline, Extent, Gap, Launch, LaunchFrom, Measurement, Survey, Verdict, text};
 
 use super::ran::Ran;
 use crate::trace::Launches;

@@ -3,14 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::model::Arch;
-use nvocc_core::survey::{Gap, Reason, Unselected};
-use nvocc_core::text;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::fingerprint::Fingerprint;
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::plan::RustCode;
-use nvocc_engine::{files, script};
+use nvocc_core::{Arch, Gap, Reason, Unselected, text};
+use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, files, script};
 
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, Claim, Reader, may_hold_kernels};

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_engine::files;
-use nvocc_engine::nvcc::{CommandLine, Role};
-use nvocc_engine::plan::Flags;
+use nvocc_engine::{CommandLine, Flags, Role, files};
 
 use super::Recorded;
 use crate::builds::entry::Review;

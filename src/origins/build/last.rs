@@ -2,12 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::{Gap, Outdated, Reason, Unselected};
-use nvocc_core::text;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::fingerprint::{Change, Seen, State};
-use nvocc_engine::inventory::Inventory;
-use nvocc_engine::{env, files};
+use nvocc_core::{Gap, Outdated, Reason, Unselected, text};
+use nvocc_engine::fingerprint::{Change, State};
+use nvocc_engine::{Inventory, Planned, Project, Seen, env, files};
 
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, Reader};

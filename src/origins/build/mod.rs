@@ -11,12 +11,8 @@ mod unrecorded;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Gap, Reason};
-use nvocc_core::text;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::fingerprint::Seen;
-use nvocc_engine::inventory::Inventory;
+use nvocc_core::{Gap, Origin, Reason, text};
+use nvocc_engine::{Inventory, Planned, Project, Seen};
 
 use crate::builds::Build;
 use crate::builds::entry::Entry;

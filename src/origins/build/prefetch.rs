@@ -3,10 +3,9 @@
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::Duration;
 
-use nvocc_core::survey::Origin;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::measure::{Keep, Request, Session};
+use nvocc_core::Origin;
 use nvocc_engine::plan::kept::Module;
+use nvocc_engine::{Keep, Planned, Project, Request, Session};
 
 use super::Recorded;
 use super::replay::{Replayer, Trust};

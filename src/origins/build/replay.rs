@@ -4,15 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::config::Output;
-use nvocc_core::model::Arch;
-use nvocc_core::survey::{Gap, Reason};
-use nvocc_engine::check::Planned;
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Change, Fingerprint, Seen};
-use nvocc_engine::nvcc::{self, CommandLine, Role, Target};
+use nvocc_core::{Arch, Gap, Output, Reason};
+use nvocc_engine::fingerprint::Change;
+use nvocc_engine::nvcc::{self, Target};
 use nvocc_engine::plan::kept::{Kept, KeptLink};
-use nvocc_engine::plan::{Flags, Linkage, Plan, Unit};
+use nvocc_engine::{CommandLine, Fingerprint, Flags, Linkage, Plan, Planned, Role, Seen, Unit, files};
 
 use super::Recorded;
 use super::flags::{flags_for, todays_line};

@@ -3,13 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::kernel::Measurement;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::survey::Origin;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::files;
-use nvocc_engine::fingerprint::{Seen, State};
-use nvocc_engine::measure::{Keep, Request};
+use nvocc_core::{Measurement, Origin, extend_unique};
+use nvocc_engine::fingerprint::State;
+use nvocc_engine::{Keep, Planned, Project, Request, Seen, files};
 
 use super::Recorded;
 use super::replay::{Member, Replay, Replayer};

@@ -4,17 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::error::ErrorKind;
-use nvocc_core::kernel::{Figures, Measurement};
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
-use nvocc_core::names::Name;
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Gap, Reason};
-use nvocc_core::text;
-use nvocc_engine::check::Planned;
-use nvocc_engine::files;
-use nvocc_engine::measure::{Keep, Request};
+use nvocc_core::{Arch, ErrorKind, Figures, Gap, Key, Measurement, Name, Origin, Reason, text};
+use nvocc_engine::{Keep, Planned, Request, files};
 
 use super::Recorded;
 use super::replay::{Replayer, Trust};

@@ -4,13 +4,9 @@ pub mod parse;
 
 use std::path::Path;
 
-use nvocc_core::config::Output;
-use nvocc_core::survey::{Reason, Unselected};
-use nvocc_core::text;
-use nvocc_engine::check::Planned;
-use nvocc_engine::files;
-use nvocc_engine::nvcc::{self, CommandLine, Mode, Role, Target};
-use nvocc_engine::plan::{Flags, archs};
+use nvocc_core::{Output, Reason, Unselected, text};
+use nvocc_engine::nvcc::{self, Target};
+use nvocc_engine::{CommandLine, Flags, Mode, Planned, Role, archs, files};
 
 use super::compile::{self, Code, Compile, Terms};
 use crate::context::Context;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_engine::files;
-use nvocc_engine::nvcc::{CommandLine, Role, is_nvcc};
+use nvocc_engine::nvcc::is_nvcc;
+use nvocc_engine::{CommandLine, Role, files};
 use serde_json::Value;
 
 use crate::intercept::environment::{added_flags_in, implied_flags_in};

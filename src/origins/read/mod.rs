@@ -4,15 +4,9 @@ mod saved;
 
 use std::collections::BTreeSet;
 
-use nvocc_core::kernel::{Figures, Measurement};
-use nvocc_core::model::Arch;
-use nvocc_core::report::Report;
-use nvocc_core::survey::{Gap, Reason};
-use nvocc_core::text;
+use nvocc_core::{Arch, Figures, Gap, Measurement, Reason, Report, text};
 use nvocc_engine::artifact::{self, GivenPtx};
-use nvocc_engine::check::Project;
-use nvocc_engine::measure::{Artifact, Blob, Keep, Kind, Outcome};
-use nvocc_engine::tools::parallel_map;
+use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Project, parallel_map};
 
 use super::config::archs_for_ptx;
 use super::{FileInput, Work};

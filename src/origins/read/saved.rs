@@ -2,13 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use nvocc_core::model::Extent;
-use nvocc_core::report::{Report, Shard};
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::Unselected;
-use nvocc_core::text;
-use nvocc_engine::check::{Planned, Project};
-use nvocc_engine::files;
+use nvocc_core::report::Shard;
+use nvocc_core::{Extent, Origin, Report, Unselected, text};
+use nvocc_engine::{Planned, Project, files};
 
 use crate::context::Context;
 use crate::origins::Work;

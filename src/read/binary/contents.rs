@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use memchr::memmem::Finder;
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 use nvocc_engine::parse::{cubin, ptx};
 
 use super::{link_input, ptx_text};

@@ -10,10 +10,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use nvocc_core::error::ErrorKind;
-use nvocc_core::kernel::{Doubt, Figures};
-use nvocc_core::model::Arch;
-use nvocc_core::text;
+use nvocc_core::{Arch, Doubt, ErrorKind, Figures, text};
 use nvocc_engine::files;
 use nvocc_engine::parse::{cubin, ptx};
 use object::read::archive::ArchiveFile;

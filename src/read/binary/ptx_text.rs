@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem;
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 use regex::bytes::Regex;
 
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::lists::extend_unique;
-use nvocc_core::survey::Survey;
-use nvocc_core::text;
+use nvocc_core::{Survey, extend_unique, text};
 
 use crate::files;
 use crate::inventory::Inventory;

@@ -4,15 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nvocc_core::account::{Whereabouts, account};
-use nvocc_core::baseline::Baseline;
-use nvocc_core::error::Result;
-use nvocc_core::evaluate::{Options, Subject, evaluate};
-use nvocc_core::kernel::redact_variant;
-use nvocc_core::report::Report;
-use nvocc_core::survey::Survey;
-use nvocc_core::survey::{Omission, State};
-use nvocc_core::verdict::Evaluation;
+use nvocc_core::survey::State;
+use nvocc_core::{
+    Baseline, Evaluation, Omission, Options, Report, Result, Subject, Survey, Whereabouts, account, evaluate,
+    redact_variant,
+};
 
 use super::{Measured, Project, recordings};
 use crate::measure::Outcome;

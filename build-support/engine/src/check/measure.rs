@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::error::Result;
-use nvocc_core::report::Report;
-use nvocc_core::survey::Origin;
-use nvocc_core::survey::{Omission, Reason};
+use nvocc_core::{Omission, Origin, Reason, Report, Result};
 
 use super::{Planned, Project, headers};
 use crate::measure::trial::Trial;

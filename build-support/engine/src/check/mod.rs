@@ -6,8 +6,7 @@ mod measure;
 mod planned;
 mod recordings;
 
-use nvocc_core::error::Result;
-use nvocc_core::evaluate::Options;
+use nvocc_core::{Options, Result};
 
 pub use judge::{Baselines, Judged, judge, judge_for_update, load_baselines};
 pub use measure::{Compilers, Measured, measure};

@@ -3,11 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::config::{Config, Target};
-use nvocc_core::error::Result;
-use nvocc_core::report::Report;
-use nvocc_core::survey::{Omission, Reason, Unselected};
-use nvocc_core::survey::{Origin, Survey};
+use nvocc_core::{Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
 
 use crate::inventory::{self, Inventory};
 use crate::measure::Outcome;

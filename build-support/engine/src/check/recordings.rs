@@ -3,14 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use nvocc_core::config::Config;
-use nvocc_core::kernel::{LaunchFrom, Location};
-use nvocc_core::names::{Name, Spellings};
 use nvocc_core::recorded::{Entry, Recorded};
-use nvocc_core::rules::BuiltIn;
-use nvocc_core::survey::{Failure, Survey};
-use nvocc_core::text;
-use nvocc_core::verdict::{About, Evaluation, Finding};
+use nvocc_core::verdict::{About, Finding};
+use nvocc_core::{BuiltIn, Config, Evaluation, Failure, LaunchFrom, Location, Name, Spellings, Survey, text};
 
 use super::Project;
 use crate::{files, stored};

@@ -2,11 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use nvocc_core::config::Output;
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Figures;
-use nvocc_core::key::Key;
-use nvocc_core::text;
+use nvocc_core::{Figures, Key, Output, Result, text};
 use serde::{Deserialize, Serialize};
 
 use super::bench::Blob;

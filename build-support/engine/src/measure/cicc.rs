@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::key::Key;
+use nvocc_core::{Error, Key, Result};
 use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Blob};

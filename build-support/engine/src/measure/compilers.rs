@@ -1,6 +1,6 @@
 //! Chooses the translator for a job.
 
-use nvocc_core::config::Compiler;
+use nvocc_core::Compiler;
 
 use super::Session;
 use super::cicc::Cicc;

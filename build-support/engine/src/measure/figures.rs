@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nvocc_core::kernel::{Doubt, Figures, LaunchBounds};
 use nvocc_core::names::MAX_NAME_BYTES;
+use nvocc_core::{Doubt, Figures, LaunchBounds};
 
 use crate::parse::call_graph::{CallGraph, reach};
 use crate::parse::commands::Step;

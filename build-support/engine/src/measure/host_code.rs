@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::error::Result;
-use nvocc_core::key::Key;
-use nvocc_core::{error, text};
+use nvocc_core::{Key, Result, error, text};
 
 use super::bench::Bench;
 use super::cicc::{Cicc, STUB};

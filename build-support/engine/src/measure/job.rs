@@ -3,12 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nvocc_core::config::Output;
-use nvocc_core::error::{Error, Result};
-use nvocc_core::kernel::{Figures, Location, Measurement, Provenance};
-use nvocc_core::model::Arch;
-use nvocc_core::names::Name;
-use nvocc_core::{error, text};
+use nvocc_core::{Arch, Error, Figures, Location, Measurement, Name, Output, Provenance, Result, error, text};
 
 use super::recipe::{KEEP, Recipe, SOURCE};
 use super::translate::Translation;

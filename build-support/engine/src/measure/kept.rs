@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Figures;
-use nvocc_core::key::Key;
-use nvocc_core::{bail, error};
+use nvocc_core::{Figures, Key, Output, Result, bail, error};
 
 use super::job::Job;
 use super::translate::{Translation, Translator};
@@ -16,7 +13,6 @@ use crate::parse::log::Log;
 use crate::parse::ptx;
 use crate::plan::kept::{Assembly, Kept, Module};
 use crate::tools::slots::Turn;
-use nvocc_core::config::Output;
 
 pub fn read(dir: &Path, name: &str) -> Result<Blob> {
     files::read(&dir.join(name), files::MAX_DATA_BYTES).map(Blob::new)

@@ -3,12 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::config::Output;
-use nvocc_core::error::{Error, Result};
-use nvocc_core::kernel::Measurement;
-use nvocc_core::model::Arch;
-use nvocc_core::survey::Survey;
-use nvocc_core::{bail, error};
+use nvocc_core::{Arch, Error, Measurement, Output, Result, Survey, bail, error};
 
 use super::bench::{Bench, Blob};
 use super::figures::{self, LinkInput};

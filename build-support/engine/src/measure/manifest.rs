@@ -2,8 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use nvocc_core::error::Result;
-use nvocc_core::key::Key;
+use nvocc_core::{Key, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

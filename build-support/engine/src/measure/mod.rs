@@ -28,10 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nvocc_core::config::Output;
-use nvocc_core::error::Result;
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Key, Output, Result};
 
 use crate::fingerprint::Seen;
 use crate::plan::{Linkage, Plan};

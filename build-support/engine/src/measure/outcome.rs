@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::config::Output;
-use nvocc_core::kernel::Measurement;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::survey::Omission;
-use nvocc_core::survey::Survey;
+use nvocc_core::{Measurement, Omission, Output, Survey, extend_unique};
 
 use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, link, package};
 use crate::plan::{Linkage, Plan};

@@ -1,9 +1,6 @@
 //! Packs one unit's PTX and cubins into a fatbin, or with its host code into an object.
 
-use nvocc_core::config::Output;
-use nvocc_core::error;
-use nvocc_core::error::Result;
-use nvocc_core::key::Key;
+use nvocc_core::{Key, Output, Result, error};
 
 use super::bench::{Blob, Made, Products};
 use super::job::Job;

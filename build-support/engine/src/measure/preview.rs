@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Measurement;
-use nvocc_core::key::Key;
+use nvocc_core::{Key, Measurement, Result};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::key::Key;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::text;
+use nvocc_core::{Key, extend_unique, text};
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::{Fingerprint, Seen, State, real_name};

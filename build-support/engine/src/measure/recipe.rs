@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::key::Key;
-use nvocc_core::{bail, error, text};
+use nvocc_core::{Error, Key, Result, bail, error, text};
 use serde::{Deserialize, Serialize};
 
 use super::Session;

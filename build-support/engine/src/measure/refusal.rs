@@ -1,6 +1,6 @@
 //! Says in plain words why cicc, ptxas or nvlink refused a module.
 
-use nvocc_core::error::Error;
+use nvocc_core::Error;
 
 use super::Compiled;
 use super::job::Job;

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Figures;
-use nvocc_core::text;
+use nvocc_core::{Figures, Result, text};
 
 use super::{Blob, figures, split};
 use crate::parse::call_graph::reach;

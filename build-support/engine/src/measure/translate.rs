@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Location;
-use nvocc_core::key::Key;
+use nvocc_core::{Key, Location, Result};
 
 use super::bench::Blob;
 use super::job::Job;

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use nvocc_core::error::Result;
-use nvocc_core::model::Arch;
-use nvocc_core::{bail, text};
+use nvocc_core::{Arch, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;

@@ -1,6 +1,6 @@
 //! The architectures that a command line compiles for.
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 
 use super::{CommandLine, Role};
 

@@ -1,6 +1,6 @@
 //! Reads the commands that `nvcc --dryrun` and `nvcc -v` print.
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 
 use crate::nvcc::Target;
 use serde::{Deserialize, Serialize};

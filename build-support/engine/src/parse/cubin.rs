@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use nvocc_core::kernel::{Doubt, Figures, LaunchBounds};
-use nvocc_core::model::{Arch, Extent};
 use nvocc_core::text::find;
+use nvocc_core::{Arch, Doubt, Extent, Figures, LaunchBounds};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 

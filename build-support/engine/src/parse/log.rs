@@ -6,9 +6,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{Hash, Hasher};
 
-use nvocc_core::kernel::Doubt;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Doubt, extend_unique};
 
 use super::log_commands::{self, Commands};
 use super::log_line::{self, Line};

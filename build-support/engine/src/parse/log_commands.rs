@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::kernel::Doubt;
+use nvocc_core::Doubt;
 
 use crate::nvcc::{CommandLine, Role, is_nvcc};
 

@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use nvocc_core::kernel::{Doubt, Figures};
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Doubt, Figures, extend_unique};
 
 use super::log::{Frame, Log, RESERVED_SHARED, Record};
 

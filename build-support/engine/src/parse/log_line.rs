@@ -1,6 +1,6 @@
 //! One line of ptxas or nvlink output, under whatever prefix a build tool gave it.
 
-use nvocc_core::model::Arch;
+use nvocc_core::Arch;
 use nvocc_core::text::find;
 use serde::{Deserialize, Serialize};
 

@@ -3,9 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use nvocc_core::kernel::{LaunchBounds, RegisterTrade};
-use nvocc_core::model::{Arch, Extent};
 use nvocc_core::text::{find, parse_integer};
+use nvocc_core::{Arch, Extent, LaunchBounds, RegisterTrade};
 
 use super::call_graph::{CallGraph, Node};
 

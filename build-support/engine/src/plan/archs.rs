@@ -1,9 +1,6 @@
 //! Which architectures to check, and which to ship.
 
-use nvocc_core::config::Target;
-use nvocc_core::error::Result;
-use nvocc_core::model::Arch;
-use nvocc_core::{error, text};
+use nvocc_core::{Arch, Result, Target, error, text};
 
 use crate::env;
 use crate::tools::toolkit::{Toolkit, local_gpus};

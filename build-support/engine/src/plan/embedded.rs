@@ -1,10 +1,6 @@
 //! CUDA source that stands in a Rust string literal.
 
-use nvocc_core::config::Compiler;
-use nvocc_core::kernel::Measurement;
-use nvocc_core::survey::Reason;
-use nvocc_core::survey::Survey;
-use nvocc_core::text;
+use nvocc_core::{Compiler, Measurement, Reason, Survey, text};
 
 use super::{Unit, kernel_text};
 

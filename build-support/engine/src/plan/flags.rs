@@ -3,10 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::bail;
-use nvocc_core::config::Compiler;
-use nvocc_core::error::Result;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Compiler, Result, bail};
 
 use super::Linkage;
 use crate::env;

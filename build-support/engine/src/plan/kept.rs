@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use nvocc_core::kernel::Location;
-use nvocc_core::key::Key;
-use nvocc_core::model::Arch;
+use nvocc_core::{Arch, Key, Location};
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::Fingerprint;

@@ -17,11 +17,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::config::{Compiler, Cudart, Output, Target};
-use nvocc_core::error::Result;
-use nvocc_core::kernel::Measurement;
-use nvocc_core::model::Arch;
-use nvocc_core::survey::{Omission, Reason};
+use nvocc_core::{Arch, Compiler, Cudart, Measurement, Omission, Output, Reason, Result, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::files;

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::config::{Compiler, Config, Target};
-use nvocc_core::kernel::Measurement;
-use nvocc_core::survey::Gap;
+use nvocc_core::{Compiler, Config, Gap, Measurement, Target};
 
 use super::{Plan, RustCode, Unit, kernel_text};
 use crate::files;

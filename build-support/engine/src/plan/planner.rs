@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::config::{Compiler, Config, FilePattern, Output, Target, When, any_selects};
-use nvocc_core::error::Result;
-use nvocc_core::lists::extend_unique;
-use nvocc_core::model::Arch;
-use nvocc_core::survey::{Gap, Omission, Reason};
-use nvocc_core::{bail, text};
+use nvocc_core::{
+    Arch, Compiler, Config, FilePattern, Gap, Omission, Output, Reason, Result, Target, When, any_selects, bail,
+    extend_unique, text,
+};
 
 use super::{
     Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, feature_key, is_rust, name_expressions, sources,

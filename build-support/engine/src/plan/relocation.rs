@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::survey::Gap;
+use nvocc_core::Gap;
 
 use crate::files;
 

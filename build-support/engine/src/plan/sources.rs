@@ -2,13 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::bail;
-use nvocc_core::config::{Config, FilePattern};
-use nvocc_core::survey::{Omission, Reason};
+use nvocc_core::{Config, FilePattern, Omission, Reason, Result, bail};
 
 use crate::manifest::package_name;
 use crate::{files, inventory};
-use nvocc_core::error::Result;
 
 /// The files that the patterns name. Under a workspace's config, another package's files are left to it.
 pub(super) fn expand(

@@ -1,6 +1,6 @@
 //! Turns the compiler's copies of each launch into sites.
 
-use nvocc_core::model::Extent;
+use nvocc_core::Extent;
 
 use super::Site;
 use crate::parse::preprocessed::Location;

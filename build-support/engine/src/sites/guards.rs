@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::names::Name;
+use nvocc_core::Name;
 
 use super::Site;
 

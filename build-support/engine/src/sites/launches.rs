@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::kernel::{Launch, LaunchFrom, Location, Measurement, Sides};
-use nvocc_core::survey::Survey;
+use nvocc_core::{Launch, LaunchFrom, Location, Measurement, Sides, Survey};
 
 use super::{Found, Site};
 

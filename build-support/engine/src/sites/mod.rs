@@ -19,8 +19,7 @@ pub use assembly::read;
 pub use launches::{HostCode, add_launched};
 pub use probe::{Probe, probe_source};
 
-use nvocc_core::model::Extent;
-use nvocc_core::text;
+use nvocc_core::{Extent, text};
 use serde::{Deserialize, Serialize};
 
 /// One launch of one kernel. A figure is `None` where the program computes it.

@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::baseline::Baseline;
-use nvocc_core::config::Config;
-use nvocc_core::error::Result;
-use nvocc_core::survey::Gap;
+use nvocc_core::{Baseline, Config, Gap, Result};
 
 use crate::plan::Package;
 use crate::{files, manifest};

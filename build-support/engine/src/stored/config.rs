@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::config::Config;
-use nvocc_core::error::Result;
-use nvocc_core::{bail, error};
+use nvocc_core::{Config, Result, bail, error};
 
 use crate::files::{self, MAX_SETTINGS_BYTES};
 

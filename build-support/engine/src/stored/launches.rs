@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::error::Result;
+use nvocc_core::Result;
 use nvocc_core::recorded::Recorded;
 
 use crate::plan::Package;

@@ -3,11 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use nvocc_core::account::{Whereabouts, account};
-use nvocc_core::baseline::{Baseline, Entry};
-use nvocc_core::kernel::{Identity, Measurement};
-use nvocc_core::names::Name;
-use nvocc_core::survey::Survey;
+use nvocc_core::baseline::Entry;
+use nvocc_core::{Baseline, Identity, Measurement, Name, Survey, Whereabouts, account};
 
 use crate::inventory::Inventory;
 use crate::plan::{Inclusion, kernel_text};

@@ -7,9 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::key::Key;
-use nvocc_core::{error, text};
+use nvocc_core::{Error, Key, Result, error, text};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -6,8 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::{bail, error};
+use nvocc_core::{Error, Result, bail, error};
 
 use super::{finish_within, lock};
 use crate::{env, files};

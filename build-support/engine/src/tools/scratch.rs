@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use nvocc_core::error::{Error, Result};
+use nvocc_core::{Error, Result};
 use tempfile::TempDir;
 
 use super::lock;

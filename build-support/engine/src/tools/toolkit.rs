@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nvocc_core::error::Result;
-use nvocc_core::model::Arch;
-use nvocc_core::{bail, error, text};
+use nvocc_core::{Arch, Result, bail, error, text};
 
 use super::scratch::Scratch;
 use super::{cache, process};

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
-use nvocc_core::error::Result;
-use nvocc_core::{bail, error, text};
+use nvocc_core::{Result, bail, error, text};
 
 use crate::files;
 use crate::tools::finish_within;

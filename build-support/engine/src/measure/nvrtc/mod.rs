@@ -6,11 +6,7 @@ mod library;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::error::{Error, Result};
-use nvocc_core::kernel::Location;
-use nvocc_core::key::Key;
-use nvocc_core::names::Name;
-use nvocc_core::{bail, text};
+use nvocc_core::{Error, Key, Location, Name, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
 use self::headers::{Headers, Places};

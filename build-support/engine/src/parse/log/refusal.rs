@@ -1,8 +1,6 @@
 //! Puts the compilers' refusals of a kernel into plain words, each with the way out. Pure.
 
-use nvocc_core::model::{Arch, Hardware};
-use nvocc_core::names::Name;
-use nvocc_core::text;
+use nvocc_core::{Arch, Hardware, Name, text};
 
 /// A template can be refused in every one of its instances.
 const MOST_EXPLAINED: usize = 8;
