@@ -42,6 +42,10 @@ pub struct Build {
     pub entries: Vec<Entry>,
     /// The commands that are known to run it.
     pub commands: HashSet<Key>,
+    /// The folders that its last command named, and the build trees that hold its outputs.
+    pub trees: Vec<PathBuf>,
+    /// The keys of the paths that its commands wrote.
+    written: HashSet<Key>,
     /// What decides its calls, and is not read by them.
     pub build_files: Fingerprint,
     /// Its last run came to its end.
@@ -98,6 +102,10 @@ fn version() -> Key {
     Key::new("builds")
 }
 
+fn key_of(path: &Path) -> Key {
+    Key::of(path.as_os_str().as_encoded_bytes())
+}
+
 impl Builds {
     pub fn path(home: &Home) -> PathBuf {
         home.log().dir.join(FILE_NAME)
@@ -135,6 +143,10 @@ impl Build {
 
     pub fn is_dependency(&self) -> bool {
         self.script.as_ref().is_some_and(|script| script.is_dependency)
+    }
+
+    pub fn wrote(&self, path: &Path) -> bool {
+        self.written.contains(&key_of(path))
     }
 
     pub fn has_kernels(&self) -> bool {

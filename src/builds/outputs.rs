@@ -43,6 +43,10 @@ impl Outputs {
         let mut files: Vec<PathBuf> = roots.iter().flat_map(|root| files::walk(root, &mut enter).files).collect();
         files.sort();
         files.dedup();
+        Self::among(files)
+    }
+
+    pub fn among(files: Vec<PathBuf>) -> Self {
         Self { files, ..Self::default() }
     }
 

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_engine::{Fingerprint, Inventory, Project};
+use nvocc_engine::{Fingerprint, Inventory, Project, files};
 
 use super::command::Command;
 use super::entry::Entry;
 use super::outputs::{Outputs, is_build_tree};
 use super::rule::{self, Candidate, Continues, Remains, RunKind};
-use super::{Build, Builds, Script, build_files};
+use super::{Build, Builds, Script, build_files, key_of};
 use crate::Result;
 use crate::intercept::log::{Log, Logged};
 use crate::intercept::reuse;
@@ -32,20 +32,20 @@ pub struct Executed {
 #[derive(Default)]
 pub struct Surroundings {
     pub outputs: Outputs,
-    /// The folders that the command names, and the build trees that hold its outputs.
-    pub trees: Vec<PathBuf>,
+
     /// Nothing showed which of the earlier builds it continues.
     pub is_presumed: bool,
 }
 
 impl Builds {
-    /// Its build becomes the last in the list.
+    /// Its build becomes the last in the list. `started` is as in a [`Run`](super::Run).
     pub fn settle_command(
         &mut self,
         log: &Log,
         command: &Command,
         project: &Project,
         inventory: &Inventory,
+        started: i128,
         succeeded: bool,
     ) -> Result<Surroundings> {
         let root = project.root();
@@ -61,6 +61,11 @@ impl Builds {
         let mut roots = vec![command.cwd.clone()];
         roots.extend(trees.iter().filter(|dir| is_build_tree(dir) && !dir.starts_with(&command.cwd)).cloned());
         let outputs = Outputs::under(&roots, &Vec::from_iter(folders.iter().chain(&trees).cloned()));
+        build.trees = trees;
+        // Another build's file can have the same content, and says nothing of this one.
+        let is_own = |path: &&PathBuf| build.wrote(path) || files::has_changed_since(path, started);
+        let own = Outputs::among(outputs.files.iter().filter(is_own).cloned().collect());
+        build.written = own.files.iter().map(|path| key_of(path)).collect();
 
         let mut paths = build_files::in_inventory(inventory, project);
         paths.extend(folders.iter().flat_map(|dir| build_files::configurations(dir)));
@@ -69,11 +74,11 @@ impl Builds {
         paths.sort();
         paths.dedup();
         let kind = if succeeded { RunKind::Incremental } else { RunKind::Failed };
-        build.take_in(new, kind, &outputs, Fingerprint::of_contents(paths));
+        build.take_in(new, kind, &own, Fingerprint::of_contents(paths));
         self.list.retain(Build::has_kernels);
         self.list.drain(..self.list.len().saturating_sub(MAX_BUILDS));
         self.list.push(build);
-        Ok(Surroundings { outputs, trees, is_presumed })
+        Ok(Surroundings { outputs, is_presumed })
     }
 
     /// Removes the builds that the run continues, and returns them as one.
@@ -94,6 +99,7 @@ impl Builds {
             older.note_changes(&whole.build_files);
             whole.entries.extend(older.entries);
             whole.commands.extend(older.commands);
+            whole.written.extend(older.written);
             whole.unrecorded.extend(older.unrecorded);
         }
         (whole, is_presumed)

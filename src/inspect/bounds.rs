@@ -6,16 +6,16 @@ use nvocc_engine::{Outcome, Trial};
 
 use super::choose::twin;
 use super::code::Code;
-use super::footing::{Footing, is_namesake, resources};
+use super::combination::{Combination, is_namesake, resources};
 use crate::context::Context;
 use crate::{Result, bail, console};
 
 /// With fewer, emptying them saves less than the control costs.
 const FEWEST_NEIGHBOURS_TO_ISOLATE: usize = 4;
 
-/// One cap to try on one footing.
+/// One cap to try on one combination.
 pub struct Attempt {
-    pub footing: usize,
+    pub combination: usize,
     pub blocks: u32,
     pub trial: Trial,
 }
@@ -24,25 +24,26 @@ pub struct Attempt {
 pub fn compile(
     context: &Context<'_>,
     code: &Code<'_>,
-    footings: &[Footing<'_>],
+    combinations: &[Combination<'_>],
     attempts: &mut [Attempt],
 ) -> Result<Vec<Result<Outcome>>> {
     loop {
-        let outcomes = compile_alone(context, code, footings, attempts)?;
+        let outcomes = compile_alone(context, code, combinations, attempts)?;
         let mut missed = BTreeSet::new();
-        for (Attempt { footing, trial, .. }, outcome) in attempts.iter().zip(&outcomes) {
+        for (Attempt { combination, trial, .. }, outcome) in attempts.iter().zip(&outcomes) {
             let Ok(measured) = outcome else { continue };
-            let compiled = twin(&footings[*footing].verdict.kernel, measured)?;
+            let compiled = twin(&combinations[*combination].verdict.kernel, measured)?;
             let min_blocks = compiled.launch_bounds.and_then(|bounds| bounds.min_blocks);
             if compiled.bound_threads().zip(min_blocks) != trial.bounds {
-                missed.insert(*footing);
+                missed.insert(*combination);
             }
         }
         if missed.is_empty() {
             return Ok(outcomes);
         }
-        for Attempt { footing, trial, .. } in attempts.iter_mut().filter(|own| missed.contains(&own.footing)) {
-            let (kernel, neighbours) = (&footings[*footing].verdict.kernel, &footings[*footing].neighbours);
+        for Attempt { combination, trial, .. } in attempts.iter_mut().filter(|own| missed.contains(&own.combination)) {
+            let (kernel, neighbours) =
+                (&combinations[*combination].verdict.kernel, &combinations[*combination].neighbours);
             let rivals = neighbours.iter().filter(|other| is_namesake(kernel, other)).count();
             if trial.overload >= rivals || matches!(code, Code::Ptx(_)) {
                 bail!(
@@ -59,24 +60,25 @@ pub fn compile(
 fn compile_alone(
     context: &Context<'_>,
     code: &Code<'_>,
-    footings: &[Footing<'_>],
+    combinations: &[Combination<'_>],
     attempts: &[Attempt],
 ) -> Result<Vec<Result<Outcome>>> {
-    let mut isolated: BTreeSet<usize> = attempts.iter().map(|attempt| attempt.footing).collect();
-    isolated.retain(|own| code.can_isolate() && footings[*own].neighbours.len() >= FEWEST_NEIGHBOURS_TO_ISOLATE);
+    let mut isolated: BTreeSet<usize> = attempts.iter().map(|attempt| attempt.combination).collect();
+    isolated.retain(|own| code.can_isolate() && combinations[*own].neighbours.len() >= FEWEST_NEIGHBOURS_TO_ISOLATE);
     let mut trials: Vec<Trial> =
-        isolated.iter().map(|own| Trial { isolate: true, ..footings[*own].trial.clone() }).collect();
-    trials.extend(attempts.iter().map(|own| Trial { isolate: isolated.contains(&own.footing), ..own.trial.clone() }));
+        isolated.iter().map(|own| Trial { isolate: true, ..combinations[*own].trial.clone() }).collect();
+    trials
+        .extend(attempts.iter().map(|own| Trial { isolate: isolated.contains(&own.combination), ..own.trial.clone() }));
     let mut controls = code.compile(context, &trials)?;
     let mut outcomes = controls.split_off(isolated.len());
 
     let mut again = Vec::new();
     for (own, control) in isolated.into_iter().zip(controls) {
-        let kernel = &footings[own].verdict.kernel;
+        let kernel = &combinations[own].verdict.kernel;
         let alone = control.and_then(|control| twin(kernel, &control).cloned());
         if !alone.is_ok_and(|alone| resources(&alone) == resources(&kernel.figures)) {
             console::detail("Compiling", "the whole file for each cap, since the kernel compiles differently alone");
-            again.extend((0..attempts.len()).filter(|index| attempts[*index].footing == own));
+            again.extend((0..attempts.len()).filter(|index| attempts[*index].combination == own));
         }
     }
     let whole: Vec<Trial> = again.iter().map(|index| attempts[*index].trial.clone()).collect();

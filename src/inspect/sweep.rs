@@ -13,7 +13,7 @@ use super::bounds::{self, Attempt};
 use super::candidate::{Candidate, Refused, defines_of, label};
 use super::choose::{Chosen, twin};
 use super::code::Code;
-use super::footing::{Footing, is_namesake, resources};
+use super::combination::{Combination, is_namesake, resources};
 use super::macros;
 use super::overlay::Overlay;
 use crate::cli::Tune;
@@ -64,7 +64,7 @@ pub fn sweep<'a>(
     options: &'a Tune,
 ) -> Result<Sweep> {
     let hardware = &chosen.part.project.config.hardware;
-    let own = Footing::new(context, hardware, (&chosen.part.evaluation, chosen.verdict), Vec::new())?;
+    let own = Combination::new(context, hardware, (&chosen.part.evaluation, chosen.verdict), Vec::new())?;
     let mut sweeper = Sweeper { context, chosen, options, sweep: Sweep::default() };
     sweeper.check_bounds_can_be_set(code, &own)?;
     sweeper.sweep.rows.push(own.row(&own.trial, String::new(), own.figures()));
@@ -87,7 +87,7 @@ pub fn sweep<'a>(
 }
 
 impl<'a> Sweeper<'a> {
-    fn check_bounds_can_be_set(&self, code: &Code<'_>, own: &Footing<'_>) -> Result<()> {
+    fn check_bounds_can_be_set(&self, code: &Code<'_>, own: &Combination<'_>) -> Result<()> {
         let Measurement { name, definition, .. } = &own.verdict.kernel;
         if self.options.no_bounds {
             return Ok(());
@@ -118,7 +118,7 @@ impl<'a> Sweeper<'a> {
 
     /// The combinations compile the whole file with its host code, since a macro can also change the launch and the
     /// other kernels.
-    fn try_macros(&mut self, own: &Footing<'_>) -> Result<()> {
+    fn try_macros(&mut self, own: &Combination<'_>) -> Result<()> {
         let (Some(mut whole), Some(mut device)) = (self.chosen.plan_with_launches(), self.chosen.plan.clone()) else {
             bail!("--define needs the kernel's source, and {} is PTX", own.trial.unit);
         };
@@ -138,8 +138,8 @@ impl<'a> Sweeper<'a> {
             overlay.apply(&mut device)?;
         }
         let compiled = self.compile_combinations(&whole, own)?;
-        let footings = self.footings(own, &as_it_is.survey.kernels, &compiled);
-        self.try_caps(&Code::Source(&device), &footings)?;
+        let combinations = self.add_combinations(own, &as_it_is.survey.kernels, &compiled);
+        self.try_caps(&Code::Source(&device), &combinations)?;
         if let Some(overlay) = overlay {
             self.sweep.refused.iter_mut().for_each(|refused| refused.message = overlay.restore(&refused.message));
             self.sweep.replaced = overlay.replaced;
@@ -147,7 +147,7 @@ impl<'a> Sweeper<'a> {
         Ok(())
     }
 
-    fn compile_combinations(&mut self, plan: &Plan, own: &Footing<'_>) -> Result<Vec<(Trial, Evaluation)>> {
+    fn compile_combinations(&mut self, plan: &Plan, own: &Combination<'_>) -> Result<Vec<(Trial, Evaluation)>> {
         let combinations = macros::combinations(&self.options.defines)?;
         let trials: Vec<Trial> =
             combinations.into_iter().map(|defines| Trial { defines, ..own.trial.clone() }).collect();
@@ -169,56 +169,58 @@ impl<'a> Sweeper<'a> {
     }
 
     /// Adds the row of each combination that has the kernel.
-    fn footings<'b>(
+    fn add_combinations<'b>(
         &mut self,
-        own: &Footing<'_>,
+        own: &Combination<'_>,
         before: &[Measurement],
         compiled: &'b [(Trial, Evaluation)],
-    ) -> Vec<Footing<'b>>
+    ) -> Vec<Combination<'b>>
     where
         'a: 'b,
     {
         let hardware = &self.chosen.part.project.config.hardware;
-        let mut footings = Vec::new();
+        let mut combinations = Vec::new();
         for (trial, evaluation) in compiled {
-            let footing = successor(&own.verdict.kernel, before, evaluation)
+            let combination = successor(&own.verdict.kernel, before, evaluation)
                 .and_then(|verdict| within_extents(verdict, hardware))
-                .and_then(|verdict| Footing::new(self.context, hardware, (evaluation, verdict), trial.defines.clone()));
-            match footing {
-                Ok(footing) => {
-                    let row = footing.row(&footing.trial, String::new(), footing.figures());
-                    let also_hits = changed(&own.neighbours, footing.neighbours.iter().copied());
+                .and_then(|verdict| {
+                    Combination::new(self.context, hardware, (evaluation, verdict), trial.defines.clone())
+                });
+            match combination {
+                Ok(combination) => {
+                    let row = combination.row(&combination.trial, String::new(), combination.figures());
+                    let also_hits = changed(&own.neighbours, combination.neighbours.iter().copied());
                     self.sweep.rows.push(Candidate { also_hits, ..row });
-                    footings.push(footing);
+                    combinations.push(combination);
                 }
                 Err(problem) => self.refuse(trial, String::new(), &problem),
             }
         }
-        footings
+        combinations
     }
 
-    fn try_caps(&mut self, code: &Code<'_>, footings: &[Footing<'_>]) -> Result<()> {
+    fn try_caps(&mut self, code: &Code<'_>, combinations: &[Combination<'_>]) -> Result<()> {
         let (mut bounded, mut flagged) = (Vec::new(), Vec::new());
-        for (index, footing) in footings.iter().enumerate() {
-            for (blocks, cap) in footing.steps() {
-                if !self.options.defines.is_empty() && !footing.may_gain_from(cap) {
+        for (index, combination) in combinations.iter().enumerate() {
+            for (blocks, cap) in combination.steps() {
+                if !self.options.defines.is_empty() && !combination.may_gain_from(cap) {
                     continue;
                 }
-                let attempt = |trial| Attempt { footing: index, blocks, trial };
+                let attempt = |trial| Attempt { combination: index, blocks, trial };
                 if !self.options.no_bounds {
-                    let bounds = Some((footing.bound_threads(), blocks));
-                    bounded.push(attempt(Trial { bounds, ..footing.trial.clone() }));
+                    let bounds = Some((combination.bound_threads(), blocks));
+                    bounded.push(attempt(Trial { bounds, ..combination.trial.clone() }));
                 }
                 if self.options.maxrregcount {
-                    flagged.push(attempt(Trial { max_registers: Some(cap), ..footing.trial.clone() }));
+                    flagged.push(attempt(Trial { max_registers: Some(cap), ..combination.trial.clone() }));
                 }
             }
         }
-        let mut outcomes = bounds::compile(self.context, code, footings, &mut bounded)?;
+        let mut outcomes = bounds::compile(self.context, code, combinations, &mut bounded)?;
         let trials: Vec<Trial> = flagged.iter().map(|attempt| attempt.trial.clone()).collect();
         outcomes.extend(code.compile(self.context, &trials)?);
-        for (Attempt { footing, blocks, trial }, outcome) in bounded.iter().chain(&flagged).zip(outcomes) {
-            let footing = &footings[*footing];
+        for (Attempt { combination, blocks, trial }, outcome) in bounded.iter().chain(&flagged).zip(outcomes) {
+            let combination = &combinations[*combination];
             let measured = match outcome {
                 Ok(measured) => measured,
                 Err(problem) => {
@@ -229,10 +231,10 @@ impl<'a> Sweeper<'a> {
             if self.sweep.sources.is_empty() {
                 self.sweep.sources = own_sources(&measured);
             }
-            let mut row = footing.row(trial, code.paste(trial), twin(&footing.verdict.kernel, &measured)?);
+            let mut row = combination.row(trial, code.paste(trial), twin(&combination.verdict.kernel, &measured)?);
             row.min_blocks = Some(*blocks);
             if trial.max_registers.is_some() {
-                row.also_hits = changed(&footing.neighbours, &measured.survey.kernels);
+                row.also_hits = changed(&combination.neighbours, &measured.survey.kernels);
             }
             self.sweep.rows.push(row);
         }

@@ -50,14 +50,12 @@ impl fmt::Display for Error {
 }
 
 /// An [`Error`] from a format string.
-
 #[macro_export]
 macro_rules! error {
     ($($format:tt)*) => { $crate::error::Error::new(format!($($format)*)) };
 }
 
 /// Returns an [`Error`] from a format string.
-
 #[macro_export]
 macro_rules! bail {
     ($($format:tt)*) => { return Err($crate::error!($($format)*)) };

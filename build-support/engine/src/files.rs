@@ -181,6 +181,11 @@ pub fn stamp(path: &Path) -> String {
     format!("{} {identity} {}", found.len(), changed_at(&found))
 }
 
+/// `time` is as [`changed_at`] gives it.
+pub fn has_changed_since(path: &Path, time: i128) -> bool {
+    path.metadata().is_ok_and(|found| changed_at(&found) >= time)
+}
+
 /// When the file last changed, in nanoseconds since 1970.
 pub fn changed_at(found: &fs::Metadata) -> i128 {
     #[cfg(unix)]

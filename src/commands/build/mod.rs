@@ -22,7 +22,7 @@ use crate::origins::build::{Ended, prefetch};
 use crate::render::Destinations;
 use crate::{Result, Status, bail, console, error, install, pipeline};
 use archs::Supply;
-use process::Ran;
+use process::Exit;
 
 /// One run of the user's build.
 struct Watcher<'a> {
@@ -96,34 +96,34 @@ impl Watcher<'_> {
         &mut self,
         mut command: Command,
         is_cargo: bool,
-        settle: impl FnOnce(&mut Builds, &Ran) -> Result<T>,
-    ) -> Result<(T, Ran)> {
+        settle: impl FnOnce(&mut Builds, &Exit) -> Result<T>,
+    ) -> Result<(T, Exit)> {
         let (session, project) = (self.context.session()?, self.context.finder.here()?);
         let mirror = Mirror::prepare(&self.home, &session.toolkit, &self.supply.archs, !is_cargo)?;
         mirror.put_in_front(&mut command)?;
         command.env(DEFER_VARIABLE, "1");
-        let mut ran = prefetch::during(session, &project, &self.home.log(), || process::run(command, is_cargo))?;
+        let mut exit = prefetch::during(session, &project, &self.home.log(), || process::run(command, is_cargo))?;
         drop(mirror);
-        let settled = settle(&mut self.builds, &ran)?;
+        let settled = settle(&mut self.builds, &exit)?;
         self.builds.save(&self.home)?;
-        if let Some(status) = ran.interrupted {
+        if let Some(status) = exit.interrupted {
             std::process::exit(status);
         }
-        ran.failure.take().map_or(Ok((settled, ran)), Err)
+        exit.failure.take().map_or(Ok((settled, exit)), Err)
     }
 
     fn under_exec(&mut self, command: Command, arguments: &[String]) -> Result<Planned> {
-        let (context, log) = (self.context, self.home.log());
+        let (context, log, started) = (self.context, self.home.log(), self.run.started);
         let (project, words) = (context.finder.here()?, builds::command::Command::new(&context.cwd, arguments));
         let list = || Inventory::of_package(project.root(), &project.config, Look::Everywhere);
         // Those of a run that was killed.
         if !log.new_ids().is_empty() {
-            self.builds.settle_command(&log, &Default::default(), &project, &list(), false)?;
+            self.builds.settle_command(&log, &Default::default(), &project, &list(), started, false)?;
             self.builds.save(&self.home)?;
         }
-        let ((surroundings, inventory), _) = self.watch(command, false, |builds, ran| {
+        let ((surroundings, inventory), _) = self.watch(command, false, |builds, exit| {
             let inventory = list();
-            Ok((builds.settle_command(&log, &words, &project, &inventory, ran.succeeded())?, inventory))
+            Ok((builds.settle_command(&log, &words, &project, &inventory, started, exit.succeeded())?, inventory))
         })?;
         let last = self.builds.list.len() - 1;
         let (other_builds, own) = self.builds.list.split_at_mut(last);

@@ -18,7 +18,7 @@ const KEPT_BYTES: usize = 4 << 20;
 /// A server that the build started, such as sccache, can hold the pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-pub struct Ran {
+pub struct Exit {
     /// Under cargo.
     pub scripts: Vec<Executed>,
     pub failure: Option<Error>,
@@ -26,13 +26,13 @@ pub struct Ran {
     pub interrupted: Option<i32>,
 }
 
-impl Ran {
+impl Exit {
     pub fn succeeded(&self) -> bool {
         self.failure.is_none() && self.interrupted.is_none()
     }
 }
 
-pub fn run(mut command: Command, is_cargo: bool) -> Result<Ran> {
+pub fn run(mut command: Command, is_cargo: bool) -> Result<Exit> {
     let program = PathBuf::from(command.get_program());
     let failed = |cause| Error::io("run", &program, &cause);
     let (reader, writer) = std::io::pipe().map_err(failed)?;
@@ -57,7 +57,7 @@ pub fn run(mut command: Command, is_cargo: bool) -> Result<Ran> {
         let advice = advice.map(|advice| format!(": {advice}")).unwrap_or_default();
         error!("the build failed ({status}), so nothing was checked{advice}")
     });
-    Ok(Ran { scripts, failure, interrupted: supervisor.finish() })
+    Ok(Exit { scripts, failure, interrupted: supervisor.finish() })
 }
 
 fn pass_on(mut reader: PipeReader, kept: &Mutex<Vec<u8>>) {

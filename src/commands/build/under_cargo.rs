@@ -22,24 +22,24 @@ impl Watcher<'_> {
         // Those of a run that was killed.
         self.builds.settle_unfinished_scripts(&log, workspace)?;
         self.builds.start_over(&self.home, workspace, &self.run)?;
-        let ((), ran) = self.watch(command, true, |builds, ran| match ran.succeeded() {
-            true => builds.settle_scripts(&log, &ran.scripts, workspace),
+        let ((), exit) = self.watch(command, true, |builds, exit| match exit.succeeded() {
+            true => builds.settle_scripts(&log, &exit.scripts, workspace),
             false => builds.settle_unfinished_scripts(&log, workspace),
         })?;
 
         // Cargo also takes a feature of a dependency that we do not know.
         let (chosen, others) = context.finder.selected().unwrap_or_default();
-        let first = self.builds.list.len() - ran.scripts.len();
+        let first = self.builds.list.len() - exit.scripts.len();
         let mut rest = &mut self.builds.list[first..];
         let mut shares: Vec<(PathBuf, &[Executed], &mut [Build])> = Vec::new();
-        for scripts in ran.scripts.chunk_by(|one, other| one.dir == other.dir) {
+        for scripts in exit.scripts.chunk_by(|one, other| one.dir == other.dir) {
             let own;
             (own, rest) = rest.split_at_mut(scripts.len());
             shares.push((scripts[0].dir.clone(), scripts, own));
         }
         for project in chosen
             .iter()
-            .filter(|project| !is_narrowed && !ran.scripts.iter().any(|script| script.dir == project.root()))
+            .filter(|project| !is_narrowed && !exit.scripts.iter().any(|script| script.dir == project.root()))
         {
             shares.push((project.root().to_owned(), &[], &mut []));
         }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use nvocc_core::{Arch, Gap, Reason, Unselected, text};
 use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, files, script};
 
+use super::claim::Claim;
 use super::replay::{Replayer, Trust};
-use super::unrecorded::{Candidate, Claim, Reader, may_hold_kernels};
-use super::{Recorded, stale};
+use super::unrecorded::{Candidate, OutputReader, may_hold_kernels};
+use super::{BuildCall, stale};
 use crate::builds::entry::Entry;
-use crate::builds::outputs::build_tree_of;
+
 use crate::builds::rule::Standing;
 use crate::builds::settle::Surroundings;
 use crate::builds::{Build, Unrecorded};
@@ -90,7 +91,7 @@ impl Ended<'_> {
     fn read_other_outputs(
         &self,
         builds: &[Build],
-        calls: &[Recorded],
+        calls: &[BuildCall],
         disowned: &HashSet<PathBuf>,
         planned: &mut Planned,
     ) -> Vec<Unrecorded> {
@@ -99,11 +100,11 @@ impl Ended<'_> {
         own.extend(
             builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.is_own).map(|file| &*file.path),
         );
-        let mut reader = Reader::new(self.context, calls);
+        let mut reader = OutputReader::new(self.context, calls);
         let mut accounted = HashSet::new();
-        for Recorded { entry, logged } in calls {
+        for BuildCall { entry, logged, is_rebuilt } in calls {
             // A link can hold more than what was recorded, and so can a file that something else has rebuilt.
-            let may_hold_more = !logged.call.links.is_empty() || logged.call.problem.is_some() || entry.is_rebuilt();
+            let may_hold_more = !logged.call.links.is_empty() || logged.call.problem.is_some() || *is_rebuilt;
             if may_hold_more { &mut own } else { &mut accounted }.insert(&*entry.footprint.output);
         }
         for entry in super::entries(builds).filter(|entry| entry.standing == Standing::SourceGone) {
@@ -124,8 +125,11 @@ impl Ended<'_> {
             let is_left_out =
                 accounted.contains(&**path) || is_compiler_test(path) || planned.project.excludes(path).is_some();
             if !is_left_out && may_hold_kernels(path) {
-                let claim =
-                    if own.contains(&**path) { Some(Claim::Own) } else { self.claim(path, builds, &uncompiled) };
+                let claim = match builds.first() {
+                    _ if own.contains(&**path) => Some(Claim::Own),
+                    Some(build) => Claim::of(path, build, self.other_builds, &uncompiled),
+                    None => None,
+                };
                 candidates.extend(claim.map(|claim| Candidate { path, claim }));
             }
         }
@@ -141,36 +145,6 @@ impl Ended<'_> {
         }
         reader.finish(planned);
         unrecorded
-    }
-
-    /// What the place and age of a file say of whose it is. `None` beside a lone call of nvcc.
-    fn claim<'a>(&self, path: &Path, builds: &[Build], uncompiled: &'a [PathBuf]) -> Option<Claim<'a>> {
-        let (build, trees) = (builds.first()?, &self.surroundings.trees);
-        if build.script.is_some() || path.metadata().is_ok_and(|found| files::changed_at(&found) >= build.run.started) {
-            return Some(Claim::Own);
-        } else if build.run.is_one_call {
-            return None;
-        }
-        let lies_with = |entry: &Entry| {
-            let folder = &*entry.footprint.folder;
-            !entry.footprint.is_temporary && (path.parent() == Some(folder) || build_tree_of(path) == Some(folder))
-        };
-        let is_near = trees.iter().any(|tree| path.starts_with(tree)) || build.entries.iter().any(lies_with);
-        let others = || self.other_builds.iter().flat_map(|build| &build.entries);
-        Some(match others().find(|entry| entry.footprint.output == path) {
-            Some(entry)
-                if (is_near || trees.is_empty())
-                    && entry.reviews.iter().any(|review| uncompiled.contains(&review.path)) =>
-            {
-                Claim::Unclear
-            }
-            Some(_) => Claim::Anothers,
-            None if is_near || trees.is_empty() && build.entries.is_empty() && !others().any(lies_with) => Claim::Near,
-            None if others().any(lies_with) || build_tree_of(path).is_some() && !build.entries.is_empty() => {
-                Claim::Anothers
-            }
-            None => Claim::Far { uncompiled },
-        })
     }
 
     /// Whether one of `sources` has the name or the content of a source that is gone. Make then takes its output for fresh.
@@ -210,12 +184,12 @@ impl Ended<'_> {
         if given.is_empty() { survey.omit(gap) } else { survey.fail(None, None, gap) }
     }
 
-    fn say_who_asked(&self, builds: &[Build], calls: &[Recorded], planned: &mut Planned) {
+    fn say_who_asked(&self, builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
         let archs = text::join(self.gpus.0, ", ");
         if archs.is_empty() || calls.is_empty() {
             return;
         }
-        if calls.iter().any(Recorded::is_native) {
+        if calls.iter().any(BuildCall::is_native) {
             planned.note(format!("the build compiles for the native architecture, which was taken to be {archs}"));
         } else if builds.iter().any(|build| gpu::was_asked(self.log, build.out_dir())) {
             planned.note(format!("the build asked for this machine's GPU, and was told {archs}"));
@@ -223,7 +197,7 @@ impl Ended<'_> {
     }
 }
 
-fn why_uncompiled(path: &Path, calls: &[Recorded], out_dirs: &[PathBuf]) -> Reason {
+fn why_uncompiled(path: &Path, calls: &[BuildCall], out_dirs: &[PathBuf]) -> Reason {
     let sources = calls.iter().flat_map(|call| &call.entry.reviews).map(|review| &review.path);
     let mut generated = sources.filter(|source| out_dirs.iter().any(|dir| source.starts_with(dir)));
     let is_newer =

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use nvocc_engine::{CommandLine, Flags, Role, files};
 
-use super::Recorded;
+use super::BuildCall;
 use crate::builds::entry::Review;
 use crate::builds::{copied_folders, originals_of};
 use crate::intercept::call::{Invocation, Source};
 use crate::intercept::environment::{added_flags, implied_flags};
 
 /// With options files as they are now, and without the flags that our own environment will add again.
-pub fn todays_line(Recorded { entry, logged }: &Recorded) -> CommandLine {
+pub fn todays_line(BuildCall { entry, logged, .. }: &BuildCall) -> CommandLine {
     let call = &logged.call.invocation;
     let own = added_flags();
     let added = |side: usize| if call.added[side] == own[side] { &[][..] } else { &call.added[side] };

@@ -7,7 +7,7 @@ use nvocc_engine::fingerprint::{Change, State};
 use nvocc_engine::{Inventory, Planned, Project, Seen, env, files};
 
 use super::replay::{Replayer, Trust};
-use super::unrecorded::{Candidate, Reader};
+use super::unrecorded::{Candidate, OutputReader};
 use crate::Result;
 use crate::builds::{Build, Builds};
 use crate::context::Context;
@@ -90,7 +90,7 @@ impl LastBuild {
         planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
 
         let files = builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.path.exists());
-        let mut reader = Reader::new(context, &calls);
+        let mut reader = OutputReader::new(context, &calls);
         for file in files.filter(|file| project.excludes(&file.path).is_none()) {
             reader.read(&Candidate::own(&file.path), &mut planned);
         }

@@ -1,5 +1,6 @@
 //! Plans a package from the recorded calls of a real build.
 
+mod claim;
 mod ended;
 mod flags;
 mod last;
@@ -23,9 +24,16 @@ pub use ended::Ended;
 pub use last::{LastBuild, last_dependencies};
 
 /// A call that the report is made from.
-struct Recorded {
+struct BuildCall {
     entry: Entry,
     logged: Logged,
+    is_rebuilt: bool,
+}
+
+impl BuildCall {
+    fn new(entry: Entry, logged: Logged) -> Self {
+        Self { is_rebuilt: entry.is_rebuilt(), entry, logged }
+    }
 }
 
 fn entries(builds: &[Build]) -> impl Iterator<Item = &Entry> {
@@ -35,13 +43,13 @@ fn entries(builds: &[Build]) -> impl Iterator<Item = &Entry> {
 }
 
 /// With whether the log still has them all.
-fn recorded(builds: &[Build], log: &Log) -> (Vec<Recorded>, bool) {
+fn recorded(builds: &[Build], log: &Log) -> (Vec<BuildCall>, bool) {
     let (mut calls, mut has_all) = (Vec::new(), true);
     for entry in entries(builds)
         .filter(|entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier) && entry.has_sources())
     {
         match log.get(&entry.id) {
-            Some(logged) => calls.push(Recorded { entry: entry.clone(), logged }),
+            Some(logged) => calls.push(BuildCall::new(entry.clone(), logged)),
             None => has_all = false,
         }
     }
@@ -64,10 +72,10 @@ fn start(project: &Project, builds: &[Build]) -> Planned {
 }
 
 /// For the calls whose flags may have changed with a build file, or with the command's inline script.
-fn doubt_flags(builds: &[Build], calls: &[Recorded], planned: &mut Planned) {
+fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
     let (seen, inline_script) = (Seen::default(), builds.iter().find_map(|build| build.run.inline_script));
     let (mut outputs, mut cause) = (Vec::new(), None);
-    for Recorded { entry, .. } in calls {
+    for BuildCall { entry, .. } in calls {
         let is_excluded = |review: &crate::builds::entry::Review| planned.project.excludes(&review.path).is_some();
         if !entry.reviews.is_empty() && entry.reviews.iter().all(is_excluded) {
             continue;
@@ -97,13 +105,13 @@ fn uncompiled(builds: &[Build], inventory: &Inventory) -> Vec<PathBuf> {
 /// `why` is asked of each uncompiled source that the config does not exclude.
 fn leave_out_sources(
     builds: &[Build],
-    calls: &[Recorded],
+    calls: &[BuildCall],
     inventory: &Inventory,
     why: impl Fn(&Path) -> Reason,
     planned: &mut Planned,
 ) {
     let mut included = HashSet::new();
-    for Recorded { entry, logged } in calls {
+    for BuildCall { entry, logged, .. } in calls {
         included.extend(
             entry.files_read(&logged.call).into_iter().filter(|path| nvocc_engine::files::has_extension(path, "cu")),
         );

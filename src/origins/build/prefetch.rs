@@ -7,7 +7,7 @@ use nvocc_core::Origin;
 use nvocc_engine::plan::kept::Module;
 use nvocc_engine::{Keep, Planned, Project, Request, Session};
 
-use super::Recorded;
+use super::BuildCall;
 use super::replay::{Replayer, Trust};
 use crate::builds::entry::Entry;
 use crate::intercept::log::Log;
@@ -43,7 +43,9 @@ fn follow(session: &Session, project: &Project, log: &Log, ended: &Receiver<()>)
                 continue;
             }
             let entry = Entry::all_of(std::slice::from_ref(&logged), project.root(), None).remove(0);
-            for replay in replayer.plan(&[Recorded { entry, logged }], &mut Planned::new(project, Origin::Build)).list {
+            for replay in
+                replayer.plan(&[BuildCall::new(entry, logged)], &mut Planned::new(project, Origin::Build)).list
+            {
                 session.measure(&[Request { plan: &replay.plan, keep: Keep::Nothing, trial: None }], &|_| {});
             }
         }

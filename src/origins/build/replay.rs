@@ -10,7 +10,7 @@ use nvocc_engine::nvcc::{self, Target};
 use nvocc_engine::plan::kept::{Kept, KeptLink};
 use nvocc_engine::{CommandLine, Fingerprint, Flags, Linkage, Plan, Planned, Role, Seen, Unit, files};
 
-use super::Recorded;
+use super::BuildCall;
 use super::flags::{flags_for, todays_line};
 use crate::builds::entry::Review;
 use crate::intercept::call::Source;
@@ -38,7 +38,7 @@ pub struct Replayer<'a> {
 /// One source of one call, as it would be compiled today.
 #[derive(Clone)]
 pub struct Member<'a> {
-    pub call: &'a Recorded,
+    pub call: &'a BuildCall,
     pub source: &'a Source,
     pub review: &'a Review,
     pub inputs: Arc<Fingerprint>,
@@ -53,7 +53,7 @@ pub struct Replay<'a> {
     pub plan: Plan,
     /// One for each unit.
     pub members: Vec<Member<'a>>,
-    pub link: Option<&'a Recorded>,
+    pub link: Option<&'a BuildCall>,
 }
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ pub struct Replays<'a> {
     pub added_archs: Vec<Arch>,
 }
 
-impl Recorded {
+impl BuildCall {
     pub fn is_native(&self) -> bool {
         Intent::of(&CommandLine::parse(&self.logged.call.invocation.inlined)).is_native
     }
@@ -73,19 +73,19 @@ impl Recorded {
 
 impl Replay<'_> {
     /// The one whose output holds the finished code.
-    pub fn last_call(&self) -> &Recorded {
+    pub fn last_call(&self) -> &BuildCall {
         self.link.unwrap_or(self.members[0].call)
     }
 }
 
 impl Member<'_> {
-    fn was_given_to(&self, link: &Recorded) -> bool {
+    fn was_given_to(&self, link: &BuildCall) -> bool {
         std::ptr::eq(self.call, link)
             || self.source.object.is_some_and(|object| link.entry.footprint.linked.contains(&object))
     }
 
     /// Whether the link took an object that this call has replaced.
-    pub fn is_newer_than(&self, link: &Recorded) -> bool {
+    pub fn is_newer_than(&self, link: &BuildCall) -> bool {
         !self.was_given_to(link)
             && self.call.entry.former_objects.iter().any(|object| link.entry.footprint.linked.contains(object))
     }
@@ -126,7 +126,7 @@ impl Member<'_> {
 
 impl Replayer<'_> {
     /// Says in `planned` what cannot be measured, but adds no plan to it.
-    pub fn plan<'a>(&self, calls: &'a [Recorded], planned: &mut Planned) -> Replays<'a> {
+    pub fn plan<'a>(&self, calls: &'a [BuildCall], planned: &mut Planned) -> Replays<'a> {
         let all = self.members(calls, planned);
         let links = links(calls, &all);
         let mut replays =
@@ -162,7 +162,7 @@ impl Replayer<'_> {
         replays
     }
 
-    fn members<'a>(&self, calls: &'a [Recorded], planned: &mut Planned) -> Vec<Member<'a>> {
+    fn members<'a>(&self, calls: &'a [BuildCall], planned: &mut Planned) -> Vec<Member<'a>> {
         let (seen, mut all) = (Seen::default(), Vec::new());
         for recorded in calls {
             let call = &recorded.logged.call;
@@ -185,13 +185,13 @@ impl Replayer<'_> {
         all
     }
 
-    fn is_for_other_gpus(&self, call: &Recorded) -> bool {
+    fn is_for_other_gpus(&self, call: &BuildCall) -> bool {
         !self.gpus.is_empty() && self.gpus != call.logged.call.invocation.native && call.is_native()
     }
 
     fn member<'a>(
         &self,
-        recorded: &'a Recorded,
+        recorded: &'a BuildCall,
         source: &'a Source,
         review: &'a Review,
         planned: &Planned,
@@ -270,7 +270,7 @@ impl Replayer<'_> {
 
     fn add_link<'a>(
         &self,
-        link: &'a Recorded,
+        link: &'a BuildCall,
         members: &[&Member<'a>],
         has_rivals: bool,
         planned: &Planned,
@@ -327,13 +327,13 @@ impl Replayer<'_> {
 }
 
 /// Each device link with the indexes of its members. A later link of the very same objects adds nothing.
-fn links<'a>(calls: &'a [Recorded], all: &[Member<'_>]) -> Vec<(&'a Recorded, Vec<usize>)> {
-    let mut linking: Vec<&Recorded> = calls.iter().filter(|recorded| !recorded.logged.call.links.is_empty()).collect();
+fn links<'a>(calls: &'a [BuildCall], all: &[Member<'_>]) -> Vec<(&'a BuildCall, Vec<usize>)> {
+    let mut linking: Vec<&BuildCall> = calls.iter().filter(|recorded| !recorded.logged.call.links.is_empty()).collect();
     linking.sort_by_key(|recorded| &recorded.logged.call.output);
-    let runs = |link: &Recorded| {
+    let runs = |link: &BuildCall| {
         link.logged.call.links.iter().map(|run| (run.arch, link_options(&run.options))).collect::<Vec<_>>()
     };
-    let mut links: Vec<(&Recorded, Vec<usize>)> = Vec::new();
+    let mut links: Vec<(&BuildCall, Vec<usize>)> = Vec::new();
     for link in linking {
         let is_in_it = |member: &Member<'_>| {
             member.source.is_relocatable && (member.was_given_to(link) || member.is_newer_than(link))

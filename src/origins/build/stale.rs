@@ -7,7 +7,7 @@ use nvocc_core::{Measurement, Origin, extend_unique};
 use nvocc_engine::fingerprint::State;
 use nvocc_engine::{Keep, Planned, Project, Request, Seen, files};
 
-use super::Recorded;
+use super::BuildCall;
 use super::replay::{Member, Replay, Replayer};
 use crate::Result;
 use crate::context::Context;
@@ -19,16 +19,15 @@ pub fn made_otherwise(
     context: &Context<'_>,
     project: &Project,
     replayer: &Replayer<'_>,
-    calls: &[Recorded],
+    calls: &[BuildCall],
 ) -> Result<HashSet<PathBuf>> {
-    let rebuilt: Vec<&str> = calls.iter().filter(|call| call.entry.is_rebuilt()).map(|call| &*call.entry.id).collect();
     let mut outputs = HashSet::new();
-    if rebuilt.is_empty() {
+    if !calls.iter().any(|call| call.is_rebuilt) {
         return Ok(outputs);
     }
     let mut replays = replayer.plan(calls, &mut Planned::new(project, Origin::Build)).list;
     // Where a source has changed since, the output shows nothing of the flags.
-    replays.retain(|replay| rebuilt.contains(&&*replay.last_call().entry.id) && stale_inputs(replay).is_empty());
+    replays.retain(|replay| replay.last_call().is_rebuilt && stale_inputs(replay).is_empty());
     replays.iter_mut().flat_map(|replay| &mut replay.plan.units).for_each(|unit| unit.finds_launches = false);
     let requests: Vec<_> =
         replays.iter().map(|replay| Request { plan: &replay.plan, keep: Keep::Nothing, trial: None }).collect();
@@ -63,8 +62,8 @@ pub fn report(replays: &[Replay<'_>], planned: &mut Planned) {
 
 /// Each source or link that the build should have repeated, with the file that has changed.
 fn stale_inputs(replay: &Replay<'_>) -> Vec<(PathBuf, PathBuf)> {
-    let (last, mut stale) = (&replay.last_call().entry, Vec::new());
-    let (output, is_rebuilt) = (&last.footprint.output, last.is_rebuilt());
+    let (last, mut stale) = (replay.last_call(), Vec::new());
+    let (output, is_rebuilt) = (&last.entry.footprint.output, last.is_rebuilt);
     for member in &replay.members {
         // One that cannot be repeated has a gap instead.
         if member.change.is_some() && (!member.review.is_unrepeatable || member.source.is_ptx()) {

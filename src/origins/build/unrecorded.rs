@@ -2,52 +2,38 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Read as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nvocc_core::{Arch, ErrorKind, Figures, Gap, Key, Measurement, Name, Origin, Reason, text};
 use nvocc_engine::{Keep, Planned, Request, files};
 
-use super::Recorded;
+use super::BuildCall;
+use super::claim::Claim;
 use super::replay::{Replayer, Trust};
 use crate::context::Context;
 use crate::intercept::call::archive_members;
 use crate::origins::FileInput;
 use crate::origins::compile::Terms;
-use crate::origins::read::{self as reading, Read};
+use crate::origins::read::{Read, Reader};
 
 const DEVICE_CODE: [&str; 3] = ["cubin", "fatbin", "ptx"];
 const OBJECTS: [&str; 2] = ["o", "obj"];
 const LINKED: [&str; 5] = ["a", "lib", "so", "dll", "exe"];
-
-/// Whose a file is, before it is read. In the order of reading.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Claim<'a> {
-    Own,
-    /// It is older than the run, and lies with the build's outputs.
-    Near,
-    /// It is older and lies elsewhere, so it counts only if it may come from one of these sources.
-    Far {
-        uncompiled: &'a [PathBuf],
-    },
-    /// Another command compiled it, from a source that this build is not seen to compile.
-    Unclear,
-    Anothers,
-}
 
 pub struct Candidate<'a> {
     pub path: &'a Path,
     pub claim: Claim<'a>,
 }
 
-/// The figures that a binary shows.
-type Shown = [Option<u64>; 4];
+/// A kernel's architecture, and the figures that a binary shows.
+type Shown = (Option<Arch>, [Option<u64>; 4]);
 
-pub struct Reader<'a> {
+pub struct OutputReader<'a> {
     context: &'a Context<'a>,
-    calls: &'a [Recorded],
+    calls: &'a [BuildCall],
     objects: HashSet<Key>,
     /// By signature: what has been measured already, once a file has a kernel.
-    known: Option<HashMap<String, Vec<(Option<Arch>, Shown)>>>,
+    known: Option<HashMap<String, Vec<Shown>>>,
     with_host_code: Vec<String>,
     of_other_builds: Vec<String>,
 }
@@ -76,7 +62,7 @@ pub fn may_hold_kernels(path: &Path) -> bool {
         && start == *b"\x7fELF"
 }
 
-fn shown(figures: &Figures) -> Shown {
+fn shown(figures: &Figures) -> [Option<u64>; 4] {
     let most_threads = figures.launch_bounds.and_then(|bounds| bounds.max_threads);
     [figures.registers.map(u64::from), figures.stack, figures.static_shared, most_threads.map(u64::from)]
 }
@@ -103,8 +89,8 @@ impl<'a> Candidate<'a> {
     }
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(context: &'a Context<'a>, calls: &'a [Recorded]) -> Self {
+impl<'a> OutputReader<'a> {
+    pub fn new(context: &'a Context<'a>, calls: &'a [BuildCall]) -> Self {
         let objects = calls.iter().flat_map(|call| &call.entry.footprint.objects).copied().collect();
         Self { context, calls, objects, known: None, with_host_code: Vec::new(), of_other_builds: Vec::new() }
     }
@@ -162,8 +148,7 @@ impl<'a> Reader<'a> {
         if !recorded.is_empty() && others.is_empty() {
             return Ok(Vec::new());
         }
-        let reader =
-            reading::Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
+        let reader = Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
         let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), in_folder: true };
         let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Vec::new()) };
         let is_among = |members: &[(String, Key)], kernel: &Measurement| {
@@ -193,7 +178,7 @@ impl<'a> Reader<'a> {
         let known = self.known.get_or_insert_default();
         let has_namesake = |kernel: &Measurement| known.contains_key(&kernel.id.signature);
         let is_known = |Measurement { id, figures, .. }: &Measurement| {
-            let agrees = |(arch, own): &(Option<Arch>, Shown)| {
+            let agrees = |(arch, own): &Shown| {
                 let is_equal =
                     |(one, other): (&Option<u64>, Option<u64>)| one.is_none() || other.is_none() || *one == other;
                 *arch == id.base_arch() && (figures.doubt.is_some() || own.iter().zip(shown(figures)).all(is_equal))
@@ -230,7 +215,7 @@ impl<'a> Reader<'a> {
         let replays = Replayer { terms, trust: Trust::AsBuilt, gpus: &[] }
             .plan(self.calls, &mut Planned::new(project, Origin::Build));
         let mut plans: Vec<_> = replays.list.into_iter().map(|replay| replay.plan).collect();
-        if self.calls.iter().any(|call| call.entry.is_rebuilt()) {
+        if self.calls.iter().any(|call| call.is_rebuilt) {
             plans.extend(planned.plans.iter().cloned());
             plans.iter_mut().flat_map(|plan| &mut plan.units).for_each(|unit| unit.finds_launches = false);
         }

@@ -63,6 +63,25 @@ fn each_folder_is_a_build_and_a_job_count_is_none() {
 }
 
 #[test]
+fn a_dropped_source_does_not_live_on_in_another_folders_equal_outputs() {
+    let rules = "OBJECTS := $(patsubst %,$(OUT)/obj/%.o,$(shell cat units))\n\
+                 $(OUT)/libk.a: $(OBJECTS) units\n\
+                 \trm -f $@ $(filter-out $(OBJECTS),$(wildcard $(OUT)/obj/*.o)); ar rc $@ $(OBJECTS)\n\
+                 $(OUT)/obj/%.o: %.cu\n\tmkdir -p $(@D); $(NVCC) -c -arch=sm_80 $< -o $@\n";
+    let (a, b) = (sized("a", "16"), sized("b", "32"));
+    let project = Project::with(&[("Makefile", rules), ("units", "a b"), ("a.cu", &a), ("b.cu", &b)]);
+    for folder in ["one", "two"] {
+        assert_eq!(sizes(&exec(&project, &format!("make OUT={folder}"))), ["a 16", "b 32"]);
+    }
+    // As a compiler cache makes them.
+    project.sh("cp one/obj/b.o two/obj/b.o");
+    project.write("units", "a");
+    for folder in ["one", "two"] {
+        assert_eq!(sizes(&exec(&project, &format!("make OUT={folder}"))), ["a 16"], "{folder}");
+    }
+}
+
+#[test]
 fn temporary_folders_as_pip_makes_them() {
     let script =
         "d=$(mktemp -d); cp *.cu $d; cd $d; for f in $FILES; do nvcc -c -arch=sm_80 -DN=$N $f.cu; done; rm -r $d";

@@ -11,7 +11,7 @@ use crate::{Result, error};
 /// ptxas refuses a lower cap.
 const FEWEST_REGISTERS: u32 = 24;
 
-pub struct Footing<'a> {
+pub struct Combination<'a> {
     pub verdict: &'a Verdict,
     /// The other kernels of its compile.
     pub neighbours: Vec<&'a Measurement>,
@@ -29,7 +29,7 @@ pub fn resources(kernel: &Figures) -> impl PartialEq + use<> {
     (kernel.registers, spills, kernel.stack, kernel.static_shared, kernel.barriers)
 }
 
-impl<'a> Footing<'a> {
+impl<'a> Combination<'a> {
     pub fn new(
         context: &Context<'_>,
         hardware: &'a Hardware,
