@@ -52,7 +52,7 @@ pub fn kernels(context: &Context<'_>, inputs: &Inputs, keep: Keep) -> Result<Vec
 
 fn warnings<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<&'a str> {
     let mut warnings = Vec::new();
-    nvocc_core::lists::extend_unique(&mut warnings, outcomes.flat_map(|outcome| &outcome.warnings).map(String::as_str));
+    nvocc_core::extend_unique(&mut warnings, outcomes.flat_map(|outcome| &outcome.warnings).map(String::as_str));
     warnings
 }
 

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use nvocc_core::text::{self, count};
-use nvocc_core::verdict::Occupancy;
-use nvocc_core::{Arch, Figures, Level};
+use nvocc_core::{Arch, Figures, Level, Occupancy};
 use nvocc_engine::{Keep, Kind, files};
 use serde::Serialize;
 

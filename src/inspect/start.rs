@@ -1,8 +1,7 @@
 //! The launch that `tune` and `explain` start from, and where it came from.
 
 use nvocc_core::text::count;
-use nvocc_core::verdict::{BlockSizeFrom, Occupancy};
-use nvocc_core::{Launch, LaunchFrom, Verdict};
+use nvocc_core::{BlockSizeFrom, Launch, LaunchFrom, Occupancy, Verdict};
 use serde::Serialize;
 
 use crate::cli::Common;

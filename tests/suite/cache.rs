@@ -6,7 +6,7 @@ fn watched(files: &[(&str, &str)]) -> Project {
     let mut project = Project::with(files);
     let launcher = project.script(
         "launcher",
-        "echo \"$(basename \"$1\")$(echo \"$*\" | grep -o ' --entry=[^ ]*')\" >> \"$RAN\"; exec \"$@\"",
+        r#"basename "$1" >> "$RAN"; case $1 in *ptxas) grep -o 'entry [a-z]*' *.ptx > "$RAN.entries";; esac; exec "$@""#,
     );
     let host = project.script(
         "host/g++",
@@ -65,7 +65,7 @@ fn ptxas_runs_only_on_the_kernels_that_changed() {
     check(&project, "");
     project.write("k.cu", source(70));
     let (report, ran) = check(&project, "");
-    assert_eq!(ran, "cpp, cicc, ptxas --entry=edited");
+    assert_eq!((ran.as_str(), project.read("../ran.entries").trim()), ("cpp, cicc, ptxas", "entry edited"));
     assert_eq!(report, check(&project, "--no-cache").0);
 }
 

@@ -115,7 +115,7 @@ fn an_amount_in_parts_is_their_sum() {
     }
 }
 
-fn read(text: &str) -> Vec<nvocc_core::kernel::Figures> {
+fn read(text: &str) -> Vec<nvocc_core::Figures> {
     cargo_nvocc::read::log::read(text.as_bytes()).unwrap().kernels(None)
 }
 

@@ -52,7 +52,7 @@ impl fmt::Display for Error {
 /// An [`Error`] from a format string.
 #[macro_export]
 macro_rules! error {
-    ($($format:tt)*) => { $crate::error::Error::new(format!($($format)*)) };
+    ($($format:tt)*) => { $crate::Error::new(format!($($format)*)) };
 }
 
 /// Returns an [`Error`] from a format string.

@@ -3,24 +3,24 @@
 //!
 //! Not a stable API. Build scripts use `nvocc-build`, which pins this crate's exact version.
 
-pub mod account;
+mod account;
 pub mod baseline;
 pub mod config;
-pub mod error;
+mod error;
 mod evaluate;
-pub mod kernel;
+mod kernel;
 mod key;
-pub mod lists;
+mod lists;
 pub mod model;
 pub mod names;
 pub mod paths;
 pub mod recorded;
 pub mod report;
-pub mod rules;
+mod rules;
 pub mod summary;
-pub mod survey;
+mod survey;
 pub mod text;
-pub mod verdict;
+mod verdict;
 
 pub use account::{Whereabouts, account};
 pub use baseline::Baseline;
@@ -40,5 +40,5 @@ pub use model::{
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
 pub use rules::{BuiltIn, Level, Limit, Rule};
-pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
-pub use verdict::{Evaluation, Verdict};
+pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, State, Survey, Unselected};
+pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Occupancy, Verdict};

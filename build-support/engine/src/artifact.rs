@@ -66,13 +66,7 @@ impl GivenPtx<'_> {
             for (kind, blob) in
                 assembled.cubin.into_iter().flat_map(|cubin| [(Kind::Ptx, self.blob.clone()), (Kind::Cubin, cubin)])
             {
-                outcome.artifacts.push(Artifact {
-                    plan: None,
-                    unit: Some(self.unit.to_owned()),
-                    arch: Some(*arch),
-                    kind,
-                    blob,
-                });
+                outcome.artifacts.push(Artifact::new(kind, blob, Some(self.unit), Some(*arch)));
             }
         }
         Ok(outcome)

@@ -121,13 +121,7 @@ impl Reader<'_> {
             .kernels
             .extend(found.kernels.into_iter().map(|(member, figures)| self.place(figures, unit, member)));
         for (arch, bytes) in found.cubins {
-            measured.artifacts.push(Artifact {
-                plan: None,
-                unit: Some(unit.to_owned()),
-                arch: Some(arch),
-                kind: Kind::Cubin,
-                blob: Blob::new(bytes),
-            });
+            measured.artifacts.push(Artifact::new(Kind::Cubin, Blob::new(bytes), Some(unit), Some(arch)));
         }
         let mut unmeasured = self.assemble_modules(&found.modules, unit, measured)?;
         let members: BTreeSet<_> =

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use nvocc_core::survey::State;
 use nvocc_core::{
-    Baseline, Evaluation, Omission, Options, Report, Result, Subject, Survey, Whereabouts, account, evaluate,
+    Baseline, Evaluation, Omission, Options, Report, Result, State, Subject, Survey, Whereabouts, account, evaluate,
     redact_variant,
 };
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use nvocc_core::recorded::{Entry, Recorded};
-use nvocc_core::verdict::{About, Finding};
-use nvocc_core::{BuiltIn, Config, Evaluation, Failure, LaunchFrom, Location, Name, Spellings, Survey, text};
+use nvocc_core::{
+    About, BuiltIn, Config, Evaluation, Failure, Finding, LaunchFrom, Location, Name, Spellings, Survey, text,
+};
 
 use super::Project;
 use crate::{files, stored};

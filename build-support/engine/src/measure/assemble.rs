@@ -11,16 +11,13 @@ use super::recipe::{KEEP, OUTPUT};
 use super::{Keep, figures, split};
 use crate::parse::commands::{Step, Tool};
 use crate::parse::log::{self, Frame, Log};
-use crate::parse::ptx::{self, Entry, Ptx};
+use crate::parse::ptx::{self, Ptx};
 use crate::plan::Linkage;
 use crate::tools::parallel_map;
 use crate::tools::slots::Turn;
 
 /// The options that PTX itself implies. The driver's JIT never hears of any other.
 const IMPLIED_BY_PTX: [&str; 5] = ["-m64", "-g", "--generate-line-info", "--dont-merge-basicblocks", "--return-at-end"];
-/// Past this, naming the kernels on a command line is no longer safe everywhere.
-const MAX_ENTRY_LIST_BYTES: usize = 24_000;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assembled {
     pub kernels: Vec<Figures>,
@@ -94,16 +91,13 @@ impl Job<'_> {
             .map(|context| self.assembler_key().and(context).with(&self.unit.source));
         let earlier = lineage.filter(|_| !self.needs_cubin()).and_then(|key| cache.get::<Assembled>(cache.get(key)?));
 
-        let mut assembled = None;
-        if let Some(earlier) = earlier {
-            assembled = self.assemble_changed(blob, &module, &texts, earlier)?;
-        }
+        let mut assembled = earlier.and_then(|earlier| self.assemble_changed(blob, &module, &texts, earlier));
         if assembled.is_none() && lineage.is_some() && !self.needs_cubin() {
             assembled = self.assemble_in_parts(blob, &module, turn);
         }
         let mut assembled = match assembled {
             Some(assembled) => assembled,
-            None => self.run_assembler(blob, &module, None)?,
+            None => self.run_assembler(blob, &module)?,
         };
         assembled.texts = texts;
         assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.save(cache));
@@ -127,22 +121,13 @@ impl Job<'_> {
     }
 
     /// Runs ptxas on the kernels whose PTX changed; `None` where that would not pay or not be exact.
-    fn assemble_changed(
-        &self,
-        blob: &Blob,
-        module: &Ptx,
-        texts: &[Key],
-        earlier: Assembled,
-    ) -> Result<Option<Assembled>> {
+    fn assemble_changed(&self, blob: &Blob, module: &Ptx, texts: &[Key], earlier: Assembled) -> Option<Assembled> {
         let mut known: HashMap<Key, Figures> = earlier.texts.into_iter().zip(earlier.kernels).collect();
-        let changed: Vec<(&Entry, Key)> =
-            module.entries.iter().zip(texts.iter().copied()).filter(|(_, text)| !known.contains_key(text)).collect();
-        let entries: Vec<&Entry> = changed.iter().map(|(entry, _)| *entry).collect();
-        let too_long = entries.iter().map(|entry| entry.symbol.len() + 1).sum::<usize>() > MAX_ENTRY_LIST_BYTES;
-        if entries.is_empty() || entries.len() * 2 > texts.len() || too_long || !earlier.warnings.is_empty() {
-            return Ok(None);
+        let changed: Vec<usize> = (0..texts.len()).filter(|index| !known.contains_key(&texts[*index])).collect();
+        if changed.is_empty() || changed.len() * 2 > texts.len() || !earlier.warnings.is_empty() {
+            return None;
         }
-        let mut assembled = self.run_assembler(blob, module, Some(&entries))?;
+        let assembled = self.assemble_part(blob, module, &changed)?;
         let constant = known.values().next().and_then(|kernel| kernel.module_constant);
         let may_be_padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
         if assembled.kernels.iter().any(|kernel| {
@@ -150,11 +135,17 @@ impl Job<'_> {
                 || kernel.module_constant != constant
                 || may_be_padded && kernel.static_shared.is_some_and(|bytes| bytes % 16 != 0)
         }) {
-            return Ok(None);
+            return None;
         }
-        known.extend(changed.iter().map(|(_, text)| *text).zip(assembled.kernels));
-        assembled.kernels = texts.iter().filter_map(|text| known.get(text).cloned()).collect();
-        Ok(Some(Assembled { cubin: None, ..assembled }))
+        known.extend(changed.iter().map(|index| texts[*index]).zip(assembled.kernels));
+        let kernels = texts.iter().filter_map(|text| known.get(text).cloned()).collect();
+        Some(Assembled { kernels, cubin: None, ..assembled })
+    }
+
+    /// `None` if ptxas fails or names a line. Only a run on the whole module has the right line numbers.
+    fn assemble_part(&self, blob: &Blob, module: &Ptx, entries: &[usize]) -> Option<Assembled> {
+        let (text, module) = split::reduce(&blob.bytes, module, entries);
+        self.run_assembler(&Blob::new(text), &module).ok().filter(|part| !part.warnings.contains(", line "))
     }
 
     /// Shares the kernels out among the idle cores; `None` where that would not pay, or where a part fails.
@@ -172,24 +163,20 @@ impl Job<'_> {
         let outcomes = parallel_map(&parts, parts.len(), |part| {
             let mut turn = slots.turn();
             turn.wait(priority);
-            let (text, module) = split::reduce(&blob.bytes, module, part);
-            self.run_assembler(&Blob::new(text), &module, None)
+            self.assemble_part(blob, module, part)
         });
-        let joined = outcomes.into_iter().collect::<Result<Vec<_>>>().ok().and_then(|parts| join(parts, module));
+        let joined = outcomes.into_iter().collect::<Option<Vec<_>>>().and_then(|parts| join(parts, module));
         if joined.is_none() {
-            // A run on the whole module says what is wrong, with the right line numbers.
             turn.wait(priority);
         }
         joined
     }
 
-    pub fn run_assembler(&self, blob: &Blob, module: &Ptx, only: Option<&[&Entry]>) -> Result<Assembled> {
+    pub fn run_assembler(&self, blob: &Blob, module: &Ptx) -> Result<Assembled> {
         let input = format!("{KEEP}/nvocc_unit.ptx");
         let mut args = vec![format!("-arch={}", self.arch), "-v".to_owned()];
         args.extend(self.assembler_options());
-        args.extend(
-            only.map(|entries| format!("--entry={}", text::join(entries.iter().map(|entry| &entry.symbol), ","))),
-        );
+
         args.extend([input.clone(), "-o".to_owned(), OUTPUT.to_owned()]);
         let step = Step { args, ..self.step(Tool::Assembler)?.clone() };
 
@@ -201,8 +188,8 @@ impl Job<'_> {
             return Err(finished.failure(&warnings));
         }
         let (log, cubin) = (Log::parse(&finished.output), Blob::new(bench.read(OUTPUT)?));
-        let entries = only.map_or_else(|| module.entries.iter().collect(), <[&Entry]>::to_vec);
-        let mut kernels = figures::of_assembly(&log, &cubin.bytes, module, &entries, &step.args)?;
+
+        let mut kernels = figures::of_assembly(&log, &cubin.bytes, module, &step.args)?;
         for kernel in &mut kernels {
             (kernel.arch, kernel.toolkit) = (Some(self.arch), Some(self.recipe.version.clone()));
         }
@@ -218,13 +205,10 @@ impl Job<'_> {
     }
 }
 
-/// The parts of a module as one; `None` if a warning names a line, which is a line of its part.
+/// The parts of a module as one.
 fn join(parts: Vec<Assembled>, module: &Ptx) -> Option<Assembled> {
     let (mut by_symbol, mut functions, mut warnings) = (HashMap::new(), BTreeMap::new(), BTreeSet::new());
     for part in parts {
-        if part.warnings.contains(", line ") {
-            return None;
-        }
         warnings.extend(part.warnings.lines().map(str::to_owned));
         functions.extend(part.functions);
         by_symbol.extend(part.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)));

@@ -40,18 +40,12 @@ pub fn bounds(entry: &Entry, binary: &Figures, options: &[String]) -> Option<Lau
     bounds.if_any()
 }
 
-/// One kernel for each of `entries`, from one run of ptxas with these `options`.
-pub fn of_assembly(
-    log: &Log,
-    cubin: &[u8],
-    module: &Ptx,
-    entries: &[&Entry],
-    options: &[String],
-) -> Result<Vec<Figures>, String> {
+/// One kernel for each entry, from one run of ptxas with these `options`.
+pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) -> Result<Vec<Figures>, String> {
     let (mut binaries, records) = (by_symbol(cubin)?, records(log));
     let shares_functions = module.graph.0.values().any(|node| node.address_taken);
     let mut kernels = Vec::new();
-    for entry in entries {
+    for entry in &module.entries {
         let symbol = entry.symbol.as_str();
         if symbol.len() > MAX_NAME_BYTES {
             return Err(format!("a kernel's name is longer than the limit of {MAX_NAME_BYTES} bytes"));
@@ -92,7 +86,7 @@ pub fn of_assembly(
             ..kernel
         });
     }
-    match binaries.keys().next().filter(|_| entries.len() == module.entries.len()) {
+    match binaries.keys().next() {
         Some(extra) => Err(unknown_form("the PTX shows no entry", extra)),
         None => Ok(kernels),
     }

@@ -73,9 +73,9 @@ impl<'a> Job<'a> {
         let text = read(&kept.dir, &module.ptx)?;
         let cubin = read(&kept.dir, &run.cubin)?;
         let ptx = ptx::parse(&text.bytes)?;
-        let entries: Vec<_> = ptx.entries.iter().collect();
+
         if let Some(log) = run.log.as_deref().map(Log::parse)
-            && let Ok(kernels) = figures::of_assembly(&log, &cubin.bytes, &ptx, &entries, &run.options)
+            && let Ok(kernels) = figures::of_assembly(&log, &cubin.bytes, &ptx, &run.options)
         {
             return Ok(Assembled::of(kernels, log.functions));
         }

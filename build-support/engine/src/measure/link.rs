@@ -51,13 +51,7 @@ pub fn link(units: &[Builds<'_>], packed: &[Artifact], outcome: &mut Outcome) ->
             Ok(mut linked) => {
                 outcome.warn(&linked.warnings);
                 linked.kernels.drain(..).for_each(|(position, own)| kernels[position].extend(own));
-                outcome.artifacts.push(Artifact {
-                    plan: None,
-                    unit: None,
-                    arch: Some(*arch),
-                    kind: Kind::Cubin,
-                    blob: linked.cubin.clone(),
-                });
+                outcome.artifacts.push(Artifact::new(Kind::Cubin, linked.cubin.clone(), None, Some(*arch)));
                 links.push(linked);
             }
             Err(error) => outcome.survey.fail(None, Some(*arch), error),
@@ -221,13 +215,7 @@ fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
     }
     let steps: Vec<&Step> = last.job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
     let blob = last.job.make(&steps, &inputs, &[OUTPUT], |_| Ok(()))?.0.remove(0);
-    Ok(Artifact {
-        plan: None,
-        unit: None,
-        arch: None,
-        kind: if registrations.is_some() { Kind::Object } else { Kind::Fatbin },
-        blob,
-    })
+    Ok(Artifact::new(if registrations.is_some() { Kind::Object } else { Kind::Fatbin }, blob, None, None))
 }
 
 /// Every object that any architecture linked.

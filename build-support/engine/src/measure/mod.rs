@@ -81,6 +81,12 @@ pub struct Artifact {
     pub blob: Blob,
 }
 
+impl Artifact {
+    pub fn new(kind: Kind, blob: Blob, unit: Option<&str>, arch: Option<Arch>) -> Self {
+        Self { plan: None, unit: unit.map(str::to_owned), arch, kind, blob }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub plan: &'a Plan,

@@ -145,13 +145,7 @@ impl Outcome {
             kernels.extend(job.place(&assembled.kernels, translation));
             for (kind, blob) in [(Kind::Ptx, translation.ptx()), (Kind::Cubin, assembled.cubin.as_ref())] {
                 if let Some(blob) = blob.filter(|_| job.request.keep != Keep::Nothing) {
-                    self.artifacts.push(Artifact {
-                        plan: None,
-                        unit: Some(job.unit.source.clone()),
-                        arch: Some(job.arch),
-                        kind,
-                        blob: blob.clone(),
-                    });
+                    self.artifacts.push(Artifact::new(kind, blob.clone(), Some(&job.unit.source), Some(job.arch)));
                 }
             }
         }

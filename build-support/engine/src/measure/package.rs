@@ -47,11 +47,7 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
                 Reads::default(),
             )
         };
-    Ok(Packed {
-        artifact: Artifact { plan: None, unit: Some(job.unit.source.clone()), arch: None, kind, blob: made.remove(0) },
-        warnings,
-        reads: read,
-    })
+    Ok(Packed { artifact: Artifact::new(kind, made.remove(0), Some(&job.unit.source), None), warnings, reads: read })
 }
 
 impl Job<'_> {

@@ -77,7 +77,7 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         bench.write(preprocessing.output().unwrap_or_default(), &text)?;
         bench.run(cicc)?.success()?;
         let blob = Blob::new(bench.read(cicc.output().unwrap_or_default())?);
-        let assembled = job.run_assembler(&blob, &ptx::parse(&blob.bytes)?, None)?;
+        let assembled = job.run_assembler(&blob, &ptx::parse(&blob.bytes)?)?;
 
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
         let named: Vec<String> = self.reads.inputs.files().map(str::to_owned).collect();

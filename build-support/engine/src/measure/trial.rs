@@ -25,14 +25,12 @@ pub struct Trial {
     pub file: String,
     pub line: u32,
     /// Which of the definitions of that name on that line, from 0.
-    #[serde(default)]
     pub overload: usize,
     /// Threads and blocks; `None` leaves the kernel's own bounds.
     pub bounds: Option<(u32, u32)>,
     /// A `-maxrregcount` for the whole unit.
     pub max_registers: Option<u32>,
     /// `NAME=VALUE`, in place of the plan's own value, for every unit of the plan.
-    #[serde(default)]
     pub defines: Vec<String>,
     /// Empties every other kernel, which spares most of the compile.
     pub isolate: bool,

@@ -8,7 +8,7 @@ use nvocc_core::text;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-pub use nvocc_core::kernel::Location;
+pub use nvocc_core::Location;
 
 #[derive(Debug, Default)]
 pub struct Preprocessed {

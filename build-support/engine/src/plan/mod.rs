@@ -47,7 +47,6 @@ pub struct Package {
 
 /// What a build script or a command line adds to the config. Paths are relative to the package.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Additions {
     pub files: Vec<String>,
     pub includes: Vec<String>,

@@ -26,7 +26,6 @@ use serde::{Deserialize, Serialize};
 ///
 /// If the launch runs, it has these figures. Nothing says that it ever runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Site {
     /// As ptxas prints it.
     pub symbol: String,

@@ -22,7 +22,7 @@ pub fn declarations(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -
     let texts = added.iter().copied().chain([IMPLICIT.as_bytes()]);
     let mut used: HashSet<&[u8]> = texts.flat_map(|text| text.split(|byte| !scan::is_word(*byte))).collect();
     let mut pending = in_scope(tokens, 0..tokens.texts.len());
-    // A name that is also something else tells nothing.
+    // A name that is also an alias tells nothing. `using std::name` only repeats a name.
     let mut classes: HashSet<&[u8]> =
         pending.iter().filter(|own| own.is_class).flat_map(|own| own.names.first()).copied().collect();
     for name in pending
