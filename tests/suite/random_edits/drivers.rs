@@ -100,7 +100,8 @@ impl Session {
         if driver == Driver::BuildInFolders {
             let (cache, options) = (project.home.path().join("ccache"), project.dir.join(OPTIONS_FILE));
             project.set("LAUNCHER", "ccache").set("CCACHE_DIR", cache.to_str().unwrap());
-            project.set("CCACHE_EXTRAFILES", options.to_str().unwrap());
+            // Otherwise ccache itself misses a changed options file, and a link to system headers that points elsewhere.
+            project.set("CCACHE_EXTRAFILES", options.to_str().unwrap()).set("CCACHE_NODIRECT", "1");
         }
         Self { project, driver, make: ("make".to_owned(), "out"), unrecorded: BTreeMap::new() }
     }
