@@ -132,7 +132,7 @@ impl Watcher<'_> {
     /// Cargo reruns for ever on a missing path, but it follows links in a watched folder and passes over a broken one.
     fn missing(&self, path: &Path) {
         let links = self.out_dir.join(".nvocc-watch");
-        let link = links.join(Key::of(path.as_os_str().as_encoded_bytes()).hex());
+        let link = links.join(Key::of_path(path).hex());
         let is_linked =
             cfg!(unix) && files::create_dir(&links).is_ok() && (link.is_symlink() || files::link(path, &link).is_ok());
         if is_linked && backdate(&link) && backdate(&links) {

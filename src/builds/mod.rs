@@ -102,10 +102,6 @@ fn version() -> Key {
     Key::new("builds")
 }
 
-fn key_of(path: &Path) -> Key {
-    Key::of(path.as_os_str().as_encoded_bytes())
-}
-
 impl Builds {
     pub fn path(home: &Home) -> PathBuf {
         home.log().dir.join(FILE_NAME)
@@ -146,7 +142,7 @@ impl Build {
     }
 
     pub fn wrote(&self, path: &Path) -> bool {
-        self.written.contains(&key_of(path))
+        self.written.contains(&Key::of_path(path))
     }
 
     pub fn has_kernels(&self) -> bool {

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::Key;
 use nvocc_engine::{Fingerprint, Inventory, Project, files};
 
 use super::command::Command;
 use super::entry::Entry;
 use super::outputs::{Outputs, is_build_tree};
 use super::rule::{self, Candidate, Continues, Remains, RunKind};
-use super::{Build, Builds, Script, build_files, key_of};
+use super::{Build, Builds, Script, build_files};
 use crate::Result;
 use crate::intercept::log::{Log, Logged};
 use crate::intercept::reuse;
@@ -65,7 +66,7 @@ impl Builds {
         // Another build's file can have the same content, and says nothing of this one.
         let is_own = |path: &&PathBuf| build.wrote(path) || files::has_changed_since(path, started);
         let own = Outputs::among(outputs.files.iter().filter(is_own).cloned().collect());
-        build.written = own.files.iter().map(|path| key_of(path)).collect();
+        build.written = own.files.iter().map(|path| Key::of_path(path)).collect();
 
         let mut paths = build_files::in_inventory(inventory, project);
         paths.extend(folders.iter().flat_map(|dir| build_files::configurations(dir)));

@@ -18,7 +18,7 @@ pub const HEADER_NAME: &str = "nvocc-native.h";
 const NO_DRIVER: u8 = 9;
 
 fn mark(log: &Log, out_dir: Option<&Path>) -> PathBuf {
-    log.dir.join(format!("asked-{}", Key::of(out_dir.unwrap_or(Path::new("")).as_os_str().as_encoded_bytes()).hex()))
+    log.dir.join(format!("asked-{}", Key::of_path(out_dir.unwrap_or(Path::new(""))).hex()))
 }
 
 /// Whether the build script with this `OUT_DIR`, or without one the command, has asked.

@@ -38,7 +38,7 @@ impl Home {
 
     /// CMake remembers the compiler's path, so the folder must outlive the run.
     pub fn under_exec(project_dir: &Path) -> Option<Self> {
-        let name = Key::of(project_dir.as_os_str().as_encoded_bytes()).hex();
+        let name = Key::of_path(project_dir).hex();
         Some(Self(cache::home()?.join(WATCHED).join(&name[..16])))
     }
 

@@ -14,7 +14,7 @@ const ASIDE: &str = "aside";
 const ID: &str = "id";
 
 fn folder_of_script(log: &Log, out_dir: &Path) -> PathBuf {
-    log.dir.join(ASIDE).join(Key::of(out_dir.as_os_str().as_encoded_bytes()).hex())
+    log.dir.join(ASIDE).join(Key::of_path(out_dir).hex())
 }
 
 /// Only the very same invocation finds it.

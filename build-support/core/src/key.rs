@@ -1,5 +1,7 @@
 //! Hashes of content, and of all that a result depends on.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -18,6 +20,10 @@ impl Key {
 
     pub fn of(content: &[u8]) -> Self {
         Self(xxh3_128(content))
+    }
+
+    pub fn of_path(path: &Path) -> Self {
+        Self::of(path.as_os_str().as_encoded_bytes())
     }
 
     /// The same as [`Self::of`] all that the reader gives.

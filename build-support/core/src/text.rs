@@ -8,7 +8,10 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    memchr::memmem::find(haystack, needle)
+    match needle {
+        [byte] => memchr::memchr(*byte, haystack),
+        _ => memchr::memmem::find(haystack, needle),
+    }
 }
 
 pub fn contains(haystack: &[u8], needle: &str) -> bool {
@@ -17,11 +20,7 @@ pub fn contains(haystack: &[u8], needle: &str) -> bool {
 
 /// The position just past each occurrence of `needle`.
 pub fn ends_of<'a>(haystack: &'a [u8], needle: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        from += find(&haystack[from..], needle.as_bytes())? + needle.len();
-        Some(from)
-    })
+    memchr::memmem::find_iter(haystack, needle).map(|start| start + needle.len())
 }
 
 /// The candidates that `word` may be a slip for, nearest first.

@@ -44,17 +44,17 @@ pub enum Change {
 /// What one run has learned about files, which it takes not to change meanwhile.
 #[derive(Default)]
 pub struct Seen {
-    digests: Memo<PathBuf, Option<Key>>,
-    exists: Memo<PathBuf, bool>,
+    digests: Memo<Key, Option<Key>>,
+    exists: Memo<Key, bool>,
 }
 
 impl Seen {
     pub fn digest(&self, path: &Path) -> Option<Key> {
-        self.digests.get(path.to_owned(), || files::digest(path))
+        self.digests.get(Key::of_path(path), || files::digest(path))
     }
 
     pub fn exists(&self, path: &Path) -> bool {
-        self.exists.get(path.to_owned(), || path.exists())
+        self.exists.get(Key::of_path(path), || path.exists())
     }
 }
 

@@ -1,6 +1,6 @@
 //! All that a run of the preprocessor read and looked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -79,7 +79,7 @@ impl Reads {
 
         let mut reads = Self { is_partial: given.is_opaque || search.built_in_dirs.is_none(), ..Self::default() };
         let mut names = BTreeSet::from_iter(given.forced.iter().map(|name| (*name).to_owned()));
-        let mut candidates = BTreeSet::from_iter(given.forced.iter().map(PathBuf::from));
+        let mut candidates = Vec::from_iter(given.forced.iter().map(PathBuf::from));
         let (mut computing_dirs, mut maybe_for_the_host) = (Vec::new(), Vec::new());
         reads.may_launch = search.arguments.iter().any(|argument| sites::may_launch(argument.as_bytes()));
         for file in &read {
@@ -113,6 +113,8 @@ impl Reads {
         for dir in dirs.iter().chain(&computing_dirs) {
             candidates.extend(names.iter().map(|name| dir.join(name)));
         }
+        candidates.sort_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+        candidates.dedup();
         reads.probe(&candidates, search, seen);
         // A header that the device's pass left out can hold the host's launches.
         for header in maybe_for_the_host {
@@ -123,10 +125,10 @@ impl Reads {
         reads
     }
 
-    fn probe(&mut self, candidates: &BTreeSet<PathBuf>, search: &Search<'_>, seen: &Seen) {
-        let was_read: BTreeSet<PathBuf> = self.inputs.files().map(PathBuf::from).collect();
+    fn probe(&mut self, candidates: &[PathBuf], search: &Search<'_>, seen: &Seen) {
+        let was_read: HashSet<PathBuf> = self.inputs.files().map(PathBuf::from).collect();
         let mut absent = BTreeSet::new();
-        for candidate in candidates.difference(&was_read) {
+        for candidate in candidates.iter().filter(|path| !was_read.contains(*path)) {
             // One missing folder stands for all that would be inside it.
             if let Some(missing) = candidate.ancestors().take_while(|path| !seen.exists(&search.dir.join(path))).last()
             {

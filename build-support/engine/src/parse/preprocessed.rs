@@ -26,7 +26,7 @@ pub fn line_marker(line: &[u8]) -> Option<(u32, String)> {
     let rest = line.strip_prefix(b"# ").or_else(|| line.strip_prefix(b"#line "))?;
     let space = text::find(rest, b" \"")?;
     let number = std::str::from_utf8(&rest[..space]).ok()?.parse().ok()?;
-    let mut path = Vec::new();
+    let mut path = Vec::with_capacity(rest.len());
     let mut rest = &rest[space + 2..];
     loop {
         let (byte, used) = match *rest {

@@ -19,15 +19,16 @@ const ATTRIBUTES: [&[u8]; 11] = [
     b"requires",
     b"throw",
 ];
-const NEVER_NAMES: [&[u8]; 9] =
-    [b"struct", b"class", b"union", b"enum", b"final", b"const", b"void", b"int", b"override"];
+const NEVER_NAMES: &str = "struct class union enum final const void int override extern inline static constexpr";
 
 #[derive(Default)]
 pub struct Declaration<'a> {
     pub tokens: Range<usize>,
     /// It is used only if one of these occurs. Empty where that is not known.
     pub names: Vec<&'a [u8]>,
-    /// And only if each of these that is a class occurs: its own class, and those that it is specialized for.
+    /// And only if this occurs, where it is a class: what stands before its name.
+    pub owner: Option<&'a [u8]>,
+    /// The same for the classes that it is specialized for.
     pub classes: Vec<&'a [u8]>,
     /// An operator has no name, so one of the classes among these stands for it.
     pub operands: Vec<&'a [u8]>,
@@ -70,7 +71,7 @@ impl<'a> Declaration<'a> {
                     next = (at + 2..limit).find(|at| matches!(tokens.text(*at), b"(" | b";")).unwrap_or(limit);
                     own.names.clear();
                     own.operands = tokens.texts[at..tokens.after(next).min(limit)].to_vec();
-                    own.classes.extend((tokens.text(at.wrapping_sub(1)) == b"::").then(|| own.words.last()).flatten());
+                    own.owner = own.words.last().copied().filter(|_| tokens.text(at.wrapping_sub(1)) == b"::");
                 }
                 _ if ATTRIBUTES.contains(&text) && tokens.text(next) == b"(" => next = tokens.after(next),
                 _ if scan::is_word(text[0]) => {
@@ -107,12 +108,15 @@ impl<'a> Declaration<'a> {
             || ATTRIBUTES.contains(&follower);
         if text == b"template" {
             self.template_parameters = &tokens.texts[word.clone()];
-        } else if is_declared && !NEVER_NAMES.contains(&text) && !ATTRIBUTES.contains(&text) {
+        } else if is_declared
+            && !NEVER_NAMES.split(' ').any(|word| word.as_bytes() == text)
+            && !ATTRIBUTES.contains(&text)
+        {
             self.names.push(text);
             self.is_class |= follower != b"("
                 && [&b"struct"[..], b"class", b"union"].iter().any(|key| self.words.last() == Some(key));
             if tokens.text(word.start.wrapping_sub(1)) == b"::" && !self.has(b"using") {
-                self.classes.extend(self.words.last());
+                self.owner = self.words.last().copied();
             }
             // Before an attribute, it may be the return type.
             if !ATTRIBUTES.contains(&follower) {

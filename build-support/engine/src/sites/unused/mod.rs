@@ -22,14 +22,10 @@ pub fn declarations(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -
     let texts = added.iter().copied().chain([IMPLICIT.as_bytes()]);
     let mut used: HashSet<&[u8]> = texts.flat_map(|text| text.split(|byte| !scan::is_word(*byte))).collect();
     let mut pending = in_scope(tokens, 0..tokens.texts.len());
-    // A name that is also an alias tells nothing. `using std::name` only repeats a name.
     let mut classes: HashSet<&[u8]> =
         pending.iter().filter(|own| own.is_class).flat_map(|own| own.names.first()).copied().collect();
-    for name in pending
-        .iter()
-        .filter(|own| own.has(b"typedef") || own.has(b"using") && !own.has(b"std"))
-        .flat_map(|own| &own.names)
-    {
+    // A name that also stands for another type tells nothing.
+    for name in pending.iter().filter(|own| renames_a_type(own, tokens)).flat_map(|own| &own.names) {
         classes.remove(name);
     }
     for own in &mut pending {
@@ -44,7 +40,8 @@ pub fn declarations(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -
             let occurs = |name: &&[u8]| used.contains(name);
             let mut operands = own.operands.iter().filter(|name| classes.contains(*name)).peekable();
             let is_named = own.names.is_empty() || own.names.iter().any(occurs);
-            let has_classes = || own.classes.iter().all(|name| !classes.contains(name) || occurs(name));
+            let has_classes =
+                || own.classes.iter().chain(&own.owner).all(|name| !classes.contains(name) || occurs(name));
             if !(is_named && has_classes() && (operands.peek().is_none() || operands.any(occurs))) {
                 unused.push(own);
                 continue;
@@ -63,6 +60,14 @@ pub fn declarations(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -
     }
 }
 
+/// Not so `using std::vector;` or `using vector = std::vector<T, A>;`.
+fn renames_a_type(own: &Declaration<'_>, tokens: &Tokens<'_>) -> bool {
+    let target = tokens.texts[own.tokens.clone()].split(|text| *text == b"=").next_back().unwrap_or_default();
+    let has_target = target.len() < own.tokens.len();
+    let is_namesake = matches!(target, [b"std", b"::", name, b"<", ..] if own.names.contains(name));
+    own.has(b"typedef") || own.has(b"using") && has_target && !is_namesake
+}
+
 /// Data, virtual functions and friends count though nothing names them.
 fn as_member(mut own: Declaration<'_>) -> Declaration<'_> {
     let has_any = |words: &[&str]| words.iter().any(|word| own.has(word.as_bytes()));
@@ -78,20 +83,30 @@ fn as_member(mut own: Declaration<'_>) -> Declaration<'_> {
 
 /// With those of the namespaces in it.
 fn in_scope<'a>(tokens: &'a Tokens<'a>, Range { start: mut at, end }: Range<usize>) -> Vec<Declaration<'a>> {
-    let mut found = Vec::new();
+    let (mut found, mut namespaces, mut declared) = (Vec::new(), Vec::new(), HashSet::new());
     while at < end {
-        let is_namespace = tokens.text(at + usize::from(tokens.text(at) == b"inline")) == b"namespace";
-        let opening = is_namespace.then(|| (at..end).find(|at| matches!(tokens.text(*at), b"{" | b";"))).flatten();
-        at = match tokens.text(at) {
-            b"}" | b";" => at + 1,
-            b"public" | b"private" | b"protected" => at + 2,
-            b"extern" if tokens.text(at + 2) == b"{" => at + 3,
-            _ if opening.is_some_and(|opening| tokens.text(opening) == b"{") => opening.unwrap_or(at) + 1,
-            _ => {
-                found.push(Declaration::read(tokens, at, end));
-                found[found.len() - 1].tokens.end
+        let keyword = at + usize::from(tokens.text(at) == b"inline");
+        let may_open =
+            tokens.text(keyword) == b"namespace" || tokens.text(at) == b"extern" && tokens.text(at + 2) == b"{";
+        let opening = may_open.then(|| (at..end).find(|at| matches!(tokens.text(*at), b"{" | b";"))).flatten();
+        if let Some(opening) = opening.filter(|opening| tokens.text(*opening) == b"{") {
+            namespaces.push(Some(tokens.text(keyword + 1)).filter(|_| tokens.text(keyword) == b"namespace"));
+            at = opening + 1;
+        } else if tokens.text(at) == b"}" {
+            namespaces.pop();
+            at += 1;
+        } else if matches!(tokens.text(at), b";" | b":" | b"public" | b"private" | b"protected") {
+            at += 1;
+        } else {
+            let mut own = Declaration::read(tokens, at, end);
+            // Without any overload, `get<0>` could not be parsed even where it is never instantiated.
+            let name = Vec::from_iter(namespaces.iter().flatten().chain(own.names.last()).copied());
+            if own.is_function && own.owner.is_none() && declared.insert(name) {
+                own.classes.clear();
             }
-        };
+            at = own.tokens.end;
+            found.push(own);
+        }
     }
     found
 }
@@ -115,11 +130,18 @@ mod tests {
                 "struct B; template <> struct S<B> {};",
             ),
             ("template <class T> struct B; template <class T> struct S<T, typename B<T>::x> {};", "S<int> s;", ""),
+            ("template <class T> struct V; template <class T> int f(V<T>);", "f(1);", ""),
             (
-                "template <class T> struct V; template <class T> int f(V<T>);",
+                "int f(int); template <class T> struct V; template <class T> int f(V<T>);",
                 "f(1);",
                 "template <class T> struct V; template <class T> int f(V<T>);",
             ),
+            (
+                "struct V; namespace pmr { using V = std::V<int>; } int operator+(V, V);",
+                "",
+                "struct V; using V = std::V<int>; int operator+(V, V);",
+            ),
+            ("struct V; namespace n { using V = W; int operator+(V, V); }", "", ""),
             ("struct W { W(int); }; template <class T> int f(T, W);", "f(1, 2);", ""),
             ("enum E { one }; typedef struct { int x; } P, *Q; int a = 1, b = 2;", "Q q = one + b;", ""),
             ("namespace n {} using namespace n; int (max)(int); int (*p)();", "", ""),
