@@ -202,7 +202,7 @@ impl<'a> OutputReader<'a> {
         if is_anothers { Err(Reason::OtherBuild) } else { Ok(kernels) }
     }
 
-    /// The kernels as the recorded calls made them and, where something else has rebuilt those, as they are today.
+    /// The kernels as the recorded calls made them or, where something else has rebuilt those, as they are today.
     fn learn_recorded(&mut self, planned: &Planned) {
         self.add_known(&planned.known.survey.kernels);
         let project = &planned.project;
@@ -214,7 +214,8 @@ impl<'a> OutputReader<'a> {
         };
         let replays = Replayer { terms, trust: Trust::AsBuilt, gpus: &[] }
             .plan(self.calls, &mut Planned::new(project, Origin::Build));
-        let mut plans: Vec<_> = replays.list.into_iter().map(|replay| replay.plan).collect();
+        let standing = replays.list.into_iter().filter(|replay| !replay.last_call().is_rebuilt);
+        let mut plans: Vec<_> = standing.map(|replay| replay.plan).collect();
         if self.calls.iter().any(|call| call.is_rebuilt) {
             plans.extend(planned.plans.iter().cloned());
             plans.iter_mut().flat_map(|plan| &mut plan.units).for_each(|unit| unit.finds_launches = false);

@@ -82,6 +82,18 @@ fn a_dropped_source_does_not_live_on_in_another_folders_equal_outputs() {
 }
 
 #[test]
+fn a_kernel_that_moved_to_an_object_that_was_built_out_of_sight() {
+    let rules = "all: $(patsubst %.cu,%.o,$(wildcard *.cu))\n%.o: %.cu\n\t$(NVCC) -c -arch=sm_80 $< -o $@\n";
+    let (a, b) = (sized("a", "16"), sized("b", "32"));
+    let project = Project::with(&[("Makefile", rules), ("a.cu", &format!("{a}{b}"))]);
+    assert_eq!(sizes(&exec(&project, "make")), ["a 16", "b 32"]);
+    project.write("a.cu", a);
+    project.write("b.cu", b);
+    project.sh("make");
+    assert_eq!(sizes(&exec(&project, "make")), ["a 16", "b 32"]);
+}
+
+#[test]
 fn temporary_folders_as_pip_makes_them() {
     let script =
         "d=$(mktemp -d); cp *.cu $d; cd $d; for f in $FILES; do nvcc -c -arch=sm_80 -DN=$N $f.cu; done; rm -r $d";
