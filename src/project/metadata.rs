@@ -1,4 +1,4 @@
-//! What `cargo metadata` says. It is kept while the manifests stay as they are, since it would double a warm check.
+//! What `cargo metadata` says. It is kept while the manifests stay as they are, since it adds half to a warm check.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -81,11 +81,12 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     let mut reader: Box<dyn Read> =
         file.as_ref().map_or_else(|| Box::new(std::io::stdin()) as Box<dyn Read>, |file| Box::new(file));
     let head = head_of(&mut reader).map_err(failed)?;
-    let (is_binary, start) = (binary::is_binary(&head), text::decode(&head));
+    let is_binary = binary::is_binary(&head);
     // SAFETY: the map is only read. If another program truncates the file meanwhile, we die rather than misreport.
     if let Some(map) = file.as_ref().filter(|_| is_binary).and_then(|file| unsafe { memmap2::Mmap::map(file) }.ok()) {
         return Ok(Content::Binary(Bytes::Mapped(map)));
     }
+    let start = text::decode(&head);
     let is_ptx = ptx::is_ptx(start.as_bytes());
     let is_json = start.trim_start().starts_with('{')
         && ["\"schema_version\"", "\"kernels\"", "\"findings\""].iter().any(|key| start.contains(key));
