@@ -52,7 +52,7 @@ impl Command {
     }
 
     pub fn key(&self) -> Key {
-        Key::of(self.cwd.as_os_str().as_encoded_bytes()).with_all(&self.words)
+        Key::of_path(&self.cwd).with_all(&self.words)
     }
 
     /// Such a script is a build file like any other.

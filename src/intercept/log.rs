@@ -29,7 +29,7 @@ pub struct Logged {
 
 /// Sorts in the order of the calls.
 fn new_name() -> String {
-    format!("{:024}-{}", std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos(), std::process::id())
+    format!("{:024}-{}", files::now(), std::process::id())
 }
 
 impl Log {

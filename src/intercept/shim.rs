@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use nvocc_core::{Arch, Key};
-use nvocc_engine::measure::{CLOCK_LAG, TOOL_VARIABLES, file_clock};
+use nvocc_engine::measure::TOOL_VARIABLES;
 use nvocc_engine::nvcc::is_nvcc;
 use nvocc_engine::parse::{commands, log};
 use nvocc_engine::plan::FLAG_VARIABLES;
@@ -176,7 +176,7 @@ impl Shim {
         let adds_figures = !intent.prints_figures && !intent.makes_bare_image;
         command.args((!intent.prints_steps).then_some("-v")).args(adds_figures.then_some("-Xptxas=-v"));
         // nvcc reads no source within the clock's lag, so a file that a script has just written counts as older.
-        let started = file_clock() + CLOCK_LAG.as_nanos() as i128;
+        let started = files::now();
         let (status, printed) =
             narrate(command, &supervisor).map_err(|cause| Error::io("run", Path::new("nvcc"), &cause))?;
         let users = users_lines(&printed, !intent.prints_steps, adds_figures);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use nvocc_core::report::Shard;
-use nvocc_core::{Key, Omission, Reason, Unselected, account};
+use nvocc_core::{Key, Omission, Reason, Unselected, coverage};
 use nvocc_engine::{Linkage, Planned};
 
 use super::Work;
@@ -15,7 +15,7 @@ pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {
     let (weights, digest) = weigh(&work);
     let mut is_mine = deal(&weights, count).into_iter().map(|shard| shard + 1 == index as usize);
     let mut takes_next = || is_mine.next() == Some(true);
-    let complete = work.packages.iter().all(|planned| account(&planned.known.survey).coverage.has_whole_config());
+    let complete = work.packages.iter().all(|planned| coverage(&planned.known.survey).has_whole_config());
     for planned in &mut work.packages {
         let of_any_shard = named_headers(planned);
         for plan in &mut planned.plans {

@@ -22,7 +22,7 @@ mod survey;
 pub mod text;
 mod verdict;
 
-pub use account::{Whereabouts, account};
+pub use account::{Whereabouts, account, coverage};
 pub use baseline::Baseline;
 pub use config::{Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
 pub use error::{Error, ErrorKind, Result};

@@ -181,6 +181,11 @@ pub fn stamp(path: &Path) -> String {
     format!("{} {identity} {}", found.len(), changed_at(&found))
 }
 
+/// In nanoseconds since 1970, as [`changed_at`] counts.
+pub fn now() -> i128 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i128
+}
+
 /// `time` is as [`changed_at`] gives it.
 pub fn has_changed_since(path: &Path, time: i128) -> bool {
     path.metadata().is_ok_and(|found| changed_at(&found) >= time)

@@ -56,7 +56,7 @@ pub fn run(context: &Context<'_>, options: &Build) -> Result<Status> {
     let nvcc = call::stamp(&real_nvcc(toolkit)?);
     // Until the verdict, which is made from the log's files.
     let _lock = home.lock()?;
-    let started = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i128;
+    let started = nvocc_engine::files::now();
     let run = Run { started, label: label(context, options), gpus: supply.archs.clone(), nvcc, ..Run::default() };
     let mut watcher = Watcher { context, builds: Builds::open(&home)?, home, supply, run };
     let packages = match &workspace {

@@ -97,7 +97,8 @@ fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<State> {
     })
 }
 
-fn coverage(survey: &Survey) -> Coverage {
+/// That part of the account alone, which words nothing.
+pub fn coverage(survey: &Survey) -> Coverage {
     let is_unselected = |part: Unselected| survey.omissions.contains(&part.into());
     if is_unselected(Unselected::Kernels) {
         return Coverage::default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Entry, Recorded, private_to};
-use crate::account::account;
+use crate::account::coverage;
 use crate::kernel::{Launch, LaunchFrom, Location, Measurement};
 use crate::names::Name;
 use crate::survey::Survey;
@@ -19,7 +19,7 @@ impl Recorded {
         for kernel in &mut survey.kernels {
             kernel.launches.retain(|launch| launch.from != LaunchFrom::Recorded || launch.place.is_none());
         }
-        let owners = self.owners(&survey.kernels, account(survey).coverage.has_every_unit());
+        let owners = self.owners(&survey.kernels, coverage(survey).has_every_unit());
         let (mut found, mut namesakes) = (Vec::new(), BTreeSet::new());
         for entry in &self.entries {
             let mut own = owners[entry.symbol.as_str()].clone();

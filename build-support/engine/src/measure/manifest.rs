@@ -1,6 +1,6 @@
 //! Preprocesses a unit, and remembers what came of it, so that an unchanged unit starts no program.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use nvocc_core::{Key, Result};
 use serde::de::DeserializeOwned;
@@ -14,7 +14,7 @@ use crate::parse::commands::Step;
 use crate::plan::kernel_text;
 
 /// File times come from a clock that can lag this far behind ours.
-pub const CLOCK_LAG: Duration = Duration::from_millis(12);
+const CLOCK_LAG: Duration = Duration::from_millis(12);
 
 /// `result` holds while nothing in `reads` changes.
 #[derive(Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct Preprocessing {
 
 /// The present, as [`Search::started`] takes it.
 pub fn file_clock() -> i128 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(CLOCK_LAG).as_nanos() as i128
+    crate::files::now() - CLOCK_LAG.as_nanos() as i128
 }
 
 impl Job<'_> {

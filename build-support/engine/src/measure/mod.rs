@@ -44,7 +44,7 @@ use trial::Trial;
 
 pub use assemble::Assembled;
 pub use bench::Blob;
-pub use manifest::{CLOCK_LAG, file_clock};
+pub use manifest::file_clock;
 pub use outcome::Outcome;
 pub use preview::Draft;
 pub use reads::{Reads, Scans, Search};

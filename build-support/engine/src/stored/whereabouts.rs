@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use nvocc_core::baseline::Entry;
-use nvocc_core::{Baseline, Identity, Measurement, Name, Survey, Whereabouts, account};
+use nvocc_core::{Baseline, Identity, Measurement, Name, Survey, Whereabouts, coverage};
 
 use crate::inventory::Inventory;
 use crate::plan::{Inclusion, kernel_text};
@@ -17,7 +17,7 @@ pub fn find_whereabouts(baseline: &Baseline, survey: &Survey, root: &Path) -> Wh
     let is_deleted = |unit: &&str| !unit.starts_with('$') && !root.join(unit).exists();
     let deleted = units.into_iter().filter(is_deleted).map(str::to_owned).collect();
     let mut whereabouts = Whereabouts { deleted, ..Whereabouts::default() };
-    let coverage = account(survey).coverage;
+    let coverage = coverage(survey);
     if own.is_empty() {
         whereabouts.former_name = former_name(baseline, survey, root);
     } else if !coverage.has_every_unit() {
