@@ -37,7 +37,7 @@ pub fn answer(shim: &Shim, program: &str, arguments: &[OsString]) -> Result<Opti
         _ => Some(text::join(shim.gpus.iter().map(|arch| arch.number()), ",")),
     };
     if let Some(text) = text {
-        files::write_private(&mark(&shim.log, env::path("OUT_DIR").as_deref()), b"")?;
+        files::write_private(&mark(&shim.log, env::path("OUT_DIR").as_deref()), std::io::empty())?;
         console::print(&text)?;
         return Ok(Some(ExitCode::SUCCESS));
     }

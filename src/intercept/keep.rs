@@ -7,7 +7,8 @@ use nvocc_core::{Key, Location, extend_unique};
 use nvocc_engine::measure::{Scans, Search, built_in_dirs};
 use nvocc_engine::nvcc::inline_tool_options;
 use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
-use nvocc_engine::parse::preprocessed::{each_line, kernel_locations};
+use nvocc_engine::parse::cpp::Lines;
+use nvocc_engine::parse::preprocessed::kernel_locations;
 use nvocc_engine::parse::{cubin, definitions, log, ptx};
 use nvocc_engine::plan::kept::{Assembly, HostFiles, Module};
 use nvocc_engine::{CommandLine, Fingerprint, Reads, Role, Scratch, Seen, files};
@@ -15,7 +16,7 @@ use nvocc_engine::{CommandLine, Fingerprint, Reads, Role, Scratch, Seen, files};
 use super::call::{self, Call, Invocation, Source};
 use super::intent::{self, Intent};
 use super::log::Log;
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 const SOURCE_NAME: &str = "--orig_src_file_name";
 const STUB_NAME: &str = "--stub_file_name";
@@ -115,10 +116,8 @@ impl<'a> Writer<'a> {
         self.kept += 1;
         let name = self.kept.to_string();
         if self.has_files {
-            files::write_private(
-                &self.folder.path().join(&name),
-                &files::read(Path::new(path), files::MAX_DATA_BYTES)?,
-            )?;
+            let file = std::fs::File::open(path).map_err(|cause| Error::io("read", Path::new(path), &cause))?;
+            files::write_private(&self.folder.path().join(&name), file)?;
         }
         Ok((name, digest.unwrap_or(Key::of(b""))))
     }
@@ -165,16 +164,17 @@ impl<'a> Writer<'a> {
             path: files::normalize(&self.finished.invocation.cwd.join(name)),
             is_relocatable: self.finished.line.is_relocatable() || front_ends.iter().any(|cicc| cicc.has("--device-c")),
             is_optix: front_ends.iter().any(|cicc| cicc.has("--emit-optix-ir")),
-            inputs: reads.inputs,
+
             object: host.and_then(|step| files::digest(Path::new(step.output()?))),
             has_host_code: host.is_some(),
             ..Source::default()
         };
         if front_ends.is_empty() {
-            source.modules.push(self.module(name, None)?);
+            source.modules.push(self.module(name, None, &[])?);
         }
+        let read: Vec<String> = reads.inputs.files().map(str::to_owned).collect();
         for cicc in front_ends.iter().filter(|_| !source.is_optix) {
-            source.modules.push(self.module(cicc.output().unwrap_or_default(), Some(cicc))?);
+            source.modules.push(self.module(cicc.output().unwrap_or_default(), Some(cicc), &read)?);
         }
         if let Some((splitter, host)) = splitter.zip(host)
             && self.has_files
@@ -182,10 +182,10 @@ impl<'a> Writer<'a> {
         {
             source.host_files = self.host_files(splitter, host, &front_ends)?;
         }
-        Ok(source)
+        Ok(Source { inputs: reads.inputs, ..source })
     }
 
-    fn module(&mut self, ptx: &str, cicc: Option<&Step>) -> Result<Module> {
+    fn module(&mut self, ptx: &str, cicc: Option<&Step>, read: &[String]) -> Result<Module> {
         let stated = || ptx::parse(&std::fs::read(ptx).ok()?).ok()?.target;
         let arch = cicc.map_or_else(stated, Step::arch).ok_or_else(|| error!("{ptx} is for no known architecture"))?;
         let assemblies = self.runs(self.steps(Tool::Assembler).filter(|step| step.has(ptx)))?;
@@ -199,7 +199,7 @@ impl<'a> Writer<'a> {
             ptx_key,
             ships_ptx: !for_optimized_link && (is_packed || assemblies.is_empty()),
             for_optimized_link,
-            locations: cicc.filter(|_| self.has_files).map(locations).unwrap_or_default(),
+            locations: cicc.filter(|_| self.has_files).map(|cicc| locations(cicc, read)).unwrap_or_default(),
             assemblies,
         })
     }
@@ -210,7 +210,7 @@ impl<'a> Writer<'a> {
         let passes: Vec<&Step> = self.steps(Tool::Preprocessor).filter(feeds).collect();
         let mut named = vec![name.to_owned()];
         for path in passes.iter().filter_map(|step| step.output()).filter(|_| self.has_files) {
-            named.extend(each_line(&std::fs::read(path).unwrap_or_default(), |_, _, _, _| {}));
+            named.extend(Lines::of(&std::fs::read(path).unwrap_or_default()).files);
         }
         // `#line` can name a file that is not there.
         named.retain(|file| Path::new(file).is_file());
@@ -278,12 +278,12 @@ fn printed_its_own_log(step: &Step) -> bool {
     }
 }
 
-fn locations(cicc: &Step) -> BTreeMap<String, Location> {
+fn locations(cicc: &Step, files_read: &[String]) -> BTreeMap<String, Location> {
     let read = |path: Option<&str>| std::fs::read(path?).ok();
-    let source = read(cicc.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii"))).unwrap_or_default();
     if let Some(listing) = read(cicc.value("--gen_device_file_name")) {
-        return kernel_locations(&listing, &each_line(&source, |_, _, _, _| {}));
+        return kernel_locations(&listing, files_read);
     }
+    let source = read(cicc.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii"))).unwrap_or_default();
     let definitions = definitions::declarations(&source).into_iter().filter(|found| found.body.is_some());
     definitions.rev().map(|found| (found.identifier, found.location)).collect()
 }

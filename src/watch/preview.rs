@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::origins::Work;
 
 /// Raise it when an [`Outline`] is made in another way.
-const OUTLINE_FORMAT: &str = "outline 1";
+const OUTLINE_FORMAT: &str = "outline 2";
 /// With fewer compilers side by side, a look at most of a file's kernels would only delay the whole file.
 const ENOUGH_LANES: usize = 4;
 

@@ -4,6 +4,7 @@ use cargo_nvocc::watch::outline::Outline;
 use cargo_nvocc::{calc, intercept, origins, read, trace};
 use nvocc_core::recorded::Recorded;
 use nvocc_core::{Figures, Measurement, Name, Pattern, Spellings, Survey, config, text};
+use nvocc_engine::parse::cpp::tokens::without_comments;
 use nvocc_engine::parse::log::refusal;
 use nvocc_engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
 use nvocc_engine::plan::kernel_text;
@@ -116,7 +117,7 @@ fn strings(bytes: &[u8]) {
         assert_eq!(text.lines.len(), text.value.split_inclusive('\n').count());
         assert!(text.lines.is_sorted() && text.lines[0] >= string.line);
     }
-    assert_eq!(kernel_text::without_comments(&input).matches('\n').count(), input.matches('\n').count());
+    assert_eq!(without_comments(&input).matches('\n').count(), input.matches('\n').count());
     kernel_text::definitions(&input, "k.cu");
 }
 

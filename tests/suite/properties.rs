@@ -2,7 +2,7 @@
 
 use nvocc_core::{Hardware, Model, Name, Pattern, Spellings};
 use nvocc_engine::parse::commands::{Commands, Tool};
-use nvocc_engine::parse::{definitions, preprocessed};
+use nvocc_engine::parse::definitions;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -92,7 +92,7 @@ fn windows_commands_and_paths_are_read() {
     let source = b"#line 7 \"C:\\\\src\\\\a.cu\"\r\n__declspec(__global__) void k(int* p) { }\r\n";
     assert_eq!(
         definitions::declarations(source)[0].location,
-        preprocessed::Location { file: "C:\\src\\a.cu".to_owned(), line: 7 }
+        nvocc_core::Location { file: "C:\\src\\a.cu".to_owned(), line: 7 }
     );
 
     let project = Project::with(&[

@@ -7,11 +7,48 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
+pub fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     match needle {
         [byte] => memchr::memchr(*byte, haystack),
         _ => memchr::memmem::find(haystack, needle),
     }
+}
+
+pub fn find_from(haystack: &[u8], from: usize, needle: &str) -> Option<usize> {
+    Some(from + find(haystack.get(from..)?, needle.as_bytes())?)
+}
+
+/// The position past the next `needle`, or else the end.
+pub fn past(haystack: &[u8], from: usize, needle: &[u8]) -> usize {
+    find(&haystack[from..], needle).map_or(haystack.len(), |offset| from + offset + needle.len())
+}
+
+pub fn line_end(text: &[u8], at: usize) -> usize {
+    find_from(text, at, "\n").unwrap_or(text.len())
+}
+
+/// The line that a position is on, from 1.
+pub fn line_at(text: &[u8], at: usize) -> u32 {
+    memchr::memchr_iter(b'\n', &text[..at]).count() as u32 + 1
+}
+
+pub fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Where it first stands as a whole word.
+pub fn find_word(text: &str, word: &str) -> Option<usize> {
+    let stands_alone =
+        |at: &usize| !text[..*at].ends_with(is_in_word) && !text[at + word.len()..].starts_with(is_in_word);
+    text.match_indices(word).map(|(at, _)| at).find(stands_alone)
+}
+
+pub fn has_word(text: &str, word: &str) -> bool {
+    find_word(text, word).is_some()
 }
 
 pub fn contains(haystack: &[u8], needle: &str) -> bool {

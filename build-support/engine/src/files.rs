@@ -60,11 +60,11 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Replaces a file with one that only its owner can read.
-pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+pub fn write_private(path: &Path, mut content: impl Read) -> Result<()> {
     let fill = |file: &mut fs::File| {
         #[cfg(unix)]
         file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-        file.write_all(content)
+        io::copy(&mut content, file).map(drop)
     };
     replace(path, fill).map_err(|cause| Error::io("write", path, &cause))
 }

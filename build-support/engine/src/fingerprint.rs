@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use nvocc_core::Key;
@@ -45,7 +46,7 @@ pub enum Change {
 #[derive(Default)]
 pub struct Seen {
     digests: Memo<Key, Option<Key>>,
-    exists: Memo<Key, bool>,
+    reals: Memo<Key, Option<Arc<Path>>>,
 }
 
 impl Seen {
@@ -54,7 +55,24 @@ impl Seen {
     }
 
     pub fn exists(&self, path: &Path) -> bool {
-        self.exists.get(Key::of_path(path), || path.exists())
+        self.real(path).is_some()
+    }
+
+    /// Where a path leads. Thousands of headers share a few folders, so each of those is resolved once.
+    pub fn real(&self, path: &Path) -> Option<Arc<Path>> {
+        self.reals.get(Key::of_path(path), || {
+            let Some((dir, name)) = path.parent().zip(path.file_name()).filter(|_| path.is_absolute()) else {
+                return Some(path.canonicalize().ok()?.into());
+            };
+            let inside = self.real(dir)?.join(name);
+            Some(if inside.symlink_metadata().ok()?.is_symlink() { inside.canonicalize().ok()? } else { inside }.into())
+        })
+    }
+
+    /// Relative if it leads inside `dir`, so that another checkout can share the answer.
+    pub fn real_name(&self, dir: &Path, path: &Path) -> Option<String> {
+        let real = self.real(&dir.join(path))?;
+        Some(files::portable(real.strip_prefix(self.real(dir)?).unwrap_or(&real)))
     }
 }
 
@@ -73,15 +91,9 @@ impl State {
             Self::NotModifiedSince(time) => files::modified(&path).is_none_or(|modified| modified <= *time),
             Self::Exists => seen.exists(&path),
             Self::Absent => !seen.exists(&path),
-            Self::LeadsTo(real) => real_name(dir, Path::new(name)).as_ref() == Some(real),
+            Self::LeadsTo(real) => seen.real_name(dir, Path::new(name)).as_ref() == Some(real),
         }
     }
-}
-
-/// Where a path really leads; relative if that is inside `dir`, so that another checkout can share the answer.
-pub fn real_name(dir: &Path, path: &Path) -> Option<String> {
-    let real = dir.join(path).canonicalize().ok()?;
-    Some(files::portable(real.strip_prefix(dir.canonicalize().ok()?).unwrap_or(&real)))
 }
 
 fn digest_of_variable(name: &str) -> Option<Key> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Error, Key, Result};
+use nvocc_core::{Error, Key, Location, Result};
 use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Blob};
@@ -14,7 +14,7 @@ use super::translate::{Translation, Translator};
 use super::trial::Trial;
 use crate::files;
 use crate::parse::commands::{Step, Tool};
-use crate::parse::preprocessed::{Location, Piece, Preprocessed, kernel_locations};
+use crate::parse::preprocessed::{Piece, Preprocessed, kernel_locations};
 use crate::parse::ptx;
 use crate::tools::slots::Turn;
 
@@ -107,12 +107,12 @@ impl Job<'_> {
         let source = Preprocessed::scan(&text, self.has_line_info());
         drop(text);
 
-        let key = self.cicc_key()?.with(source.code_hash.to_le_bytes());
+        let key = self.cicc_key()?.and(source.code_hash);
         let cached = cache.get::<Translated>(key).and_then(|found| Some((self.load(&found.files, with_files)?, found)));
         let (files, translated) = match cached {
             Some(found) => found,
             None => {
-                turn.wait(FRONT_END_PRIORITY + self.own_bytes(&source));
+                turn.wait(FRONT_END_PRIORITY + self.weight(&source));
                 let (translated, files) = self.run_cicc(&bench, cicc, &source)?;
                 cache.put(key, &translated);
                 (files, translated)
@@ -124,19 +124,15 @@ impl Job<'_> {
             warnings: format!("{}{}", run.printed, source.attach(&translated.warnings)),
             files: translated.files,
         };
-        Ok((files, self.remember(manifest, preprocessing, &run, &source.files, placed)))
+        Ok((files, self.remember(manifest, preprocessing, &run, &source.lines.files, placed)))
     }
 
-    /// The code outside system headers, which is the best early guide to how long a unit takes.
-    fn own_bytes(&self, source: &Preprocessed) -> u64 {
+    /// Mostly the code outside system headers, which is the best early guide to how long a unit takes.
+    fn weight(&self, source: &Preprocessed) -> u64 {
         let top = self.recipe.top();
         let is_own = |file: &str| !Path::new(file).starts_with("/usr") && !Path::new(file).starts_with(&top);
-        source
-            .files
-            .iter()
-            .zip(&source.bytes_by_file)
-            .map(|(file, bytes)| if is_own(file) { *bytes } else { bytes / 64 } as u64)
-            .sum()
+        let weights: Vec<usize> = source.lines.files.iter().map(|file| if is_own(file) { 64 } else { 1 }).collect();
+        source.lines.code.iter().map(|line| (line.span.len() * weights[line.file]) as u64).sum()
     }
 
     fn run_cicc(&self, bench: &Bench<'_>, cicc: &Step, source: &Preprocessed) -> Result<(Translated, Files)> {
@@ -150,8 +146,8 @@ impl Job<'_> {
             ));
         }
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
-        let locations = kernel_locations(&listing.unwrap_or_default(), &source.files);
-        let ordinals = source.ordinals(&locations.values().collect::<Vec<_>>());
+        let locations = kernel_locations(&listing.unwrap_or_default(), &source.lines.files);
+        let ordinals = source.ordinals(locations.values());
         let translated = Translated {
             files: files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect(),
             ordinals: locations

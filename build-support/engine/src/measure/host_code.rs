@@ -13,7 +13,7 @@ use super::reads::Reads;
 use super::recipe::KEEP;
 use super::translate::{Translation, Translator};
 use crate::parse::commands::Step;
-use crate::parse::preprocessed::each_line;
+use crate::parse::cpp::Lines;
 use crate::plan::kept::HostFiles;
 use crate::sites::{self, Compiler, Found, HostCode};
 use crate::tools::slots::Turn;
@@ -84,7 +84,7 @@ impl Job<'_> {
                 found
             }
         };
-        Ok(self.remember(manifest, preprocessing, &run, &each_line(&run.text, |_, _, _, _| {}), Ok(result)))
+        Ok(self.remember(manifest, preprocessing, &run, &Lines::of(&run.text).files, Ok(result)))
     }
 
     fn read_kept_host_code(&self, dir: &Path, files: &HostFiles, turn: &mut Turn<'_>) -> Result<Found> {

@@ -72,7 +72,7 @@ impl Job<'_> {
         let run = self.preprocess(&bench, preprocessing)?;
         let source =
             Preprocessed::scan(&run.text, steps.iter().any(|step| step.args.iter().any(|arg| arg.starts_with("-g"))));
-        let by_code = settings.with(source.code_hash.to_le_bytes());
+        let by_code = settings.and(source.code_hash);
         let by_text = settings.with(&run.text);
         let (key, made) = match [by_code, by_text].into_iter().find_map(|key| Some((key, cached(key)?))) {
             Some(found) => found,
@@ -84,6 +84,6 @@ impl Job<'_> {
                 (key, (object, printed))
             }
         };
-        Ok((made, self.remember(manifest, preprocessing, &run, &source.files, key).reads))
+        Ok((made, self.remember(manifest, preprocessing, &run, &source.lines.files, key).reads))
     }
 }

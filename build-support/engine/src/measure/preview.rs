@@ -12,7 +12,8 @@ use super::reads::Reads;
 use super::translate::Translation;
 use super::{Keep, Request, Session};
 use crate::parse::commands::{Step, Tool};
-use crate::parse::preprocessed::{each_line, kernel_locations};
+use crate::parse::cpp::Lines;
+use crate::parse::preprocessed::kernel_locations;
 use crate::parse::ptx;
 use crate::plan::{Plan, Unit};
 
@@ -43,7 +44,7 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         let mut turn = session.slots.turn();
         turn.wait(u64::MAX);
         let run = job.preprocess(&job.bench()?, step)?;
-        let named = each_line(&run.text, |_, _, _, _| {});
+        let named = Lines::of(&run.text).files;
         let made = job.remember(key, step, &run, &named, read(&run.text, &job.system_dirs()));
         Ok(Self { job, reading: made.result, reads: made.reads, text: Some(run.text) })
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nvocc_core::{Key, extend_unique, text};
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::{Fingerprint, Seen, State, real_name};
+use crate::fingerprint::{Fingerprint, Seen, State};
 use crate::parse::includes::{self, Includes};
 use crate::tools::Memo;
 use crate::{files, sites};
@@ -138,8 +138,8 @@ impl Reads {
             let path = search.dir.join(candidate);
             self.is_partial |= !unchanged_since(&path, search.started);
             let is_alias =
-                path.canonicalize().is_ok_and(|real| real != files::normalize(&path) && was_read.contains(&real));
-            let real = is_alias.then(|| real_name(search.dir, candidate)).flatten();
+                seen.real(&path).is_some_and(|real| *real != files::normalize(&path) && was_read.contains(&*real));
+            let real = is_alias.then(|| seen.real_name(search.dir, candidate)).flatten();
             self.inputs.paths.push((files::portable(candidate), real.map_or(State::Exists, State::LeadsTo)));
         }
         self.inputs.paths.extend(absent.into_iter().map(|name| (name, State::Absent)));

@@ -1,7 +1,5 @@
 //! Tries other launch bounds on a kernel by rewriting preprocessed text, never the user's files.
 
-use std::ops::Range;
-
 use nvocc_core::{Arch, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
@@ -96,19 +94,17 @@ impl Trial {
         let Some(target) = self.target(&namesakes, name) else {
             bail!("cannot find the definition of `{}` in {}", self.identifier, self.file);
         };
-        let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+        let mut edits = Vec::new();
         if let Some((threads, blocks)) = self.bounds {
             // A declaration's old bounds would contradict the new ones, unless it belongs to an overload.
             let sole = definitions.count() == 1;
             let own = namesakes.iter().filter(|found| std::ptr::eq(**found, target) || sole && found.body.is_none());
-            edits.extend(own.flat_map(|found| &found.bounds).map(|range| (range.clone(), String::new())));
+            edits.extend(own.flat_map(|found| &found.bounds).map(|range| definitions::emptied(source, range.clone())));
             let [open, close] = if cfg!(windows) { ["__declspec(", ")"] } else { ["__attribute__((", "))"] };
-            edits.push((
-                target.attribute_at..target.attribute_at,
-                format!(" {open}launch_bounds({threads}, {blocks}){close} "),
-            ));
+            let attribute = format!(" {open}launch_bounds({threads}, {blocks}){close} ");
+            edits.push((target.attribute_at..target.attribute_at, attribute.into()));
         }
-        let source = definitions::rewritten(source, edits);
+        let source = definitions::edited(source, edits);
         Ok(if self.isolate { definitions::isolate(&source, &[&self.identifier]) } else { source })
     }
 }

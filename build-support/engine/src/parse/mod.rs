@@ -2,6 +2,7 @@
 
 pub mod call_graph;
 pub mod commands;
+pub mod cpp;
 pub mod cubin;
 mod cubin_stacks;
 pub mod definitions;

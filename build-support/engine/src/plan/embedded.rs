@@ -3,6 +3,7 @@
 use nvocc_core::{Compiler, Measurement, Reason, Survey, text};
 
 use super::{Unit, kernel_text};
+use crate::parse::cpp::tokens::without_comments;
 
 #[derive(Debug)]
 pub struct Embedded {
@@ -16,7 +17,7 @@ pub struct Embedded {
 impl Embedded {
     /// `lines` has the line of `file` for each line of `value`.
     pub fn new(value: &str, file: &str, line: u32, lines: &[u32]) -> Self {
-        let (mut text, bare) = (String::new(), kernel_text::without_comments(value));
+        let (mut text, bare) = (String::new(), without_comments(value));
         let mut counted = None;
         for ((own, bare), real) in value.split_inclusive('\n').zip(bare.split_inclusive('\n')).zip(lines) {
             // A directive can stand neither in a comment nor in a continued line.

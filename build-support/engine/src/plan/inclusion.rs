@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::files;
+use crate::parse::cpp::tokens::without_comments;
 
 /// Follows `#include` lines by their text, directly and through headers. The compile shows whether it was right.
 pub struct Inclusion {
@@ -65,29 +66,19 @@ fn files_named_in(text: &str, path: &Path, include_dirs: &[PathBuf]) -> Vec<Path
         let dirs = path.parent().into_iter().chain(include_dirs.iter().map(PathBuf::as_path));
         dirs.map(|dir| files::normalize(&dir.join(name))).find(|found| found.is_file() && found != path)
     };
-    included_names(text).into_iter().filter_map(resolve).collect()
+    included_names(&without_comments(text)).into_iter().filter_map(resolve).collect()
 }
 
-/// The names in `#include` lines, outside comments and `#if 0`.
-fn included_names(text: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    let (mut in_comment, mut dead_depth) = (false, 0usize);
-    for line in text.lines() {
-        if let Some(directive) = line.trim_start().strip_prefix('#').map(str::trim_start).filter(|_| !in_comment) {
-            if directive.starts_with("if") && (dead_depth > 0 || directive.split_whitespace().take(2).eq(["if", "0"])) {
-                dead_depth += 1;
-            } else if directive.starts_with("endif") || dead_depth == 1 && directive.starts_with("el") {
-                dead_depth = dead_depth.saturating_sub(1);
-            } else if let (0, Some(rest)) = (dead_depth, directive.strip_prefix("include")) {
-                names.extend(rest.split(['"', '<', '>']).nth(1));
-            }
-        }
-        if line.contains('*') {
-            let code = if in_comment { line } else { line.split("//").next().unwrap_or(line) };
-            in_comment = match (code.rfind("/*"), code.rfind("*/")) {
-                (None, None) => in_comment,
-                (opened, closed) => opened > closed,
-            };
+/// The names in `#include` lines, outside `#if 0`.
+fn included_names(code: &str) -> Vec<&str> {
+    let (mut names, mut dead_depth) = (Vec::new(), 0usize);
+    for directive in code.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(str::trim_start) {
+        if directive.starts_with("if") && (dead_depth > 0 || directive.split_whitespace().take(2).eq(["if", "0"])) {
+            dead_depth += 1;
+        } else if directive.starts_with("endif") || dead_depth == 1 && directive.starts_with("el") {
+            dead_depth = dead_depth.saturating_sub(1);
+        } else if let (0, Some(rest)) = (dead_depth, directive.strip_prefix("include")) {
+            names.extend(rest.split(['"', '<', '>']).nth(1));
         }
     }
     names

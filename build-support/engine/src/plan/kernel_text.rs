@@ -1,9 +1,10 @@
 //! Reads kernels from source that has not been preprocessed, since NVRTC shows nothing before its PTX.
 
-use nvocc_core::text;
+use nvocc_core::text::has_word;
 
+use crate::parse::cpp::lines::{marker, unescaped};
+use crate::parse::cpp::tokens::{past_group, without_comments};
 use crate::parse::definitions::{Declaration, declarations};
-use crate::parse::preprocessed::line_marker;
 
 /// The text under a name of our choice, for `__FILE__` and the compiler's messages.
 pub fn named(text: &str, file: &str) -> String {
@@ -19,41 +20,12 @@ pub fn line_directive(line: u32, file: &str) -> String {
 pub fn renamed(text: &str, from: &str, to: &str) -> String {
     let mut renamed = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
-        match line_marker(line.as_bytes()) {
-            Some((number, file)) if file == from => renamed += &line_directive(number, to),
+        match marker(line.as_bytes()) {
+            Some((number, file)) if unescaped(file) == from => renamed += &line_directive(number, to),
             _ => renamed += line,
         }
     }
     renamed
-}
-
-/// The text with blanks in place of its comments. Every line keeps its number.
-pub fn without_comments(text: &str) -> String {
-    let source = text.as_bytes();
-    let (mut bare, mut at) = (source.to_vec(), 0);
-    let past =
-        |from: usize, end: &[u8]| text::find(&source[from..], end).map_or(source.len(), |to| from + to + end.len());
-    while at < source.len() {
-        let start = at;
-        at = match source[at..] {
-            [b'/', b'/', ..] => past(at, b"\n"),
-            [b'/', b'*', ..] => past(at + 2, b"*/"),
-            [b'"', ..] | [b'\'', _, b'\'', ..] | [b'\'', b'\\', ..] => past_literal(source, at),
-            _ => at + 1,
-        };
-        if source[start] == b'/' && at > start + 1 {
-            bare[start..at].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
-        }
-    }
-    String::from_utf8_lossy(&bare).into_owned()
-}
-
-fn past_literal(source: &[u8], open: usize) -> usize {
-    let mut at = open + 1;
-    while at < source.len() && source[at] != source[open] && source[at] != b'\n' {
-        at += if source[at] == b'\\' { 2 } else { 1 };
-    }
-    source.len().min(at + 1)
 }
 
 /// The kernels' marks and bounds as the preprocessor would spell them, except in macros. It compiles as the text does.
@@ -75,13 +47,8 @@ fn spell_bounds(line: &str) -> String {
     let mut line = line.to_owned();
     for name in ["launch_bounds", "maxnreg"] {
         let Some((before, rest)) = line.split_once(&format!("__{name}__")) else { continue };
-        let mut depth = 0;
-        let closes = |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            c == ')' && depth == 0
-        };
-        if let Some(close) = rest.find(closes) {
-            line = format!("{before}__attribute__(({name}{})){}", &rest[..=close], &rest[close + 1..]);
+        if let Some((arguments, after)) = past_group(rest.as_bytes(), 0).and_then(|end| rest.split_at_checked(end)) {
+            line = format!("{before}__attribute__(({name}{arguments})){after}");
         }
     }
     line
@@ -114,10 +81,4 @@ pub fn may_open_namespace(code: &str, name: &str) -> bool {
 /// Whether a macro in it makes kernels.
 pub fn has_kernel_macro(text: &str) -> bool {
     spelled_out(text, "").contains("__global__")
-}
-
-pub fn has_word(text: &str, word: &str) -> bool {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
-    let stands_alone = |at: usize| !text[..at].ends_with(in_word) && !text[at + word.len()..].starts_with(in_word);
-    text.match_indices(word).any(|(at, _)| stands_alone(at))
 }

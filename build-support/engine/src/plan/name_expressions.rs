@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use nvocc_core::text::has_word;
 use nvocc_core::{Compiler, Config, Gap, Measurement, Target};
 
 use super::{Plan, RustCode, Unit, kernel_text};
 use crate::files;
 use crate::inventory::Inventory;
+use crate::parse::cpp::tokens::without_comments;
 
 /// `blur`, of `&image::blur<5>`.
 fn identifier(expression: &str) -> &str {
@@ -35,7 +37,7 @@ impl Unit {
             let text = files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default();
             idle.extend(kernel_text::templates(&text, &files::relative(&header, root)));
         }
-        idle.retain(|template| !kernels.iter().any(|kernel| kernel_text::has_word(&kernel.name, &template.identifier)));
+        idle.retain(|template| !kernels.iter().any(|kernel| has_word(&kernel.name, &template.identifier)));
         let named = idle.iter().map(|template| (template.identifier.clone(), template.location.to_string()));
         (!idle.is_empty()).then(|| Gap::IdleTemplates(named.collect()))
     }
@@ -51,13 +53,12 @@ pub fn keep_own(unit: &mut Unit, root: &Path) {
 
     let defined: Vec<_> = texts.iter().flat_map(|text| kernel_text::definitions(text, "")).collect();
     let has_macro = texts.iter().any(|text| kernel_text::has_kernel_macro(text));
-    let code: String = texts.iter().map(|text| kernel_text::without_comments(text)).collect();
-    let has_template = kernel_text::has_word(&code, "template");
+    let code: String = texts.iter().map(|text| without_comments(text)).collect();
+    let has_template = has_word(&code, "template");
     for (_, flags) in &mut unit.builds {
         flags.name_expressions.retain(|expression| {
             let name = identifier(expression);
-            let by_macro =
-                has_macro && (has_template || !expression.contains('<')) && kernel_text::has_word(&code, name);
+            let by_macro = has_macro && (has_template || !expression.contains('<')) && has_word(&code, name);
             (by_macro || defined.iter().any(|kernel| kernel.identifier == name))
                 && namespaces(expression).all(|space| kernel_text::may_open_namespace(&code, space))
         });
@@ -78,7 +79,7 @@ pub(super) fn unused(config: &Config, target: &Target, plan: &Plan, inventory: &
     }
     for path in RustCode::of(inventory).with_kernels {
         let text = files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default();
-        left.retain(|expression| !kernel_text::has_word(&text, identifier(expression)));
+        left.retain(|expression| !has_word(&text, identifier(expression)));
     }
     left.into_iter().cloned().map(Gap::UnusedNameExpression).collect()
 }

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use nvocc_core::text;
+
 use super::copies::{self, DYNAMIC_SHARED, Figures, Mark};
 use super::stub::TABLE;
-use super::{Found, Probe, Site, guards, scan};
+use super::{Found, Probe, Site, guards};
+use crate::parse::cpp::tokens::{is_word, word_end};
 
 const MARK: &[u8] = b"\"nvocc-launch ";
 /// The prelude's numbers for the marks that are no launches.
@@ -25,7 +28,7 @@ pub fn read(assembly: &[u8], probe: &Probe) -> Result<Found, String> {
     let mut listing = Listing::default();
     let mut start = 0;
     while start < assembly.len() {
-        let end = scan::line_end(assembly, start);
+        let end = text::line_end(assembly, start);
         listing.take(assembly[start..end].trim_ascii())?;
         start = end + 1;
     }
@@ -39,7 +42,7 @@ pub fn read(assembly: &[u8], probe: &Probe) -> Result<Found, String> {
     let (mut marks, mut carveouts, mut asked_about) = (Vec::new(), Vec::new(), BTreeSet::new());
     let mut launched = HashSet::new();
     for (callee, mut mark) in std::mem::take(&mut listing.marks) {
-        mark.symbol = kernels.get(callee).map_or_else(|| scan::string(callee), |symbol| (*symbol).clone());
+        mark.symbol = kernels.get(callee).map_or_else(|| text::lossy(callee), |symbol| (*symbol).clone());
         if mark.place == ASKS_LIMITS {
             asked_about.insert(mark.symbol);
         } else if mark.place == SETS_CARVEOUT {
@@ -59,7 +62,7 @@ pub fn read(assembly: &[u8], probe: &Probe) -> Result<Found, String> {
         if let Some(&symbol) = kernels.get(name) {
             escaped.insert(symbol.clone());
         } else if launched.contains(name) || listing.may_be_foreign_kernel(name) {
-            escaped.insert(scan::string(name));
+            escaped.insert(text::lossy(name));
         }
     }
     for name in &probe.device_launched {
@@ -109,7 +112,7 @@ impl<'a> Listing<'a> {
         if let [label @ .., b':'] = head {
             self.take_label(label);
         } else if head == b".comm" || head == b".set" {
-            self.defined.insert(&operands[..scan::word_end(operands, 0)]);
+            self.defined.insert(&operands[..word_end(operands, 0)]);
         } else if head == b".size" {
             self.function += 1;
         } else if let Some(operands) = operands.strip_prefix(MARK) {
@@ -117,7 +120,7 @@ impl<'a> Listing<'a> {
             // After a call through a pointer there is no name. That kernel's address was taken somewhere.
             self.marks.extend(self.call.take().map(|callee| (callee, mark)));
         } else if DATA.contains(&head) && self.in_table {
-            self.table.push(&operands[..scan::word_end(operands, 0)]);
+            self.table.push(&operands[..word_end(operands, 0)]);
             self.in_table = !operands.starts_with(b"0");
         } else if head == b".zero" && self.in_table {
             self.table.push(b"0");
@@ -142,7 +145,7 @@ impl<'a> Listing<'a> {
         self.lose_call();
         self.is_arm |= instruction.starts_with(b"bl");
         // What follows the word is `@PLT`, or the suffix of a clone.
-        let end = scan::word_end(target, 0);
+        let end = word_end(target, 0);
         if end > 0 && instruction != b"blr" {
             self.call = Some(&target[..end]);
         } else {
@@ -158,9 +161,9 @@ impl<'a> Listing<'a> {
         let mut at = 0;
         while at < operands.len() {
             match operands[at] {
-                b'%' | b'.' | b'0'..=b'9' => at = scan::word_end(operands, at + 1),
-                byte if scan::is_word(byte) => {
-                    let end = scan::word_end(operands, at);
+                b'%' | b'.' | b'0'..=b'9' => at = word_end(operands, at + 1),
+                byte if is_word(byte) => {
+                    let end = word_end(operands, at);
                     self.addressed.insert(&operands[at..end]);
                     at = end;
                 }
@@ -179,7 +182,7 @@ impl<'a> Listing<'a> {
 
 /// Reads `7/$256/$1/%eax/...`. An operand that is not a number is a register or memory.
 fn mark(operands: &[u8], function: usize) -> Option<Mark> {
-    let operands = scan::string(&operands[..scan::find_from(operands, 0, "\"")?]);
+    let operands = text::lossy(&operands[..text::find_from(operands, 0, "\"")?]);
     let mut values = Vec::new();
     for operand in operands.split('/') {
         values.push(operand.trim_start_matches(['$', '#']).parse::<i64>().ok());

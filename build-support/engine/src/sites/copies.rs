@@ -1,9 +1,8 @@
 //! Turns the compiler's copies of each launch into sites.
 
-use nvocc_core::Extent;
+use nvocc_core::{Extent, Location};
 
 use super::Site;
-use crate::parse::preprocessed::Location;
 
 /// The block's sides, dynamic shared memory, the grid's sides, the cluster's sides, and whether it is cooperative.
 pub type Figures = [Option<i64>; 11];

@@ -8,9 +8,9 @@ mod assembly;
 mod copies;
 mod guards;
 mod launches;
-mod origins;
+
 mod probe;
-mod scan;
+
 mod stub;
 mod unused;
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use nvocc_core::text;
+use nvocc_core::{Location, text};
 
-use super::origins::Origins;
-use super::{scan, stub, unused};
-use crate::parse::preprocessed::Location;
+use super::{stub, unused};
+use crate::parse::cpp::Lines;
+use crate::parse::cpp::tokens::{expression_end, is_word, word_end};
+use crate::parse::definitions::{Edit, edited};
 
 const PRELUDE: &str = include_str!("prelude.h");
 /// `k<<<shape>>>(arguments)` is `(__cudaPushCallConfiguration(shape)) ? (void)0 : k(arguments)`.
@@ -39,113 +40,105 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     // The runtime's types are complete here, and none of the user's code has come yet.
     let declaration = text::find(source, b"unsigned __cudaPushCallConfiguration(")
         .ok_or("cudafe++'s output does not declare the runtime's launch functions")?;
-    let prelude_at = scan::line_end(source, scan::find_from(source, declaration, ";").unwrap_or(declaration));
+    let prelude_at = text::line_end(source, text::find_from(source, declaration, ";").unwrap_or(declaration));
 
-    let origins = Origins::of(source);
-    let toolkit = origins.file(declaration).strip_suffix("crt/device_functions.h").unwrap_or_default().to_owned();
+    let lines = Lines::of(source);
+    let toolkit = lines.location_at(declaration).file.strip_suffix("crt/device_functions.h").map(str::to_owned);
+    // CUB and Thrust are system headers from CUDA 13, and GCC respells the paths of those.
+    let is_toolkits = |file: &String| {
+        toolkit.as_ref().is_some_and(|dir| !dir.is_empty() && file.starts_with(dir)) || file.contains("/include/cccl/")
+    };
+    let is_standard = |file: &String| file.contains("/include/c++/") || file.contains("/usr/include/");
+    let libraries: Vec<bool> = lines.files.iter().map(|file| is_toolkits(file) || is_standard(file)).collect();
+    let is_library = |at| lines.line_at(at).is_some_and(|line| libraries[line.file]);
+    let unused = unused::declarations(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
+
+    let edits = vec![(prelude_at..prelude_at, format!("\n{PRELUDE}").into())];
     let probe = Probe { symbols: stub.symbols, ..Probe::default() };
-    let mut rewriter = Rewriter { source, origins, toolkit, edits: Vec::new(), probe };
-    rewriter.edits.push((prelude_at..prelude_at, format!("\n{PRELUDE}")));
+    let mut rewriter = Rewriter { source, lines: &lines, is_toolkits: &is_toolkits, edits, probe };
     rewriter.mark_chevrons(prelude_at)?;
     rewriter.mark_launch_functions(prelude_at);
     rewriter.empty_kernel_templates();
+    let Rewriter { mut edits, probe, .. } = rewriter;
+    edits.push((include..cudafe1_cpp.len(), stub.table));
 
-    let is_library = |at| {
-        let file = rewriter.origins.file(at);
-        rewriter.is_in_toolkit(file) || file.contains("/include/c++/") || file.contains("/usr/include/")
-    };
-    let unused = unused::declarations(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
-    let is_used = |(edited, _): &&(Range<usize>, String)| {
+    let is_used = |(edited, _): &&Edit| {
         unused
             .get(unused.partition_point(|range| range.end <= edited.start))
             .is_none_or(|range| range.start >= edited.end)
     };
-    let mut short_edits: Vec<_> = rewriter.edits.iter().filter(is_used).cloned().collect();
-    short_edits.extend(unused.into_iter().map(|range| (range, String::new())));
-    let whole = |edits| Some([edited(source, edits)?, stub.table.clone()].concat());
-    let (source, short_source) =
-        whole(rewriter.edits).zip(whole(short_edits)).ok_or("cudafe++ wrote a launch in an unknown way")?;
-    Ok(Probe { source, short_source, ..rewriter.probe })
+    let mut short_edits: Vec<Edit> = edits.iter().filter(is_used).cloned().collect();
+    short_edits.extend(unused.into_iter().map(|range| (range, Vec::new())));
+    Ok(Probe { source: edited(cudafe1_cpp, edits), short_source: edited(cudafe1_cpp, short_edits), ..probe })
 }
 
 /// Where the line that includes the stub starts. Only tables for the linker follow it.
 fn stub_include(source: &[u8]) -> Option<usize> {
-    scan::find_from(source, text::find(source, b"\n#define _NV_ANON_NAMESPACE")?, "\n#include \"").map(|at| at + 1)
-}
-
-fn edited(source: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Option<Vec<u8>> {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut result, mut done) = (Vec::with_capacity(source.len()), 0);
-    for (range, replacement) in edits {
-        result.extend_from_slice(source.get(done..range.start)?);
-        result.extend_from_slice(replacement.as_bytes());
-        done = range.end;
-    }
-    result.extend_from_slice(&source[done..]);
-    Some(result)
+    text::find_from(source, text::find(source, b"\n#define _NV_ANON_NAMESPACE")?, "\n#include \"").map(|at| at + 1)
 }
 
 struct Rewriter<'a> {
     source: &'a [u8],
-    origins: Origins<'a>,
-    /// The folder of the toolkit's headers.
-    toolkit: String,
-    edits: Vec<(Range<usize>, String)>,
+    lines: &'a Lines,
+    /// Is asked of a file.
+    is_toolkits: &'a dyn Fn(&String) -> bool,
+    edits: Vec<Edit>,
     probe: Probe,
 }
 
 impl Rewriter<'_> {
-    /// Gives the launch at `at` the number that its marks will carry.
-    fn number(&mut self, at: usize) -> usize {
-        let place = self.origins.location(at).filter(|place| !self.is_in_toolkit(&place.file));
-        self.probe.places.push(place);
-        self.probe.places.len() - 1
+    /// `None` inside the toolkit.
+    fn place(&self, at: usize) -> Option<Location> {
+        Some(self.lines.location_at(at)).filter(|place| !(self.is_toolkits)(&place.file))
     }
 
-    fn is_in_toolkit(&self, file: &str) -> bool {
-        // CUB and Thrust are system headers from CUDA 13, and GCC respells the paths of those.
-        (!self.toolkit.is_empty() && file.starts_with(&self.toolkit)) || file.contains("/include/cccl/")
+    /// Gives the launch at `at` the number that its marks will carry.
+    fn number(&mut self, at: usize) -> usize {
+        self.probe.places.push(self.place(at));
+        self.probe.places.len() - 1
     }
 
     /// Makes each `<<<>>>` into `(nvocc_configure(shape)).mark(number, (k(arguments), 0))`.
     fn mark_chevrons(&mut self, mut done: usize) -> Result<(), String> {
-        while let Some(start) = scan::find_from(self.source, done, PUSH) {
+        // cudafe++ keeps device code between these.
+        let [openings, closings] = ["\n#if", "\n#endif"].map(|mark| Vec::from_iter(text::ends_of(self.source, mark)));
+        while let Some(start) = text::find_from(self.source, done, PUSH) {
             let (between, end) = self.chevron_parts(start).ok_or("cudafe++ wrote a launch in an unknown way")?;
             // A launch among another's arguments stays as it is, and its kernel counts as not fully known.
             done = end;
-            if self.origins.is_device_code(start) {
+            if openings.partition_point(|at| *at < start) > closings.partition_point(|at| *at < start) {
                 // The toolkit's libraries launch only their own kernels.
-                if !self.is_in_toolkit(self.origins.file(start)) {
+                if self.place(start).is_some() {
                     self.probe.device_launched.push(plain_name(&self.source[between.end..end]));
                 }
                 continue;
             }
             let number = self.number(start);
-            self.edits.push((start..start + PUSH.len(), "(nvocc_configure(".to_owned()));
-            self.edits.push((between, format!(".mark({number}, (")));
-            self.edits.push((end..end, ", 0))".to_owned()));
+            self.edits.push((start..start + PUSH.len(), "(nvocc_configure(".into()));
+            self.edits.push((between, format!(".mark({number}, (").into()));
+            self.edits.push((end..end, ", 0))".into()));
         }
         Ok(())
     }
 
     /// What stands between the shape and the call, and where the call ends.
     fn chevron_parts(&self, start: usize) -> Option<(Range<usize>, usize)> {
-        let after_shape = scan::expression_end(self.source, start + 1)? + 1;
-        let call = scan::find_from(self.source, after_shape, OTHERWISE)? + OTHERWISE.len();
-        Some((after_shape..call, scan::expression_end(self.source, call)?))
+        let after_shape = expression_end(self.source, start + 1)? + 1;
+        let call = text::find_from(self.source, after_shape, OTHERWISE)? + OTHERWISE.len();
+        Some((after_shape..call, expression_end(self.source, call)?))
     }
 
     /// Sends each call of the `cudaLaunchKernel` family to the prelude's function of the same name.
     fn mark_launch_functions(&mut self, mut done: usize) {
         let source = self.source;
-        while let Some(start) = scan::find_from(source, done, "cudaLaunch") {
-            done = scan::word_end(source, start);
-            let word = scan::string(&source[start..done]);
+        while let Some(start) = text::find_from(source, done, "cudaLaunch") {
+            done = word_end(source, start);
+            let word = text::lossy(&source[start..done]);
             // Per-thread default streams add the suffix.
             let name = word.trim_end_matches("_ptsz");
             if LAUNCH_FUNCTIONS.contains(&name) && self.is_runtime_call(start..done) {
                 let number = self.number(start);
-                self.edits.push((start..done, format!("nvocc_site<{number}>::{name}")));
+                self.edits.push((start..done, format!("nvocc_site<{number}>::{name}").into()));
             }
         }
     }
@@ -154,9 +147,9 @@ impl Rewriter<'_> {
     fn is_runtime_call(&self, word: Range<usize>) -> bool {
         let (before, after) = (&self.source[..word.start], &self.source[word.end..]);
         let scope = before.strip_suffix(b"::").unwrap_or(before);
-        let is_part_of_a_name = scope.last().is_some_and(|byte| scan::is_word(*byte) || b".>".contains(byte));
+        let is_part_of_a_name = scope.last().is_some_and(|byte| is_word(*byte) || b".>".contains(byte));
         let is_declared = before.trim_ascii_end().ends_with(b"cudaError_t");
-        let file = self.origins.file(word.start);
+        let file = self.lines.location_at(word.start).file;
         let is_wrapper = file.ends_with("cuda_runtime.h") || file.ends_with("crt/device_functions.h");
         // cudafe++ puts this call into a template that it never instantiates.
         let is_filler = after.starts_with(b"(0, 0, 0, 0, 0, 0)");
@@ -166,21 +159,21 @@ impl Rewriter<'_> {
     /// Without the stub, a plain kernel is only declared. A template has a body, which must not be inlined.
     fn empty_kernel_templates(&mut self) {
         let (source, mut done) = (self.source, 0);
-        while let Some(name) = scan::find_from(source, done, "__wrapper__device_stub_") {
+        while let Some(name) = text::find_from(source, done, "__wrapper__device_stub_") {
             let mut start = name;
-            while start > done && (source[start - 1] == b':' || scan::is_word(source[start - 1])) {
+            while start > done && (source[start - 1] == b':' || is_word(source[start - 1])) {
                 start -= 1;
             }
             let declaration = done..start;
-            done = scan::word_end(source, name);
+            done = word_end(source, name);
             if source[..start].ends_with(b"{") {
                 for end in text::ends_of(&source[declaration.clone()], FORCE_INLINE) {
                     let end = declaration.start + end;
-                    self.edits.push((end - FORCE_INLINE.len()..end, "()".to_owned()));
+                    self.edits.push((end - FORCE_INLINE.len()..end, "()".into()));
                 }
-                done = scan::find_from(source, done, ";").unwrap_or(source.len());
+                done = text::find_from(source, done, ";").unwrap_or(source.len());
                 let arguments = source[start..done].iter().rposition(|byte| *byte == b'(').unwrap_or(0);
-                self.edits.push((start..start + arguments, "nvocc_kernel_body(), nvocc_expose".to_owned()));
+                self.edits.push((start..start + arguments, "nvocc_kernel_body(), nvocc_expose".into()));
             }
         }
     }
@@ -188,7 +181,7 @@ impl Rewriter<'_> {
 
 /// `k`, from `space::k<int>(arguments)`.
 fn plain_name(call: &[u8]) -> String {
-    let call = scan::string(call);
+    let call = text::lossy(call);
     let callee = call.split(['(', '<']).next().unwrap_or_default();
     callee.rsplit("::").next().unwrap_or_default().trim().to_owned()
 }

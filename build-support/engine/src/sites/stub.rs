@@ -2,7 +2,7 @@
 
 use nvocc_core::text;
 
-use super::scan;
+use crate::parse::cpp::tokens::expression_end;
 
 /// The label of the table in the assembly.
 pub const TABLE: &str = "nvocc_kernels";
@@ -30,7 +30,7 @@ pub fn read(stub: &[u8]) -> Result<Stub, String> {
     for arguments in calls(stub, "__cudaRegisterEntry(")? {
         let (function, symbol) = entry(arguments).ok_or("nvcc's stub registers a kernel in an unknown way")?;
         table.extend_from_slice(&[b"(void (*)())", function, b",\n"].concat());
-        symbols.push(scan::string(symbol));
+        symbols.push(text::lossy(symbol));
     }
 
     // The runtime sets a managed variable's pointer. Unless its address is taken, the optimizer takes it for null.
@@ -46,9 +46,9 @@ pub fn read(stub: &[u8]) -> Result<Stub, String> {
 /// The arguments of each call that starts with `opening`.
 fn calls<'a>(stub: &'a [u8], opening: &str) -> Result<Vec<&'a [u8]>, String> {
     let (mut calls, mut done) = (Vec::new(), 0);
-    while let Some(at) = scan::find_from(stub, done, opening) {
+    while let Some(at) = text::find_from(stub, done, opening) {
         let start = at + opening.len();
-        done = scan::expression_end(stub, start).ok_or("nvcc's stub is cut short")?;
+        done = expression_end(stub, start).ok_or("nvcc's stub is cut short")?;
         calls.push(&stub[start..done]);
     }
     Ok(calls)
@@ -56,14 +56,14 @@ fn calls<'a>(stub: &'a [u8], opening: &str) -> Result<Vec<&'a [u8]>, String> {
 
 /// Splits `handle, (function), symbol, limit`.
 fn entry(arguments: &[u8]) -> Option<(&[u8], &[u8])> {
-    let start = scan::find_from(arguments, 0, "(")?;
-    let end = scan::expression_end(arguments, start + 1)? + 1;
+    let start = text::find_from(arguments, 0, "(")?;
+    let end = expression_end(arguments, start + 1)? + 1;
     let rest = arguments[end..].strip_prefix(b",")?;
-    Some((&arguments[start..end], rest[..scan::find_from(rest, 0, ",")?].trim_ascii()))
+    Some((&arguments[start..end], rest[..text::find_from(rest, 0, ",")?].trim_ascii()))
 }
 
 /// The name in `handle, __shadow_var(symbol, name), ...`.
 fn managed(arguments: &[u8]) -> Option<&[u8]> {
-    let start = scan::find_from(arguments, scan::find_from(arguments, 0, "(")?, ",")? + 1;
-    Some(&arguments[start..scan::expression_end(arguments, start)?])
+    let start = text::find_from(arguments, text::find_from(arguments, 0, "(")?, ",")? + 1;
+    Some(&arguments[start..expression_end(arguments, start)?])
 }

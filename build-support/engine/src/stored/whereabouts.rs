@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use nvocc_core::baseline::Entry;
+use nvocc_core::text::has_word;
 use nvocc_core::{Baseline, Identity, Measurement, Name, Survey, Whereabouts, coverage};
 
 use crate::inventory::Inventory;
-use crate::plan::{Inclusion, kernel_text};
+use crate::parse::cpp::tokens::without_comments;
+use crate::plan::Inclusion;
 use crate::{files, manifest};
 
 /// For the package in `root`.
@@ -59,7 +61,7 @@ fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path
         }
         let mut paths = Inclusion::new(Vec::new()).reach_of_text(&source, &read(&source));
         paths.insert(source);
-        if !paths.iter().any(|path| kernel_text::has_word(&kernel_text::without_comments(&read(path)), &name)) {
+        if !paths.iter().any(|path| has_word(&without_comments(&read(path)), &name)) {
             moved.push(entry.id());
         }
     }

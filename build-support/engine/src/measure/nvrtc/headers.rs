@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::files;
+use crate::parse::cpp::tokens::without_comments;
 use crate::parse::includes;
-use crate::plan::kernel_text;
 
 #[derive(Default)]
 pub struct Headers {
@@ -50,7 +50,7 @@ pub fn follow(source: &str, beside: &Path, forced: &[&str], places: &Places<'_>)
 
 impl Headers {
     fn candidates(&mut self, text: &str, beside: &Path, places: &Places<'_>) -> Vec<(PathBuf, bool)> {
-        let found = includes::scan(kernel_text::without_comments(text).as_bytes());
+        let found = includes::scan(without_comments(text).as_bytes());
         self.is_partial |= found.computed;
         found.quoted.iter().chain(&found.angled).flat_map(|name| spellings(name, beside, places)).collect()
     }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::tokens::Tokens;
-use crate::sites::scan;
+use rustc_hash::FxHashSet;
+
+use super::tokens::{Tokens, is_word};
 
 /// What these have in parentheses is no parameter list.
 const ATTRIBUTES: [&[u8]; 11] = [
@@ -32,6 +33,8 @@ pub struct Declaration<'a> {
     pub classes: Vec<&'a [u8]>,
     /// An operator has no name, so one of the classes among these stands for it.
     pub operands: Vec<&'a [u8]>,
+    /// And for the namespaces around it.
+    pub namespaces: Vec<&'a [u8]>,
     /// Of a class.
     pub members: Option<Range<usize>>,
     pub is_class: bool,
@@ -42,8 +45,42 @@ pub struct Declaration<'a> {
 }
 
 impl<'a> Declaration<'a> {
+    /// All in a range of tokens, with those of the namespaces there.
+    pub fn all_in(tokens: &'a Tokens<'a>, Range { start: mut at, end }: Range<usize>) -> Vec<Self> {
+        let (mut found, mut scopes, mut declared) = (Vec::new(), Vec::new(), FxHashSet::default());
+        while at < end {
+            let keyword = at + usize::from(tokens.text(at) == b"inline");
+            let is_namespace = tokens.text(keyword) == b"namespace";
+            let may_open = is_namespace || tokens.text(at) == b"extern" && tokens.text(at + 2) == b"{";
+            let opening = may_open.then(|| (at..end).find(|at| matches!(tokens.text(*at), b"{" | b";"))).flatten();
+            if let Some(opening) = opening.filter(|opening| tokens.text(*opening) == b"{") {
+                let name = tokens.text(keyword + 1);
+                scopes.push((is_namespace && is_word(name[0]) && !ATTRIBUTES.contains(&name)).then_some(name));
+                at = opening + 1;
+            } else if tokens.text(at) == b"}" {
+                scopes.pop();
+                at += 1;
+            } else if matches!(tokens.text(at), b";" | b":" | b"public" | b"private" | b"protected") {
+                at += 1;
+            } else {
+                let mut own = Self::read(tokens, at, end);
+                own.namespaces = scopes.iter().flatten().copied().collect();
+                // Without any overload, `get<0>` could not be parsed even where it is never instantiated.
+                if own.is_function
+                    && own.owner.is_none()
+                    && declared.insert((own.namespaces.clone(), own.names.last().copied()))
+                {
+                    own.classes.clear();
+                }
+                at = own.tokens.end;
+                found.push(own);
+            }
+        }
+        found
+    }
+
     /// The one that starts at `start`, and ends before `limit`.
-    pub fn read(tokens: &'a Tokens<'a>, start: usize, limit: usize) -> Self {
+    fn read(tokens: &'a Tokens<'a>, start: usize, limit: usize) -> Self {
         let mut own = Self::default();
         let (mut at, mut is_sure, mut is_past_names) = (start, true, false);
         while at < limit && tokens.text(at) != b";" {
@@ -54,12 +91,16 @@ impl<'a> Declaration<'a> {
                     break;
                 }
                 b"{" if own.has(b"enum") => {
-                    own.names.extend(tokens.texts[at..next].iter().filter(|text| scan::is_word(text[0])))
+                    own.names.extend(tokens.texts[at..next].iter().filter(|text| is_word(text[0])))
                 }
                 b"{" if own.is_class && tokens.text(next) == b";" => own.members = Some(at + 1..next - 1),
                 b"{" if own.is_class => is_past_names = false,
+                b"(" if !is_past_names && next == at + 4 && tokens.text(at + 1) == b"*" => {
+                    own.names.push(tokens.text(at + 2));
+                    is_past_names = true;
+                }
                 b"(" if !is_past_names => {
-                    // As in `int (*name)()` and `int (name)()`.
+                    // As in `int (&name)[2]` and `int (name)()`.
                     is_sure &= !matches!(tokens.text(next), b"(" | b"[") && !matches!(tokens.text(at + 1), b"*" | b"&");
                     own.take_parameters(tokens, at..next);
                 }
@@ -74,7 +115,7 @@ impl<'a> Declaration<'a> {
                     own.owner = own.words.last().copied().filter(|_| tokens.text(at.wrapping_sub(1)) == b"::");
                 }
                 _ if ATTRIBUTES.contains(&text) && tokens.text(next) == b"(" => next = tokens.after(next),
-                _ if scan::is_word(text[0]) => {
+                _ if is_word(text[0]) => {
                     let after_arguments = tokens.after_arguments(at);
                     is_sure &= is_past_names || after_arguments.is_some();
                     next = after_arguments.unwrap_or(next);
@@ -104,7 +145,8 @@ impl<'a> Declaration<'a> {
     /// `word` takes in its template arguments.
     fn take_word(&mut self, tokens: &'a Tokens<'a>, word: Range<usize>) {
         let (text, follower) = (tokens.text(word.start), tokens.text(word.end));
-        let is_declared = matches!(follower, b"(" | b";" | b"=" | b"{" | b":" | b"," | b"[" | b"final")
+        let is_declared = matches!(follower, b";" | b"=" | b"{" | b":" | b"," | b"[" | b"final")
+            || follower == b"(" && tokens.text(word.end + 1) != b"*"
             || ATTRIBUTES.contains(&follower);
         if text == b"template" {
             self.template_parameters = &tokens.texts[word.clone()];
@@ -137,11 +179,11 @@ impl<'a> Declaration<'a> {
         let mut at = list.start;
         while at < list.end && tokens.text(at) != b"=" {
             let text = tokens.text(at);
-            let Some(next) = tokens.after_arguments(at).filter(|_| scan::is_word(text[0])) else {
+            let Some(next) = tokens.after_arguments(at).filter(|_| is_word(text[0])) else {
                 at = tokens.after(at);
                 continue;
             };
-            let is_parameter = |word: &&[u8]| scan::is_word(word[0]) && self.template_parameters.contains(word);
+            let is_parameter = |word: &&[u8]| is_word(word[0]) && self.template_parameters.contains(word);
             let is_deduced = || tokens.texts[at + 1..next].iter().any(is_parameter);
             if !matches!(tokens.text(next), b"::" | b"(" | b"{")
                 && !is_parameter(&text)
