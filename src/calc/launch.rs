@@ -2,8 +2,7 @@
 
 use nvocc_core::model::Launch;
 use nvocc_core::{Certainty, Device, Extent, Model, Obstacle, Resident};
-use serde::ser::SerializeStruct;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Outcome {
@@ -22,7 +21,12 @@ pub struct Outcome {
 }
 
 /// An obstacle as JSON has it.
-pub struct Reason(pub Obstacle);
+#[derive(Serialize)]
+pub struct Reason {
+    pub depends_on: Certainty,
+    /// What is wrong, then what to do.
+    pub message: String,
+}
 
 #[derive(Serialize)]
 pub struct Waves {
@@ -38,6 +42,8 @@ impl Outcome {
     pub fn of(model: &Model<'_>, launch: &Launch, block: Extent, device: Device<'_>) -> Self {
         let obstacles = model.obstacles(&Launch { block: Some(block), ..*launch }, device);
         let can_launch = obstacles.iter().all(|obstacle| obstacle.certainty() == Certainty::OptIn);
+        let reason =
+            |own: &Obstacle| Reason { depends_on: own.certainty(), message: format!("{own}; {}", own.remedy()) };
         let cluster_size = model.cluster_size(launch);
         let clusters = cluster_size.and_then(|size| model.resident_clusters(block.threads(), size, device));
         let resident = model.resident_blocks(block.threads(), cluster_size, device).map(Resident::count);
@@ -61,7 +67,7 @@ impl Outcome {
         Self {
             block,
             can_launch,
-            obstacles: obstacles.into_iter().map(Reason).collect(),
+            obstacles: obstacles.iter().map(reason).collect(),
             cluster_size,
             clusters: clusters.map(Resident::count),
             clusters_exact: clusters.map(Resident::is_exact),
@@ -84,19 +90,5 @@ impl Waves {
             last_wave_idle_percent: idle,
             overall_idle_percent: idle / waves as f64,
         }
-    }
-}
-
-impl Serialize for Reason {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let depends_on = match self.0.certainty() {
-            Certainty::Architecture => "architecture",
-            Certainty::Device => "device",
-            Certainty::OptIn => "opt-in",
-        };
-        let mut fields = serializer.serialize_struct("Reason", 2)?;
-        fields.serialize_field("depends_on", depends_on)?;
-        fields.serialize_field("message", &self.0.to_string())?;
-        fields.end()
     }
 }

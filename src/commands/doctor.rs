@@ -143,7 +143,7 @@ fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnos
         );
     }
     for omission in known.survey.omissions {
-        if let Omission::Gap(gap @ (Gap::ScriptNotRun { .. } | Gap::OldScriptRun { .. })) = omission {
+        if let Omission::Gap(gap @ (Gap::ScriptNotRun(_) | Gap::OldScriptRun { .. })) = omission {
             diagnosis.line("helper", Err(crate::error!("{gap}")), Level::Warning);
         }
     }

@@ -43,7 +43,7 @@ fn within_extents<'a>(verdict: &'a Verdict, hardware: &Hardware) -> Result<&'a V
         let asked = Launch { block: launch.least_block(), grid: launch.least_grid(None), ..Launch::default() };
         for obstacle in model.obstacles(&asked, Device::Unknown) {
             if matches!(obstacle, Obstacle::BlockExtent { .. } | Obstacle::GridExtent { .. }) {
-                bail!("it cannot launch: {}", obstacle.explain().0);
+                bail!("it cannot launch: {obstacle}");
             }
         }
     }

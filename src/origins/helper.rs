@@ -45,7 +45,7 @@ impl Tasks {
         let package = member.name.clone();
         let Some(run) = runs.into_iter().max_by_key(|run| (change(run).is_none(), has_features(run), run.time()))
         else {
-            return Self { gap: may_add_settings.then_some(Gap::ScriptNotRun { package }), ..Self::default() };
+            return Self { gap: may_add_settings.then_some(Gap::ScriptNotRun(package)), ..Self::default() };
         };
         if !may_add_settings && !run.add_settings() {
             return run;

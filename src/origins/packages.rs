@@ -108,7 +108,7 @@ fn leave_out_workspace_root(context: &Context<'_>, work: &mut Work) -> Result<()
     let named = config.all_targets().iter().flat_map(|target| target.sources.iter().flatten()).next();
     let look = if named.is_some() { Look::WhereNamed } else { Look::Everywhere };
     for path in Inventory::of_package(&workspace.root, &config, look).sources() {
-        let not_named = named.map(|pattern| Reason::NotInSources { place: config.line_from(&root, pattern.line) });
+        let not_named = named.map(|pattern| Reason::NotInSources(config.line_from(&root, pattern.line)));
         planned.leave_out(&path, config.excludes(&path, &root).or(not_named).unwrap_or(Reason::NoPackage));
     }
     Ok(())

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use nvocc_core::report::{Change, ChangeKind};
 use nvocc_core::summary::{Family, row_of, size_of};
-use nvocc_core::{names, text};
+use nvocc_core::{grouped, names, text};
 
 use super::Page;
 use super::labels::{TIMES, shorten_apart};
-use super::rows::{grouped, with_variant};
+use super::rows::with_variant;
 
 const ARGUMENTS_WIDTH: usize = 44;
 

@@ -2,11 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::Hash;
 
 use nvocc_core::report::Kernel;
 use nvocc_core::summary::Family;
-use nvocc_core::{Level, Limiter, Name, names, text};
+use nvocc_core::{Level, Limiter, Name, grouped, names, text};
 
 use super::Page;
 use super::labels::TIMES;
@@ -134,19 +133,6 @@ pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
         range(kernels, |kernel| Some(exactly((kernel.occupancy.as_ref()?.percent * 10.0).round() / 10.0)), "%"),
         limiters(kernels),
     ]
-}
-
-/// The items that share a key, in the order of each key's first item.
-pub fn grouped<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let (mut groups, mut positions): (Vec<Vec<T>>, _) = (Vec::new(), HashMap::new());
-    for item in items {
-        let position = *positions.entry(key(&item)).or_insert(groups.len());
-        match groups.get_mut(position) {
-            Some(group) => group.push(item),
-            None => groups.push(vec![item]),
-        }
-    }
-    groups
 }
 
 fn worst_first((kernel, level): &Rated<'_>) -> impl Ord + use<> {

@@ -40,7 +40,7 @@ fn nothing_ran(processes: &[Process], status: ExitStatus, started_cuda: bool) ->
         let advice = "a process ended without `exit` before its first launches were saved; let it end normally";
         Error::Other(format!("no launch was recorded: {advice}"))
     } else if processes.is_empty() {
-        Error::NoLaunch { status, started_cuda }
+        if started_cuda { Error::NoLaunch(status) } else { Error::NoCuda(status) }
     } else {
         // Kernels were launched, and their records went elsewhere.
         Error::AnotherProfiler

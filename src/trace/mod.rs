@@ -17,7 +17,6 @@ mod protocol;
 #[cfg(can_trace)]
 mod session;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -26,18 +25,12 @@ pub use model::{Code, Failure, Gpu, Kernel, Launches, Process, Shape, Trace};
 pub use origin::Origin;
 pub use parse::parse;
 
-/// Runs `command` to its end, with our standard streams. A program that fails or is killed is not an error.
+/// Runs `command` to its end. A program that fails or is killed is not an error.
 ///
 /// CUPTI is looked for in `cupti_search_dirs` themselves, then where the system's loader looks. While the program runs,
 /// Ctrl-C and requests to terminate go to it, and not to our own handlers.
-pub fn run(command: &[OsString], cupti_search_dirs: &[PathBuf]) -> Result<Trace, Error> {
-    let (program, arguments) = command.split_first().ok_or_else(|| Error::ProgramNotFound(OsString::new()))?;
-    run_command(Command::new(program).args(arguments), cupti_search_dirs)
-}
-
-/// Like [`run`], with the folder, environment and streams of `command`.
 #[cfg_attr(not(can_trace), allow(unused_variables))]
-pub fn run_command(command: &mut Command, cupti_search_dirs: &[PathBuf]) -> Result<Trace, Error> {
+pub fn run(command: &mut Command, cupti_search_dirs: &[PathBuf]) -> Result<Trace, Error> {
     #[cfg(can_trace)]
     return session::run(command, cupti_search_dirs);
     #[cfg(not(can_trace))]

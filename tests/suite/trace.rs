@@ -48,7 +48,7 @@ fn command(project: &Project, program: impl AsRef<std::ffi::OsStr>) -> Command {
 }
 
 fn record(project: &Project, steps: &[&str]) -> Result<Trace, Error> {
-    trace::run_command(command(project, &stand_in().program).args(steps), &[])
+    trace::run(command(project, &stand_in().program).args(steps), &[])
 }
 
 /// Where CUPTI names the module, the recorder does not look inside it.
@@ -192,7 +192,7 @@ fn children_are_recorded_and_forks_do_not_count_twice() {
     let project = with_modules();
     let script = "$FAKE 'load a' 'launch one' fork 'launch one' && $FAKE && $FAKE subscribe 'launch unseen' \
                   && cd / && $FAKE \"load $OLDPWD/a\" 'launch two'";
-    let trace = trace::run_command(command(&project, "sh").args(["-c", script]), &[]).unwrap();
+    let trace = trace::run(command(&project, "sh").args(["-c", script]), &[]).unwrap();
     let counts: Vec<_> = trace.processes.iter().map(|process| rows(process).concat()[..6].to_owned()).collect();
     assert_eq!(counts, ["one 2x", "two 1x"]);
     assert_eq!((trace.cubins.len(), &trace.problems[..]), (1, &[Error::AnotherProfiler][..]));
@@ -225,9 +225,8 @@ fn an_interrupt_stops_the_program_and_not_us() {
         Ran::of(again.env("NVOCC_TEST_STAND_IN", &stand_in().program)).exits(0).says("1 passed");
         return;
     }
-    let mut command = vec![std::env::var_os("NVOCC_TEST_STAND_IN").unwrap()];
-    command.extend(["launch k", "sleep 2000", "signal-parent 15", "sleep 20000"].map(Into::into));
-    let trace = trace::run(&command, &[]).unwrap();
+    let mut command = Command::new(std::env::var_os("NVOCC_TEST_STAND_IN").unwrap());
+    let trace = trace::run(command.args(["launch k", "sleep 2000", "signal-parent 15", "sleep 20000"]), &[]).unwrap();
     assert_eq!((trace.status.signal(), trace.interrupted), (Some(15), true));
     assert_eq!(trace.processes[0].kernels[0].symbol, "k");
 }
@@ -237,7 +236,7 @@ fn memory_stays_flat_when_shapes_depend_on_data() {
     let project = with_modules();
     let steps = ["load a", "launch k vary=1 times=100000", "peak", "launch k vary=1 times=2000000", "peak"];
     let output = std::fs::File::create(project.dir.join("peaks")).unwrap();
-    let trace = trace::run_command(command(&project, &stand_in().program).args(steps).stdout(output), &[]).unwrap();
+    let trace = trace::run(command(&project, &stand_in().program).args(steps).stdout(output), &[]).unwrap();
     assert_eq!(
         rows(&trace.processes[0]),
         ["k 2100000x [32, 1, 1] shared 0..=39999 grids [1, 1, 1] [2000000, 1, 1] 2.1s"]
@@ -249,10 +248,10 @@ fn memory_stays_flat_when_shapes_depend_on_data() {
 #[test]
 fn each_obstacle_has_its_error() {
     let project = with_modules();
-    let fails = |command: &mut Command| trace::run_command(command, &[]).unwrap_err();
+    let fails = |command: &mut Command| trace::run(command, &[]).unwrap_err();
     let fake = || command(&project, &stand_in().program);
-    assert!(matches!(fails(&mut fake()), Error::NoLaunch { started_cuda: true, .. }));
-    assert!(matches!(fails(&mut command(&project, "true")), Error::NoLaunch { started_cuda: false, .. }));
+    assert!(matches!(fails(&mut fake()), Error::NoLaunch(_)));
+    assert!(matches!(fails(&mut command(&project, "true")), Error::NoCuda(_)));
     assert_eq!(fails(fake().args(["subscribe", "launch k"])), Error::AnotherProfiler);
     assert_eq!(fails(fake().env("CUDA_INJECTION64_PATH", "other.so")), Error::AlreadyInjected("other.so".into()));
     assert_eq!(fails(fake().env("FAKE_DRIVER_VERSION", "11080")), Error::UnusableCupti { driver_major: 11 });
@@ -267,7 +266,7 @@ fn each_obstacle_has_its_error() {
     let mut driver_only = fake();
     driver_only.arg("launch k").env("LD_LIBRARY_PATH", &stand_in().driver_dir);
     assert!(fails(&mut driver_only).to_string().contains("`cargo nvocc toolkit install --with cupti`"));
-    trace::run_command(&mut driver_only, std::slice::from_ref(&stand_in().cupti_dir)).unwrap();
+    trace::run(&mut driver_only, std::slice::from_ref(&stand_in().cupti_dir)).unwrap();
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! The one error type: a kind, and a message that says what is wrong, where, and what to do.
 
-use std::fmt;
 use std::path::Path;
 
 /// What a caller can act on without reading the message.
@@ -11,7 +10,8 @@ pub enum ErrorKind {
     Other,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -40,12 +40,6 @@ impl Error {
 impl From<String> for Error {
     fn from(message: String) -> Self {
         Self::new(message)
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

@@ -32,7 +32,7 @@ pub use kernel::{
     Sides, redact_variant,
 };
 pub use key::Key;
-pub use lists::extend_unique;
+pub use lists::{extend_unique, grouped};
 pub use model::{
     Arch, ArchSelector, Certainty, DEFAULT_STACK, Device, Extent, Hardware, Limiter, Limits, Model, Obstacle, Resident,
     WARP_SIZE,
@@ -40,5 +40,5 @@ pub use model::{
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
 pub use rules::{BuiltIn, Level, Limit, Rule};
-pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, State, Survey, Unselected};
+pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
 pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Occupancy, Verdict};

@@ -1,6 +1,7 @@
 //! Small pure helpers for text that people wrote or will read.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 /// Decodes a file as people save it: UTF-8, or what its byte-order mark says, with stray bytes replaced.
 pub fn decode(bytes: &[u8]) -> String {
@@ -101,6 +102,25 @@ pub fn percent(value: f64) -> String {
 
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    join(items, ", ")
+}
+
+/// The value between two texts, or nothing without one.
+pub fn if_any(before: &str, value: Option<impl Display>, after: &str) -> String {
+    value.map(|value| format!("{before}{value}{after}")).unwrap_or_default()
+}
+
+/// ` and 2 other files`, to follow the first of `total`.
+pub fn and_others(total: usize, noun: &str) -> String {
+    if total > 1 { format!(" and {}", count(total - 1, &format!("other {noun}"))) } else { String::new() }
+}
+
+/// On one line.
+pub fn json(value: &impl serde::Serialize) -> crate::Result<String> {
+    serde_json::to_string(value).map_err(|problem| crate::error!("cannot write JSON: {problem}"))
 }
 
 /// `a, b, c and 2 more`

@@ -171,7 +171,7 @@ mod tests {
         }
         for (config, look, sources, left_out) in [
             ("", Look::Everywhere, 3, None),
-            ("exclude = 'data/**'", Look::Everywhere, 2, Some(Reason::Excluded { place: "nvocc.toml:1".to_owned() })),
+            ("exclude = 'data/**'", Look::Everywhere, 2, Some(Reason::Excluded("nvocc.toml:1".to_owned()))),
             ("exclude = 'data/*.cu'", Look::Everywhere, 3, None),
             ("sources = 'gpu/*.cu'", Look::WhereNamed, 2, Some(Reason::NotListed)),
             ("sources = ['gpu', 'd*/deep/k.cu']", Look::WhereNamed, 3, None),

@@ -13,12 +13,12 @@ pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
     let outcome = &answer.launch;
     let mut lines = Vec::new();
     for reason in &outcome.obstacles {
-        if reason.0.certainty() == Certainty::OptIn {
-            lines.push(("Opt-in", reason.0.to_string()));
+        if reason.depends_on == Certainty::OptIn {
+            lines.push(("Opt-in", reason.message.clone()));
         }
     }
     // The largest grid is still the thing to know when this one is too large for the device.
-    if outcome.obstacles.iter().any(|reason| reason.0.is_certain()) {
+    if outcome.obstacles.iter().any(|reason| reason.depends_on == Certainty::Architecture) {
         return lines;
     }
     let caveat = if answer.registers.is_none() { ". Registers can lower this; give --registers" } else { "" };

@@ -32,8 +32,8 @@ fn subject(answer: &Answer) -> String {
 fn verdicts(answer: &Answer, model: &Model<'_>) -> Vec<String> {
     let mut verdicts = Vec::new();
     for reason in &answer.launch.obstacles {
-        if reason.0.certainty() != Certainty::OptIn {
-            verdicts.push(format!("cannot launch: {}", reason.0));
+        if reason.depends_on != Certainty::OptIn {
+            verdicts.push(format!("cannot launch: {}", reason.message));
         }
     }
     if verdicts.is_empty() && answer.registers.is_some() {

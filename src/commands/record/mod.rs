@@ -6,6 +6,7 @@ mod saving;
 mod subjects;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use nvocc_core::report::Run;
 use nvocc_core::{Baseline, Failure, Gap, Origin, Survey, Unselected, extend_unique};
@@ -56,11 +57,12 @@ fn project(context: &Context<'_>) -> Result<Project> {
 }
 
 fn watch(context: &Context<'_>, options: &Record) -> Result<Trace> {
-    match trace::run(&options.command, &cupti_dirs()) {
+    let run = || trace::run(Command::new(&options.command[0]).args(&options.command[1..]), &cupti_dirs());
+    match run() {
         // This is known before the program starts.
         Err(trace::Error::NoCupti { .. }) if context.common.install_toolkit => {
             install::add(&["cupti"])?;
-            Ok(trace::run(&options.command, &cupti_dirs())?)
+            Ok(run()?)
         }
         outcome => Ok(outcome?),
     }
@@ -114,9 +116,9 @@ fn account_for_gaps(survey: &mut Survey, trace: &Trace, kernels: &[Ran]) {
     for process in &trace.processes {
         let program = ran::program_name(&process.program);
         if !process.complete {
-            survey.omit(Gap::ProcessWithoutExit { program });
+            survey.omit(Gap::ProcessWithoutExit(program));
         } else if process.lost > 0 {
-            survey.omit(Gap::LostLaunches { program, count: process.lost });
+            survey.omit(Gap::LostLaunches { program, lost: process.lost });
         }
     }
     if !kernels.is_empty() && kernels.iter().all(|kernel| kernel.library.is_some()) {

@@ -24,7 +24,7 @@ pub fn add(survey: &mut Survey, kernels: &[Ran], baseline: &Baseline) {
         survey.kernels.push(kernel);
     }
     for (why, kernels) in unread {
-        survey.omit(Gap::UnknownFigures { kernels, why: why.to_owned() });
+        survey.omit(Gap::UnknownFigures { kernel: kernels[0].clone(), others: kernels.len() - 1, why: why.to_owned() });
     }
 }
 

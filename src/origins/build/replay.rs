@@ -156,7 +156,7 @@ impl Replayer<'_> {
         for member in all.iter().filter(|member| member.review.is_unrepeatable && !member.is_exact) {
             if planned.project.excludes(&member.review.path).is_none() {
                 let changed = member.change.as_ref().map(|path| planned.name(path));
-                planned.omit(Gap::Unrepeatable { units: vec![planned.name(&member.review.path)], changed });
+                planned.omit(Gap::Unrepeatable { unit: planned.name(&member.review.path), changed });
             }
         }
         replays

@@ -9,10 +9,12 @@ use std::collections::BTreeMap;
 
 use crate::kernel::Measurement;
 use crate::lists::extend_unique;
-use crate::survey::{Input, Omission, Origin, Reason, State, Survey, Unselected};
+use crate::survey::InputState::{self, Excluded, Included, Measured, NotMeasured};
+use crate::survey::{Input, Omission, Origin, Reason, Survey, Unselected};
 
 pub use coverage::{Coverage, Whereabouts};
 
+const INCLUDED: &str = "another source includes it";
 const NAME_IT: &str = "Name it in `sources` or `exclude`";
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,7 @@ fn left_out(survey: &Survey) -> impl Iterator<Item = (&str, &Reason)> {
 }
 
 fn inputs(survey: &Survey) -> Vec<Input> {
-    let mut states: BTreeMap<&str, State> = BTreeMap::new();
+    let mut states: BTreeMap<&str, (InputState, String)> = BTreeMap::new();
     // Where several targets speak of one file, the one that did most with it wins.
     for (path, reason) in left_out(survey) {
         if let Some(state) = state_of(path, reason, survey)
@@ -51,38 +53,38 @@ fn inputs(survey: &Survey) -> Vec<Input> {
         }
     }
     for path in survey.included.iter().filter(|path| path.ends_with(".cu")) {
-        states.entry(path).or_insert_with(included_by_another);
+        states.entry(path).or_insert_with(|| (Included, INCLUDED.to_owned()));
     }
-    states.extend(survey.measured.iter().map(|path| (path.as_str(), State::Measured)));
+    states.extend(survey.measured.iter().map(|path| (path.as_str(), (Measured, String::new()))));
     for unit in survey.failures.iter().filter_map(|failure| failure.unit.as_deref()) {
-        states.insert(unit, State::NotMeasured("its error says why".to_owned()));
+        states.insert(unit, (NotMeasured, "its error says why".to_owned()));
     }
-    states.into_iter().map(|(path, state)| Input { path: path.to_owned(), state }).collect()
+    let mut inputs = Vec::new();
+    for (path, (state, reason)) in states {
+        let reason = (state != Measured).then_some(reason);
+        inputs.push(Input { package: survey.package.clone(), path: path.to_owned(), state, reason });
+    }
+    inputs
 }
 
-fn included_by_another() -> State {
-    State::Included("another source includes it".to_owned())
-}
-
-/// `None` for a file that this run need not list.
-fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<State> {
+/// With the words for it. `None` for a file that this run need not list.
+fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<(InputState, String)> {
     let is_read = survey.included.contains(path);
     let text = reason.to_string();
     Some(match reason {
-        Reason::Saved(state) => state.clone(),
+        Reason::Saved(state, _) => (*state, text),
         Reason::IncludedBy { unit, has_plain_kernels } => {
             let is_defined_there = |kernel: &Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == path);
             let has_failed = survey.failures.iter().any(|failure| failure.unit.as_ref() == Some(unit));
-            let is_idle =
-                || *has_plain_kernels && survey.failures.is_empty() && !survey.kernels.iter().any(is_defined_there);
-            if is_read && is_idle() {
-                State::NotMeasured(format!("{text}, but compiles none of its kernels. {NAME_IT}"))
+            let may_be_idle = is_read && *has_plain_kernels && survey.failures.is_empty();
+            if may_be_idle && !survey.kernels.iter().any(is_defined_there) {
+                (NotMeasured, format!("{text}, but compiles none of its kernels. {NAME_IT}"))
             } else if is_read {
-                State::Included(text)
+                (Included, text)
             } else if has_failed {
-                State::NotMeasured(format!("{text}, and did not compile"))
+                (NotMeasured, format!("{text}, and did not compile"))
             } else if survey.measured.contains(unit) {
-                State::NotMeasured(format!("{text} only under a condition that is off. {NAME_IT}"))
+                (NotMeasured, format!("{text} only under a condition that is off. {NAME_IT}"))
             } else {
                 // Another shard has its includer.
                 return None;
@@ -90,10 +92,10 @@ fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<State> {
         }
         // It is a header like any other.
         _ if is_read && !path.ends_with(".cu") => return None,
-        _ if is_read => included_by_another(),
-        Reason::Duplicate => State::Included(text),
-        _ if reason.is_on_purpose() => State::Excluded(text),
-        _ => State::NotMeasured(text),
+        _ if is_read => (Included, INCLUDED.to_owned()),
+        Reason::Duplicate => (Included, text),
+        _ if reason.is_on_purpose() => (Excluded, text),
+        _ => (NotMeasured, text),
     })
 }
 

@@ -16,7 +16,8 @@ fn survey(omissions: impl IntoIterator<Item = Omission>) -> Survey {
 
 fn state(survey: &Survey, path: &str) -> String {
     let inputs = account(survey).inputs;
-    inputs.iter().find(|input| input.path == path).map_or("unlisted".to_owned(), |input| format!("{:?}", input.state))
+    let describe = |input: Input| format!("{:?}({:?})", input.state, input.reason.unwrap_or_default());
+    inputs.into_iter().find(|input| input.path == path).map_or("unlisted".to_owned(), describe)
 }
 
 fn included_by(unit: &str, has_plain_kernels: bool) -> Reason {
@@ -25,7 +26,7 @@ fn included_by(unit: &str, has_plain_kernels: bool) -> Reason {
 
 #[test]
 fn a_file_has_the_state_that_its_reason_and_the_compiles_give_it() {
-    let excluded = || Reason::Excluded { place: "nvocc.toml:2".to_owned() };
+    let excluded = || Reason::Excluded("nvocc.toml:2".to_owned());
     for (path, reason, is_read, expected) in [
         ("x.cu", excluded(), false, "Excluded(\"nvocc.toml:2"),
         ("x.cu", excluded(), true, "Included(\"another source"),

@@ -222,7 +222,7 @@ impl Config {
     pub fn exclusion(&self, target: &Target, path: &Path, root: &Path) -> Option<Reason> {
         let relative = paths::relative(path, &self.dir);
         let pattern = target.exclude.iter().find(|pattern| pattern.matches(&relative))?;
-        Some(Reason::Excluded { place: self.line_from(root, pattern.line) })
+        Some(Reason::Excluded(self.line_from(root, pattern.line)))
     }
 
     /// The same for the top-level keys.

@@ -177,10 +177,10 @@ impl Case<'_> {
     }
 
     fn obstruct(&mut self, launch: Option<&Launch>, rule: BuiltIn, obstacle: &Obstacle) {
-        let (cause, remedy) = obstacle.explain();
         let is_partly_known = launch.is_some_and(|launch| launch.block_sides.or(launch.grid_sides).is_some());
         let anyway = if is_partly_known { ", even with its computed sides at their least" } else { "" };
-        self.fire_at(launch, rule, format!("{}{}{anyway}: {cause}", lead(rule), as_recorded(launch)), remedy);
+        let message = format!("{}{}{anyway}: {obstacle}", lead(rule), as_recorded(launch));
+        self.fire_at(launch, rule, message, obstacle.remedy());
     }
 
     fn check_opt_in(&mut self) {

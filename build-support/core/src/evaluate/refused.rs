@@ -65,7 +65,7 @@ fn explain(
                     `compute-sanitizer` finds it";
         return (format!("{lead}; {why}"), help.to_owned());
     };
-    let (cause, remedy) = obstacle.explain();
+
     let is_about_the_block = matches!(
         obstacle,
         Obstacle::BlockRegisters { .. }
@@ -81,5 +81,5 @@ fn explain(
         }
         _ => String::new(),
     };
-    (format!("{lead}: {cause}{largest}"), remedy)
+    (format!("{lead}: {obstacle}{largest}"), obstacle.remedy())
 }

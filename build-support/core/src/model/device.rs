@@ -1,6 +1,5 @@
 //! What a whole GPU holds at once: blocks, clusters and stacks.
 
-use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::{Limits, Model, WARP_SIZE};
@@ -45,15 +44,6 @@ impl Resident {
 
     pub fn is_exact(self) -> bool {
         matches!(self, Self::Exactly(_))
-    }
-}
-
-impl fmt::Display for Resident {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exactly(count) => write!(f, "{count}"),
-            Self::AtMost(count) => write!(f, "at most {count}"),
-        }
     }
 }
 

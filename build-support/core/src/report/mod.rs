@@ -2,18 +2,19 @@
 
 mod change;
 mod finding;
-mod input;
+
 mod kernel;
 mod launch;
 mod run;
 
 pub use change::Change;
 pub use finding::Finding;
-pub use input::{Input, InputState};
+
 pub use kernel::Kernel;
 pub use launch::{ForeignLaunch, Launch};
 pub use run::{Run, RunKernel, RunShape};
 
+pub use super::survey::{Input, InputState};
 pub use super::verdict::{BlockSizeFrom, ChangeKind, Occupancy};
 
 use serde::{Deserialize, Serialize};
@@ -120,7 +121,7 @@ impl Report {
     pub fn of(evaluation: &Evaluation) -> Self {
         let package = evaluation.package.as_deref();
         let mut report = Self {
-            inputs: evaluation.inputs.iter().map(|input| Input::of(package, input)).collect(),
+            inputs: evaluation.inputs.clone(),
             failures: evaluation.failures.clone(),
             changes: evaluation.changes.iter().map(Change::from).collect(),
             excused: evaluation.excused,
@@ -143,8 +144,8 @@ impl Report {
     pub fn survey(&self, package: &Option<String>) -> Survey {
         let mut survey = Survey::of(package.as_deref());
         survey.kernels.extend(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement));
-        for input in self.inputs.iter().filter(|input| input.package == *package).map(Input::accounted) {
-            survey.leave_out(&input.path, Reason::Saved(input.state));
+        for input in self.inputs.iter().filter(|input| input.package == *package) {
+            survey.leave_out(&input.path, Reason::Saved(input.state, input.reason.clone().unwrap_or_default()));
         }
         survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
         for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
@@ -157,7 +158,7 @@ impl Report {
 
     /// The gaps that no input stands for.
     pub fn gaps_in_settings(&self) -> Vec<Omission> {
-        let of_inputs: Vec<String> = self.inputs.iter().filter_map(|input| input.accounted().complaint()).collect();
+        let of_inputs: Vec<String> = self.inputs.iter().filter_map(Input::complaint).collect();
         self.gaps.iter().filter(|gap| !of_inputs.contains(gap)).map(|gap| Gap::Saved(gap.clone()).into()).collect()
     }
 

@@ -1,17 +1,23 @@
 //! The limits that a budget can set, and the quantities that they hold.
 
-named! {
-    /// A key of a budget, and the rule of the same name.
-    pub enum Limit {
-        MinOccupancy = "min-occupancy",
-        MinBlocks = "min-blocks",
-        MinWarps = "min-warps",
-        MaxRegisters = "max-registers",
-        MaxSpill = "max-spill",
-        MaxSpillStores = "max-spill-stores",
-        MaxSpillLoads = "max-spill-loads",
-        MaxStack = "max-stack",
-        MaxShared = "max-shared",
+use Quantity::{Blocks, Occupancy, Registers, Shared, SpillLoads, SpillStores, Stack, Warps};
+
+rules! {
+    /// A key of a budget, and the rule of the same name. Each has the quantities that it holds.
+    pub enum Limit: &'static [Quantity] {
+        MinOccupancy("min-occupancy", &[Occupancy]) => "Occupancy is below the budget.",
+        MinBlocks("min-blocks", &[Blocks]) => "Fewer blocks fit on an SM than the budget asks.",
+        MinWarps("min-warps", &[Warps]) => "Fewer warps fit on an SM than the budget asks.",
+        MaxRegisters("max-registers", &[Registers]) => "Registers per thread are above the budget.",
+        MaxSpill("max-spill", &[SpillStores, SpillLoads]) =>
+            "Bytes of spill stores or of spill loads, callees included, are above the budget.",
+        MaxSpillStores("max-spill-stores", &[SpillStores]) =>
+            "Bytes of spill stores, callees included, are above the budget.",
+        MaxSpillLoads("max-spill-loads", &[SpillLoads]) =>
+            "Bytes of spill loads, callees included, are above the budget.",
+        MaxStack("max-stack", &[Stack]) => "Bytes of stack per thread are above the budget.",
+        MaxShared("max-shared", &[Shared]) =>
+            "Bytes of static plus dynamic shared memory per block are above the budget.",
     }
 }
 
@@ -39,17 +45,7 @@ pub enum Scale {
 impl Limit {
     /// Never empty, and all of one scale and direction.
     pub fn quantities(self) -> &'static [Quantity] {
-        match self {
-            Self::MinOccupancy => &[Quantity::Occupancy],
-            Self::MinBlocks => &[Quantity::Blocks],
-            Self::MinWarps => &[Quantity::Warps],
-            Self::MaxRegisters => &[Quantity::Registers],
-            Self::MaxSpill => &[Quantity::SpillStores, Quantity::SpillLoads],
-            Self::MaxSpillStores => &[Quantity::SpillStores],
-            Self::MaxSpillLoads => &[Quantity::SpillLoads],
-            Self::MaxStack => &[Quantity::Stack],
-            Self::MaxShared => &[Quantity::Shared],
-        }
+        self.detail()
     }
 
     /// What the config's key means.
@@ -64,20 +60,6 @@ impl Limit {
             Self::MaxSpillLoads => "The most bytes of spill loads, callees included.",
             Self::MaxStack => "The most bytes of stack per thread.",
             Self::MaxShared => "The most bytes of static plus dynamic shared memory per block.",
-        }
-    }
-
-    pub(super) fn fires_when(self) -> &'static str {
-        match self {
-            Self::MinOccupancy => "Occupancy is below the budget.",
-            Self::MinBlocks => "Fewer blocks fit on an SM than the budget asks.",
-            Self::MinWarps => "Fewer warps fit on an SM than the budget asks.",
-            Self::MaxRegisters => "Registers per thread are above the budget.",
-            Self::MaxSpill => "Bytes of spill stores or of spill loads, callees included, are above the budget.",
-            Self::MaxSpillStores => "Bytes of spill stores, callees included, are above the budget.",
-            Self::MaxSpillLoads => "Bytes of spill loads, callees included, are above the budget.",
-            Self::MaxStack => "Bytes of stack per thread are above the budget.",
-            Self::MaxShared => "Bytes of static plus dynamic shared memory per block are above the budget.",
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Every rule, with all that the config, the baseline, the help and SARIF need to know of it.
 
-/// An enum whose values have names, with the list of all of them.
-macro_rules! named {
-    ($(#[$outer:meta])* pub enum $kind:ident { $($value:ident = $name:literal,)* }) => {
+/// An enum of rules, from a row for each: its name, a `detail`, and when it fires.
+macro_rules! rules {
+    ($(#[$outer:meta])* pub enum $kind:ident: $type:ty { $($value:ident($name:literal, $detail:expr) => $when:literal,)* }) => {
         $(#[$outer])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $kind { $($value,)* }
@@ -11,7 +11,15 @@ macro_rules! named {
             pub const ALL: &[Self] = &[$(Self::$value),*];
 
             pub const fn name(self) -> &'static str {
-                match self { $(Self::$value => $name,)* }
+                [$($name),*][self as usize]
+            }
+
+            pub(super) const fn detail(self) -> $type {
+                match self { $(Self::$value => $detail,)* }
+            }
+
+            pub(super) fn fires_when(self) -> &'static str {
+                [$($when),*][self as usize]
             }
         }
     };
@@ -53,7 +61,7 @@ impl Rule {
     pub fn default_level(self) -> Level {
         match self {
             Self::Limit(_) => Level::Error,
-            Self::BuiltIn(rule) => rule.default_level(),
+            Self::BuiltIn(rule) => rule.detail(),
         }
     }
 

@@ -1,38 +1,43 @@
 //! What became of each file that a run could have covered.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// A source or binary that the run could have covered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
 pub struct Input {
+    /// The cargo package.
+    pub package: Option<String>,
     /// Relative to the package. A folder ends in a slash, and an archive's member is `lib.a(k.o)`.
     pub path: String,
-    pub state: State,
+    /// What became of it.
+    pub state: InputState,
+    /// Why, unless it was measured.
+    pub reason: Option<String>,
 }
 
-/// In the order of how much was done with it. Each but `Measured` holds its reason.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
+/// What became of an input.
+// In the order of how much was done with it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum InputState {
     /// Left out on purpose.
-    Excluded(String),
-    NotMeasured(String),
-    /// Measured as part of another input.
-    Included(String),
+    Excluded,
+    /// It should have been measured, and was not. This is also an `incomplete-check` finding.
+    #[default]
+    NotMeasured,
+    /// Its kernels were measured as part of another input.
+    Included,
+    /// Compiled or read.
     Measured,
-}
-
-impl State {
-    pub fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Excluded(reason) | Self::NotMeasured(reason) | Self::Included(reason) => Some(reason),
-            Self::Measured => None,
-        }
-    }
 }
 
 impl Input {
     /// What `incomplete-check` says of it, if it was not measured.
     pub fn complaint(&self) -> Option<String> {
-        match &self.state {
-            State::NotMeasured(reason) => Some(format!("{} was not measured: {reason}", self.path)),
-            _ => None,
-        }
+        let reason = self.reason.as_deref().unwrap_or_default();
+        (self.state == InputState::NotMeasured).then(|| format!("{} was not measured: {reason}", self.path))
     }
 }

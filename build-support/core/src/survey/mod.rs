@@ -1,9 +1,10 @@
 //! All that a run found in one package: its kernels, what it left out, and what went wrong.
 
+mod gap;
 mod input;
 mod launches;
 mod omission;
-mod wording;
+mod reason;
 
 use std::collections::BTreeSet;
 
@@ -14,8 +15,10 @@ use crate::lists::extend_unique;
 use crate::model::Arch;
 use crate::text;
 
-pub use input::{Input, State};
-pub use omission::{Foreign, Gap, Omission, Outdated, Reason, Unselected};
+pub use gap::{Gap, Outdated};
+pub use input::{Input, InputState};
+pub use omission::{Omission, Unselected};
+pub use reason::{Foreign, Reason};
 
 /// Where a package's sources and flags come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nvocc_core::{
-    Baseline, Evaluation, Omission, Options, Report, Result, State, Subject, Survey, Whereabouts, account, evaluate,
+    Baseline, Evaluation, Omission, Options, Report, Result, Subject, Survey, Whereabouts, account, evaluate,
     redact_variant,
 };
 
@@ -132,15 +132,16 @@ fn keep_best_accounts(projects: &[&Project], surveys: &mut [Survey]) {
     }
     let absolute = |project: &Project, path: &str| files::normalize(&project.root().join(path));
     let accounts: Vec<_> = surveys.iter().map(|survey| account(survey).inputs).collect();
-    let mut best: HashMap<PathBuf, &State> = HashMap::new();
+    let mut best: HashMap<PathBuf, _> = HashMap::new();
     for (project, inputs) in projects.iter().zip(&accounts) {
         for input in inputs {
-            let known = best.entry(absolute(project, &input.path)).or_insert(&input.state);
-            *known = (*known).max(&input.state);
+            let own = (input.state, &input.reason);
+            best.entry(absolute(project, &input.path)).and_modify(|known| *known = own.max(*known)).or_insert(own);
         }
     }
     for ((project, inputs), survey) in projects.iter().zip(&accounts).zip(surveys) {
-        for input in inputs.iter().filter(|input| *best[&absolute(project, &input.path)] != input.state) {
+        for input in inputs.iter().filter(|input| best[&absolute(project, &input.path)] != (input.state, &input.reason))
+        {
             survey.omissions.retain(|omission| !matches!(omission, Omission::Input(path, _) if *path == input.path));
             survey.included.remove(&input.path);
         }

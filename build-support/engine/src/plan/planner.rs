@@ -114,11 +114,11 @@ impl Planner<'_> {
     fn why_left_out(&self, path: &Path) -> Reason {
         let place = |pattern: &FilePattern| self.config.line_from(&self.package.dir, pattern.line);
         if let Some(pattern) = self.archs.iter().find_map(|arch| self.exclusion(path, *arch)) {
-            Reason::Excluded { place: place(pattern) }
+            Reason::Excluded(place(pattern))
         } else if let Some(pattern) = self.condition(path) {
-            Reason::ConditionOff { place: place(pattern) }
+            Reason::ConditionOff(place(pattern))
         } else if let Some(pattern) = self.target.sources.iter().flatten().next() {
-            Reason::NotInSources { place: place(pattern) }
+            Reason::NotInSources(place(pattern))
         } else {
             Reason::NotNamed
         }
