@@ -43,10 +43,15 @@ pub fn width() -> usize {
 
 /// Writes to stdout. A reader that has gone away is no error.
 pub fn print(text: &str) -> Result<()> {
+    try_print(text).map(drop)
+}
+
+/// Returns whether there still is a reader.
+pub fn try_print(text: &str) -> Result<bool> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(error!("cannot write the report: {cause}")),
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
 }
 

@@ -40,7 +40,7 @@ impl<'a> Context<'a> {
         match Toolkit::find() {
             // An NVCC that names no program is a mistake that an install would not mend.
             Err(_) if self.common.install_toolkit && env::unwatched("NVCC").is_none() => {
-                install::install(None)?;
+                install::install(None, &[""; 0])?;
                 Toolkit::find()
             }
             found => found,
@@ -51,7 +51,7 @@ impl<'a> Context<'a> {
     pub fn compile(&self, requests: &[Request<'_>]) -> Result<Vec<Outcome>> {
         let needs_nvrtc = requests.iter().any(|request| request.plan.uses_nvrtc());
         if needs_nvrtc && self.common.install_toolkit && !self.session()?.has_nvrtc() {
-            install::add(&["nvrtc"])?;
+            install::install(None, &["nvrtc"])?;
         }
         let jobs = requests.iter().map(|request| request.plan.jobs().count()).sum();
         let (session, bar) = (self.session()?, console::progress(jobs));

@@ -94,7 +94,7 @@ pub fn page(context: &Context<'_>, packages: &[Judged], frame: Report) -> Page {
     if report.kernels.is_empty() && report.failures.is_empty() && report.shard.is_none() && report.run.is_none() {
         let message = "no kernel was found, so nothing was checked. Name the .cu files in `sources` in nvocc.toml or on the command line; \
                        a __global__ template counts only once it is instantiated";
-        report.failures.push(Failure { message: message.to_owned(), ..Failure::default() });
+        report.failures.push(Failure::of_run(message.to_owned()));
     }
     page
 }

@@ -41,10 +41,7 @@ pub fn write(name: &str, plan: &Plan, artifacts: &[Artifact], verdicts: &[Verdic
     for (index, artifact) in artifacts.iter().enumerate().filter(|(_, artifact)| is_shipped(plan, artifact)) {
         let stem = artifact.unit.as_deref().map_or("linked".to_owned(), |unit| constant(unit).to_lowercase());
         let extension = format!("{:?}", artifact.kind).to_lowercase();
-        let file = format!(
-            "{name}.nvocc/{stem}{}.{extension}",
-            artifact.arch.map(|arch| format!(".{arch}")).unwrap_or_default()
-        );
+        let file = format!("{name}.nvocc/{stem}{}.{extension}", text::if_any(".", artifact.arch, ""));
         files::write(&out_dir.join(&file), &artifact.blob.bytes)?;
         statics += &match artifact.kind {
             // The driver reads PTX up to a NUL.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use nvocc_core::{
-    Arch, Key, Level, Options, Origin, Output, Report, Result, Subject, Target, Unselected, bail, error, evaluate,
-    summary, text,
+    Arch, Key, Level, Options, Origin, Output, Report, Result, Subject, Target, Unselected, bail, evaluate, summary,
+    text,
 };
 use nvocc_engine::plan::archs::{self, Choice};
 use nvocc_engine::{
@@ -75,7 +75,7 @@ fn perform(context: &Context, additions: &Additions, task: Task<'_>) -> Result<R
     let judged = judge(context, planned, keep, trial.as_ref())?;
 
     let mut report = judged.report();
-    files::write(&out_dir.join(format!("{stem}{}", script::REPORT_SUFFIX)), &json(&report)?)?;
+    files::write(&out_dir.join(format!("{stem}{}", script::REPORT_SUFFIX)), text::json(&report)?.as_bytes())?;
     if let Task::Compile(name) = task {
         ship(name, &judged, out_dir)?;
     }
@@ -105,19 +105,17 @@ fn leave_task(context: &Context, additions: &Additions, task: Task<'_>) -> Resul
     let stem = target.clone().unwrap_or_else(|| Key::of(format!("{artifact:?}{additions:?}").as_bytes()).hex());
     forget_earlier_runs(&context.out_dir);
     let program = std::env::current_exe().unwrap_or_default();
+    let sources = script::sources_of(&program, &[&manifest::workspace_root(&package.dir), &package.dir]);
     let task = script::Task {
         version: script::version(),
         package_dir: package.dir.clone(),
-        script: Fingerprint::of_contents(script::sources_of(
-            &program,
-            &[&manifest::workspace_root(&package.dir), &package.dir],
-        )),
+        script: Fingerprint::of_contents(sources),
         features: package.features.clone(),
         target,
         artifact,
         additions: additions.clone(),
     };
-    files::write(&context.out_dir.join(format!("{stem}{}", script::TASK_SUFFIX)), &json(&task)?)?;
+    files::write(&context.out_dir.join(format!("{stem}{}", script::TASK_SUFFIX)), text::json(&task)?.as_bytes())?;
     Ok(stem)
 }
 
@@ -203,8 +201,4 @@ fn ship(name: &str, Judged { project, plans, outcome, .. }: &Judged, out_dir: &P
         static_lib::link(name, &plans[0], outcome, out_dir)?;
     }
     Ok(())
-}
-
-fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
-    serde_json::to_vec(value).map_err(|problem| error!("cannot write to OUT_DIR: {problem}"))
 }

@@ -29,8 +29,8 @@ const CONFIGURATIONS: [&str; 2] = ["CMakeCache.txt", "meson-private/cmd_line.txt
 /// Those of make, CMake, Meson, Ninja and setuptools.
 pub fn in_inventory(inventory: &Inventory, project: &Project) -> Vec<PathBuf> {
     let is_build_file = |path: &&PathBuf| {
-        let may_be_generated = MAKEFILES.iter().any(|name| path.ends_with(name))
-            || EXTENSIONS.iter().any(|extension| files::has_extension(path, extension));
+        let may_be_generated =
+            MAKEFILES.iter().any(|name| path.ends_with(name)) || files::has_any_extension(path, &EXTENSIONS);
         WRITTEN_BY_HAND.iter().any(|name| path.ends_with(name)) || may_be_generated && build_tree_of(path).is_none()
     };
     inventory.files.iter().filter(is_build_file).filter(|path| project.excludes(path).is_none()).cloned().collect()
@@ -42,7 +42,7 @@ pub fn configurations(folder: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The config, the baseline and recorded launches.
 fn is_ours(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvocc"))
+    files::name(&path).starts_with("nvocc")
 }
 
 /// With the variables that the script has cargo watch. `read` are the files that its calls read.

@@ -86,7 +86,7 @@ impl Command {
 
     pub fn scripts(&self) -> Vec<PathBuf> {
         let is_script = |path: &PathBuf| {
-            let has_extension = ["sh", "mk", "py"].iter().any(|extension| files::has_extension(path, extension));
+            let has_extension = files::has_any_extension(path, &["sh", "mk", "py"]);
             let head = files::read(path, files::MAX_SETTINGS_BYTES);
             head.is_ok_and(|text| has_extension || text.starts_with(b"#!"))
         };

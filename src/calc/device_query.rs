@@ -93,7 +93,7 @@ impl Device {
 /// The device that the listing numbers `wanted`, or else its first, and what the user should be told.
 pub fn choose(text: &str, wanted: Option<usize>) -> Result<(Gpu, Vec<String>), String> {
     let devices = parse(text)?;
-    let numbers = text::join(devices.iter().filter_map(|device| device.number), ", ");
+    let numbers = text::list(devices.iter().filter_map(|device| device.number));
     let mut matching = devices.iter().filter(|device| wanted.is_none() || device.number == wanted);
     let Some(device) = matching.next() else {
         return Err(format!("it has no device {}, only {numbers}", wanted.unwrap_or(0)));

@@ -32,10 +32,10 @@ pub struct Calc {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub sms: Option<u32>,
     /// Blocks in the grid, such as 4096 or 64x64, for waves and the idle tail
-    #[arg(long, value_name = "BLOCKS", value_parser = parse_grid)]
+    #[arg(long, value_name = "BLOCKS", value_parser = |text: &str| parse_blocks(text, "4096 or 64x64"))]
     pub grid: Option<Extent>,
     /// Blocks in each thread-block cluster, such as 4 or 2x2
-    #[arg(long, value_name = "BLOCKS", value_parser = parse_cluster)]
+    #[arg(long, value_name = "BLOCKS", value_parser = |text: &str| parse_blocks(text, "4 or 2x2"))]
     pub cluster_size: Option<Extent>,
     /// A cooperative launch: find its largest grid, and whether --grid fits
     #[arg(long)]
@@ -62,14 +62,6 @@ fn parse_carveout(text: &str) -> Result<Carveout, String> {
         Ok(percent @ -1..=100) => Ok(Carveout(percent.try_into().ok())),
         _ => Err("write a whole percentage from 0 to 100".to_owned()),
     }
-}
-
-fn parse_grid(text: &str) -> Result<Extent, String> {
-    parse_blocks(text, "4096 or 64x64")
-}
-
-fn parse_cluster(text: &str) -> Result<Extent, String> {
-    parse_blocks(text, "4 or 2x2")
 }
 
 fn parse_blocks(text: &str, example: &str) -> Result<Extent, String> {

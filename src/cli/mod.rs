@@ -22,10 +22,12 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use nvocc_core::{Rule, text};
 
+const EXIT_STATUS: &str = "Exit status: 0 within budget, 1 a finding at error level, 2 the check could not be made.";
+
 #[derive(Debug, Parser)]
 #[command(name = "cargo-nvocc", bin_name = "cargo nvocc", version, after_long_help = rules_help(), max_term_width = 100)]
 #[command(about = "Registers, spills and occupancy of every CUDA kernel, held to budgets")]
-#[command(after_help = "Exit status: 0 within budget, 1 a finding at error level, 2 the check could not be made.")]
+#[command(after_help = EXIT_STATUS)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -120,27 +122,19 @@ pub struct Inputs {
 
 fn parse_shard(text: &str) -> Result<(u32, u32), String> {
     let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-    parts
-        .filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000)
-        .ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
+    let is_valid = |(index, count): &(u32, u32)| (1..=*count).contains(index) && *count <= 10_000;
+    parts.filter(is_valid).ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
 }
 
 fn rules_help() -> String {
-    let rules = text::join(
-        Rule::all().map(|rule| format!("  {rule:20} {:8} {}", rule.default_level(), rule.fires_when())),
-        "\n",
-    );
-    format!(
-        "Rules:\n{rules}\n\nExit status: 0 within budget, 1 a finding at error level, 2 the check could not be made."
-    )
+    let rules = Rule::all().map(|rule| format!("  {rule:20} {:8} {}", rule.default_level(), rule.fires_when()));
+    format!("Rules:\n{}\n\n{EXIT_STATUS}", text::join(rules, "\n"))
 }
 
 impl Cli {
     /// Takes `cargo-nvocc nvocc ARGS` and `cargo-nvocc ARGS`, with `check` as the default. Exits on bad usage.
     pub fn from_arguments(mut arguments: Vec<OsString>) -> Self {
-        use clap::error::ErrorKind::{
-            DisplayHelpOnMissingArgumentOrSubcommand, InvalidSubcommand, MissingSubcommand, UnknownArgument,
-        };
+        use clap::error::ErrorKind::{DisplayHelpOnMissingArgumentOrSubcommand as NoArguments, *};
         if arguments.get(1).is_some_and(|first| first == "nvocc") {
             arguments.remove(1);
         }
@@ -159,10 +153,7 @@ impl Cli {
         let names_none = !words().any(|word| names.contains(&word))
             && !words().next().is_some_and(|word| !word.starts_with('-') && is_slip(word));
         if !names_none
-            || !matches!(
-                problem.kind(),
-                DisplayHelpOnMissingArgumentOrSubcommand | InvalidSubcommand | MissingSubcommand | UnknownArgument
-            )
+            || !matches!(problem.kind(), NoArguments | InvalidSubcommand | MissingSubcommand | UnknownArgument)
         {
             problem.exit();
         }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use clap::Args;
-use nvocc_core::text;
+use nvocc_core::{extend_unique, text};
 
 use super::Inputs;
 
@@ -48,10 +48,7 @@ impl FromStr for Macro {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, list) = text.split_once('=').ok_or("write the macro and its values, such as TILE=16,32")?;
-        if name.is_empty()
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            || name.starts_with(|c: char| c.is_ascii_digit())
-        {
+        if !regex::regex!("^[A-Za-z_][A-Za-z0-9_]*$").is_match(name) {
             return Err(format!("`{name}` is not the name of a macro"));
         }
         let mut depth = 0usize;
@@ -68,9 +65,7 @@ impl FromStr for Macro {
             if value.is_empty() || value.contains(char::is_control) {
                 return Err(format!("each value of {name} must be some text on one line, as in {name}=16,32"));
             }
-            if !values.iter().any(|known| known == value) {
-                values.push(value.to_owned());
-            }
+            extend_unique(&mut values, [value.to_owned()]);
         }
         Ok(Self { name: name.to_owned(), values })
     }

@@ -48,20 +48,16 @@ pub fn write(context: &Context<'_>, work: Work, accept_regressions: bool) -> Res
     }
 
     let limit = if context.common.shows_all() { usize::MAX } else { MAX_LISTED };
-    let listed = |causes: &[String]| causes.iter().take(limit).map(|why| format!("\n  {why}")).collect::<String>();
-    if !unreliable.is_empty() {
-        console::error(&format!(
-            "unreliable figures kept {} out of the baseline:{}",
-            count(unreliable.len(), "kernel"),
-            listed(&unreliable)
-        ));
+    let listed = |causes: &[String]| {
+        let list: String = causes.iter().take(limit).map(|why| format!("\n  {why}")).collect();
+        (!causes.is_empty()).then(|| (count(causes.len(), "kernel"), list))
+    };
+    if let Some((kernels, list)) = listed(&unreliable) {
+        console::error(&format!("unreliable figures kept {kernels} out of the baseline:{list}"));
     }
-    if !would_loosen.is_empty() {
-        console::error(&format!(
-            "{} would loosen the baseline, and stayed as before:{}\nFix them, or record them with --accept-regressions",
-            count(would_loosen.len(), "kernel"),
-            listed(&would_loosen)
-        ));
+    if let Some((kernels, list)) = listed(&would_loosen) {
+        let advice = "Fix them, or record them with --accept-regressions";
+        console::error(&format!("{kernels} would loosen the baseline, and stayed as before:{list}\n{advice}"));
     }
     Ok(if unreliable.is_empty() && would_loosen.is_empty() { Status::Passed } else { Status::Findings })
 }

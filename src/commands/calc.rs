@@ -15,7 +15,8 @@ use crate::{Error, Result, Status, bail, console, error};
 
 pub fn run(common: &Common, options: &Calc) -> Result<Status> {
     if options.list_gpus {
-        return console::print(&gpu_list()).map(|()| Status::Passed);
+        let rows = gpus::all().iter().map(|part| format!("{:32}{:8}{:>4} SMs\n", part.name, part.arch, part.sms));
+        return console::print(&rows.collect::<String>()).map(|()| Status::Passed);
     }
     let destinations = Destinations::of(common, &[Format::Human, Format::Json, Format::Html])?;
     let mut gpu = match (&options.gpu, &options.device_query, &common.archs[..]) {
@@ -54,14 +55,6 @@ pub fn run(common: &Common, options: &Calc) -> Result<Status> {
     Ok(Status::Passed)
 }
 
-fn gpu_list() -> String {
-    let mut list = String::new();
-    for part in gpus::all() {
-        list += &format!("{:32}{:8}{:>4} SMs\n", part.name, part.arch, part.sms);
-    }
-    list
-}
-
 fn from_name(name: &str, sms_given: bool) -> Result<Gpu> {
     let part = gpus::named(name)?;
     let namesakes = gpus::namesakes(name, part);
@@ -74,10 +67,8 @@ fn from_name(name: &str, sms_given: bool) -> Result<Gpu> {
 fn from_device_query(path: &std::path::Path, index: Option<usize>) -> Result<Gpu> {
     let mut bytes = Vec::new();
     if path.as_os_str() == "-" {
-        std::io::stdin()
-            .take(files::MAX_SETTINGS_BYTES)
-            .read_to_end(&mut bytes)
-            .map_err(|cause| Error::io("read", path, &cause))?;
+        let read = std::io::stdin().take(files::MAX_SETTINGS_BYTES).read_to_end(&mut bytes);
+        read.map_err(|cause| Error::io("read", path, &cause))?;
     } else {
         bytes = files::read(path, files::MAX_SETTINGS_BYTES)?;
     }

@@ -41,13 +41,9 @@ pub fn run(context: &Context<'_>, inputs: &Inputs, revision: Option<&str>) -> Re
 fn toolkit_change(old: &Report, new: &Report) -> Option<String> {
     let [then, now] =
         [old, new].map(|report| report.kernels.iter().flat_map(|kernel| &kernel.toolkit).collect::<BTreeSet<_>>());
-    (then != now && !then.is_empty() && !now.is_empty()).then(|| {
-        format!(
-            "the toolkit went from {} to {}, which is a likely cause of changes",
-            text::join(then, ", "),
-            text::join(now, ", ")
-        )
-    })
+    let has_changed = then != now && !then.is_empty() && !now.is_empty();
+    let [then, now] = [then, now].map(text::list);
+    has_changed.then(|| format!("the toolkit went from {then} to {now}, which is a likely cause of changes"))
 }
 
 fn load(path: &Path, common: &Common) -> Result<Report> {

@@ -5,15 +5,16 @@ use std::process::Command;
 
 use nvocc_core::text::{self, count};
 use nvocc_core::{Arch, Gap, Level, Omission};
+use nvocc_engine::stored::config::FILE_NAME;
 use nvocc_engine::tools::toolkit;
-use nvocc_engine::{Cache, Keep, Plan, Planned, Project, Request, Scratch, files, process, stored};
+use nvocc_engine::{Cache, Plan, Planned, Project, Request, Scratch, Toolkit, files, process, stored};
 
 use crate::console::{self, GOOD, style_of};
 use crate::context::Context;
 use crate::inspect::disassembly::find_disassembler;
 use crate::origins::{Given, plan_package};
-use crate::project;
 use crate::{Result, Status, bail};
+use crate::{error, project};
 
 #[derive(Default)]
 struct Diagnosis {
@@ -22,6 +23,10 @@ struct Diagnosis {
 }
 
 impl Diagnosis {
+    fn ok(&mut self, topic: &str, message: String) {
+        self.line(topic, Ok(message), Level::Note);
+    }
+
     /// A failed `outcome` is shown at `level`.
     fn line(&mut self, topic: &str, outcome: Result<String>, level: Level) {
         let (word, style) =
@@ -36,30 +41,21 @@ impl Diagnosis {
 pub fn run(context: &Context<'_>) -> Result<Status> {
     let mut diagnosis = Diagnosis::default();
     let found = context.session().map(|session| session.toolkit.clone());
-    let described = found
-        .clone()
-        .and_then(|found| Ok(format!("{} at {}, found by {}", found.version()?, found.nvcc.display(), found.found_by)));
+    let describe =
+        |own: Toolkit| Ok(format!("{} at {}, found by {}", own.version()?, own.nvcc.display(), own.found_by));
+    let described = found.clone().and_then(describe);
     let has_compiler = described.is_ok();
     diagnosis.line("nvcc", described, Level::Error);
     let supported = found.clone().and_then(|found| found.archs()).unwrap_or_default();
     if let (Ok(found), true) = (&found, has_compiler) {
         diagnosis.line("compile", try_compile(context, &supported), Level::Error);
-        diagnosis.line(
-            "nvdisasm",
-            find_disassembler(Some(found)).map(|path| path.display().to_string()),
-            Level::Warning,
-        );
+        let disassembler = find_disassembler(Some(found)).map(|path| path.display().to_string());
+        diagnosis.line("nvdisasm", disassembler, Level::Warning);
     }
-    let gpus = toolkit::local_gpus();
-    diagnosis.line(
-        "GPU",
-        Ok(if gpus.is_empty() {
-            "none; only `record`, `verify` and `tune --bench` need one".to_owned()
-        } else {
-            text::join(gpus, ", ")
-        }),
-        Level::Note,
-    );
+    match &toolkit::local_gpus()[..] {
+        [] => diagnosis.ok("GPU", "none; only `record`, `verify` and `tune --bench` need one".to_owned()),
+        gpus => diagnosis.ok("GPU", text::list(gpus)),
+    }
     diagnosis.line("cache", describe_cache(), Level::Warning);
     match context.finder.selected() {
         Ok((projects, _)) => projects.iter().for_each(|project| examine(context, project, &supported, &mut diagnosis)),
@@ -73,14 +69,11 @@ fn try_compile(context: &Context<'_>, supported: &[Arch]) -> Result<String> {
     let scratch = Scratch::new()?;
     let source = scratch.write("probe.cu", b"__global__ void probe(int* out) { *out = 1; }\n")?;
     let plan = Plan::for_file(&source, supported.last().copied().unwrap_or(nvocc_engine::plan::archs::DEFAULT), &[])?;
-    let measured = context.session()?.measure(&[Request { plan: &plan, keep: Keep::Nothing, trial: None }], &|_| {});
-    match measured.iter().flat_map(|measured| &measured.survey.failures).next() {
-        Some(failure) => bail!("{}", failure.message),
-        None => Ok(format!(
-            "a test kernel compiles; it builds for {}",
-            text::join(supported.iter().map(|arch| arch.code()), " ")
-        )),
+    let measured = context.session()?.measure(&[Request::figures(&plan)], &|_| {});
+    if let Some(failure) = measured[0].survey.failures.first() {
+        bail!("{}", failure.message);
     }
+    Ok(format!("a test kernel compiles; it builds for {}", text::join(supported.iter().map(|arch| arch.code()), " ")))
 }
 
 fn find_nvrtc(context: &Context<'_>) -> Result<String> {
@@ -108,74 +101,50 @@ fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnos
     let archs: std::collections::BTreeSet<Arch> = plans.iter().flat_map(Plan::jobs).map(|(_, arch)| arch).collect();
     let sources: usize = plans.iter().map(|plan| plan.units.len()).sum();
     if sources == 0 {
-        return diagnosis.line("project", Err(crate::error!("{name} has no .cu file")), Level::Note);
+        return diagnosis.line("project", Err(error!("{name} has no .cu file")), Level::Note);
     }
-    diagnosis.line(
-        "project",
-        Ok(format!("{name}: {} for {}", count(sources, "source"), text::join(&archs, ", "))),
-        Level::Error,
-    );
+    diagnosis.ok("project", format!("{name}: {} for {}", count(sources, "source"), text::list(&archs)));
     if plans.iter().any(Plan::uses_nvrtc) {
         diagnosis.line("NVRTC", find_nvrtc(context), Level::Error);
     }
     let unsupported: Vec<_> =
         archs.iter().filter(|arch| !supported.is_empty() && !supported.contains(&arch.base())).collect();
     if !unsupported.is_empty() {
-        diagnosis.line(
-            "archs",
-            Err(crate::error!("this nvcc does not build for {}; use another toolkit", text::join(unsupported, ", "))),
-            Level::Error,
-        );
+        let problem = error!("this nvcc does not build for {}; use another toolkit", text::list(unsupported));
+        diagnosis.line("archs", Err(problem), Level::Error);
     }
-    let described =
-        config.path.as_ref().map(|path| format!("{}, with {}", path.display(), count(config.budgets.len(), "budget")));
-    diagnosis.line(
-        "config",
-        described.ok_or_else(|| crate::error!("none, so only the built-in rules apply; `cargo nvocc init` writes one")),
-        Level::Note,
-    );
+    let with = |path: &Path, number: usize, noun| format!("{}, with {}", path.display(), count(number, noun));
+    let no_config = error!("none, so only the built-in rules apply; `cargo nvocc init` writes one");
+    let path = config.path.as_ref().ok_or(no_config);
+    diagnosis.line("config", path.map(|path| with(path, config.budgets.len(), "budget")), Level::Note);
     if let Some(baseline) = stored::baseline::load(&project.baseline).transpose() {
-        diagnosis.line(
-            "baseline",
-            baseline
-                .map(|found| format!("{}, with {}", project.baseline.display(), count(found.entries.len(), "line"))),
-            Level::Error,
-        );
+        let described = baseline.map(|found| with(&project.baseline, found.entries.len(), "line"));
+        diagnosis.line("baseline", described, Level::Error);
     }
     for omission in known.survey.omissions {
         if let Omission::Gap(gap @ (Gap::ScriptNotRun(_) | Gap::OldScriptRun { .. })) = omission {
-            diagnosis.line("helper", Err(crate::error!("{gap}")), Level::Warning);
+            diagnosis.line("helper", Err(error!("{gap}")), Level::Warning);
         }
     }
     if let (Some(path), Some(_)) = (&config.path, context.finder.member(project)) {
         let sources = plans.iter().flat_map(|plan| plan.units.iter().map(|unit| dir.join(&unit.source)));
-        diagnosis.line(
-            "package",
-            check_packaged(dir, std::iter::once(path.clone()).chain(sources).collect()),
-            Level::Warning,
-        );
+        diagnosis.line("package", check_packaged(dir, [path.clone()].into_iter().chain(sources)), Level::Warning);
     }
 }
 
 /// A crate built as a dependency reads only its own folder.
-fn check_packaged(dir: &Path, needed: Vec<PathBuf>) -> Result<String> {
+fn check_packaged(dir: &Path, needed: impl Iterator<Item = PathBuf>) -> Result<String> {
     let mut command = Command::new(project::cargo());
     command.current_dir(dir).args(["package", "--list", "--allow-dirty", "--offline", "--quiet"]);
-    let listed = process::probe(command)?
-        .success()
-        .map_err(|problem| crate::error!("cannot tell what would be packaged: {problem}"))?
-        .replace('\\', "/");
-    let missing: Vec<String> = needed
-        .iter()
-        .map(|path| files::relative(path, dir))
-        .filter(|path| !listed.lines().any(|line| line == path))
-        .collect();
-    if missing.is_empty() {
-        return Ok("the config and the sources are in it".to_owned());
+    let listed = process::probe(&mut command)?.success();
+    let listed = listed.map_err(|problem| error!("cannot tell what would be packaged: {problem}"))?.replace('\\', "/");
+    let missing =
+        needed.map(|path| files::relative(&path, dir)).filter(|path| !listed.lines().any(|line| line == path));
+    match text::list(missing.take(5)).as_str() {
+        "" => Ok("the config and the sources are in it".to_owned()),
+        missing => bail!(
+            "{missing} would be left out of the package, so its users would build without them;\n\
+             keep {FILE_NAME} and the sources in the crate's own folder, and in `include` in Cargo.toml"
+        ),
     }
-    bail!(
-        "{} would be left out of the package, so its users would build without them;\nkeep {} and the sources in the crate's own folder, and in `include` in Cargo.toml",
-        text::join(missing.iter().take(5), ", "),
-        stored::config::FILE_NAME
-    )
 }

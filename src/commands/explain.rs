@@ -5,7 +5,8 @@ use std::path::Path;
 
 use nvocc_core::text::{self, count};
 use nvocc_core::{Arch, Figures, Level, Occupancy};
-use nvocc_engine::{Keep, Kind, files};
+use nvocc_engine::parse::cubin::symbol_index;
+use nvocc_engine::{Artifact, Keep, Kind, files};
 use serde::Serialize;
 
 use crate::cli::{Format, Inputs};
@@ -14,12 +15,13 @@ use crate::context::Context;
 use crate::inspect::choose::{Chosen, choose, recompile, twin};
 use crate::inspect::disassembly::{self, Instruction, Line};
 use crate::inspect::start::Start;
+use crate::render::Destinations;
 use crate::render::table::wrap;
-use crate::render::{Destinations, json};
 use crate::{Result, Status, error, pipeline};
 
 /// Instructions shown on each side of the peak.
 const CONTEXT: usize = 8;
+const NO_LINES: &str = "This input has no line information; explain its source, or build it with -lineinfo.";
 
 #[derive(Serialize)]
 struct Explanation {
@@ -42,26 +44,21 @@ pub fn run(context: &Context<'_>, pattern: &str, inputs: &Inputs, sass: bool) ->
     let chosen = candidates.pop().ok_or_else(|| error!("no kernel matches `{pattern}`"))?;
     let mut notes = Vec::new();
     if !candidates.is_empty() {
-        notes.push(format!(
-            "This is the highest architecture; --arch shows {}.",
-            text::join(candidates.iter().filter_map(|other| other.verdict.kernel.id.arch), " or ")
-        ));
+        let others = text::join(candidates.iter().filter_map(|other| other.verdict.kernel.id.arch), " or ");
+        notes.push(format!("This is the highest architecture; --arch shows {others}."));
     }
     let (cubin, symbol) = cubin_with_lines(context, &chosen, inputs, &mut notes)?;
     let kernel = &chosen.verdict.kernel.figures;
     let tool = disassembly::find_disassembler(context.session().ok().map(|session| &session.toolkit))?;
-    let (instructions, spills_are_marked) = disassembly::disassemble(
-        &tool,
-        &cubin,
-        &symbol,
-        kernel.total_spill_stores() != Some(0) || kernel.total_spill_loads() != Some(0),
-    )?;
+    let may_spill = kernel.total_spill_stores() != Some(0) || kernel.total_spill_loads() != Some(0);
+    let (instructions, spills_are_marked) = disassembly::disassemble(&tool, &cubin, &symbol, may_spill)?;
     let root = &chosen.part.project.package.dir;
     let lines = disassembly::by_line(&instructions, root);
     let peak =
         instructions.iter().enumerate().rev().max_by_key(|(_, instruction)| instruction.live).map_or(0, |(at, _)| at);
+    let lacks_lines = lines.is_empty().then(|| NO_LINES.to_owned());
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
-    notes.splice(0..0, remarks(kernel, &instructions, live, spills_are_marked, lines.is_empty()));
+    notes.splice(0..0, remarks(kernel, &instructions, live, spills_are_marked).into_iter().chain(lacks_lines));
     let (start, occupancy) = (Start::of(chosen.verdict, context.common), chosen.verdict.occupancy.clone());
     if let Some((start, at)) = start.as_ref().zip(occupancy.as_ref()) {
         notes.splice(0..0, [at_its_launch(start, at)].into_iter().chain(start.caveats.clone()));
@@ -79,9 +76,7 @@ pub fn run(context: &Context<'_>, pattern: &str, inputs: &Inputs, sass: bool) ->
         sass: sass.then(|| listing_around(&instructions, peak)),
     };
     context.close()?;
-    destinations.write(|format| {
-        if format == Format::Json { json(&explanation) } else { Ok(human(&explanation, root, &context.cwd)) }
-    })?;
+    destinations.write_json_or(&explanation, || human(&explanation, root, &context.cwd))?;
     Ok(Status::Passed)
 }
 
@@ -105,32 +100,21 @@ fn cubin_with_lines(
     let Some(mut plan) = chosen.plan.clone() else {
         let with_lines = Inputs { flags: [&inputs.flags[..], &["-lineinfo".to_owned()]].concat(), ..inputs.clone() };
         let again = pipeline::kernels(context, &with_lines, Keep::Cubins)?;
-        let cubins = again
-            .iter()
-            .flat_map(|judged| &judged.outcome.artifacts)
-            .filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
-        let found = cubins
-            .map(|artifact| &artifact.blob.bytes)
-            .find(|bytes| nvocc_engine::parse::cubin::symbol_index(bytes, &kernel.symbol).is_some());
-        return found
-            .map(|bytes| (bytes.to_vec(), kernel.symbol.clone()))
-            .ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"));
+        let artifacts = again.iter().flat_map(|judged| &judged.outcome.artifacts);
+        let mut cubins = artifacts.filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
+        let found = cubins.find(|cubin| symbol_index(&cubin.blob.bytes, &kernel.symbol).is_some());
+        let cubin =
+            found.ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"))?;
+        return Ok((cubin.blob.bytes.to_vec(), kernel.symbol.clone()));
     };
-    plan.units
-        .iter_mut()
-        .flat_map(|unit| &mut unit.builds)
-        .for_each(|(_, flags)| flags.nvcc.push("-lineinfo".to_owned()));
+    plan.flags_mut().for_each(|flags| flags.nvcc.push("-lineinfo".to_owned()));
     let measured = recompile(context, &[(plan, None)], Keep::Cubins)?.remove(0)?;
     let twin = twin(&chosen.verdict.kernel, &measured)?;
     if (twin.registers, twin.total_spill_stores()) != (kernel.registers, kernel.total_spill_stores()) {
-        notes.push(format!(
-            "With -lineinfo, which this listing needs, the kernel takes {} registers.",
-            twin.registers.unwrap_or(0)
-        ));
+        let registers = twin.registers.unwrap_or(0);
+        notes.push(format!("With -lineinfo, which this listing needs, the kernel takes {registers} registers."));
     }
-    let is_its = |artifact: &&nvocc_engine::measure::Artifact| {
-        artifact.kind == Kind::Cubin && artifact.unit.as_ref().is_none_or(|own| own == unit)
-    };
+    let is_its = |own: &&Artifact| own.kind == Kind::Cubin && own.unit.as_ref().is_none_or(|own| own == unit);
     let cubin = measured.artifacts.iter().find(is_its).ok_or_else(|| error!("the compile gave no cubin"))?;
     Ok((cubin.blob.bytes.to_vec(), twin.symbol.clone()))
 }
@@ -139,21 +123,11 @@ fn at_its_launch(start: &Start, at: &Occupancy) -> String {
     if at.blocks_per_sm == 0 {
         return format!("With {}, it cannot launch; `cargo nvocc check` says why.", start.description);
     }
-    format!(
-        "With {}, it reaches {} occupancy, limited by {}.",
-        start.description,
-        text::percent(at.percent),
-        text::join(&at.limiters, " and ")
-    )
+    let limiters = text::join(&at.limiters, " and ");
+    format!("With {}, it reaches {} occupancy, limited by {limiters}.", start.description, text::percent(at.percent))
 }
 
-fn remarks(
-    kernel: &Figures,
-    instructions: &[Instruction],
-    live: u32,
-    spills_are_marked: bool,
-    lacks_lines: bool,
-) -> Vec<String> {
+fn remarks(kernel: &Figures, instructions: &[Instruction], live: u32, spills_are_marked: bool) -> Vec<String> {
     let spills = instructions.iter().filter(|instruction| instruction.is_spill).count();
     let others = instructions.iter().filter(|instruction| instruction.uses_stack && !instruction.is_spill).count();
     let mut notes = vec![format!(
@@ -164,20 +138,14 @@ fn remarks(
     notes.push("Live registers are more than your variables: a pointer or a double takes two, and addresses, unrolled loops and early loads take their own. \
                 The registers that PTX declares are virtual, and say nothing of real use.".to_owned());
     if spills > 0 {
-        let bytes = kernel
-            .total_spill_stores()
-            .zip(kernel.total_spill_loads())
+        let bytes = kernel.total_spill_stores().zip(kernel.total_spill_loads());
+        let bytes = bytes
             .map(|(stores, loads)| format!(" ({stores} bytes of stores and {loads} of loads)"))
             .unwrap_or_default();
-        let doubt = if spills_are_marked {
-            ""
-        } else {
-            " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them."
-        };
-        notes.push(format!(
-            "{} true spills{bytes}: values that did not fit in registers.{doubt}",
-            count(spills, "instruction") + if spills == 1 { " is" } else { " are" }
-        ));
+        let doubt = " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them.";
+        let doubt = if spills_are_marked { "" } else { doubt };
+        let these_are = count(spills, "instruction") + if spills == 1 { " is" } else { " are" };
+        notes.push(format!("{these_are} true spills{bytes}: values that did not fit in registers.{doubt}"));
     }
     if others > 0 {
         notes.push(format!(
@@ -185,28 +153,18 @@ fn remarks(
             count(others, "instruction") + if others == 1 { " uses" } else { " use" }
         ));
     }
-    notes.extend(
-        lacks_lines
-            .then(|| "This input has no line information; explain its source, or build it with -lineinfo.".to_owned()),
-    );
     notes
 }
 
 fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
     let (width, peak) = (console::width(), explanation.peak_live_registers);
-    let arch = explanation.arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
-    let mut out = format!(
-        "{BOLD}{}{arch}: {} registers, {peak} live at the peak{BOLD:#}\n",
-        text::shorten(&text::one_line(&explanation.kernel), 100),
-        explanation.registers.unwrap_or(0)
-    );
+    let arch = text::if_any(" on ", explanation.arch, "");
+    let name = text::shorten(&text::one_line(&explanation.kernel), 100);
+    let registers = explanation.registers.unwrap_or(0);
+    let mut out = format!("{BOLD}{name}{arch}: {registers} registers, {peak} live at the peak{BOLD:#}\n");
     for lines in explanation.lines.chunk_by(|a, b| a.file == b.file) {
         let path = root.join(&lines[0].file);
-        let source = if path.is_file() {
-            files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default()
-        } else {
-            String::new()
-        };
+        let source = if path.is_file() { files::text_or_empty(&path) } else { String::new() };
         let (source, by_number): (Vec<&str>, HashMap<u32, &Line>) =
             (source.lines().collect(), lines.iter().map(|line| (line.line, line)).collect());
         out +=
@@ -216,33 +174,23 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
             // Short gaps are shown, so that the code reads as code.
             let first =
                 previous.filter(|previous| line.line - previous <= 4).map_or(line.line, |previous| previous + 1);
-            out += if previous.is_some_and(|previous| previous + 1 < first) {
-                "                        ...\n"
-            } else {
-                ""
-            };
+            if previous.is_some_and(|previous| previous + 1 < first) {
+                out += "                        ...\n";
+            }
             for number in first..=line.line {
                 let own = by_number.get(&number);
-                let cell = |figure: fn(&Line) -> u32| {
-                    own.map(|line| figure(line))
-                        .filter(|value| *value > 0)
-                        .map(|value| value.to_string())
-                        .unwrap_or_default()
-                };
+                let figures =
+                    own.map_or([0; 3], |own| [own.live_registers, own.spill_instructions, own.stack_instructions]);
+                let [live, spill, stack] =
+                    figures.map(|value| if value > 0 { value.to_string() } else { String::new() });
                 let is_peak = own.is_some_and(|line| line.live_registers == peak);
-                let style = if is_peak { style_of(Level::Warning) } else { anstyle::Style::new() };
+                let (mark, style) =
+                    if is_peak { ("peak", style_of(Level::Warning)) } else { ("", anstyle::Style::new()) };
                 let code =
                     text::one_line(&source.get((number as usize).wrapping_sub(1)).unwrap_or(&"").replace('\t', "  "));
                 let code: String = code.chars().take(width - 29).collect();
-                let figures = format!(
-                    "{:>4} {:>5} {:>5}",
-                    cell(|line| line.live_registers),
-                    cell(|line| line.spill_instructions),
-                    cell(|line| line.stack_instructions)
-                );
                 out += &format!(
-                    "{style}{:4} {figures} {number:>5} {}{style:#}\n",
-                    if is_peak { "peak" } else { "" },
+                    "{style}{mark:4} {live:>4} {spill:>5} {stack:>5} {number:>5} {}{style:#}\n",
                     code.trim_end()
                 );
             }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::Arch;
 use nvocc_core::text::{self, count};
 use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::stored::config::FILE_NAME;
@@ -30,11 +31,8 @@ pub fn run(context: &Context<'_>) -> Result<Status> {
     }
     let choice = archs::to_check(&context.common.archs, &project.config.defaults)?;
     choice.archs.iter().try_for_each(|arch| project.config.hardware.limits(*arch).map(drop))?;
-    let archs = if choice.chosen_by == ChosenBy::Default {
-        vec!["sm_80".to_owned(), "sm_90".to_owned()]
-    } else {
-        choice.archs.iter().map(ToString::to_string).collect()
-    };
+    let chosen = if choice.chosen_by == ChosenBy::Default { Arch::parse_list("80 90")? } else { choice.archs };
+    let archs: Vec<String> = chosen.iter().map(ToString::to_string).collect();
     let sources = Inclusion::new(Vec::new()).sort(&Inventory::of(dir).sources()).alone;
     let has_headers = |folder: &&str| files::children(&dir.join(folder)).iter().any(|path| files::is_header(path));
     let includes: BTreeSet<&str> =
@@ -50,15 +48,8 @@ pub fn run(context: &Context<'_>) -> Result<Status> {
          {include}\n# flags = [\"-O3\", \"-std=c++17\"]\n{BUDGETS}"
     );
     files::write(&dir.join(FILE_NAME), config.as_bytes())?;
-    console::status(
-        "Wrote",
-        format!(
-            "{} for {} on {}",
-            files::relative(&dir.join(FILE_NAME), &context.cwd),
-            count(sources.len(), ".cu file"),
-            text::join(&archs, ", ")
-        ),
-    );
+    let name = files::relative(&dir.join(FILE_NAME), &context.cwd);
+    console::status("Wrote", format!("{name} for {} on {}", count(sources.len(), ".cu file"), text::list(&archs)));
     let members = context.finder.workspace().ok().flatten().map(|workspace| workspace.members).unwrap_or_default();
     console::note(match members.iter().find(|member| member.dir == *dir).and_then(|member| member.other_builder()) {
         Some(builder) => format!("this package builds with {builder}: run `cargo nvocc build` to check what it compiles"),

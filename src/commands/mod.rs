@@ -8,22 +8,23 @@ mod doctor;
 mod explain;
 mod init;
 mod record;
-mod toolkit;
+
 mod tune;
 mod verify;
 mod watch;
 
+use nvocc_core::Report;
 use nvocc_core::text::count;
 use nvocc_engine::{Cache, Settings};
 
-use crate::cli::{CacheCommand, Cli, Command};
+use crate::cli::{CacheCommand, Cli, Command, ToolkitCommand};
 use crate::context::Context;
 use crate::intercept::mirror::Home;
 use crate::origins::{self, Given};
-use crate::pipeline;
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
 use crate::{Error, Result, Status, console};
+use crate::{install, pipeline};
 
 pub fn run(Cli { command, common }: Cli) -> Result<Status> {
     let context = &Context::new(&common, current_dir()?);
@@ -51,7 +52,10 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Verify { inputs, device } => verify::run(context, &inputs, device),
         Command::Init => init::run(context),
         Command::Doctor => doctor::run(context),
-        Command::Toolkit(command) => toolkit::run(&command),
+        Command::Toolkit(ToolkitCommand::Install { version, with }) => {
+            let nvcc = install::install(version.as_deref(), &with)?;
+            console::print(&format!("{}\n", nvcc.display())).map(|()| Status::Passed)
+        }
         Command::Cache(CacheCommand::Clean) => clean_cache(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -62,12 +66,17 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
 }
 
 fn show(page: &Page, destinations: &Destinations) -> Result<Status> {
-    page.report.failures.iter().for_each(|failure| console::error(failure));
-    if !destinations.shows_human_on_stdout() {
-        page.report.notes.iter().for_each(console::note);
-    }
+    tell_problems(&page.report, destinations.shows_human_on_stdout());
     destinations.write(|format| page.render(format))?;
     Ok(page.status())
+}
+
+/// On stderr. The human format has the notes in it.
+fn tell_problems(report: &Report, shows_human: bool) {
+    report.failures.iter().for_each(|failure| console::error(failure));
+    if !shows_human {
+        report.notes.iter().for_each(console::note);
+    }
 }
 
 fn clean_cache() -> Result<Status> {
@@ -85,13 +94,7 @@ fn clean_cache() -> Result<Status> {
             console::note("the records of a build that is running were kept");
         }
     }
-    console::status(
-        "Removed",
-        format!(
-            "{}, {} MiB",
-            count(entries.len(), "cached file"),
-            entries.iter().map(|(_, size, _)| size).sum::<u64>() >> 20
-        ),
-    );
+    let bytes: u64 = entries.iter().map(|(_, size, _)| size).sum();
+    console::status("Removed", format!("{}, {} MiB", count(entries.len(), "cached file"), bytes >> 20));
     Ok(Status::Passed)
 }

@@ -15,8 +15,8 @@ use crate::inspect::choose::{Chosen, choose};
 use crate::inspect::code::Code;
 use crate::inspect::sweep::sweep;
 use crate::inspect::{advice, macros, ranking, timing};
+use crate::render::Destinations;
 use crate::render::table::{Table, wrap};
-use crate::render::{Destinations, json};
 use crate::{Result, Status, bail, pipeline};
 
 #[derive(Default, Serialize)]
@@ -61,7 +61,7 @@ pub fn run(context: &Context<'_>, options: &Tune) -> Result<Status> {
             None => ranking::rank(&mut sweep.rows, &options.defines),
         };
         let mut steps = advice::steps(own, &code, &sweep).into_iter();
-        let first = steps.next().map(|step| format!(" {step}")).unwrap_or_default();
+        let first = text::if_any(" ", steps.next(), "");
         tuning.advice.push(format!("{}: {outcome}{first}", sweep.rows[0].arch));
         tuning.advice.extend(steps.chain(advice::trade(own, &code, &sweep)));
         extend_unique(&mut remarks, advice::remarks(own, &code, &sweep, options));
@@ -71,7 +71,7 @@ pub fn run(context: &Context<'_>, options: &Tune) -> Result<Status> {
     }
     tuning.advice.append(&mut remarks);
     context.close()?;
-    destinations.write(|format| if format == Format::Json { json(&tuning) } else { Ok(human(&tuning)) })?;
+    destinations.write_json_or(&tuning, || human(&tuning))?;
     Ok(Status::Passed)
 }
 
@@ -138,7 +138,7 @@ fn table(rows: &[&Candidate], width: usize) -> String {
     if full.lines().all(|line| anstream::adapter::strip_str(line).to_string().len() <= width) {
         return full;
     }
-    let names = text::join(swept.iter().filter_map(|define| define.split('=').next()), ", ");
+    let names = text::list(swept.iter().filter_map(|define| define.split('=').next()));
     columns.retain(|(title, ..)| *title != ">blocks");
     format!("The values are those of {names}.\n{}", table_of(rows, &columns, short_label))
 }

@@ -1,11 +1,11 @@
 //! `verify`: every prediction against the driver of this machine's GPU.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use nvocc_core::text::{self, count};
 use nvocc_core::{Arch, Device, Doubt, Extent, Level, Model, Output, Report, Resident, Verdict, extend_unique};
 use nvocc_engine::parse::{cubin, ptx};
-use nvocc_engine::{Judged, Keep, Kind};
+use nvocc_engine::{Artifact, Judged, Keep, Kind, Plan};
 use serde::Serialize;
 
 use crate::calc::gpus::gpc_layout;
@@ -14,8 +14,8 @@ use crate::console::{GOOD, style_of};
 use crate::context::Context;
 use crate::inspect::driver::{Attribute, Driver, Function};
 use crate::pipeline;
-use crate::render::{Destinations, json};
-use crate::{Error, Result, Status, bail};
+use crate::render::Destinations;
+use crate::{Result, Status, bail};
 
 #[derive(Serialize)]
 struct Verification {
@@ -44,14 +44,11 @@ pub fn run(context: &Context<'_>, inputs: &Inputs, device: u16) -> Result<Status
     let common = context.common;
     let destinations = Destinations::of(common, &[Format::Human, Format::Json])?;
     let driver = Driver::open(device.into())?;
-    let mut configured = if common.archs.is_empty() {
-        context.finder.here()?.config.defaults.archs.clone()
-    } else {
-        common.archs.clone()
-    };
+    let defaults = || context.finder.here().map(|project| project.config.defaults.archs.clone());
+    let mut configured = if common.archs.is_empty() { defaults()? } else { common.archs.clone() };
     configured.retain(|arch| arch.base() == driver.arch);
     if configured.is_empty() && !common.archs.is_empty() {
-        bail!("this GPU is {}, so it cannot verify {}; leave --arch out", driver.arch, text::join(&common.archs, ", "));
+        bail!("this GPU is {}, so it cannot verify {}; leave --arch out", driver.arch, text::list(&common.archs));
     }
     let common = Common { archs: vec![configured.first().copied().unwrap_or(driver.arch)], ..common.clone() };
     let context = Context::new(&common, context.cwd.clone());
@@ -72,15 +69,13 @@ pub fn run(context: &Context<'_>, inputs: &Inputs, device: u16) -> Result<Status
     if !report.failures.is_empty() {
         bail!("{}", text::join(&report.failures, "\n"));
     }
-    if result.kernels < report.kernels.len() {
+    let total = report.kernels.len();
+    if let lacking @ 1.. = total.saturating_sub(result.kernels) {
         bail!(
-            "{} of {} kernels have no code that can be loaded; verify needs sources, PTX or linked binaries",
-            report.kernels.len() - result.kernels,
-            report.kernels.len()
+            "{lacking} of {total} kernels have no code that can be loaded; verify needs sources, PTX or linked binaries"
         );
     }
-    destinations
-        .write(|format| if format == Format::Json { json(&result) } else { Ok(result.human(common.shows_all())) })?;
+    destinations.write_json_or(&result, || result.human(common.shows_all()))?;
     Ok(if result.mismatches.is_empty() { Status::Passed } else { Status::Findings })
 }
 
@@ -94,9 +89,8 @@ fn compare_clusters(
     let (mut figures, kernel) = (Vec::new(), &verdict.kernel);
     let Some(at) = verdict.occupancy.as_ref().filter(|at| at.blocks_per_sm > 0) else { return Ok(figures) };
     let asked = kernel.launches.iter().filter_map(|launch| launch.cluster);
-    let clusters: std::collections::BTreeSet<Extent> =
-        kernel.figures.cluster.map_or_else(|| asked.collect(), |own| [own].into());
-    let device = gpc_layout(&driver.name, driver.sms()).map_or(Device::Sms(driver.sms()), Device::Gpcs);
+    let clusters: BTreeSet<Extent> = kernel.figures.cluster.map_or_else(|| asked.collect(), |own| [own].into());
+    let device = gpc_layout(&driver.name, driver.sms).map_or(Device::Sms(driver.sms), Device::Gpcs);
     let largest = u64::from(model.limits.max_cluster_size().unwrap_or(0));
     for cluster in clusters.into_iter().filter(|cluster| (2..=largest).contains(&cluster.count())) {
         function.allow_non_portable_clusters()?;
@@ -111,6 +105,26 @@ fn compare_clusters(
     Ok(figures)
 }
 
+/// Each one's symbol, and its registers if the artifact is a cubin.
+fn loadable_kernels(artifact: &Artifact, plan: Option<&Plan>) -> Result<Vec<(String, Option<u32>)>> {
+    // The JIT never hears of ptxas options, so it would rightly differ.
+    let mut flags = plan
+        .iter()
+        .filter(|plan| plan.output != Output::Ptx)
+        .flat_map(|plan| plan.flags())
+        .flat_map(|flags| &flags.nvcc);
+    let is_tuned = flags.any(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"));
+    let bytes = &artifact.blob.bytes;
+    Ok(match artifact.kind {
+        Kind::Cubin => {
+            let linked = cubin::parse(bytes)?.kernels.into_iter().filter(|own| own.doubt != Some(Doubt::BeforeLink));
+            linked.map(|kernel| (kernel.symbol, kernel.registers)).collect()
+        }
+        Kind::Ptx if !is_tuned => ptx::parse(bytes)?.entries.into_iter().map(|entry| (entry.symbol, None)).collect(),
+        _ => Vec::new(),
+    })
+}
+
 impl Verification {
     fn verify(&mut self, driver: &Driver, subject: &Judged) -> Result<()> {
         let mut by_symbol: HashMap<&str, Vec<&Verdict>> = HashMap::new();
@@ -120,32 +134,8 @@ impl Verification {
         let mut done = std::collections::HashSet::new();
         for artifact in &subject.outcome.artifacts {
             let (plan, from_ptx) = (artifact.plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
-            // The JIT never hears of ptxas options, so it would rightly differ.
-            let has_options = |flag: &String| flag.contains("maxrregcount") || flag.contains("ptxas");
-            let tuned = plan.is_some_and(|plan| {
-                plan.output != Output::Ptx
-                    && plan
-                        .units
-                        .iter()
-                        .flat_map(|unit| &unit.builds)
-                        .any(|(_, flags)| flags.nvcc.iter().any(has_options))
-            });
-            let held: Vec<(String, Option<u32>)> = match artifact.kind {
-                Kind::Cubin => cubin::parse(&artifact.blob.bytes)
-                    .map_err(Error::new)?
-                    .kernels
-                    .into_iter()
-                    .filter(|kernel| kernel.doubt != Some(Doubt::BeforeLink))
-                    .map(|kernel| (kernel.symbol, kernel.registers))
-                    .collect(),
-                Kind::Ptx if !tuned => ptx::parse(&artifact.blob.bytes)
-                    .map_err(Error::new)?
-                    .entries
-                    .into_iter()
-                    .map(|entry| (entry.symbol, None))
-                    .collect(),
-                _ => Vec::new(),
-            };
+
+            let held = loadable_kernels(artifact, plan)?;
             if held.is_empty() {
                 continue;
             }
@@ -194,64 +184,40 @@ impl Verification {
         let required = kernel.figures.required_threads();
         // The driver's figure leaves a required block size out of account.
         let unrequired = Model { max_threads: bare.max_threads.filter(|_| required.is_none()), ..bare };
-        figures.push((
-            "largest block".to_owned(),
-            unrequired.max_block_size().into(),
-            function.get(Attribute::MaxThreads)?,
-        ));
+        let largest = function.get(Attribute::MaxThreads)?;
+        figures.push(("largest block".to_owned(), unrequired.max_block_size().into(), largest));
         let room = u64::from(model.limits.shared_opt_in).saturating_sub(model.static_shared);
         if model.shared_at(model.thread_limit()) > model.limits.shared_default.into() {
             function.set(Attribute::MaxDynamicShared, room)?;
         }
         model.carveout.map(|percent| function.set(Attribute::Carveout, percent.into())).transpose()?;
-        let sizes = model
-            .block_sizes()
-            .chain(verdict.occupancy.as_ref().map(|at| at.block_size))
-            .collect::<std::collections::BTreeSet<_>>();
-        for size in sizes.into_iter().filter(|size| {
-            *size <= bare.max_block_size()
-                && model.dynamic_shared_at(*size) <= room
-                && required.is_none_or(|only| only == *size)
-        }) {
-            figures.push((
-                format!("blocks per SM at {size} threads"),
-                model.at(size).blocks.into(),
-                function.blocks_per_sm(size, model.dynamic_shared_at(size))?,
-            ));
+        let judged_size = verdict.occupancy.as_ref().map(|at| at.block_size);
+        for size in BTreeSet::from_iter(model.block_sizes().chain(judged_size)) {
+            let shared = model.dynamic_shared_at(size);
+            if size <= bare.max_block_size() && shared <= room && required.is_none_or(|only| only == size) {
+                let blocks = function.blocks_per_sm(size, shared)?;
+                figures.push((format!("blocks per SM at {size} threads"), model.at(size).blocks.into(), blocks));
+            }
         }
         if model.dynamic_shared_per_thread == 0 && required.is_none() && model.dynamic_shared <= room {
-            figures.push((
-                "suggested block size".to_owned(),
-                model.suggested_block_size().into(),
-                function.suggested_block_size(model.dynamic_shared)?,
-            ));
+            let suggested = function.suggested_block_size(model.dynamic_shared)?;
+            figures.push(("suggested block size".to_owned(), model.suggested_block_size().into(), suggested));
         }
         figures.extend(compare_clusters(verdict, model, function, driver)?);
         self.comparisons += figures.len();
-        let differing = figures.into_iter().filter(|(_, predicted, driver)| predicted != driver);
-        self.mismatches.extend(differing.map(|(figure, predicted, driver)| Mismatch {
-            kernel: kernel.name.clone(),
-            unit: kernel.id.place(),
-            from_ptx,
-            figure,
-            predicted,
-            driver,
-        }));
+        for (figure, predicted, driver) in figures.into_iter().filter(|(_, predicted, driver)| predicted != driver) {
+            let (kernel, unit) = (kernel.name.clone(), kernel.id.place());
+            self.mismatches.push(Mismatch { kernel, unit, from_ptx, figure, predicted, driver });
+        }
         Ok(())
     }
 
     fn human(&self, all: bool) -> String {
         let style = if self.mismatches.is_empty() { GOOD } else { style_of(Level::Error) };
-        let line = |found: &Mismatch| {
-            let source = if found.from_ptx { ", as the JIT compiles its PTX" } else { "" };
-            let text = format!(
-                "`{}` in {}{source}: {} is {}, predicted {}",
-                text::shorten(&found.kernel, 100),
-                found.unit,
-                found.figure,
-                found.driver,
-                found.predicted
-            );
+        let line = |Mismatch { kernel, unit, from_ptx, figure, predicted, driver }: &Mismatch| {
+            let source = if *from_ptx { ", as the JIT compiles its PTX" } else { "" };
+            let kernel = text::shorten(kernel, 100);
+            let text = format!("`{kernel}` in {unit}{source}: {figure} is {driver}, predicted {predicted}");
             format!("{style}mismatch{style:#}: {}\n", text::one_line(&text))
         };
         let mut out: String = self.mismatches.iter().take(if all { usize::MAX } else { 40 }).map(line).collect();
@@ -259,19 +225,15 @@ impl Verification {
         if self.mismatches.iter().any(|found| found.from_ptx) {
             out += "note: a driver's JIT can differ from another version's ptxas; ship cubins or a fatbin to fix the figures\n";
         }
-        let (word, outcome) = if self.mismatches.is_empty() {
-            ("ok", "all agree".to_owned())
-        } else {
-            ("failed", format!("{} differ", self.mismatches.len()))
+        let (word, outcome) = match self.mismatches.len() {
+            0 => ("ok", "all agree".to_owned()),
+            differing => ("failed", format!("{differing} differ")),
         };
+        let Self { gpu, arch, driver, jit_kernels, .. } = self;
+        let kernels = format!("{} ({jit_kernels} also through the JIT)", count(self.kernels, "kernel"));
+        let figures = count(self.comparisons, "figure");
         out + &format!(
-            "{style}{word}{style:#}: {} ({} also through the JIT) on {}, {}, driver for CUDA {}; of {}, {outcome}\n",
-            count(self.kernels, "kernel"),
-            self.jit_kernels,
-            self.gpu,
-            self.arch,
-            self.driver,
-            count(self.comparisons, "figure"),
+            "{style}{word}{style:#}: {kernels} on {gpu}, {arch}, driver for CUDA {driver}; of {figures}, {outcome}\n"
         )
     }
 }

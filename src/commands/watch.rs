@@ -1,7 +1,7 @@
 //! `watch`: checks on every save, the edited kernels first.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -21,7 +21,7 @@ use crate::watch::follow;
 use crate::watch::history::History;
 use crate::watch::preview::{self, Includes, Saved, Shown};
 use crate::watch::saves::Saves;
-use crate::{Result, Status, bail, console, error};
+use crate::{Result, Status, bail, console};
 
 /// All that outlives one check.
 struct Watcher<'a> {
@@ -85,8 +85,7 @@ pub fn run(first: &Context<'_>, options: &Watch) -> Result<Status> {
 
 fn occasion(saved: &BTreeSet<PathBuf>, context: &Context<'_>) -> String {
     let Some(path) = saved.first() else { return "now and on every save; Ctrl-C stops".to_owned() };
-    let others =
-        if saved.len() > 1 { format!(" and {}", text::count(saved.len() - 1, "other file")) } else { String::new() };
+    let others = text::and_others(saved.len(), "file");
     format!("after a change to {}{others}", text::one_line(&files::relative(path, &context.cwd)))
 }
 
@@ -205,7 +204,7 @@ impl Watcher<'_> {
     /// A config that does not parse is one more state between two saves. No report of an older state may stand.
     fn show_problem(&mut self, context: &Context<'_>, problem: &dyn ToString) -> Result<()> {
         let mut report = Report::new();
-        report.failures.push(Failure { message: problem.to_string(), ..Failure::default() });
+        report.failures.push(Failure::of_run(problem.to_string()));
         let page = pipeline::page(context, &[], report);
         self.status = page.status();
         if let Err(unwritten) = self.in_files.write(|format| page.render(format)) {
@@ -215,25 +214,16 @@ impl Watcher<'_> {
     }
 
     fn print(&mut self, page: &Page) -> Result<()> {
-        page.report.failures.iter().for_each(|failure| console::error(failure));
-        if !self.on_stdout.contains(&Format::Human) {
-            page.report.notes.iter().for_each(console::note);
-        }
-        let mut out = anstream::stdout().lock();
+        super::tell_problems(&page.report, self.on_stdout.contains(&Format::Human));
+
         for format in &self.on_stdout {
             let rendered = match format {
-                Format::Json => {
-                    serde_json::to_string(&page.report).map_err(|problem| error!("cannot write JSON: {problem}"))?
-                        + "\n"
-                }
+                Format::Json => text::json(&page.report)? + "\n",
                 // No other format can say that a figure is provisional.
                 _ if page.report.provisional && *format != Format::Human => continue,
                 _ => page.render(*format)?,
             };
-            match out.write_all(rendered.as_bytes()).and_then(|()| out.flush()) {
-                Err(cause) if cause.kind() == ErrorKind::BrokenPipe => self.reader_has_left = true,
-                written => written.map_err(|cause| error!("cannot write the report: {cause}"))?,
-            }
+            self.reader_has_left |= !console::try_print(&rendered)?;
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ const MOST_NAMES: usize = 4;
 /// `3 other kernels: a, b, c`
 pub fn other_kernels<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let names: BTreeSet<&String> = names.into_iter().collect();
-    let shown = text::join(names.iter().take(MOST_NAMES).map(|name| text::shorten(name, 40)), ", ");
+    let shown = text::list(names.iter().take(MOST_NAMES).map(|name| text::shorten(name, 40)));
     format!(
         "{}: {shown}{}",
         count(names.len(), "other kernel"),
@@ -88,7 +88,7 @@ fn place_in_source(chosen: &Chosen<'_>, sweep: &Sweep) -> String {
     let instead = if kernel.figures.launch_bounds.is_some() { ", in place of its bounds" } else { "" };
     let definers = Definers::read(&sweep.sources, &chosen.part.project.package.dir);
     let Some(definer) = definers.of(kernel) else {
-        let place = kernel.definition.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+        let place = text::if_any(" at ", kernel.definition.as_ref(), "");
         return format!("Put this after `__global__ void`{place}{instead}");
     };
     let mut siblings = Vec::new();

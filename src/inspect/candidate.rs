@@ -82,7 +82,7 @@ pub fn label(trial: &Trial) -> String {
 /// `16, 32 bounds(256, 3)`
 pub fn short_label(trial: &Trial) -> String {
     let values = trial.defines.iter().filter_map(|define| Some(define.split_once('=')?.1));
-    with_cap(&text::join(values, ", "), trial)
+    with_cap(&text::list(values), trial)
 }
 
 fn with_cap(macros: &str, trial: &Trial) -> String {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use nvocc_core::text::line_at;
 use nvocc_engine::artifact::GivenPtx;
 use nvocc_engine::parse::ptx::{self, Entry};
 use nvocc_engine::{Blob, Keep, Linkage, Outcome, Plan, Trial, parallel_map};
@@ -100,8 +101,8 @@ impl Module<'_> {
     }
 
     /// The line of the kernel's opening brace, before which its directives stand.
-    pub fn brace_line(&self) -> usize {
-        self.blob.bytes[..self.entry.body_start].iter().filter(|byte| **byte == b'\n').count() + 1
+    pub fn brace_line(&self) -> u32 {
+        line_at(&self.blob.bytes, self.entry.body_start)
     }
 
     pub fn has_caps(&self) -> bool {

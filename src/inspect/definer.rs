@@ -2,23 +2,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
+use nvocc_core::text::{is_in_word, line_at};
 use nvocc_core::{Location, Measurement, Name, Pattern, Spellings};
 use nvocc_engine::files;
-use regex::Regex;
+use regex::regex;
 
-use super::macros::is_in_word;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-static DEFINE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?m-u)^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(((?u:[^)])*)\))?((?:(?u:.)*\\[ \t]*\r?\n)*(?u:.)*)")
-});
 /// A word, or several that `##` joins.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\w+(?:[\s\\]*##[\s\\]*\w+)*"));
+fn joined_words(text: &str) -> regex::Matches<'static, '_> {
+    regex!(r"(?-u)\w+(?:[\s\\]*##[\s\\]*\w+)*").find_iter(text)
+}
 
 /// The place in a macro where a kernel's definition starts.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,10 +38,6 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty())
 }
 
-fn line_breaks(text: &str) -> u32 {
-    text.bytes().filter(|byte| *byte == b'\n').count() as u32
-}
-
 impl Definers {
     pub fn read(paths: &BTreeSet<PathBuf>, root: &Path) -> Self {
         let mut found = Self { macros: HashMap::new(), sources: HashMap::new() };
@@ -62,9 +51,11 @@ impl Definers {
 
     fn add(&mut self, file: String, source: String) {
         let (mut line, mut counted) = (1, 0);
-        for define in DEFINE.captures_iter(&source) {
+        let pattern =
+            regex!(r"(?m-u)^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(((?u:[^)])*)\))?((?:(?u:.)*\\[ \t]*\r?\n)*(?u:.)*)");
+        for define in pattern.captures_iter(&source) {
             let Some(body) = define.get(3) else { continue };
-            line += line_breaks(&source[counted..body.start()]);
+            line += line_at(&source.as_bytes()[counted..], body.start() - counted) - 1;
             counted = body.start();
             let parameters = define.get(2).map_or("", |list| list.as_str());
             self.macros.entry(define[1].to_owned()).or_default().push(Definition {
@@ -93,7 +84,7 @@ impl Definers {
                     if Pattern::new(&declared).matches(&identifier)
                         && best.as_ref().is_none_or(|best| certainty > best.0)
                     {
-                        let line = definition.place.line + line_breaks(&definition.body[..offset]);
+                        let line = definition.place.line + line_at(definition.body.as_bytes(), offset) - 1;
                         let place = Location { file: definition.place.file.clone(), line };
                         best = Some((certainty, Definer { name: name.to_owned(), place }));
                     }
@@ -114,7 +105,7 @@ impl Definers {
     /// Where each kernel starts in the body, and its name, with `*` for what the macro is given.
     fn kernels_in(&self, definition: &Definition) -> Vec<(usize, String)> {
         let mut found = Vec::new();
-        for mark in WORD.find_iter(&definition.body).filter(|word| self.is_mark(word.as_str())) {
+        for mark in joined_words(&definition.body).filter(|word| self.is_mark(word.as_str())) {
             let name = self.declared_name(&definition.body[mark.end()..], definition);
             found.extend(name.map(|name| (mark.start(), name)));
         }
@@ -139,7 +130,7 @@ impl Definers {
             // Another macro makes the name.
             return Some("*".to_owned());
         }
-        let name = WORD.find_iter(before).last()?.as_str();
+        let name = joined_words(before).last()?.as_str();
         if name.starts_with("__") && name.ends_with("__") && name != "__VA_ARGS__" {
             return None;
         }

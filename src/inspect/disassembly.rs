@@ -3,28 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use nvocc_core::extend_unique;
 use nvocc_engine::parse::cubin;
-use nvocc_engine::tools::toolkit::{executable, installed_dir};
+use nvocc_engine::tools::toolkit::{executable, installed_roots};
 use nvocc_engine::{Scratch, Toolkit, files, parallel_map, process};
-use regex::Regex;
+use regex::regex;
 use serde::Serialize;
 
 use crate::{Result, bail, error};
 
 const SPILL_MARK: &str = "SpillRefill";
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-static INSTRUCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s*/\*([0-9a-f]+)\*/\s+\{?\s*([^;}]*)[;}](?:.*?// \|\s*([0-9]+))?"));
-static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:File|inlined at) "(.*?)", line ([0-9]+)"#));
-static STACK_ACCESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:STL|LDL)\b"));
-static FIXED_SLOT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[R1(?:\+0x[0-9a-f]+)?\]"));
 
 #[derive(Debug, Default)]
 pub struct Instruction {
@@ -50,17 +39,9 @@ pub struct Line {
 
 pub fn find_disassembler(toolkit: Option<&Toolkit>) -> Result<PathBuf> {
     let name = executable("nvdisasm");
-    let compilers = toolkit
-        .into_iter()
-        .flat_map(|toolkit| [Some(toolkit.nvcc.clone()), std::fs::canonicalize(&toolkit.nvcc).ok()])
-        .flatten();
-    let installed = installed_dir()
-        .map(|dir| files::children(&dir))
-        .unwrap_or_default()
-        .into_iter()
-        .rev()
-        .map(|root| root.join("bin").join(&name));
-    let mut candidates = compilers.map(|nvcc| nvcc.with_file_name(&name)).chain(which::which(&name)).chain(installed);
+    let in_root = |root: PathBuf| root.join("bin").join(&name);
+    let own = toolkit.into_iter().flat_map(|toolkit| [toolkit.nvcc.with_file_name(&name), in_root(toolkit.root())]);
+    let mut candidates = own.chain(which::which(&name)).chain(installed_roots().into_iter().map(in_root));
     candidates.find(|path| path.is_file()).ok_or_else(|| {
         error!("`explain` needs nvdisasm, which is not beside nvcc or on PATH; `cargo nvocc toolkit install` brings it")
     })
@@ -73,9 +54,7 @@ pub fn disassemble(tool: &Path, image: &[u8], symbol: &str, may_spill: bool) -> 
     let index = cubin::symbol_index(image, symbol).ok_or_else(|| error!("the cubin has no symbol `{symbol}`"))?;
     // nvdisasm drops the lines when it prints live ranges, so it runs twice.
     let mut listings = parallel_map(&[&["-gi"][..], &["-lrm", "count"]], 2, |flags| {
-        let mut command = Command::new(tool);
-        command.args(["-c", "-fun", &index.to_string()]).args(*flags).arg(&path);
-        process::run(command, None, process::timeout()?)?.success()
+        process::output(Command::new(tool).args(["-c", "-fun", &index.to_string()]).args(*flags).arg(&path))?.success()
     });
     let (with_counts, with_lines) = (listings.remove(1)?, listings.remove(0)?);
     let live: HashMap<u64, u32> =
@@ -90,11 +69,9 @@ pub fn disassemble(tool: &Path, image: &[u8], symbol: &str, may_spill: bool) -> 
     let marked = instructions.iter().any(|instruction| instruction.is_spill);
     for instruction in &mut instructions {
         instruction.live = live.get(&instruction.address).copied().unwrap_or(0);
-        instruction.is_spill |= may_spill
-            && !marked
-            && instruction.uses_stack
-            && FIXED_SLOT.is_match(&instruction.text)
-            && !instruction.text.contains(".128");
+        let has_fixed_slot =
+            regex!(r"\[R1(?:\+0x[0-9a-f]+)?\]").is_match(&instruction.text) && !instruction.text.contains(".128");
+        instruction.is_spill |= may_spill && !marked && instruction.uses_stack && has_fixed_slot;
     }
     Ok((instructions, marked))
 }
@@ -102,6 +79,8 @@ pub fn disassemble(tool: &Path, image: &[u8], symbol: &str, may_spill: bool) -> 
 fn parse(listing: &str, symbol: &str) -> Vec<Instruction> {
     let (mut instructions, mut places) = (Vec::new(), Vec::new());
     let (mut inside, mut places_are_used) = (false, false);
+    let instruction_pattern = regex!(r"^\s*/\*([0-9a-f]+)\*/\s+\{?\s*([^;}]*)[;}](?:.*?// \|\s*([0-9]+))?");
+    let place_pattern = regex!(r#"(?:File|inlined at) "(.*?)", line ([0-9]+)"#);
     for line in listing.lines() {
         if let Some(section) = line.trim_start().strip_prefix(".section").filter(|rest| rest.starts_with([' ', '\t'])) {
             inside =
@@ -110,12 +89,13 @@ fn parse(listing: &str, symbol: &str) -> Vec<Instruction> {
             if std::mem::take(&mut places_are_used) {
                 places.clear();
             }
-            let named =
-                PLACE.captures_iter(line).filter_map(|place| Some((place[1].to_owned(), place[2].parse().ok()?)));
+            let named = place_pattern
+                .captures_iter(line)
+                .filter_map(|place| Some((place[1].to_owned(), place[2].parse().ok()?)));
             extend_unique(&mut places, named);
-        } else if let Some(found) = INSTRUCTION.captures(line).filter(|_| inside) {
+        } else if let Some(found) = instruction_pattern.captures(line).filter(|_| inside) {
             places_are_used = true;
-            let uses_stack = STACK_ACCESS.is_match(&found[2]);
+            let uses_stack = regex!(r"\b(?:STL|LDL)\b").is_match(&found[2]);
             instructions.push(Instruction {
                 address: u64::from_str_radix(&found[1], 16).unwrap_or(0),
                 text: found[2].split("(*").next().unwrap_or_default().trim().to_owned(),

@@ -30,7 +30,7 @@ pub struct Driver {
     pub name: String,
     pub arch: Arch,
     pub version: String,
-    sms: u32,
+    pub sms: u32,
 }
 
 /// `CUlaunchAttribute`, with the cluster's sides at the start of its 64-byte union.
@@ -97,10 +97,6 @@ impl Driver {
         Ok(())
     }
 
-    pub fn sms(&self) -> u32 {
-        self.sms
-    }
-
     fn check(&self, function: &str, code: c_int) -> Result<()> {
         if code == 0 {
             return Ok(());
@@ -108,11 +104,8 @@ impl Driver {
         let mut text: *const c_char = null();
         // SAFETY: as in `call!`; the driver's strings are static.
         let reason = unsafe {
-            drop(
-                self.library
-                    .get::<unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int>("cuGetErrorString")
-                    .map(|describe| describe(code, &mut text)),
-            );
+            type Describe = unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int;
+            drop(self.library.get::<Describe>("cuGetErrorString").map(|describe| describe(code, &mut text)));
             if text.is_null() { "an unknown error".into() } else { CStr::from_ptr(text).to_string_lossy() }
         };
         Err(error!("{function} failed with {code}, {reason}"))

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use nvocc_core::text;
+use nvocc_core::text::is_in_word;
 use nvocc_engine::files;
 
 use crate::cli::Macro;
@@ -11,10 +12,6 @@ use crate::{Result, bail};
 
 /// Each one compiles the whole file.
 const MOST_COMBINATIONS: usize = 256;
-
-pub fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
 
 /// Every choice of one `NAME=VALUE` for each macro.
 pub fn combinations(macros: &[Macro]) -> Result<Vec<Vec<String>>> {
@@ -61,11 +58,8 @@ pub fn check_mentioned(macros: &[Macro], read: &BTreeSet<PathBuf>) -> Result<()>
     let mut unseen: Vec<&str> = macros.iter().map(|own| own.name.as_str()).collect();
     let mut defined = BTreeSet::new();
     for path in read {
-        let source = files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
-        let is_word = |at: usize, name: &str| {
-            !source[..at].ends_with(is_in_word) && !source[at + name.len()..].starts_with(is_in_word)
-        };
-        unseen.retain(|name| !source.match_indices(name).any(|(at, _)| is_word(at, name)));
+        let source = files::text_or_empty(path);
+        unseen.retain(|name| !text::has_word(&source, name));
         if unseen.is_empty() {
             break;
         }

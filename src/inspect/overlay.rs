@@ -34,7 +34,7 @@ impl Overlay {
                 let Some(name) = found.get(3).filter(|_| found.get(1).is_none() && &found[2] == b"define") else {
                     continue;
                 };
-                let line = source[..name.start()].iter().filter(|byte| **byte == b'\n').count() as u32 + 1;
+                let line = text::line_at(&source, name.start());
                 replaced.push((text::decode(name.as_bytes()), Location { file: files::relative(path, root), line }));
             }
         }

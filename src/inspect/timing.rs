@@ -50,13 +50,10 @@ impl std::fmt::Display for Timing {
 
 fn run_once(script: &str, trial: &Trial, options: &Tune) -> Result<f64> {
     let mut command = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-    command
-        .args([if cfg!(windows) { "/C" } else { "-c" }, script])
-        .env(trial::VARIABLE, serde_json::to_string(trial).map_err(|problem| error!("{problem}"))?);
+    command.args([if cfg!(windows) { "/C" } else { "-c" }, script]).env(trial::VARIABLE, text::json(trial)?);
     let started = Instant::now();
-    let output = process::run(command, None, process::timeout()?)?
-        .success()
-        .map_err(|problem| error!("the --bench command failed: {problem}"))?;
+    let output =
+        process::output(&mut command)?.success().map_err(|problem| error!("the --bench command failed: {problem}"))?;
     let Some(metric) = &options.metric else { return Ok(started.elapsed().as_secs_f64()) };
     let figure = metric
         .captures_iter(&output)

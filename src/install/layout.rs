@@ -18,7 +18,7 @@ pub fn complete(root: &Path) -> Result<()> {
     }
     link(root, "lib64", "lib")?;
     for library in files::children(&root.join("lib")) {
-        let name = library.file_name().unwrap_or_default().to_string_lossy();
+        let name = files::name(&library);
         let Some((stem, _)) = name.split_once(".so.") else { continue };
         link(root, &format!("lib/{stem}.so"), &name)?;
         if stem == "libnvvm" {

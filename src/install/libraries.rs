@@ -1,5 +1,7 @@
 //! NVIDIA's optional libraries: their names, and how a build shows that it lacks one.
 
+use std::collections::BTreeSet;
+
 use nvocc_core::text;
 
 use crate::{Result, bail};
@@ -51,7 +53,7 @@ pub fn resolve(names: &[impl AsRef<str>]) -> Result<Vec<&'static Library>> {
     let mut chosen = Vec::new();
     while let Some(name) = pending.pop() {
         let Some(library) = ALL.iter().find(|library| library.name == name) else {
-            let known = text::join(ALL.iter().map(|library| library.name), ", ");
+            let known = text::list(ALL.iter().map(|library| library.name));
             bail!("`{name}` is not a library that `--with` can add; choose from {known}");
         };
         // Windows has no such library.
@@ -78,16 +80,12 @@ const COMPLAINTS: [&str; 6] = [
 /// The names for `--with` that would mend a failed build, from what it printed.
 pub fn missing(build_output: &str) -> Vec<&'static str> {
     let output = anstream::adapter::strip_str(build_output).to_string();
-    let mut names = Vec::new();
+    let mut names = BTreeSet::new();
     for complaint in COMPLAINTS {
         let pattern = regex::Regex::new(complaint).expect("the patterns are valid");
-        for found in pattern.captures_iter(&output) {
-            names.extend(provider(&found[1].to_ascii_lowercase()));
-        }
+        names.extend(pattern.captures_iter(&output).filter_map(|found| provider(&found[1].to_ascii_lowercase())));
     }
-    names.sort_unstable();
-    names.dedup();
-    names
+    names.into_iter().collect()
 }
 
 fn provider(lacking: &str) -> Option<&'static str> {

@@ -23,16 +23,6 @@ const LICENCE: &str = "NVIDIA's CUDA Toolkit End User License Agreement, https:/
 /// In a toolkit: an empty file for each library that was added completely.
 const ADDED: &str = ".added";
 
-/// Returns the path of an nvcc that works here. Without a version, it is the oldest tested one that does.
-pub fn install(version: Option<&str>) -> Result<PathBuf> {
-    install_with(version, &[""; 0])
-}
-
-/// Adds libraries to the toolkit that was installed last, or to a new one, and returns the path of its nvcc.
-pub fn add(libraries: &[impl AsRef<str>]) -> Result<PathBuf> {
-    install_with(None, libraries)
-}
-
 /// Advice for a build that failed for lack of one of NVIDIA's libraries.
 pub fn missing_library(build_output: &str) -> Option<String> {
     let names = libraries::missing(build_output);
@@ -50,7 +40,9 @@ pub fn complete(toolkit: &Toolkit) -> Result<()> {
     if is_ours { layout::complete(root) } else { Ok(()) }
 }
 
-pub fn install_with(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Result<PathBuf> {
+/// Returns the path of an nvcc that works here. Without a version, it is the oldest tested one that does. Libraries
+/// then go to the toolkit that was installed last.
+pub fn install(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Result<PathBuf> {
     let wanted = libraries::resolve(libraries)?;
     let asked = version.map(versions::resolve).transpose()?;
     let toolkits = installed_dir().ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
@@ -69,10 +61,9 @@ pub fn install_with(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Res
 
     let nvcc = nvcc_in(&root);
     if let Some(other) = Toolkit::find().ok().filter(|found| found.nvcc != nvcc) {
+        let (first, found_by) = (other.nvcc.display(), other.found_by);
         console::note(format!(
-            "{} comes first, through {}; to use the new one, set NVCC={}",
-            other.nvcc.display(),
-            other.found_by,
+            "{first} comes first, through {found_by}; to use the new one, set NVCC={}",
             nvcc.display()
         ));
     }
@@ -137,10 +128,10 @@ fn try_release(toolkits: &Path, version: &str) -> Result<Verdict> {
     console::status("Installing", format!("CUDA {version} from NVIDIA's packages into {}", root.display()));
     console::pass_on(&format!("Its use is governed by {LICENCE}"));
     let scratch = Scratch::within(toolkits)?;
-    let unpacked =
-        pip::unpack(&versions::requirements(version, &COMPILER_PARTS), scratch.path()).map_err(|problem| {
-            error!("cannot install CUDA {version}; check the version, the network and the free space.\n{problem}")
-        })?;
+    let failed = |problem| {
+        error!("cannot install CUDA {version}; check the version, the network and the free space.\n{problem}")
+    };
+    let unpacked = pip::unpack(&versions::requirements(version, &COMPILER_PARTS), scratch.path()).map_err(failed)?;
     if !nvcc_in(&unpacked).is_file() {
         bail!("the packages of CUDA {version} hold no nvcc");
     }
@@ -188,8 +179,8 @@ fn add_libraries(toolkits: &Path, version: &str, wanted: &[&Library]) -> Result<
 /// What an install that was killed left behind.
 fn remove_abandoned(toolkits: &Path) {
     for dir in files::children(toolkits) {
-        let is_scratch = dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with("nvocc-tmp-"));
-        let age = dir.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        let is_scratch = files::name(&dir).starts_with("nvocc-tmp-");
+        let age = files::modified(&dir).and_then(|time| time.elapsed().ok());
         if is_scratch && age.is_some_and(|age| age.as_secs() > 3600) {
             drop(std::fs::remove_dir_all(dir));
         }

@@ -31,7 +31,7 @@ fn find() -> Result<&'static [&'static str]> {
     for words in PROGRAMS {
         let mut probe = command(words);
         probe.arg("--help");
-        if process::probe(probe).is_ok_and(|finished| finished.status.success()) {
+        if process::probe(&mut probe).is_ok_and(|finished| finished.status.success()) {
             return Ok(words);
         }
     }
@@ -49,14 +49,14 @@ pub fn unpack(requirements: &[String], scratch: &Path) -> Result<PathBuf> {
     }
     // `python -m` would import a `pip.py` from the user's project.
     command.current_dir(scratch);
-    let output = process::run(command, None, process::timeout()?)?.success()?;
+    let output = process::output(&mut command)?.success()?;
     // To pip, that is only a warning.
     let lacks_extra = |line: &&str| line.contains("does not provide the extra") || line.contains("not have an extra");
     if let Some(line) = output.lines().find(lacks_extra) {
         bail!("{line}");
     }
     let is_release = |dir: &PathBuf| {
-        let name = dir.file_name().unwrap_or_default().to_string_lossy();
+        let name = files::name(&dir);
         name.strip_prefix("cu").is_some_and(|major| major.parse::<u32>().is_ok())
     };
     let root = files::children(&scratch.join("nvidia")).into_iter().find(is_release);

@@ -46,7 +46,7 @@ fn build(stub: &Stub, header: &Path, path: &Path) -> Result<()> {
     command.args(["-shared", "-fPIC", "-nostdlib", "-x", "c"]).arg(scratch.write("stub.c", source.as_bytes())?);
     // With the real library's name inside, a linked program loads the driver and not this file.
     command.arg(format!("-Wl,-soname,{}.1", stub.file)).arg("-o").arg(&built);
-    process::probe(command)?.success()?;
+    process::probe(&mut command)?.success()?;
     std::fs::rename(built, path).map_err(|cause| Error::io("create", path, &cause))
 }
 

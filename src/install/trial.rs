@@ -21,7 +21,7 @@ pub fn compile(nvcc: &Path) -> Result<Verdict> {
     scratch.write("trial.cu", KERNEL.as_bytes())?;
     let mut command = Command::new(nvcc);
     command.current_dir(scratch.path()).args(["-c", "trial.cu"]).env("LC_ALL", "C");
-    let finished = process::run(command, None, process::timeout()?)?;
+    let finished = process::output(&mut command)?;
     if finished.status.success() {
         return Ok(Verdict::Works);
     }

@@ -1,21 +1,16 @@
 //! What a call of nvcc takes from its environment.
 
-use nvocc_engine::env;
 use nvocc_engine::plan::FLAG_VARIABLES;
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// The flags that nvcc adds to its own: before its arguments, and after them.
-pub fn added_flags_in(variable: Lookup<'_>) -> [Vec<String>; 2] {
+pub fn added_flags(variable: Lookup<'_>) -> [Vec<String>; 2] {
     FLAG_VARIABLES.map(|name| variable(name).and_then(|flags| shlex::split(&flags)).unwrap_or_default())
 }
 
-pub fn added_flags() -> [Vec<String>; 2] {
-    added_flags_in(&env::unwatched)
-}
-
 /// Flags that do what the host compiler's search paths do.
-pub fn implied_flags_in(variable: Lookup<'_>) -> Vec<String> {
+pub fn implied_flags(variable: Lookup<'_>) -> Vec<String> {
     let mut flags = Vec::new();
     for (name, option) in [("CPATH", "-I"), ("CPLUS_INCLUDE_PATH", "-isystem=")] {
         let Some(list) = variable(name) else { continue };
@@ -24,8 +19,4 @@ pub fn implied_flags_in(variable: Lookup<'_>) -> Vec<String> {
         flags.extend(folders.map(|dir| format!("{option}{}", dir.display())));
     }
     flags
-}
-
-pub fn implied_flags() -> Vec<String> {
-    implied_flags_in(&env::unwatched)
 }

@@ -74,7 +74,7 @@ fn smi(words: &[String], archs: &[Arch]) -> Option<String> {
             "count" => archs.len().to_string(),
             _ => "[N/A]".to_owned(),
         };
-        printed += &(text::join(fields.iter().map(answer), ", ") + "\n");
+        printed += &(text::list(fields.iter().map(answer)) + "\n");
     }
     Some(printed)
 }
@@ -90,7 +90,7 @@ pub fn flags_for_cmake_probe(shim: &Shim, line: &CommandLine) -> Vec<OsString> {
 
 /// Gives that program the runtime's answers.
 pub fn header(archs: &[Arch]) -> String {
-    let numbers = text::join(archs.iter().map(|arch| arch.number()), ", ");
+    let numbers = text::list(archs.iter().map(|arch| arch.number()));
     format!(
         "#include <cuda_runtime.h>\n\
          static const int nvocc_archs[] = {{{numbers}}};\n\

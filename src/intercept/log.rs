@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use nvocc_core::text;
 use nvocc_engine::{Scratch, files};
 use serde::{Deserialize, Serialize};
 
@@ -48,8 +49,7 @@ impl Log {
     }
 
     pub fn add(&self, folder: &Scratch, call: &Call) -> Result<()> {
-        let json = serde_json::to_vec(call).map_err(|problem| error!("cannot record the call of nvcc: {problem}"))?;
-        files::write_private(&folder.path().join(FILE_NAME), &json[..])?;
+        files::write_private(&folder.path().join(FILE_NAME), text::json(call)?.as_bytes())?;
         let id = new_name();
         let dir = self.dir.join(CALLS).join(&id);
         std::fs::rename(folder.path(), &dir).map_err(|cause| Error::io("create", &dir, &cause))?;

@@ -108,7 +108,7 @@ impl Shim {
     fn describe(&self, arguments: &[OsString]) -> Result<(Invocation, Fingerprint)> {
         let cwd = crate::project::current_dir()?;
         let arguments: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let added = added_flags();
+        let added = added_flags(&env::unwatched);
         let (line, options_files) =
             CommandLine::parse(added[0].iter().chain(&arguments).chain(&added[1])).inlined(&cwd);
         let host_compiler = env::unwatched("NVCC_CCBIN");
@@ -117,7 +117,7 @@ impl Shim {
         let variables = TOOL_VARIABLES.map(|name| env::unwatched(name).unwrap_or_default());
         let invocation = Invocation {
             inlined: line.words(),
-            implied: implied_flags(),
+            implied: implied_flags(&env::unwatched),
             tools: Some(Key::of(host.as_bytes()).with_all(variables)),
             nvcc: self.nvcc.clone(),
             native: if Intent::of(&line).is_native { self.gpus.clone() } else { Vec::new() },

@@ -29,14 +29,10 @@ impl Checkout {
         let up = git(cwd, &["rev-parse", "--show-cdup"], None)
             .map_err(|problem| error!("--rev needs a git repository: {problem}"))?;
         let checkout = Self { scratch: Scratch::new()?, repository: files::normalize(&cwd.join(up)) };
-        let commit = git(
-            cwd,
-            &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")],
-            None,
-        );
-        let commit = commit.map_err(|_| {
-            error!("git knows no revision `{revision}`; in CI, fetch it first, as a shallow clone lacks it")
-        })?;
+        let wanted = format!("{revision}^{{commit}}");
+        let Ok(commit) = git(cwd, &["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted], None) else {
+            bail!("git knows no revision `{revision}`; in CI, fetch it first, as a shallow clone lacks it");
+        };
         checkout.link_surroundings()?;
         checkout.unpack(Path::new(""), &commit)?;
         Ok(checkout)
@@ -48,11 +44,8 @@ impl Checkout {
         let scratch = Scratch::new()?;
         let index = scratch.path().join("index");
         git(&dir, &["read-tree", commit], Some(&index))?;
-        git(
-            &dir,
-            &["checkout-index", "--all", "--force", &format!("--prefix={}/", files::portable(&self.twin(&dir)))],
-            Some(&index),
-        )?;
+        let prefix = format!("--prefix={}/", files::portable(&self.twin(&dir)));
+        git(&dir, &["checkout-index", "--all", "--force", &prefix], Some(&index))?;
         let entries = git(&dir, &["ls-files", "--stage", "-z"], Some(&index))?;
         for (_, path) in entries.split('\0').filter_map(|entry| entry.strip_prefix("120000 ")?.split_once('\t')) {
             self.retarget(&self.twin(&dir.join(path)))?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::{DependencyKind, MetadataCommand};
+use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
 use nvocc_core::{Key, text};
 use nvocc_engine::{Cache, Fingerprint, Inventory, Seen, env, files};
 use serde::{Deserialize, Serialize};
@@ -58,44 +58,14 @@ impl Workspace {
         });
         let home = env::path("CARGO_HOME").or_else(|| Some(env::path("HOME")?.join(".cargo")));
         let mut inputs = Fingerprint::of_stamps(above.chain(home.map(|home| home.join("config.toml"))));
-        let metadata = match MetadataCommand::new()
-            .manifest_path(manifest)
-            .current_dir(manifest.parent().unwrap_or(manifest))
-            .no_deps()
-            .exec()
-        {
+        let mut command = MetadataCommand::new();
+        let metadata = match command.manifest_path(manifest).current_dir(manifest.with_file_name("")).no_deps().exec() {
             Ok(metadata) => metadata,
             Err(cargo_metadata::Error::Io(cause)) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
             Err(problem) => bail!("cargo cannot read {}: {}", manifest.display(), problem.to_string().trim()),
         };
-        let member = |package: &cargo_metadata::Package| Member {
-            name: package.name.to_string(),
-            dir: package.manifest_path.parent().unwrap_or(&package.manifest_path).into(),
-            is_default: !metadata.workspace_default_members.is_available()
-                || metadata.workspace_default_members.contains(&package.id),
-            features: package.features.clone(),
-            workspace_root: metadata.workspace_root.clone().into(),
-            target_dir: metadata.target_directory.clone().into(),
-            build_dir: metadata.build_directory.as_ref().unwrap_or(&metadata.target_directory).into(),
-            script: package
-                .targets
-                .iter()
-                .find(|target| target.is_custom_build())
-                .map(|target| target.src_path.clone().into()),
-            script_crates: package
-                .dependencies
-                .iter()
-                .filter(|dependency| dependency.kind == DependencyKind::Build && dependency.name != "nvocc-build")
-                .filter_map(|dependency| Some(dependency.path.clone()?.into()))
-                .collect(),
-            build_dependencies: package
-                .dependencies
-                .iter()
-                .filter(|dependency| dependency.kind == DependencyKind::Build)
-                .map(|dependency| dependency.name.clone())
-                .collect(),
-        };
-        let members: Vec<Member> = metadata.workspace_packages().into_iter().map(member).collect();
+        let members: Vec<Member> =
+            metadata.workspace_packages().into_iter().map(|own| Member::of(own, &metadata)).collect();
         let of_members = members.iter().flat_map(|member| ["Cargo.toml", "build.rs"].map(|name| member.dir.join(name)));
         inputs.paths.extend(Fingerprint::of_stamps(of_members).paths);
         let workspace = Self {
@@ -106,11 +76,8 @@ impl Workspace {
         };
         // A glob in `members` can gain a package without any file here changing.
         let root_manifest = files::read_text(&workspace.root.join("Cargo.toml"), files::MAX_SETTINGS_BYTES)?;
-        if !root_manifest
-            .split("members")
-            .skip(1)
-            .any(|rest| rest.split(']').next().is_some_and(|list| list.contains(['*', '?'])))
-        {
+        let mut lists = root_manifest.split("members").skip(1).filter_map(|rest| rest.split(']').next());
+        if !lists.any(|list| list.contains(['*', '?'])) {
             cache.put(key, &workspace);
         }
         Ok(Some(workspace))
@@ -131,6 +98,25 @@ pub fn check_features(common: &Common, members: &[&Member]) -> Result<()> {
 }
 
 impl Member {
+    fn of(package: &Package, metadata: &Metadata) -> Self {
+        let (defaults, target_dir) = (&metadata.workspace_default_members, &metadata.target_directory);
+        let of_script = package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Build);
+        let others = of_script.clone().filter(|dependency| dependency.name != "nvocc-build");
+        let script = package.targets.iter().find(|target| target.is_custom_build());
+        Self {
+            name: package.name.to_string(),
+            dir: package.manifest_path.parent().unwrap_or(&package.manifest_path).into(),
+            is_default: !defaults.is_available() || defaults.contains(&package.id),
+            features: package.features.clone(),
+            workspace_root: metadata.workspace_root.clone().into(),
+            target_dir: target_dir.into(),
+            build_dir: metadata.build_directory.as_ref().unwrap_or(target_dir).into(),
+            script: script.map(|target| target.src_path.clone().into()),
+            script_crates: others.filter_map(|dependency| Some(dependency.path.clone()?.into())).collect(),
+            build_dependencies: of_script.map(|dependency| dependency.name.clone()).collect(),
+        }
+    }
+
     pub fn enabled_features(&self, common: &Common) -> Vec<String> {
         let own = format!("{}/", self.name);
         let mut pending: Vec<&str> = requested(common).map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
@@ -179,10 +165,8 @@ impl Member {
         let compiles_cuda = self.script_code().may_compile_cuda();
         let is_used = |builder: &&str| self.build_dependencies.iter().any(|name| name == builder);
         // Most users of cc compile only C.
-        let by_crate = ["cudaforge", "bindgen_cuda", "cmake", "cc"]
-            .into_iter()
-            .filter(is_used)
-            .find(|builder| *builder != "cc" || compiles_cuda);
+        let mut used = ["cudaforge", "bindgen_cuda", "cmake", "cc"].into_iter().filter(is_used);
+        let by_crate = used.find(|builder| *builder != "cc" || compiles_cuda);
         by_crate.or(compiles_cuda.then_some("a script of its own"))
     }
 }

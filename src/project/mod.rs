@@ -41,9 +41,8 @@ fn package_dir(dir: &Path) -> Option<(&Path, String)> {
 }
 
 fn has_settings(dir: &Path) -> bool {
-    [stored::config::FILE_NAME, stored::baseline::FILE_NAME, stored::launches::FILE_NAME]
-        .iter()
-        .any(|name| dir.join(name).exists())
+    let names = [stored::config::FILE_NAME, stored::baseline::FILE_NAME, stored::launches::FILE_NAME];
+    names.iter().any(|name| dir.join(name).exists())
 }
 
 impl<'a> Finder<'a> {
@@ -63,10 +62,7 @@ impl<'a> Finder<'a> {
 
     /// `None` outside a cargo project, and on a machine without cargo.
     pub fn workspace(&self) -> Result<Option<Workspace>> {
-        self.manifest()?
-            .map(|manifest| Workspace::load(&manifest, !self.common.no_cache))
-            .transpose()
-            .map(Option::flatten)
+        self.manifest()?.map_or(Ok(None), |manifest| Workspace::load(&manifest, !self.common.no_cache))
     }
 
     /// The packages that the flags select, and the rest of the workspace.
@@ -81,14 +77,9 @@ impl<'a> Finder<'a> {
         if let Some(unknown) = self.common.packages.iter().find(|name| !names.contains(&name.as_str())) {
             bail!("the workspace has no package `{unknown}`; {}", text::suggest(unknown, &names));
         }
-        let is_chosen = |member: &Member| {
-            self.common.workspace
-                || if self.common.packages.is_empty() {
-                    member.is_default
-                } else {
-                    self.common.packages.contains(&member.name)
-                }
-        };
+        let Common { workspace: wants_all, packages, .. } = self.common;
+        let is_chosen =
+            |member: &Member| *wants_all || packages.contains(&member.name) || packages.is_empty() && member.is_default;
         let (chosen, others): (Vec<&Member>, Vec<&Member>) =
             workspace.members.iter().partition(|member| is_chosen(member));
         metadata::check_features(self.common, &chosen)?;
@@ -152,10 +143,8 @@ impl<'a> Finder<'a> {
         let project = match package_dir(dir) {
             Some((root, name)) => self.at(root, Some(name), &manifest::workspace_root(root))?,
             None => {
-                let root = dir
-                    .ancestors()
-                    .find(|folder| has_settings(folder) || folder.join("Cargo.toml").exists())
-                    .unwrap_or(dir);
+                let is_root = |folder: &&Path| has_settings(folder) || folder.join("Cargo.toml").exists();
+                let root = dir.ancestors().find(is_root).unwrap_or(dir);
                 self.at(root, None, root)?
             }
         };
@@ -181,23 +170,14 @@ impl<'a> Finder<'a> {
             // As the helper does, so that both see the same headers.
             host_compiler: env::unwatched("CXX").as_deref().and_then(HostCompiler::parse),
         };
-        Ok(Project {
-            baseline: stored::baseline::path_for(&config, dir, top, &self.cwd),
-            package,
-            config,
-            is_dependency: false,
-        })
+        let baseline = stored::baseline::path_for(&config, dir, top, &self.cwd);
+        Ok(Project { package, config, baseline, is_dependency: false })
     }
 }
 
 fn target_env(triple: Option<&str>) -> &'static str {
-    let host = if cfg!(target_env = "msvc") {
-        "msvc"
-    } else if cfg!(target_env = "musl") {
-        "musl"
-    } else {
-        "gnu"
-    };
-    let last = triple.map_or(host, |triple| triple.rsplit('-').next().unwrap_or_default());
+    let hosts = [("msvc", cfg!(target_env = "msvc")), ("musl", cfg!(target_env = "musl"))];
+    let host = hosts.into_iter().find(|(_, is_ours)| *is_ours).map_or("gnu", |(name, _)| name);
+    let last = triple.unwrap_or(host).rsplit('-').next().unwrap_or_default();
     ["msvc", "gnu", "musl"].into_iter().find(|known| last.starts_with(known)).unwrap_or("")
 }

@@ -95,7 +95,7 @@ pub fn kernels(log: &Log, wanted: &[Arch]) -> Result<Vec<Figures>> {
     let named: std::collections::BTreeSet<Arch> = kernels.iter().filter_map(|kernel| kernel.arch).collect();
     kernels.retain(|kernel| super::selects(wanted, kernel.arch));
     if kernels.is_empty() {
-        bail!("the log has no kernel for {}, only for {}", text::join(wanted, ", "), text::join(named, ", "));
+        bail!("the log has no kernel for {}, only for {}", text::list(wanted), text::list(named));
     }
     Ok(kernels)
 }

@@ -29,26 +29,11 @@ const NEVER_LOGS: [&str; 17] =
 
 pub enum Content {
     Ptx(Blob),
-    Binary(Bytes),
+    /// Mapped, or else read.
+    Binary(Box<dyn Deref<Target = [u8]>>),
     Report(Box<Report>),
     Log(Log),
     Other,
-}
-
-pub enum Bytes {
-    Mapped(memmap2::Mmap),
-    Owned(Vec<u8>),
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(map) => map,
-            Self::Owned(bytes) => bytes,
-        }
-    }
 }
 
 /// Whether `--arch` lets this through. Without a suffix, it matches every suffix.
@@ -63,7 +48,7 @@ fn head_of(reader: impl Read) -> std::io::Result<Vec<u8>> {
 
 /// A `.cu` file, or C++ with kernels.
 pub fn is_source(path: &Path) -> bool {
-    let is_cpp = ["cuh", "cpp", "cc", "cxx", "h", "hpp"].iter().any(|extension| files::has_extension(path, extension));
+    let is_cpp = files::has_any_extension(path, &["cuh", "cpp", "cc", "cxx", "h", "hpp"]);
     let is_cu = files::has_extension(path, "cu");
     if !path.is_file() {
         return is_cu;
@@ -84,20 +69,15 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     let is_binary = binary::is_binary(&head);
     // SAFETY: the map is only read. If another program truncates the file meanwhile, we die rather than misreport.
     if let Some(map) = file.as_ref().filter(|_| is_binary).and_then(|file| unsafe { memmap2::Mmap::map(file) }.ok()) {
-        return Ok(Content::Binary(Bytes::Mapped(map)));
+        return Ok(Content::Binary(Box::new(map)));
     }
     let start = text::decode(&head);
     let is_ptx = ptx::is_ptx(start.as_bytes());
     let is_json = start.trim_start().starts_with('{')
         && ["\"schema_version\"", "\"kernels\"", "\"findings\""].iter().any(|key| start.contains(key));
     let is_opaque = start.contains('\0') && !start.contains("ptxas");
-    if in_folder
-        && !is_binary
-        && !is_ptx
-        && (is_opaque
-            || start.contains("\"baseline_version\"")
-            || NEVER_LOGS.iter().any(|extension| files::has_extension(path, extension)))
-    {
+    let is_no_log = is_opaque || start.contains("\"baseline_version\"") || files::has_any_extension(path, &NEVER_LOGS);
+    if in_folder && !is_binary && !is_ptx && is_no_log {
         return Ok(Content::Other);
     }
     if head.starts_with(b"\x1f\x8b") || head.starts_with(b"PK\x03\x04") {
@@ -116,7 +96,7 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
         bail!("it is larger than the limit of {} MiB", files::MAX_DATA_BYTES >> 20);
     }
     match (is_binary, is_ptx) {
-        (true, _) => Ok(Content::Binary(Bytes::Owned(bytes))),
+        (true, _) => Ok(Content::Binary(Box::new(bytes))),
         (_, true) => Ok(Content::Ptx(artifact::clean_ptx(&bytes))),
         _ if in_folder && !text::decode(&bytes).contains("\"schema_version\"") => Ok(Content::Other),
         _ => saved_report(&text::decode(&bytes)).map(|report| Content::Report(Box::new(report))),

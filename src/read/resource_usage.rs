@@ -1,15 +1,9 @@
 //! Reads what `cuobjdump -res-usage` prints, whole or in part.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
 use nvocc_core::{Arch, Doubt};
 use nvocc_engine::parse::log::{Log, RESERVED_SHARED, Record, Usage, clean};
-use regex::bytes;
-
-static MATTERS: LazyLock<bytes::Regex> = LazyLock::new(|| {
-    bytes::Regex::new(r"Function\s|REG:|arch\s=|ptxasOptions|member\s").expect("the pattern is valid")
-});
 
 #[derive(Default)]
 pub struct Listing {
@@ -29,7 +23,8 @@ impl Listing {
     }
 
     pub fn line(&mut self, raw: &[u8]) {
-        if raw.starts_with(b"ptxas ") || raw.ends_with(b"spill loads") || !MATTERS.is_match(raw) {
+        let matters = || regex::bytes::regex!(r"Function\s|REG:|arch\s=|ptxasOptions|member\s").is_match(raw);
+        if raw.starts_with(b"ptxas ") || raw.ends_with(b"spill loads") || !matters() {
             return;
         }
         // A paste can lose its line ends.

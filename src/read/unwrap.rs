@@ -24,10 +24,6 @@ fn pattern(alternatives: &[&str]) -> Regex {
     Regex::new(&text).expect("the pattern is valid")
 }
 
-static START: LazyLock<bytes::Regex> = LazyLock::new(|| {
-    bytes::Regex::new(r"ptxas|nvlink|stack\sframe|info\s+:|Function\s|REG:|arch\s=\s|^member\s")
-        .expect("the pattern is valid")
-});
 /// Lines that nothing can continue.
 static CLOSED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
@@ -71,7 +67,9 @@ impl Joiner {
         if line.is_empty() {
             return;
         }
-        if line.starts_with(b"ptxas ") || line.ends_with(b" Function") || line == b"Function" || START.is_match(line) {
+        let is_a_tools =
+            || bytes::regex!(r"ptxas|nvlink|stack\sframe|info\s+:|Function\s|REG:|arch\s=\s|^member\s").is_match(line);
+        if line.starts_with(b"ptxas ") || line.ends_with(b" Function") || line == b"Function" || is_a_tools() {
             self.flush(pass_on);
             self.held.extend_from_slice(line);
         } else if self.held.is_empty() {

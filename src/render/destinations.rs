@@ -11,6 +11,12 @@ use crate::{Result, bail, console};
 /// Each format that was asked for, and its file; `None` is stdout.
 pub(crate) struct Destinations(Vec<(Format, Option<PathBuf>)>);
 
+fn format_of(file: &Path) -> Format {
+    use Format::{Html, Human, Json, Junit, Markdown, Sarif};
+    let known = [("json", Json), ("md", Markdown), ("sarif", Sarif), ("xml", Junit), ("html", Html)];
+    known.into_iter().find(|(extension, _)| files::has_extension(file, extension)).map_or(Human, |(_, format)| format)
+}
+
 impl Destinations {
     /// Settled before any work, so that a slip does not cost a compile.
     pub fn of(common: &Common, offered: &[Format]) -> Result<Self> {
@@ -22,20 +28,7 @@ impl Destinations {
             file.is_none() && (*format != Format::Human || common.outputs.len() >= unnamed)
         };
         list.iter_mut().filter(waits).for_each(|(_, file)| *file = outputs.next());
-        let by_extension = [
-            ("json", Format::Json),
-            ("md", Format::Markdown),
-            ("sarif", Format::Sarif),
-            ("xml", Format::Junit),
-            ("html", Format::Html),
-        ];
-        let guess = |file: &Path| {
-            by_extension
-                .iter()
-                .find(|(extension, _)| files::has_extension(file, extension))
-                .map_or(Format::Human, |(_, format)| *format)
-        };
-        list.extend(outputs.map(|file| (guess(&file), Some(file))));
+        list.extend(outputs.map(|file| (format_of(&file), Some(file))));
         list.iter_mut().for_each(|(_, file)| drop(file.take_if(|file| file.as_os_str() == "-")));
         if list.is_empty() || common.outputs.is_empty() && unnamed == 0 && list.iter().all(|(_, file)| file.is_some()) {
             list.push((Format::Human, None));
@@ -48,7 +41,7 @@ impl Destinations {
             let sources = ["cu", "cuh", "h", "hpp", "c", "cpp", "rs", "toml", "ptx", "cubin", "fatbin", "o", "a", "so"];
             file.ends_with(stored::baseline::FILE_NAME)
                 || file.ends_with(stored::launches::FILE_NAME)
-                || sources.iter().any(|extension| files::has_extension(file, extension))
+                || files::has_any_extension(file, &sources)
         };
         if let Some(file) = list.iter().flat_map(|(_, file)| file).find(is_precious) {
             bail!("--output names where the report goes, and {} is no name for one; choose another", file.display());
@@ -56,14 +49,11 @@ impl Destinations {
         // Annotations are lines among any others.
         let shares = |format: Format| matches!(format, Format::Human | Format::Github);
         for (at, (format, file)) in list.iter().enumerate() {
-            if let Some((other, _)) = list[..at]
-                .iter()
-                .find(|(other, known)| known == file && !(file.is_none() && shares(*other) && shares(*format)))
-            {
+            let mut rivals = list[..at].iter().filter(|(_, known)| known == file).map(|(other, _)| other);
+            if let Some(other) = rivals.find(|other| file.is_some() || !shares(**other) || !shares(*format)) {
+                let [other, own] = [other, format].map(name);
                 bail!(
-                    "the {} and {} formats would go to the same place; give each a file, as in --format {1}=FILE",
-                    name(other),
-                    name(format)
+                    "the {other} and {own} formats would go to the same place; give each a file, as in --format {own}=FILE"
                 );
             }
         }
@@ -92,6 +82,11 @@ impl Destinations {
                 None => console::print(&rendered),
             }
         })
+    }
+
+    /// For a command that has only these two formats.
+    pub fn write_json_or(&self, value: &impl serde::Serialize, human: impl Fn() -> String) -> Result<()> {
+        self.write(|format| if format == Format::Json { super::json(value) } else { Ok(human()) })
     }
 
     pub fn files(&self) -> Vec<PathBuf> {

@@ -14,8 +14,8 @@ use super::launches::{self, Source};
 use super::places::Places;
 use super::rows::{Group, TOOLKIT_TITLE, cells, figure, is_toolkits};
 use super::{Page, changes, run};
+use crate::Result;
 use crate::curves::{Axis, curve};
-use crate::{Result, error};
 
 const NAME_WIDTH: usize = 48;
 
@@ -32,12 +32,9 @@ impl Curves {
         let chart = |axis: Axis| {
             let others = format!("{axis:?} {} {:?}", model.limits.number, axis.held_fixed(model, block_size));
             let position = *self.positions.entry(others).or_insert_with(|| {
-                self.list.push(json!(
-                    curve(model, block_size, axis)
-                        .iter()
-                        .map(|point| (point.value, (point.percent * 10.0).round() / 10.0))
-                        .collect::<Vec<_>>()
-                ));
+                let points = curve(model, block_size, axis).into_iter();
+                self.list
+                    .push(points.map(|point| json!([point.value, (point.percent * 10.0).round() / 10.0])).collect());
                 self.list.len() - 1
             });
             json!([position, axis.value(model, block_size)])
@@ -47,8 +44,7 @@ impl Curves {
 }
 
 pub fn document(title: &str, body: &Markup, rows: &[Value], curves: Curves) -> Result<String> {
-    let data = serde_json::to_string(&json!({ "rows": rows, "curves": curves.list }))
-        .map_err(|problem| error!("cannot write the page: {problem}"))?;
+    let data = text::json(&json!({ "rows": rows, "curves": curves.list }))?;
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -131,7 +127,7 @@ impl Rows<'_> {
         let mut value = self.point(kernel, kernel.occupancy.as_ref());
         value["cells"] = json!(cells(name.to_owned(), &[kernel]));
         value["place"] = place.to_string().into();
-        value["from"] = json!(Source::of(kernel).map(Source::meaning));
+        value["from"] = json!(Source::of(kernel).map(|source| source.legend().1));
         value["most"] = json!([None::<f64>, budget(Limit::MaxRegisters), budget(Limit::MaxShared)]);
         value["launches"] = kernel.launches.iter().map(|launch| self.launch(kernel, launch)).collect();
         value["findings"] =

@@ -73,7 +73,7 @@ fn ending(page: &Page, findings: &[Merged], hidden: &[&Merged], width: usize) ->
     if !hidden.is_empty() {
         let mut by_rule: BTreeMap<&str, usize> = BTreeMap::new();
         hidden.iter().for_each(|merged| *by_rule.entry(&merged.finding.rule).or_default() += 1);
-        let rules = text::join(by_rule.iter().map(|(rule, number)| format!("{number} {rule}")), ", ");
+        let rules = text::list(by_rule.iter().map(|(rule, number)| format!("{number} {rule}")));
         let how = if page.after_save { "`cargo nvocc --all`" } else { "--all" };
         notes.push(format!("{} ({rules}); {how} shows them", text::count(hidden.len(), "more finding")));
     }
@@ -151,7 +151,7 @@ fn inputs(page: &Page) -> String {
         };
         let path = files::relative(&page.path(&input.package, &input.path), &page.cwd);
         let slash = if input.path.ends_with('/') { "/" } else { "" };
-        let reason = input.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        let reason = text::if_any(" (", input.reason.as_ref(), ")");
         out += &format!("{style}{state:12}{style:#}  {}\n", text::one_line(&format!("{path}{slash}{reason}")));
     }
     out
@@ -194,7 +194,7 @@ fn finding(places: &Places<'_>, merged: &Merged, width: usize) -> String {
 
     let reason = finding.budget.as_ref().and_then(|budget| budget.reason.as_deref());
     let shown = [
-        (places.subject(finding), places.subject_label(finding)),
+        (places.subject(finding), finding.is_toolkits().then_some("this file instantiates the kernel")),
         (places.launch(finding), Some("the launch")),
         (places.budget(finding), Some(reason.unwrap_or("the budget"))),
     ];

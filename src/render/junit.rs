@@ -41,7 +41,7 @@ fn outcome(page: &Page, places: &Places<'_>, findings: &[&Finding]) -> Outcome {
     let (failing, others): (Vec<&Finding>, Vec<&Finding>) =
         findings.iter().partition(|finding| page.fails(finding.level));
     let describe = |finding: &&Finding| {
-        let place = places.subject(finding).map(|place| format!("{place}: ")).unwrap_or_default();
+        let place = text::if_any("", places.subject(finding), ": ");
         places.full_text(&format!("{place}{}[{}]: {}", finding.level, finding.rule, finding.message), finding)
     };
     let mut status = TestCaseStatus::success();

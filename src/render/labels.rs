@@ -62,8 +62,7 @@ fn fitted(text: &str, columns: usize) -> String {
 fn without_scopes(name: &str) -> String {
     let mut bare = String::with_capacity(name.len());
     for piece in name.split_inclusive("::") {
-        let before =
-            piece.strip_suffix("::").map(|rest| rest.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
+        let before = piece.strip_suffix("::").map(|rest| rest.trim_end_matches(text::is_in_word));
         bare.push_str(before.filter(|before| before.len() + 2 < piece.len()).unwrap_or(piece));
     }
     bare

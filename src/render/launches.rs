@@ -1,6 +1,6 @@
 //! How much is known of each kernel's launch.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use nvocc_core::Report;
 use nvocc_core::report::{BlockSizeFrom, Kernel};
@@ -33,27 +33,16 @@ impl Source {
         })
     }
 
-    pub fn word(self) -> &'static str {
+    /// Its word in the table, and what that means.
+    pub fn legend(self) -> (&'static str, &'static str) {
         match self {
-            Self::Launch => "launch",
-            Self::Recorded => "record",
-            Self::Partly => "partly",
-            Self::Flag => "flag",
-            Self::Config => "config",
-            Self::Bounds => "bounds",
-            Self::Guess => "guess",
-        }
-    }
-
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Launch => "the worst of its launches in the host code",
-            Self::Recorded => "the worst of its recorded launches",
-            Self::Partly => "the worst known launch; its launches are not fully known",
-            Self::Flag => "--block-size",
-            Self::Config => "a budget entry",
-            Self::Bounds => "its launch bounds",
-            Self::Guess => "the best block size, as no launch is known",
+            Self::Launch => ("launch", "the worst of its launches in the host code"),
+            Self::Recorded => ("record", "the worst of its recorded launches"),
+            Self::Partly => ("partly", "the worst known launch; its launches are not fully known"),
+            Self::Flag => ("flag", "--block-size"),
+            Self::Config => ("config", "a budget entry"),
+            Self::Bounds => ("bounds", "its launch bounds"),
+            Self::Guess => ("guess", "the best block size, as no launch is known"),
         }
     }
 }
@@ -70,23 +59,17 @@ pub fn tally(report: &Report) -> Option<String> {
     if least_sure.is_empty() {
         return None;
     }
-    let mut counts: BTreeMap<Source, usize> = BTreeMap::new();
-    for source in least_sure.values() {
-        *counts.entry(*source).or_default() += 1;
-    }
-    let of = |source| counts.get(&source).copied().unwrap_or(0);
+    let of = |source| least_sure.values().filter(|own| **own == source).count();
     let known = of(Source::Launch) + of(Source::Recorded) + of(Source::Partly);
     let mut parts = vec![format!("{} judged at a known launch", count(known, "kernel"))];
     if of(Source::Partly) > 0 {
         parts[0] += &format!(" ({} not fully known)", of(Source::Partly));
     }
-    for (source, how) in
-        [(Source::Flag, "at --block-size"), (Source::Config, "as configured"), (Source::Bounds, "at launch bounds")]
-    {
-        if of(source) > 0 {
-            parts.push(format!("{} {how}", of(source)));
-        }
+    let stated =
+        [(Source::Flag, "at --block-size"), (Source::Config, "as configured"), (Source::Bounds, "at launch bounds")];
+    for (source, how) in stated.into_iter().filter(|(source, _)| of(*source) > 0) {
+        parts.push(format!("{} {how}", of(source)));
     }
     parts.push(format!("{} guessed", of(Source::Guess)));
-    Some(text::join(parts, ", "))
+    Some(text::list(parts))
 }

@@ -76,18 +76,12 @@ impl Page {
 
     /// Where a file of a package is on disk.
     fn path(&self, package: &Option<String>, file: &str) -> PathBuf {
-        let dir = self
-            .report
-            .packages
-            .iter()
-            .find(|root| root.name == *package)
-            .map_or(self.cwd.clone(), |root| self.repository.join(&root.dir));
+        let root = self.report.packages.iter().find(|root| root.name == *package);
+        let dir = root.map_or(self.cwd.clone(), |root| self.repository.join(&root.dir));
         files::normalize(&dir.join(file))
     }
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string_pretty(value)
-        .map(|text| text + "\n")
-        .map_err(|problem| error!("cannot write JSON: {problem}"))
+    Ok(serde_json::to_string_pretty(value).map_err(|problem| error!("cannot write JSON: {problem}"))? + "\n")
 }

@@ -55,10 +55,9 @@ impl Page {
             let mut occupancies: Vec<f64> =
                 kernels.iter().filter_map(|kernel| Some(kernel.occupancy.as_ref()?.percent)).collect();
             occupancies.sort_by(f64::total_cmp);
-            let spills = match kernels.iter().filter(|kernel| kernel.figures().total_spill_stores() > Some(0)).count() {
-                0 if kernels.iter().any(|kernel| kernel.figures().total_spill_stores().is_none()) => {
-                    "spills unknown".to_owned()
-                }
+            let spills: Vec<_> = kernels.iter().map(|kernel| kernel.figures().total_spill_stores()).collect();
+            let spills = match spills.iter().filter(|stores| **stores > Some(0)).count() {
+                0 if spills.contains(&None) => "spills unknown".to_owned(),
                 spilling => format!("{spilling} spilling"),
             };
             let occupancy = occupancies.first().map(|lowest| {
@@ -75,13 +74,8 @@ impl Page {
         if self.is_diff && report.failures.is_empty() {
             let kinds =
                 [ChangeKind::Worse, ChangeKind::Added, ChangeKind::Removed, ChangeKind::Changed, ChangeKind::Better];
-            let counts = kinds.map(|kind| {
-                format!(
-                    "{} {}",
-                    report.changes.iter().filter(|change| change.kind == kind).count(),
-                    changes::word(kind)
-                )
-            });
+            let of_kind = |kind| report.changes.iter().filter(|change| change.kind == kind).count();
+            let counts = kinds.map(|kind| format!("{} {}", of_kind(kind), changes::word(kind)));
             let summary = match (report.changes.is_empty(), report.gaps.is_empty()) {
                 (true, true) => "no kernel changed".to_owned(),
                 (true, false) => "changes may be hidden, since not everything could be compared".to_owned(),
@@ -102,14 +96,8 @@ impl Page {
             Status::Findings => "failed",
             Status::NotChecked => "incomplete",
         };
-        let on = if archs.is_empty() { String::new() } else { format!(" on {}", text::join(archs, ", ")) };
-        (
-            word,
-            format!(
-                "{}{on}; {}",
-                count(kernels.len(), "kernel"),
-                if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") }
-            ),
-        )
+        let on = if archs.is_empty() { String::new() } else { format!(" on {}", text::list(archs)) };
+        let tally = if parts.is_empty() { "no findings".to_owned() } else { parts.join(", ") };
+        (word, format!("{}{on}; {tally}", count(kernels.len(), "kernel")))
     }
 }

@@ -5,19 +5,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use nvocc_core::report::Finding;
 use nvocc_core::{Failure, text};
 use nvocc_engine::{files, stored};
-use regex::Regex;
 
 use super::Page;
 
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
-
-static FILE_AND_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"([^\s`]+?)(?::([0-9]+)|\(([0-9]+)\))").expect("the pattern is valid"));
 
 /// Its message without the warnings that a compiler printed before its first error.
 pub fn error_onwards(failure: &Failure) -> &str {
@@ -32,7 +27,7 @@ pub struct Place {
     pub path: PathBuf,
     pub line: Option<u32>,
     /// What to underline, if the line has it.
-    word: Option<String>,
+    word: String,
 }
 
 impl Place {
@@ -42,15 +37,10 @@ impl Place {
 
     /// The bytes of the kernel's name in `line`, or else of all but the indentation.
     pub fn span_in(&self, line: &str) -> Range<usize> {
-        let in_word = |c: char| c.is_alphanumeric() || c == '_';
-        if let Some(word) = self.word.as_deref().filter(|word| !word.is_empty()) {
-            for (start, _) in line.match_indices(word) {
-                if !line[..start].ends_with(in_word) && !line[start + word.len()..].starts_with(in_word) {
-                    return start..start + word.len();
-                }
-            }
+        match text::find_word(line, &self.word) {
+            Some(start) if !self.word.is_empty() => start..start + self.word.len(),
+            _ => line.len() - line.trim_start().len()..line.len(),
         }
-        line.len() - line.trim_start().len()..line.len()
     }
 }
 
@@ -75,14 +65,17 @@ impl<'a> Places<'a> {
 
     pub fn at(&self, package: &Option<String>, file: &str, line: Option<u32>) -> Place {
         let path = self.page.path(package, file);
-        Place { file: files::relative(&path, self.base), path, line, word: None }
+        Place { file: files::relative(&path, self.base), path, line, word: String::new() }
     }
 
     /// The kernel's definition, or else its unit. For a kernel of the toolkit, the user's file that brings it in.
     pub fn subject(&self, finding: &Finding) -> Option<Place> {
         if let Some(file) = finding.file.as_ref().filter(|_| !finding.is_toolkits()) {
             let name = finding.kernel.as_deref().and_then(|name| name.split('<').next()?.rsplit("::").next());
-            return Some(Place { word: name.map(str::to_owned), ..self.at(&finding.package, file, finding.line) });
+            return Some(Place {
+                word: name.unwrap_or_default().to_owned(),
+                ..self.at(&finding.package, file, finding.line)
+            });
         }
         let mut unit = self.at(&finding.package, finding.unit.as_ref()?, None);
         if finding.file.is_some() {
@@ -94,10 +87,6 @@ impl<'a> Places<'a> {
             unit.line = index.map(|index| index as u32 + 1);
         }
         Some(unit)
-    }
-
-    pub fn subject_label(&self, finding: &Finding) -> Option<&'static str> {
-        finding.is_toolkits().then_some("this file instantiates the kernel")
     }
 
     pub fn launch(&self, finding: &Finding) -> Option<Place> {
@@ -115,13 +104,14 @@ impl<'a> Places<'a> {
 
     /// The first line of a file that its message names, in a compiler's way or ours, or else its unit.
     pub fn of_failure(&self, failure: &Failure) -> Option<Place> {
-        let mut named = FILE_AND_LINE.captures_iter(error_onwards(failure)).map(|found| {
+        for found in regex::regex!(r"([^\s`]+?)(?::([0-9]+)|\(([0-9]+)\))").captures_iter(error_onwards(failure)) {
             let line = found.get(2).or(found.get(3)).and_then(|digits| digits.as_str().parse().ok());
-            self.at(&failure.package, &found[1], line)
-        });
-        named
-            .find(|place| place.path.is_file())
-            .or_else(|| Some(self.at(&failure.package, failure.unit.as_ref()?, None)))
+            let place = self.at(&failure.package, &found[1], line);
+            if place.path.is_file() {
+                return Some(place);
+            }
+        }
+        Some(self.at(&failure.package, failure.unit.as_ref()?, None))
     }
 
     /// For formats that need a file, where a finding is about the run as a whole.
@@ -129,7 +119,7 @@ impl<'a> Places<'a> {
         let names = ["nvocc.toml", stored::baseline::FILE_NAME, "Cargo.toml"];
         let name = names.into_iter().find(|name| self.page.cwd.join(name).is_file()).unwrap_or(names[0]);
         let path = self.page.cwd.join(name);
-        Place { file: files::relative(&path, self.base), path, line: None, word: None }
+        Place { file: files::relative(&path, self.base), path, line: None, word: String::new() }
     }
 
     /// `None` where the file cannot be read, or the line is blank.
@@ -153,7 +143,7 @@ impl<'a> Places<'a> {
         lines.extend(finding.help.as_ref().map(|help| format!("Help: {help}")));
         if let Some(budget) = self.budget(finding) {
             let reason = finding.budget.as_ref().and_then(|budget| budget.reason.as_ref());
-            lines.push(format!("Budget: {budget}{}", reason.map(|reason| format!(" ({reason})")).unwrap_or_default()));
+            lines.push(format!("Budget: {budget}{}", text::if_any(" (", reason, ")")));
         }
         text::join(lines.iter().map(|line| text::one_line(line)), "\n")
     }

@@ -60,9 +60,9 @@ pub fn legend(rows: &[&Cells]) -> Vec<String> {
     if rows.iter().any(|cells| cells[0].contains(TIMES)) {
         lines.push(format!("{TIMES}N: that many kernels from one definition; --all shows each"));
     }
-    for source in [Source::Partly, Source::Guess] {
-        if rows.iter().any(|cells| cells[FROM] == source.word()) {
-            lines.push(format!("{}: {}", source.word(), source.meaning()));
+    for (word, meaning) in [Source::Partly, Source::Guess].map(Source::legend) {
+        if rows.iter().any(|cells| cells[FROM] == word) {
+            lines.push(format!("{word}: {meaning}"));
         }
     }
     for (mark, meaning) in [('+', "N+: at least N"), ('?', "?: not in the input")] {
@@ -129,7 +129,7 @@ pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
         range(kernels, |kernel| Some((kernel.stack? as f64, kernel.unbounded_stack)), ""),
         range(kernels, shared, ""),
         range(kernels, |kernel| Some(exactly(kernel.occupancy.as_ref()?.block_size.into())), ""),
-        if sources.len() > 1 { "mixed".to_owned() } else { figure(Source::of(kernels[0]).map(Source::word)) },
+        if sources.len() > 1 { "mixed".to_owned() } else { figure(Source::of(kernels[0]).map(|own| own.legend().0)) },
         range(kernels, |kernel| Some(exactly((kernel.occupancy.as_ref()?.percent * 10.0).round() / 10.0)), "%"),
         limiters(kernels),
     ]
@@ -147,12 +147,12 @@ impl Group<'_> {
         let kernel = self.members[0].0;
         let is_shared = self.members.iter().any(|(other, _)| other.unit != kernel.unit);
         let home = kernel.file.as_ref().filter(|_| is_shared).unwrap_or(&kernel.unit);
-        let package = kernel.package.as_ref().map(|package| format!("{package}: ")).unwrap_or_default();
+        let package = text::if_any("", kernel.package.as_ref(), ": ");
         [
             format!(" in {}", home.rsplit('/').next().unwrap_or_default()),
             if self.is_family { String::new() } else { Name::of(&kernel.symbol).parameters().to_owned() },
             format!(" ({package}{home})"),
-            kernel.line.map(|line| format!(" at line {line}")).unwrap_or_default(),
+            text::if_any(" at line ", kernel.line, ""),
         ]
     }
 }

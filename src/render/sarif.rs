@@ -14,13 +14,8 @@ use super::places::{Place, Places};
 const MAX_RESULTS: usize = 5000;
 
 fn location(Place { file, line, .. }: &Place) -> Value {
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+    let encode = |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
     let uri: String = file.bytes().map(encode).collect();
     let artifact = match std::path::Path::new(file).is_absolute() {
         true => json!({ "uri": format!("file:///{}", uri.trim_start_matches('/')) }),
@@ -105,11 +100,8 @@ pub fn render(page: &Page) -> Value {
         let description = json!({ "text": rule.fires_when() });
         json!({ "id": rule.name(), "shortDescription": description, "fullDescription": description, "help": description, "defaultConfiguration": { "level": rule.default_level() } })
     };
-    let failures = page
-        .report
-        .failures
-        .iter()
-        .map(|failure| json!({ "level": "error", "message": message(&text::shorten(&failure.to_string(), 4000)) }));
+    let failures = page.report.failures.iter().map(|failure| text::shorten(&failure.to_string(), 4000));
+    let failures = failures.map(|text| json!({ "level": "error", "message": message(&text) }));
     let cut = (findings.len() > MAX_RESULTS).then(|| json!({ "level": "warning", "message": message(&format!("only the gravest {MAX_RESULTS} of {} findings are listed", findings.len())) }));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -25,7 +25,7 @@ pub fn render(page: &Page) -> String {
             let cause = error_onwards(failure).lines().next().unwrap_or_default();
             out += &line(places.of_failure(failure), Level::Error, &finding.rule, cause);
         } else if !page.quiet || finding.level != Level::Note {
-            let launch = places.launch(finding).map(|launch| format!("; launched at {launch}")).unwrap_or_default();
+            let launch = text::if_any("; launched at ", places.launch(finding), "");
             out += &line(places.primary(finding), finding.level, &finding.rule, &(merged.headline() + &launch));
         }
     }

@@ -9,12 +9,12 @@ use nvocc_engine::{Scratch, files};
 
 use super::parse::{Function, Log, parse};
 use super::protocol::{EXTENSION, image_name};
-use super::{Code, Error, Failure, Kernel, Origin, Process, Trace};
+use super::{Code, Error, Kernel, Launches, Process, Trace};
 
 pub fn collect(folder: Scratch, status: ExitStatus, interrupted: bool) -> Result<Trace, Error> {
     let mut paths = files::children(folder.path());
     paths.retain(|path| files::has_extension(path, EXTENSION));
-    paths.sort();
+
     let mut cubins = Cubins { folder: folder.path(), needed: Vec::new(), symbols: HashMap::new() };
     let (mut processes, mut problems) = (Vec::new(), Vec::new());
     for path in &paths {
@@ -58,26 +58,17 @@ fn kernels(log: &Log, cubins: &mut Cubins<'_>) -> Vec<Kernel> {
     let mut kernels = BTreeMap::new();
     for row in &log.rows {
         let function = &log.functions[row.function];
-        let (code, origin) = places.entry(row.function).or_insert_with(|| cubins.place(function, log));
+        let (code, caller) = places.entry(row.function).or_insert_with(|| cubins.place(function, log));
         let kernel = kernels.entry((&function.symbol, code.clone(), row.gpu)).or_insert_with(|| Kernel {
             symbol: function.symbol.clone(),
             gpu: log.gpus.get(row.gpu).cloned(),
             code: code.clone(),
-            origin: origin.clone(),
+            caller: caller.clone(),
             launches: Vec::new(),
-            failures: Vec::new(),
         });
-        match &row.error {
-            None => kernel.launches.push(row.launches.clone()),
-            Some(error) => kernel.failures.push(Failure { error: error.clone(), launches: row.launches.clone() }),
-        }
+        kernel.launches.push(row.launches.clone());
     }
-    for kernel in kernels.values_mut() {
-        kernel.launches.sort_by_key(|launches| launches.shape.order());
-        kernel.launches.dedup_by(|next, kept| kept.join(next));
-        kernel.failures.sort_by_key(|failure| (failure.launches.shape.order(), failure.error.clone()));
-        kernel.failures.dedup_by(|next, kept| next.error == kept.error && kept.launches.join(&next.launches));
-    }
+    kernels.values_mut().for_each(|kernel| Launches::add_up(&mut kernel.launches));
     kernels.into_values().collect()
 }
 
@@ -90,7 +81,7 @@ struct Cubins<'a> {
 }
 
 impl Cubins<'_> {
-    fn place(&mut self, function: &Function, log: &Log) -> (Code, Origin) {
+    fn place(&mut self, function: &Function, log: &Log) -> (Code, String) {
         let images: Vec<_> = match function.image {
             Some(image) => vec![&log.images[image]],
             None => log.images.iter().filter(|image| self.holds(image.hash, &function.symbol)).collect(),
@@ -100,11 +91,11 @@ impl Cubins<'_> {
             [image] => Code::Cubin(self.need(image.hash)),
             _ => Code::OneOf(images.iter().map(|image| self.need(image.hash)).collect()),
         };
-        let origin = match images[..] {
-            [image] if function.caller.is_empty() => Origin::of(&image.caller),
-            _ => Origin::of(&function.caller),
+        let caller = match images[..] {
+            [image] if function.caller.is_empty() => &image.caller,
+            _ => &function.caller,
         };
-        (code, origin)
+        (code, caller.clone())
     }
 
     fn holds(&mut self, hash: u64, symbol: &str) -> bool {

@@ -9,8 +9,9 @@ mod error;
 #[cfg(all(clippy, can_trace))]
 #[allow(clippy::duplicate_mod)]
 mod injected;
+mod libraries;
 mod model;
-mod origin;
+
 mod parse;
 #[path = "injected/protocol.rs"]
 mod protocol;
@@ -21,8 +22,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 pub use error::Error;
-pub use model::{Code, Failure, Gpu, Kernel, Launches, Process, Shape, Trace};
-pub use origin::Origin;
+pub use model::{Code, Gpu, Kernel, Launches, Process, Shape, Trace};
+
 pub use parse::parse;
 
 /// Runs `command` to its end. A program that fails or is killed is not an error.

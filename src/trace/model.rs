@@ -8,7 +8,7 @@ use std::time::Duration;
 use nvocc_core::{Arch, Extent};
 use nvocc_engine::Scratch;
 
-use super::{Error, Origin};
+use super::Error;
 
 #[derive(Debug)]
 pub struct Trace {
@@ -50,10 +50,11 @@ pub struct Kernel {
     /// Unknown if the process died before the driver was asked.
     pub gpu: Option<Gpu>,
     pub code: Code,
-    pub origin: Origin,
-    /// Sorted by shape, as are the failures.
+    /// The nearest file on the stack, outside the driver and the runtime, at its first launch. For a kernel that only a
+    /// hand-built graph launches, the one that loaded the cubin. Empty where it is not known.
+    pub caller: String,
+    /// As [`Launches::add_up`] leaves them.
     pub launches: Vec<Launches>,
-    pub failures: Vec<Failure>,
 }
 
 /// Which of [`Trace::cubins`] holds a kernel.
@@ -86,14 +87,9 @@ pub struct Launches {
     /// By their number of blocks.
     pub smallest_grid: [u32; 3],
     pub largest_grid: [u32; 3],
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
-    /// Such as `CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES`.
-    pub error: String,
-    /// The shape holds what the call stated, and no cluster or carve-out that is set on the kernel itself.
-    pub launches: Launches,
+    /// Such as `CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES`. The shape then holds what the call stated, and no cluster or
+    /// carve-out that is set on the kernel itself.
+    pub error: Option<String>,
 }
 
 impl Shape {
@@ -102,16 +98,22 @@ impl Shape {
         self.cluster.map(Extent).filter(|cluster| cluster.count() != 1)
     }
 
-    pub fn order(&self) -> impl Ord + use<> {
+    fn order(&self) -> impl Ord + use<> {
         let shared = (*self.dynamic_shared.start(), *self.dynamic_shared.end());
         (self.block, shared, self.cluster, self.carveout, self.cooperative)
     }
 }
 
 impl Launches {
-    /// Adds the other launches if they have this shape, and returns whether they do.
-    pub fn join(&mut self, other: &Self) -> bool {
-        if self.shape != other.shape {
+    /// Leaves one for each shape and error, sorted by shape, with those that ran first.
+    pub fn add_up(all: &mut Vec<Self>) {
+        all.sort_by_key(|own| (own.error.is_some(), own.shape.order(), own.error.clone()));
+        all.dedup_by(|next, kept| kept.join(next));
+    }
+
+    /// Adds the other launches if they are like these, and returns whether they are.
+    fn join(&mut self, other: &Self) -> bool {
+        if (&self.shape, &self.error) != (&other.shape, &other.error) {
             return false;
         }
         let size = |grid: &[u32; 3]| (grid.iter().map(|extent| u128::from(*extent)).product::<u128>(), *grid);

@@ -37,7 +37,6 @@ pub struct Row {
     pub function: usize,
     pub gpu: usize,
     pub launches: Launches,
-    pub error: Option<String>,
 }
 
 /// Takes any bytes, in time and memory linear in their number. This is the entry point for the fuzzer.
@@ -73,8 +72,7 @@ impl Log {
             }
             kind @ ("ran" | "failed") => {
                 let function = words.value().filter(|function| *function < self.functions.len())?;
-                let (gpu, launches) = (words.value()?, launches(words)?);
-                self.rows.push(Row { function, gpu, launches, error: (kind == "failed").then(|| words.rest()) });
+                self.rows.push(Row { function, gpu: words.value()?, launches: launches(words, kind == "failed")? });
             }
             "lost" => self.process.lost = words.value()?,
             "ended" => self.process.complete = true,
@@ -93,7 +91,7 @@ fn problem(words: &mut Words<'_>) -> Option<Error> {
     }
 }
 
-fn launches(words: &mut Words<'_>) -> Option<Launches> {
+fn launches(words: &mut Words<'_>, has_failed: bool) -> Option<Launches> {
     let shape = Shape {
         block: words.extents()?,
         cluster: Some(words.extents()?).filter(|cluster| *cluster != [0; 3]),
@@ -107,6 +105,7 @@ fn launches(words: &mut Words<'_>) -> Option<Launches> {
         largest_grid: words.extents()?,
         count: words.value()?,
         time: Duration::from_nanos(words.value()?),
+        error: has_failed.then(|| words.rest()),
     })
 }
 

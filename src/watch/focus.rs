@@ -47,7 +47,7 @@ impl Focus {
             let hint = near.first().map(|name| format!("; did you mean `{}`?", text::shorten(name, 80)));
             let patterns = text::join(self.0.iter().map(|pattern| format!("`{}`", pattern.text)), " or ");
             let message = format!("no kernel matches {patterns}{}", hint.unwrap_or_default());
-            report.failures.push(Failure { message, ..Failure::default() });
+            report.failures.push(Failure::of_run(message));
         }
         let hidden_errors = errors - report.count(Level::Error);
         (hidden_errors > 0).then(|| format!("--kernel hides {} of other kernels", text::count(hidden_errors, "error")))

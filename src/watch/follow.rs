@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::Failure;
-use nvocc_engine::{CommandLine, Flags, Judged, Plan, Planned, Reads, Role, files, manifest, stored};
+use nvocc_engine::{Judged, Plan, Planned, Reads, files, manifest, stored};
 
 use super::preview::Saved;
 use super::saves::{Followed, Tree};
@@ -78,9 +78,8 @@ fn add_reads(followed: &mut Followed, dir: &Path, reads: &Reads, system_dirs: &[
 pub fn add_measured(followed: &mut Followed, packages: &[Judged]) {
     for Judged { project, plans, outcome, .. } in packages {
         followed.files.extend(outcome.depends_on.iter().cloned());
-        followed.files.extend(
-            outcome.survey.kernels.iter().map(|kernel| files::normalize(&project.root().join(&kernel.id.unit))),
-        );
+        let units = outcome.survey.kernels.iter().map(|kernel| project.root().join(&kernel.id.unit));
+        followed.files.extend(units.map(|path| files::normalize(&path)));
         for (dir, reads) in &outcome.reads {
             add_reads(followed, dir, reads, &outcome.system_dirs);
         }
@@ -115,24 +114,11 @@ fn named_in(failure: &Failure, plan: &Plan) -> Vec<PathBuf> {
         for (_, flags) in &unit.builds {
             let dir = flags.dir.as_ref().unwrap_or(&plan.root);
             let mut dirs = vec![dir.clone()];
-            dirs.extend(search_dirs(flags).iter().map(|include| dir.join(include)));
-            dirs.extend(
-                names
-                    .iter()
-                    .map(|name| dir.join(name))
-                    .filter(|file| file.is_file())
-                    .map(|file| file.with_file_name("")),
-            );
+            dirs.extend(flags.search_paths().iter().map(|include| dir.join(include)));
+            let found = names.iter().map(|name| dir.join(name)).filter(|file| file.is_file());
+            dirs.extend(found.map(|file| file.with_file_name("")));
             paths.extend(dirs.iter().flat_map(|dir| names.iter().map(|name| files::normalize(&dir.join(name)))));
         }
     }
     paths
-}
-
-fn search_dirs(flags: &Flags) -> Vec<String> {
-    let mut dirs = flags.includes.clone();
-    for argument in CommandLine::parse(&flags.nvcc).0.iter().filter(|argument| argument.role == Role::SearchPath) {
-        dirs.extend(argument.value.iter().flat_map(|list| list.split(',')).map(str::to_owned));
-    }
-    dirs
 }

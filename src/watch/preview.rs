@@ -67,11 +67,8 @@ impl Includes {
 
 /// Each with the index of its package.
 pub fn plans(work: &Work) -> Vec<(usize, Plan)> {
-    let mut plans = Vec::new();
-    for (index, package) in work.packages.iter().enumerate() {
-        plans.extend(package.plans.iter().map(|plan| (index, plan.clone())));
-    }
-    plans
+    let packages = work.packages.iter().enumerate();
+    packages.flat_map(|(index, package)| package.plans.iter().map(move |plan| (index, plan.clone()))).collect()
 }
 
 /// Reads every unit that can have a first look. One that cannot be preprocessed is left to the check, which says why.

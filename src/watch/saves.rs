@@ -2,7 +2,6 @@
 //!
 //! Folders are watched and not files, since many editors save by renaming. An event only says that it is time to look.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -44,7 +43,7 @@ pub struct Tree {
 
 impl Tree {
     fn takes(&self, path: &Path) -> bool {
-        let is_binary = || BINARIES.iter().any(|extension| files::has_extension(path, extension));
+        let is_binary = || files::has_any_extension(path, &BINARIES);
         let is_source = files::has_extension(path, "cu") || is_rust(path) && may_hold_kernel_strings(path);
         !files::is_hidden(path) && (is_source || self.with_binaries && is_binary())
     }
@@ -84,12 +83,8 @@ impl Saves {
         let handler = on_event(Arc::clone(&names), sender.clone());
         let watcher = (!poll).then(|| notify::recommended_watcher(handler)).transpose().map_err(cannot_watch)?;
         let state = State { followed: Followed::default(), versions: BTreeMap::new(), watcher, cwd: cwd.to_owned() };
-        let saves = Arc::new(Self {
-            state: Mutex::new(state),
-            names,
-            pending: Mutex::new(Ok(BTreeSet::new())),
-            arrived: Condvar::new(),
-        });
+        let pending = Mutex::new(Ok(BTreeSet::new()));
+        let saves = Arc::new(Self { state: Mutex::new(state), names, pending, arrived: Condvar::new() });
         let own = Arc::clone(&saves);
         let look = move || {
             // The channel must stay open without a watcher too.
@@ -206,57 +201,38 @@ impl State {
             }
             self.versions.insert(path, new);
         }
-        saved.extend(
-            earlier.into_iter().filter(|(path, old)| old.content.is_some() && !path.exists()).map(|(path, _)| path),
-        );
+        earlier.retain(|path, old| old.content.is_some() && !path.exists());
+        saved.extend(earlier.into_keys());
         Ok(saved)
     }
 
     /// Watches the folders of all that is `followed`, and returns its files.
     fn watch(&mut self, followed: &Followed, names: &Mutex<HashSet<OsString>>) -> Result<BTreeSet<PathBuf>> {
         let mut paths = followed.files.clone();
-        let folders = RefCell::new(Folders { watcher: self.watcher.as_mut(), done: HashSet::new(), failure: None });
-        let watch = |dir: &Path| folders.borrow_mut().watch(dir);
-        // A folder is watched before it is listed, so that no new file falls between the two.
-        let mut enter = |dir: &Path| {
-            let is_own = inventory::foreign(dir).is_none();
-            if is_own {
-                watch(dir);
+        let (mut done, mut failure) = (HashSet::new(), None);
+        // A folder that is missing or closed to us is no failure: the one above it tells when that changes.
+        let mut watch = |dir: &Path| {
+            if let Some(watcher) = &mut self.watcher
+                && done.insert(dir.to_owned())
+                && let Err(cause) = watcher.watch(dir, RecursiveMode::NonRecursive)
+                && matches!(cause.kind, notify::ErrorKind::MaxFilesWatch)
+            {
+                failure = Some(cannot_watch(cause));
             }
-            is_own
         };
         for tree in &followed.trees {
-            folders_above(&tree.root, &self.cwd).chain([tree.root.as_path()]).for_each(watch);
-            let found = files::walk(&tree.root, &mut enter).files;
-            paths.extend(found.into_iter().filter(|path| tree.takes(path)));
+            folders_above(&tree.root, &self.cwd).chain([tree.root.as_path()]).for_each(&mut watch);
+            // A folder is watched before it is listed, so that no new file falls between the two.
+            let mut enter = |dir: &Path| inventory::foreign(dir).is_none().then(|| watch(dir)).is_some();
+            paths.extend(files::walk(&tree.root, &mut enter).files.into_iter().filter(|path| tree.takes(path)));
         }
         for path in &paths {
             for spelling in [Some(path.clone()), path.canonicalize().ok()].into_iter().flatten() {
                 lock(names).extend(spelling.file_name().map(OsString::from));
-                folders_above(&spelling, &self.cwd).for_each(watch);
+                folders_above(&spelling, &self.cwd).for_each(&mut watch);
             }
         }
-        folders.into_inner().failure.map_or(Ok(paths), Err)
-    }
-}
-
-/// One pass of setting watches.
-struct Folders<'a> {
-    watcher: Option<&'a mut RecommendedWatcher>,
-    done: HashSet<PathBuf>,
-    failure: Option<Error>,
-}
-
-impl Folders<'_> {
-    /// A folder that is missing or closed to us is no failure: the one above it tells when that changes.
-    fn watch(&mut self, dir: &Path) {
-        if let Some(watcher) = &mut self.watcher
-            && self.done.insert(dir.to_owned())
-            && let Err(cause) = watcher.watch(dir, RecursiveMode::NonRecursive)
-            && matches!(cause.kind, notify::ErrorKind::MaxFilesWatch)
-        {
-            self.failure = Some(cannot_watch(cause));
-        }
+        failure.map_or(Ok(paths), Err)
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use cargo_nvocc::trace::{self, Code, Error, Launches, Origin, Process, Trace};
+use cargo_nvocc::trace::{self, Code, Error, Launches, Process, Trace};
 
 use crate::support::{NVCC, Project, Ran, SMALL, data, heavy, skip};
 
@@ -57,7 +57,7 @@ fn with_modules() -> Project {
 }
 
 fn describe(launches: &Launches) -> String {
-    let Launches { shape, count, time, smallest_grid, largest_grid } = launches;
+    let Launches { shape, count, time, smallest_grid, largest_grid, .. } = launches;
     let mut text = format!("{count}x {:?} shared {:?}", shape.block, shape.dynamic_shared);
     text.extend(shape.cluster.map(|cluster| format!(" cluster {cluster:?}")));
     text.extend(shape.carveout.map(|carveout| format!(" carveout {carveout}")));
@@ -69,10 +69,8 @@ fn rows(process: &Process) -> Vec<String> {
     let mut rows = Vec::new();
     for kernel in &process.kernels {
         for launches in &kernel.launches {
-            rows.push(format!("{} {}", kernel.symbol, describe(launches)));
-        }
-        for failure in &kernel.failures {
-            rows.push(format!("{} {} {}", kernel.symbol, failure.error, describe(&failure.launches)));
+            let error = nvocc_core::text::if_any(" ", launches.error.as_ref(), "");
+            rows.push(format!("{}{error} {}", kernel.symbol, describe(launches)));
         }
     }
     rows
@@ -130,15 +128,15 @@ fn kernels_are_tied_to_their_cubins_and_callers() {
     let trace = record(&with_modules(), &steps).unwrap();
     let mut found = Vec::new();
     for kernel in &trace.processes[0].kernels {
-        found.push((cubin(&trace, &kernel.code), kernel.launches[0].count, kernel.origin.clone()));
+        found.push((cubin(&trace, &kernel.code), kernel.launches[0].count, kernel.caller.as_str(), kernel.library()));
     }
-    let own = Origin::Program("program".to_owned());
+
     assert_eq!(
         found,
         [
-            (b"first cubin".to_vec(), 2, own.clone()),
-            (b"second cubin".to_vec(), 6, own),
-            (b"first cubin".to_vec(), 1, Origin::Library("libcublas.so.13".to_owned())),
+            (b"first cubin".to_vec(), 2, "program", None),
+            (b"second cubin".to_vec(), 6, "program", None),
+            (b"first cubin".to_vec(), 1, "libcublas.so.13", Some("libcublas.so.13".to_owned())),
         ]
     );
     let kept = trace.cubins.clone();
@@ -155,7 +153,7 @@ fn without_a_module_the_symbol_finds_the_cubin_or_the_doubt_is_stated() {
     let steps = ["load a", "load b", "graph absent built=1", "graph only built=1", "launch only", "graph small"];
     let trace = record(&project, &steps).unwrap();
     let [absent, only, small] = &trace.processes[0].kernels[..] else { panic!("{trace:?}") };
-    assert_eq!((&absent.code, &absent.origin), (&Code::Unknown, &Origin::Unknown));
+    assert_eq!((&absent.code, &*absent.caller), (&Code::Unknown, ""));
     assert_eq!((cubin(&trace, &only.code), only.launches[0].count), (project.bytes("b"), 2));
     assert!(matches!(&small.code, Code::OneOf(cubins) if cubins.len() == 2), "{small:?}");
 }

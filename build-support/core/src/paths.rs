@@ -1,13 +1,23 @@
 //! Paths as text, and as reports spell them.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
+pub fn has_any_extension(path: &Path, extensions: &[&str]) -> bool {
+    extensions.iter().any(|extension| has_extension(path, extension))
+}
+
+/// Its last part, as text.
+pub fn name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
 pub fn is_header(path: &Path) -> bool {
-    ["h", "hpp", "cuh"].iter().any(|extension| has_extension(path, extension))
+    has_any_extension(path, &["h", "hpp", "cuh"])
 }
 
 pub fn is_hidden(path: &Path) -> bool {

@@ -61,6 +61,10 @@ pub fn ends_of<'a>(haystack: &'a [u8], needle: &'a str) -> impl Iterator<Item = 
     memchr::memmem::find_iter(haystack, needle).map(|start| start + needle.len())
 }
 
+pub fn is_conflict_marker(line: &str) -> bool {
+    ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
+}
+
 /// The candidates that `word` may be a slip for, nearest first.
 pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let fold = |text: &str| text.chars().take(200).collect::<String>().to_lowercase().replace('_', "-");
@@ -128,6 +132,12 @@ pub fn some_of(names: &[String]) -> String {
     let names = BTreeSet::from_iter(names);
     let shown = join(names.iter().take(3), ", ");
     if names.len() > 3 { format!("{shown} and {} more", names.len() - 3) } else { shown }
+}
+
+/// The first three names in backticks, with `...` for any more.
+pub fn some_quoted<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let more = if names.len() > 3 { ", ..." } else { "" };
+    list(names.take(3).map(|name| format!("`{}`", shorten(name, 40)))) + more
 }
 
 /// Users' text on one line, with no control character left to steer a terminal or start a directive.

@@ -35,10 +35,7 @@ impl GivenPtx<'_> {
         if wanted.is_empty() {
             archs.push(target);
         } else if archs.is_empty() {
-            bail!(
-                "this PTX is for {target} and cannot run on {}; check it with --arch {target}",
-                text::join(wanted, ", ")
-            );
+            bail!("this PTX is for {target} and cannot run on {}; check it with --arch {target}", text::list(wanted));
         }
         let mut definitions = BTreeMap::new();
         for entry in &module.entries {

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant, SystemTime};
 use nvocc_core::{Error, Key, Result, bail, text};
 use walkdir::WalkDir;
 
-pub use nvocc_core::paths::{has_extension, is_header, is_hidden, normalize, portable, relative};
+pub use nvocc_core::paths::{
+    has_any_extension, has_extension, is_header, is_hidden, name, normalize, portable, relative,
+};
 
 /// The most that a config, manifest or deviceQuery output may hold.
 pub const MAX_SETTINGS_BYTES: u64 = 4 << 20;
@@ -33,6 +35,11 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     read(path, limit).map(|bytes| text::decode(&bytes))
+}
+
+/// For a search of source text, in which a file that cannot be read holds nothing.
+pub fn text_or_empty(path: &Path) -> String {
+    read_text(path, MAX_DATA_BYTES).unwrap_or_default()
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

@@ -128,7 +128,7 @@ impl Inventory {
 
     /// Without those of the packages inside it.
     pub fn own(&self, extensions: &[&str]) -> Vec<PathBuf> {
-        let is_wanted = |path: &&PathBuf| extensions.iter().any(|extension| files::has_extension(path, extension));
+        let is_wanted = |path: &&PathBuf| files::has_any_extension(path, extensions);
         self.files.iter().filter(is_wanted).filter(|path| self.owner(path).is_none()).cloned().collect()
     }
 

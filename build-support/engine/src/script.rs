@@ -47,7 +47,7 @@ pub fn tasks_in(out_dir: &Path) -> Vec<Task> {
 
 /// The files in one of rustc's lists of what it read. It ran in one of `dirs`.
 pub fn read_by_rustc(list: &Path, dirs: &[&Path]) -> Vec<PathBuf> {
-    let list = files::read_text(list, files::MAX_DATA_BYTES).unwrap_or_default();
+    let list = files::text_or_empty(list);
     // The first rule has them all. A space in a name is escaped.
     let prerequisites = list.lines().find_map(|line| line.split_once(": ")).unwrap_or_default().1.replace("\\ ", "\0");
     let names = prerequisites.split(' ').map(|name| name.replace('\0', " "));

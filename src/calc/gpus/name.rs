@@ -1,9 +1,6 @@
 //! A GPU's name, reduced to what tells parts apart.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 pub const LAPTOP: &str = "laptop";
 /// Mostly a laptop part, but also a workstation card.
@@ -12,11 +9,6 @@ pub const MAX_Q: &str = "maxq";
 const NOISE: [&str; 9] = ["nvidia", "geforce", "tesla", "jetson", "generation", "gpu", "with", "design", "edition"];
 const VARIANTS: [&str; 12] =
     [LAPTOP, MAX_Q, "pcie", "nvl", "workstation", "server", "dgxs", "fhhl", "ac", "3e", "core", "216"];
-
-/// A word, or one of the terms that are also written with a gap: `12 GB`, `Max-Q`, `PCI-E`.
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?<memory>[0-9]{1,3})(?: ?gi?b|g)\b|max[ -]q\b|pci[ -]e\b|\w+").expect("the pattern is valid")
-});
 
 #[derive(Debug)]
 pub struct Name {
@@ -30,7 +22,9 @@ pub struct Name {
 impl Name {
     pub fn parse(text: &str) -> Self {
         let mut name = Self { model: String::new(), qualifiers: BTreeSet::new() };
-        for found in WORD.captures_iter(&text.to_lowercase().replace('_', " ")) {
+        // A word, or one of the terms that are also written with a gap: `12 GB`, `Max-Q`, `PCI-E`.
+        let words = regex::regex!(r"(?<memory>[0-9]{1,3})(?: ?gi?b|g)\b|max[ -]q\b|pci[ -]e\b|\w+");
+        for found in words.captures_iter(&text.to_lowercase().replace('_', " ")) {
             let word = found[0].replace([' ', '-'], "");
             if let Some(size) = found.name("memory") {
                 name.qualifiers.insert(format!("{}gb", size.as_str()));

@@ -24,7 +24,7 @@ pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
     if let Some(best) = answer.best_block_sizes.first() {
         let sentence = format!(
             "{} threads give {}; the driver suggests {}; the largest that launches is {}",
-            text::join(&answer.best_block_sizes, ", "),
+            text::list(&answer.best_block_sizes),
             percent(model.at(*best).percent),
             answer.suggested_block_size,
             answer.max_block_size

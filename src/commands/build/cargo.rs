@@ -25,12 +25,10 @@ pub fn command(common: &Common, workspace: &Workspace, options: &Build) -> Resul
         ("--release", options.release),
     ];
     command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
-    command
-        .args(common.packages.iter().map(|name| format!("--package={name}")))
-        .args(common.features.iter().map(|list| format!("--features={list}")));
-    command
-        .args(common.target.iter().map(|triple| format!("--target={triple}")))
-        .args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
+    command.args(common.packages.iter().map(|name| format!("--package={name}")));
+    command.args(common.features.iter().map(|list| format!("--features={list}")));
+    command.args(common.target.iter().map(|triple| format!("--target={triple}")));
+    command.args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(options.profile.iter().map(|name| format!("--profile={name}")));
     command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
     let (mut target_dir, mut rest) = (workspace.target_dir.clone(), options.arguments.iter());

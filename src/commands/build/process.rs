@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use nvocc_core::text;
 use nvocc_engine::lock;
 
 use super::cargo;
@@ -54,7 +55,7 @@ pub fn run(mut command: Command, is_cargo: bool) -> Result<Exit> {
     let _ = on_close.recv_timeout(LAST_WORDS);
     let failure = (!status.success()).then(|| {
         let advice = install::missing_library(&String::from_utf8_lossy(&lock(&printed)));
-        let advice = advice.map(|advice| format!(": {advice}")).unwrap_or_default();
+        let advice = text::if_any(": ", advice, "");
         error!("the build failed ({status}), so nothing was checked{advice}")
     });
     Ok(Exit { scripts, failure, interrupted: supervisor.finish() })

@@ -5,7 +5,7 @@ mod ranking;
 mod saving;
 mod subjects;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use nvocc_core::report::Run;
@@ -20,7 +20,7 @@ use crate::origins::Work;
 use crate::pipeline;
 use crate::render::{Destinations, Page};
 use crate::trace::{self, Trace};
-use crate::{Result, Status, bail, console, install};
+use crate::{Result, Status, bail, install};
 use ran::Ran;
 
 pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
@@ -44,7 +44,7 @@ pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
     if problem.is_none() && !options.no_save {
         problem = saving::update(&path, &name, &kernels, options.fresh).err().map(|problem| problem.to_string());
     }
-    page.report.failures.extend(problem.map(|message| Failure { message, ..Failure::default() }));
+    page.report.failures.extend(problem.map(Failure::of_run));
     show(&page, destinations)
 }
 
@@ -61,7 +61,7 @@ fn watch(context: &Context<'_>, options: &Record) -> Result<Trace> {
     match run() {
         // This is known before the program starts.
         Err(trace::Error::NoCupti { .. }) if context.common.install_toolkit => {
-            install::add(&["cupti"])?;
+            install::install(None, &["cupti"])?;
             Ok(run()?)
         }
         outcome => Ok(outcome?),
@@ -70,14 +70,8 @@ fn watch(context: &Context<'_>, options: &Record) -> Result<Trace> {
 
 /// In the toolkit that compiles, then in those from `toolkit install`. Recording itself needs no compiler.
 fn cupti_dirs() -> Vec<PathBuf> {
-    let mut roots = Vec::new();
-    if let Ok(toolkit) = Toolkit::find() {
-        let nvcc = toolkit.nvcc.canonicalize().unwrap_or(toolkit.nvcc);
-        roots.extend(nvcc.ancestors().nth(2).map(Path::to_owned));
-    }
-    roots.extend(toolkit::installed_dir().iter().flat_map(|dir| files::children(dir)).rev());
     let mut dirs = Vec::new();
-    for root in roots {
+    for root in Toolkit::find().iter().map(Toolkit::root).chain(toolkit::installed_roots()) {
         for dir in ["lib64", "lib", "extras/CUPTI/lib64"] {
             extend_unique(&mut dirs, root.join(dir).canonicalize());
         }
@@ -139,12 +133,10 @@ fn bad_ending(trace: &Trace) -> Option<String> {
 /// Stdout is the program's, so the report for people goes to stderr.
 fn show(page: &Page, mut destinations: Destinations) -> Result<Status> {
     let on_terminal = destinations.take_terminal();
-    page.report.failures.iter().for_each(|failure| console::error(failure));
+    super::tell_problems(&page.report, on_terminal);
     if on_terminal {
         // A reader that has gone away is no error.
         let _ = std::io::Write::write_all(&mut anstream::stderr(), page.render(Format::Human)?.as_bytes());
-    } else {
-        page.report.notes.iter().for_each(console::note);
     }
     destinations.write(|format| page.render(format))?;
     Ok(page.status())

@@ -24,20 +24,13 @@ pub struct Ran {
     pub program: String,
     /// Set where it is not to be judged.
     pub library: Option<String>,
-    /// Each with CUDA's error, if it was refused. The most GPU time comes first.
-    pub launches: Vec<(Launches, Option<String>)>,
+    /// The most GPU time first.
+    pub launches: Vec<Launches>,
 }
 
 impl Ran {
     pub fn time(&self) -> Duration {
-        self.launches.iter().fold(Duration::ZERO, |sum, (launches, _)| sum.saturating_add(launches.time))
-    }
-
-    /// Sorts by shape, and adds up the launches that several processes made at one.
-    fn settle(&mut self) {
-        self.launches.sort_by_key(|(launches, error)| (launches.shape.order(), error.clone()));
-        self.launches.dedup_by(|next, kept| next.1 == kept.1 && kept.0.join(&next.0));
-        self.launches.sort_by_key(|(launches, _)| Reverse(launches.time));
+        self.launches.iter().fold(Duration::ZERO, |sum, launches| sum.saturating_add(launches.time))
     }
 }
 
@@ -47,7 +40,7 @@ pub fn kernels(trace: &Trace, judges_libraries: bool) -> Vec<Ran> {
     let mut by_symbol: BTreeMap<&str, Vec<Ran>> = BTreeMap::new();
     for process in &trace.processes {
         for kernel in &process.kernels {
-            let library = if judges_libraries { None } else { kernel.origin.library(&kernel.symbol) };
+            let library = kernel.library().filter(|_| !judges_libraries);
             let new = of(kernel, &cubins, program_name(&process.program), library);
             let namesakes = by_symbol.entry(&kernel.symbol).or_default();
             let is_same = |known: &&mut Ran| (&known.figures, &known.gpu) == (&new.figures, &new.gpu);
@@ -62,14 +55,17 @@ pub fn kernels(trace: &Trace, judges_libraries: bool) -> Vec<Ran> {
         }
     }
     let mut kernels: Vec<Ran> = by_symbol.into_values().flatten().collect();
-    kernels.iter_mut().for_each(Ran::settle);
+    for kernel in &mut kernels {
+        Launches::add_up(&mut kernel.launches);
+        kernel.launches.sort_by_key(|launches| Reverse(launches.time));
+    }
     kernels.sort_by_key(|kernel| Reverse(kernel.time()));
     kernels
 }
 
 /// Without the hash that cargo gives a test, which changes with the build.
 pub fn program_name(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = files::name(&path);
     match name.rsplit_once('-') {
         Some((stem, hash)) if hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
             stem.to_owned()
@@ -93,9 +89,7 @@ fn of(kernel: &trace::Kernel, cubins: &[Cubin], program: String, library: Option
     {
         figures.arch = Some(gpu.arch);
     }
-    let mut launches: Vec<_> = kernel.launches.iter().map(|launches| (launches.clone(), None)).collect();
-    launches.extend(kernel.failures.iter().map(|failure| (failure.launches.clone(), Some(failure.error.clone()))));
-    Ran { figures, unread, gpu: kernel.gpu.clone(), program, library, launches }
+    Ran { figures, unread, gpu: kernel.gpu.clone(), program, library, launches: kernel.launches.clone() }
 }
 
 fn figures(kernel: &trace::Kernel, cubins: &[Cubin]) -> Result<Figures, String> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nvocc_core::report::{BlockSizeFrom, Occupancy, RunKernel, RunShape};
-use nvocc_core::{Extent, Hardware, Model, Name};
+use nvocc_core::{Extent, Hardware, Model, Name, Resident};
 
 use super::ran::Ran;
 use crate::calc::gpus::Gpu;
@@ -13,14 +13,6 @@ pub fn describe(ran: &Ran, hardware: &Hardware) -> RunKernel {
     let figures = &ran.figures;
     let limits = figures.arch.and_then(|arch| hardware.limits(arch).ok());
     let bare = limits.and_then(|limits| figures.model(limits));
-    let mut shapes = Vec::new();
-    for (launches, error) in &ran.launches {
-        let mut shape = RunShape { error: error.clone(), ..counted(launches) };
-        if let (Some(bare), None) = (bare, error) {
-            (shape.occupancy, shape.waves) = fill(ran, bare, launches);
-        }
-        shapes.push(shape);
-    }
     RunKernel {
         name: Name::of(&figures.symbol).readable,
         symbol: figures.symbol.clone(),
@@ -31,7 +23,7 @@ pub fn describe(ran: &Ran, hardware: &Hardware) -> RunKernel {
         static_shared: figures.static_shared,
         stack: figures.stack,
         nanoseconds: nanoseconds(ran.time()),
-        shapes,
+        shapes: ran.launches.iter().map(|launches| shape(ran, bare, launches)).collect(),
     }
 }
 
@@ -39,8 +31,9 @@ fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-fn counted(launches: &Launches) -> RunShape {
+fn shape(ran: &Ran, bare: Option<Model<'_>>, launches: &Launches) -> RunShape {
     let shape = &launches.shape;
+    let (occupancy, waves) = bare.filter(|_| launches.error.is_none()).map(|bare| fill(ran, bare, launches)).unzip();
     let (least, most) = shape.dynamic_shared.clone().into_inner();
     RunShape {
         block: shape.block,
@@ -53,12 +46,14 @@ fn counted(launches: &Launches) -> RunShape {
         largest_grid: launches.largest_grid,
         count: launches.count,
         nanoseconds: nanoseconds(launches.time),
-        ..RunShape::default()
+        occupancy,
+        waves: waves.flatten(),
+        error: launches.error.clone(),
     }
 }
 
 /// How the launches fill an SM, and how often the whole GPU.
-fn fill(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Option<Occupancy>, Option<[f64; 2]>) {
+fn fill(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Occupancy, Option<[f64; 2]>) {
     let shape = &launches.shape;
     let threads = Extent(shape.block).threads();
     let cluster_size = shape.real_cluster().or(ran.figures.cluster).map(Extent::count).filter(|size| *size > 1);
@@ -73,9 +68,7 @@ fn fill(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Option<Occupancy>, 
     (occupancy.carveout, occupancy.cluster_size) = (model.carveout, cluster_size);
     let gpu = ran.gpu.as_ref().map(|gpu| Gpu { name: Some(gpu.name.clone()), arch: gpu.arch, sms: Some(gpu.sms) });
     let resident = gpu.and_then(|gpu| model.resident_blocks(threads, cluster_size, gpu.device()));
-    let waves = resident.filter(|resident| resident.count() > 0).map(|resident| {
-        [launches.smallest_grid, launches.largest_grid]
-            .map(|grid| Extent(grid).count() as f64 / resident.count() as f64)
-    });
-    (Some(occupancy), waves)
+    let wave = resident.map(Resident::count).filter(|blocks| *blocks > 0);
+    let grids = [launches.smallest_grid, launches.largest_grid];
+    (occupancy, wave.map(|wave| grids.map(|grid| Extent(grid).count() as f64 / wave as f64)))
 }

@@ -8,7 +8,7 @@ use nvocc_core::{Extent, Hardware, WARP_SIZE, text};
 use nvocc_engine::{files, stored};
 
 use super::ran::Ran;
-use crate::{Result, console, error};
+use crate::{Result, console};
 
 /// Past this many shapes of one kernel on one GPU, they are taken to depend on data.
 const MAX_SHAPES: usize = 16;
@@ -37,7 +37,7 @@ fn entries(ran: &Ran) -> Vec<Entry> {
     let slots =
         Hardware::default().limits(gpu.arch).map_or(0, |limits| u64::from(limits.max_blocks) * u64::from(gpu.sms));
     let mut entries = Vec::new();
-    for (launches, _) in ran.launches.iter().filter(|(_, error)| error.is_none()) {
+    for launches in ran.launches.iter().filter(|launches| launches.error.is_none()) {
         let (shape, block) = (&launches.shape, Extent(launches.shape.block));
         entries.push(Entry {
             symbol: ran.figures.symbol.clone(),
@@ -103,10 +103,7 @@ fn keep_one_of_each<Class: Ord>(entries: &mut Vec<Entry>, class: impl Fn(&Entry)
 
 /// One line for each entry, so that diffs and merges are short.
 fn text_of(entries: &[Entry]) -> Result<String> {
-    let mut lines = Vec::new();
-    for entry in entries {
-        lines.push(serde_json::to_string(entry).map_err(|problem| error!("cannot write a launch: {problem}"))?);
-    }
+    let lines = entries.iter().map(text::json).collect::<Result<Vec<_>>>()?;
     let (version, lines) = (Recorded::VERSION, lines.join(",\n    "));
     Ok(format!("{{\n  \"launches_version\": {version},\n  \"launches\": [\n    {lines}\n  ]\n}}\n"))
 }

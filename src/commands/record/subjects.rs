@@ -17,7 +17,7 @@ pub fn add(survey: &mut Survey, kernels: &[Ran], baseline: &Baseline) {
     for ran in kernels.iter().filter(|ran| ran.library.is_none()) {
         let mut kernel = Measurement::new(ran.figures.clone(), survey.package.as_deref(), &ran.program);
         take_place_in_baseline(&mut kernel, &entries);
-        kernel.launches = ran.launches.iter().map(|(launches, error)| launch(ran, launches, error)).collect();
+        kernel.launches = ran.launches.iter().map(|launches| launch(ran, launches)).collect();
         if let Some(why) = &ran.unread {
             unread.entry(why).or_default().push(text::shorten(&kernel.name, 60));
         }
@@ -40,7 +40,7 @@ fn take_place_in_baseline(kernel: &mut Measurement, entries: &HashMap<&str, Vec<
     }
 }
 
-fn launch(ran: &Ran, launches: &Launches, error: &Option<String>) -> Launch {
+fn launch(ran: &Ran, launches: &Launches) -> Launch {
     let shape = &launches.shape;
     let smallest = Extent(launches.smallest_grid);
     Launch {
@@ -55,7 +55,7 @@ fn launch(ran: &Ran, launches: &Launches, error: &Option<String>) -> Launch {
         gpu: ran.gpu.as_ref().map(|gpu| gpu.name.clone()),
         arch: ran.gpu.as_ref().map(|gpu| gpu.arch),
         sms: ran.gpu.as_ref().map(|gpu| gpu.sms),
-        error: error.clone(),
+        error: launches.error.clone(),
         ..Launch::default()
     }
 }

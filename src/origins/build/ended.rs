@@ -185,7 +185,7 @@ impl Ended<'_> {
     }
 
     fn say_who_asked(&self, builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
-        let archs = text::join(self.gpus.0, ", ");
+        let archs = text::list(self.gpus.0);
         if archs.is_empty() || calls.is_empty() {
             return;
         }

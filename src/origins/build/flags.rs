@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_engine::{CommandLine, Flags, Role, files};
+use nvocc_engine::{CommandLine, Flags, Role, env, files};
 
 use super::BuildCall;
 use crate::builds::entry::Review;
@@ -13,7 +13,7 @@ use crate::intercept::environment::{added_flags, implied_flags};
 /// With options files as they are now, and without the flags that our own environment will add again.
 pub fn todays_line(BuildCall { entry, logged, .. }: &BuildCall) -> CommandLine {
     let call = &logged.call.invocation;
-    let own = added_flags();
+    let own = added_flags(&env::unwatched);
     let added = |side: usize| if call.added[side] == own[side] { &[][..] } else { &call.added[side] };
     let line = CommandLine::parse(added(0).iter().chain(&call.arguments).chain(added(1)));
     let (line, found) = line.inlined(&call.cwd);
@@ -27,7 +27,7 @@ pub fn todays_line(BuildCall { entry, logged, .. }: &BuildCall) -> CommandLine {
 
 /// With flags for the variables that the build set, and our own environment lacks.
 fn with_environment(mut line: CommandLine, call: &Invocation) -> CommandLine {
-    if call.implied != implied_flags() {
+    if call.implied != implied_flags(&env::unwatched) {
         line.0.extend(CommandLine::parse(&call.implied).0);
     }
     if !line.has(Role::HostCompiler) {

@@ -106,7 +106,7 @@ impl LastBuild {
             super::leave_out_sources(builds, &calls, inventory, why, &mut planned);
         }
         if !replays.added_archs.is_empty() {
-            let archs = text::join(&replays.added_archs, ", ");
+            let archs = text::list(&replays.added_archs);
             planned
                 .note(format!("that build compiled nothing for {archs}, so its other flags were taken to hold there"));
         }

@@ -123,7 +123,7 @@ fn leave_out_sources(
         planned.leave_out(&path, reason);
     }
     if left_out > 0 && !calls.is_empty() {
-        let of = planned.project.package.name.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+        let of = text::if_any(" of ", planned.project.package.name.as_ref(), "");
         planned.note(format!("the build leaves out {}{of}; -v lists them", text::count(left_out, ".cu file")));
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nvocc_core::Origin;
 use nvocc_engine::plan::kept::Module;
-use nvocc_engine::{Keep, Planned, Project, Request, Session};
+use nvocc_engine::{Planned, Project, Request, Session};
 
 use super::BuildCall;
 use super::replay::{Replayer, Trust};
@@ -46,7 +46,7 @@ fn follow(session: &Session, project: &Project, log: &Log, ended: &Receiver<()>)
             for replay in
                 replayer.plan(&[BuildCall::new(entry, logged)], &mut Planned::new(project, Origin::Build)).list
             {
-                session.measure(&[Request { plan: &replay.plan, keep: Keep::Nothing, trial: None }], &|_| {});
+                session.measure(&[Request::figures(&replay.plan)], &|_| {});
             }
         }
     }

@@ -8,7 +8,7 @@ use nvocc_core::{Arch, Gap, Output, Reason};
 use nvocc_engine::fingerprint::Change;
 use nvocc_engine::nvcc::{self, Target};
 use nvocc_engine::plan::kept::{Kept, KeptLink};
-use nvocc_engine::{CommandLine, Fingerprint, Flags, Linkage, Plan, Planned, Role, Seen, Unit, files};
+use nvocc_engine::{CommandLine, Fingerprint, Flags, Linkage, Plan, Planned, Role, Seen, Unit, env, files};
 
 use super::BuildCall;
 use super::flags::{flags_for, todays_line};
@@ -228,8 +228,10 @@ impl Replayer<'_> {
         };
         let is_trusted = match &self.trust {
             Trust::SameCompiler(nvcc) => {
-                let has_same_flags =
-                    added_flags().iter().zip(&invocation.added).all(|(now, then)| now.is_empty() || now == then);
+                let has_same_flags = added_flags(&env::unwatched)
+                    .iter()
+                    .zip(&invocation.added)
+                    .all(|(now, then)| now.is_empty() || now == then);
                 has_same_flags && nvcc.as_ref() == Some(&invocation.nvcc)
             }
             Trust::AsBuilt | Trust::Always => true,

@@ -29,8 +29,7 @@ pub fn made_otherwise(
     // Where a source has changed since, the output shows nothing of the flags.
     replays.retain(|replay| replay.last_call().is_rebuilt && stale_inputs(replay).is_empty());
     replays.iter_mut().flat_map(|replay| &mut replay.plan.units).for_each(|unit| unit.finds_launches = false);
-    let requests: Vec<_> =
-        replays.iter().map(|replay| Request { plan: &replay.plan, keep: Keep::Nothing, trial: None }).collect();
+    let requests: Vec<_> = replays.iter().map(|replay| Request::figures(&replay.plan)).collect();
     for (replay, today) in replays.iter().zip(context.compile(&requests)?) {
         let output = &replay.last_call().entry.footprint.output;
         if !today.survey.failures.is_empty() || !holds(context, project, output, &today.survey.kernels) {

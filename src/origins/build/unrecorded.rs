@@ -38,18 +38,14 @@ pub struct OutputReader<'a> {
     of_other_builds: Vec<String>,
 }
 
-fn has_any(path: &Path, extensions: &[&str]) -> bool {
-    extensions.iter().any(|extension| files::has_extension(path, extension))
-}
-
 /// By its extension, or as a program or a library such as `libk.so.1`.
 pub fn may_hold_kernels(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = files::name(&path);
     // CMake keeps the program with which it tested the compiler.
     if name.starts_with("CMakeDetermine") {
         return false;
     }
-    if [&DEVICE_CODE[..], &OBJECTS, &LINKED].iter().any(|extensions| has_any(path, extensions)) {
+    if [&DEVICE_CODE[..], &OBJECTS, &LINKED].iter().any(|extensions| files::has_any_extension(path, extensions)) {
         return true;
     }
     #[cfg(unix)]
@@ -73,7 +69,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn is_linked(&self) -> bool {
-        !has_any(self.path, &DEVICE_CODE) && !has_any(self.path, &OBJECTS)
+        !files::has_any_extension(self.path, &DEVICE_CODE) && !files::has_any_extension(self.path, &OBJECTS)
     }
 
     /// Objects come before what is made of them.
@@ -126,7 +122,8 @@ impl<'a> OutputReader<'a> {
         match self.new_kernels(candidate, found, planned) {
             Ok(kernels) => {
                 self.add_known(&kernels);
-                self.with_host_code.extend((!has_any(candidate.path, &DEVICE_CODE)).then(|| unit.clone()));
+                self.with_host_code
+                    .extend((!files::has_any_extension(candidate.path, &DEVICE_CODE)).then(|| unit.clone()));
                 let survey = &mut planned.known.survey;
                 survey.kernels.extend(kernels);
                 survey.measured.insert(unit.clone());
@@ -220,7 +217,7 @@ impl<'a> OutputReader<'a> {
             plans.extend(planned.plans.iter().cloned());
             plans.iter_mut().flat_map(|plan| &mut plan.units).for_each(|unit| unit.finds_launches = false);
         }
-        let requests: Vec<_> = plans.iter().map(|plan| Request { plan, keep: Keep::Nothing, trial: None }).collect();
+        let requests: Vec<_> = plans.iter().map(|plan| Request::figures(plan)).collect();
         // The check meets the same failures, and reports them.
         for outcome in self.context.compile(&requests).unwrap_or_default() {
             self.add_known(&outcome.survey.kernels);

@@ -50,7 +50,7 @@ pub(super) fn plan(context: &Context<'_>, path: &Path, flags: &[String], planned
     }
     let added = terms.missing_archs(compiles.iter());
     if !added.is_empty() {
-        let archs = text::join(&added, ", ");
+        let archs = text::list(&added);
         planned.note(format!("{shown} compiles nothing for {archs}, so its other flags were taken to hold there"));
     }
     for compile in &compiles {
@@ -115,7 +115,7 @@ fn targets(context: &Context<'_>, line: &CommandLine, output: Output, planned: &
     }
     if is_native || stated.0.is_empty() {
         let chosen = archs::to_check(&context.common.archs, &planned.project.config.defaults)?.archs;
-        let archs = text::join(&chosen, ", ");
+        let archs = text::list(&chosen);
         planned.note(format!("entries with -arch=native or with no architecture were compiled for {archs}"));
         targets.extend(compile::native_targets(&chosen, output));
     }

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use nvocc_core::text;
 use nvocc_engine::nvcc::is_nvcc;
 use nvocc_engine::{CommandLine, Role, files};
 use serde_json::Value;
 
-use crate::intercept::environment::{added_flags_in, implied_flags_in};
+use crate::intercept::environment::{added_flags, implied_flags};
 
 pub const FILE_NAME: &str = "compile_commands.json";
 
@@ -26,7 +27,7 @@ pub fn parse(json: &str, dir: &Path) -> Result<Vec<Entry>, String> {
     let mut found = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let read = read_entry(entry, dir).map_err(|problem| {
-            let file = entry["file"].as_str().map(|file| format!(" ({file})")).unwrap_or_default();
+            let file = text::if_any(" (", entry["file"].as_str(), ")");
             format!("entry {}{file} {problem}; generate the file again", index + 1)
         });
         found.extend(read?);
@@ -72,8 +73,8 @@ fn calls_of_nvcc(words: &[String], directory: &Path, file: &Path) -> Vec<Entry> 
             let value = |word: &String| Some(word.strip_prefix(name)?.strip_prefix('=')?.to_owned());
             exported.iter().chain(&command[..at]).rev().find_map(value)
         };
-        let [before, after] = added_flags_in(&variable);
-        let line = CommandLine::parse([&before, &command[at + 1..], &after, &implied_flags_in(&variable)].concat());
+        let [before, after] = added_flags(&variable);
+        let line = CommandLine::parse([&before, &command[at + 1..], &after, &implied_flags(&variable)].concat());
         let is_of_file = line.values(Role::Input).any(|input| files::normalize(&directory.join(input)) == file);
         if calls.is_empty() || is_of_file && !line.has(Role::Question) {
             calls.push(Entry { directory: directory.clone(), file: file.to_owned(), line: Some(line) });

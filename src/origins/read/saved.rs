@@ -26,7 +26,7 @@ fn check_shards(shards: &[&Shard]) -> Result<bool> {
         .map(|index| format!("{index}/{}", first.count))
         .collect();
     if !missing.is_empty() {
-        bail!("no verdict without every shard; missing: {}", text::join(missing, ", "));
+        bail!("no verdict without every shard; missing: {}", text::list(missing));
     }
     Ok(first.complete)
 }

@@ -3,16 +3,11 @@
 //! A Rust string has no terminator, and the next one follows at once, so a module ends where the text stops being PTX.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use memchr::memmem;
 use nvocc_core::Arch;
-use regex::bytes::Regex;
+use nvocc_core::text::past;
 
-static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)\.version[ \t]+\d+\.\d+\s+(?://[^\n\x00]*\n\s*)*\.target[ \t]+(sm_\d+[af]?)")
-        .expect("it is valid")
-});
 /// The directives that end with their line.
 const LINES: [&str; 5] = [".version", ".target", ".address_size", ".file", ".loc"];
 /// How every other item at the top level starts.
@@ -27,7 +22,9 @@ pub fn modules(bytes: &[u8]) -> Vec<(Range<usize>, Arch)> {
     let header = |found: regex::bytes::Captures<'_>| {
         Some((found.get(0)?.start(), std::str::from_utf8(&found[1]).ok()?.parse::<Arch>().ok()?))
     };
-    let headers: Vec<(usize, Arch)> = HEADER.captures_iter(bytes).filter_map(header).collect();
+    let pattern =
+        regex::bytes::regex!(r"(?-u)\.version[ \t]+\d+\.\d+\s+(?://[^\n\x00]*\n\s*)*\.target[ \t]+(sm_\d+[af]?)");
+    let headers: Vec<(usize, Arch)> = pattern.captures_iter(bytes).filter_map(header).collect();
     let mut modules = Vec::new();
     for (index, (start, target)) in headers.iter().enumerate() {
         let text = &bytes[*start..headers.get(index + 1).map_or(bytes.len(), |(next, _)| *next)];
@@ -48,10 +45,6 @@ pub fn has_fragment(bytes: &[u8]) -> bool {
         let starts_line = bytes[before.len()..at].contains(&b'\n');
         (leads || starts_line) && matches!(bytes.get(at + ".entry".len()), Some(b' ' | b'\t'))
     })
-}
-
-fn past(text: &[u8], from: usize, end: &[u8]) -> usize {
-    memmem::find(&text[from..], end).map_or(text.len(), |offset| from + offset + end.len())
 }
 
 /// Comments count as blanks.

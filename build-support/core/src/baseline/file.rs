@@ -40,13 +40,11 @@ fn migrate(entry: &mut Entry, old: FirstVersion) {
 impl Baseline {
     /// `place` is the file's name, for messages.
     pub fn parse(content: &str, place: &str) -> Result<Self> {
-        if let Some(line) = content
-            .lines()
-            .position(|line| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)))
+        if let Some(line) =
+            (1..).zip(content.lines()).find_map(|(number, line)| text::is_conflict_marker(line).then_some(number))
         {
             bail!(
-                "{place}:{}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`",
-                line + 1
+                "{place}:{line}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`"
             );
         }
         let malformed = |problem| {
@@ -70,17 +68,10 @@ impl Baseline {
 
     pub fn into_json(mut self) -> Result<String> {
         self.entries.sort_by_cached_key(Entry::id);
-        let lines = self.entries.iter().map(|entry| serde_json::to_string(entry).map(|line| format!("\n    {line}")));
-        let lines: Vec<String> = lines
-            .collect::<std::result::Result<_, _>>()
-            .map_err(|problem| error!("cannot write the baseline: {problem}"))?;
-        let built = match serde_json::to_string(&self.built) {
-            Ok(names) if !self.built.is_empty() => format!("  \"built\": {names},\n"),
-            _ => String::new(),
-        };
-        Ok(format!(
-            "{{\n  \"baseline_version\": {VERSION},\n{built}  \"kernels\": [{}\n  ]\n}}\n",
-            text::join(lines, ",")
-        ))
+        let lines = self.entries.iter().map(|entry| Ok(format!("\n    {}", text::json(entry)?)));
+        let lines = lines.collect::<Result<Vec<_>>>()?.join(",");
+        let built = (!self.built.is_empty()).then(|| text::json(&self.built)).transpose()?;
+        let built = text::if_any("  \"built\": ", built, ",\n");
+        Ok(format!("{{\n  \"baseline_version\": {VERSION},\n{built}  \"kernels\": [{lines}\n  ]\n}}\n"))
     }
 }

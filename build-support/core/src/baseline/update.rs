@@ -56,7 +56,7 @@ impl Comparison<'_> {
     fn loosening(&self, pair: &Pair) -> Option<String> {
         let Some(old) = &pair.old else {
             let is_tolerated = pair.new.excused.is_empty() || self.is_excused_elsewhere(&pair.new);
-            return (!is_tolerated).then(|| format!("it is new and breaks {}", text::join(&pair.new.excused, ", ")));
+            return (!is_tolerated).then(|| format!("it is new and breaks {}", text::list(&pair.new.excused)));
         };
         let (known, gained): (Vec<_>, Vec<_>) = pair.new.excused.iter().copied().partition(|rule| old.excuses(*rule));
         let is_worse = pair.has_regressed(&self.tolerances)
@@ -67,9 +67,9 @@ impl Comparison<'_> {
             return Some(format!("its launch with {launch} cannot start"));
         }
         if is_worse {
-            return Some(text::join(&pair.moved, ", "));
+            return Some(text::list(&pair.moved));
         }
-        (!gained.is_empty()).then(|| format!("it now breaks {}", text::join(gained, ", ")))
+        (!gained.is_empty()).then(|| format!("it now breaks {}", text::list(gained)))
     }
 
     /// Whether the baseline lacks this architecture, and excuses all that the kernel breaks on another, where this run
@@ -86,6 +86,6 @@ impl Comparison<'_> {
 }
 
 fn describe(entry: &Entry) -> String {
-    let arch = entry.arch.map(|arch| format!(" on {arch}")).unwrap_or_default();
+    let arch = text::if_any(" on ", entry.arch, "");
     format!("`{}` in {}{arch}", text::shorten(&entry.kernel, 100), entry.id().place())
 }

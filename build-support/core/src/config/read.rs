@@ -73,7 +73,7 @@ impl Config {
 }
 
 fn likely_cause(line: &str) -> &'static str {
-    if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) {
+    if text::is_conflict_marker(line) {
         "; resolve the merge conflict"
     } else if line.contains(['“', '”', '‘', '’']) {
         "; use straight quotes"

@@ -125,7 +125,7 @@ fn selects_file(entry: &Budget, path: &str, root: &Path, config_dir: &Path) -> b
 }
 
 fn is_never_a_source(pattern: &FilePattern) -> bool {
-    NEVER_SOURCES.iter().any(|extension| paths::has_extension(Path::new(&pattern.text), extension))
+    paths::has_any_extension(Path::new(&pattern.text), &NEVER_SOURCES)
 }
 
 impl<'a> Effective<'a> {

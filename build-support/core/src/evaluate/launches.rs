@@ -6,6 +6,7 @@ use super::wording;
 use crate::kernel::{Launch, LaunchFrom};
 use crate::model::{self, Device, Model, Obstacle, RegisterPool, WARP_SIZE};
 use crate::rules::BuiltIn;
+use crate::text;
 use crate::text::{count, percent};
 
 pub const CLUSTER_ADVICE: &str = "ask for a cluster that the kernel's __cluster_dims__ and launch bounds allow";
@@ -39,7 +40,7 @@ fn lead(rule: BuiltIn) -> &'static str {
 }
 
 fn as_recorded(launch: Option<&Launch>) -> String {
-    launch.and_then(|launch| launch.gpu.as_ref()).map(|gpu| format!(" as recorded on {gpu}")).unwrap_or_default()
+    text::if_any(" as recorded on ", launch.and_then(|launch| launch.gpu.as_ref()), "")
 }
 
 impl Case<'_> {

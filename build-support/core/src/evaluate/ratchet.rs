@@ -117,7 +117,7 @@ impl Ratchet<'_> {
                 level = level.min(Level::Warning);
             }
         }
-        let message = format!("`{name}` is worse than its baseline: {}", text::join(&pair.moved, ", "));
+        let message = format!("`{name}` is worse than its baseline: {}", text::list(&pair.moved));
         let launch = launch.and_then(|launch| launch.place.clone());
         Some(Finding { launch, ..Finding::new(BuiltIn::Regression, level, message, help) })
     }
@@ -126,7 +126,7 @@ impl Ratchet<'_> {
         let level = self.config.level(BuiltIn::BaselineLacksArch).filter(|_| !archs.is_empty())?;
         let message = format!(
             "the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there",
-            text::join(archs, ", ")
+            text::list(archs)
         );
         let help = format!("add them with `{} --arch {}`", self.command, text::join(archs, ","));
         Some((About::Package, Finding::new(BuiltIn::BaselineLacksArch, level, message, help)))

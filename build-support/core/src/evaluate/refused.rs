@@ -7,6 +7,7 @@ use super::launches::CLUSTER_ADVICE;
 use crate::kernel::Launch;
 use crate::model::{self, Certainty, Device, Model, Obstacle};
 use crate::rules::BuiltIn;
+use crate::text;
 use crate::text::count;
 
 impl Case<'_> {
@@ -56,7 +57,7 @@ fn explain(
     let error = launch.error.as_deref().unwrap_or_default();
     let lead = format!("failed to launch {} with {error}", count(threads, "thread"));
     if obstacle.is_none() && (cluster_clash.is_some() || error.ends_with("INVALID_CLUSTER_SIZE")) {
-        let cause = cluster_clash.map(|cause| format!(": {cause}")).unwrap_or_default();
+        let cause = text::if_any(": ", cluster_clash, "");
         return (lead + &cause, CLUSTER_ADVICE.to_owned());
     }
     let (Some(model), Some(obstacle)) = (model, obstacle) else {

@@ -22,8 +22,7 @@ fn is_toolkits(kernel: &Measurement) -> bool {
 /// `explain` or `tune` for the kernel, safe to paste into a shell; `None` where its input gives them no code to work on.
 fn command(verb: &str, kernel: &Measurement) -> Option<String> {
     let unit = kernel.id.unit.as_str();
-    let is_one_of =
-        |extensions: &[&str]| extensions.iter().any(|extension| paths::has_extension(unit.as_ref(), extension));
+    let is_one_of = |extensions: &[&str]| paths::has_any_extension(unit.as_ref(), extensions);
     let is_source = kernel.definition.is_some() || is_one_of(&["cu"]);
     let is_code = is_one_of(if verb == "tune" { &["ptx"] } else { &["ptx", "cubin", "fatbin", "o", "a", "so"] });
     if !is_source && !is_code || verb == "tune" && is_toolkits(kernel) {
@@ -46,7 +45,7 @@ fn register_advice(kernel: &Measurement, excess: u64, limit: f64) -> String {
     if limit < LOWEST_REGISTER_CAP {
         return format!("no register cap goes this low, so raise the budget or simplify the kernel; {where_they_go}");
     }
-    let cap = command("tune", kernel).map(|tune| format!(", and {tune} what a cap costs")).unwrap_or_default();
+    let cap = text::if_any(", and ", command("tune", kernel), " what a cap costs");
     format!("free {}; {where_they_go}{cap}", count(excess, "register"))
 }
 

@@ -14,10 +14,9 @@ pub use launch::{Launch, LaunchFrom, Sides};
 pub use redact::redact_variant;
 pub use variants::{Provenance, name_variants};
 
-use std::collections::HashMap;
-
 use serde::{Deserialize, Serialize};
 
+use crate::grouped;
 use crate::names::Name;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,7 +32,7 @@ impl std::fmt::Display for Location {
 }
 
 /// One kernel on one architecture.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Measurement {
     pub id: Identity,
     /// Such as `blur<5>`.
@@ -51,30 +50,15 @@ impl Measurement {
     pub fn new(figures: Figures, package: Option<&str>, unit: &str) -> Self {
         let Name { readable, signature } = Name::of(&figures.symbol);
         let package = package.map(str::to_owned);
-        Self {
-            id: Identity { package, unit: unit.to_owned(), variant: None, signature, arch: figures.arch },
-            name: readable,
-            is_overloaded: false,
-            definition: None,
-            provenance: Provenance::default(),
-            figures,
-            launches: Vec::new(),
-        }
+        let id = Identity { package, unit: unit.to_owned(), variant: None, signature, arch: figures.arch };
+        Self { id, name: readable, figures, ..Self::default() }
     }
 }
 
 pub fn mark_overloads(kernels: &mut [Measurement]) {
-    let mut namesakes: HashMap<&str, Vec<usize>> = HashMap::new();
-    for (index, kernel) in kernels.iter().enumerate() {
-        namesakes.entry(&kernel.name).or_default().push(index);
-    }
-    let mut overloaded = Vec::new();
-    for group in namesakes.values() {
+    for group in grouped(0..kernels.len(), |index| &kernels[*index].name) {
         if group.iter().any(|index| kernels[*index].id.signature != kernels[group[0]].id.signature) {
-            overloaded.extend_from_slice(group);
+            group.into_iter().for_each(|index| kernels[index].is_overloaded = true);
         }
-    }
-    for index in overloaded {
-        kernels[index].is_overloaded = true;
     }
 }

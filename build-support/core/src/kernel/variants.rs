@@ -1,12 +1,12 @@
 //! Tells apart the kernels that share a unit and a name, by what differs between them and never by their order.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::redact::redact;
-use super::{Figures, Identity, Measurement};
+use super::{Figures, Measurement};
 use crate::lists::extend_unique;
-use crate::text;
+use crate::{grouped, text};
 
 /// How a kernel was built.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,12 +20,9 @@ pub struct Provenance {
 /// Leaves every identity unique. Copies that nothing tells apart become one.
 pub fn name_variants(kernels: &mut Vec<Measurement>, root: &Path) {
     by_settings(kernels, root);
-    let mut namesakes: HashMap<Identity, Vec<usize>> = HashMap::with_capacity(kernels.len());
-    for (index, kernel) in kernels.iter().enumerate() {
-        namesakes.entry(kernel.id.clone()).or_default().push(index);
-    }
+    let namesakes = grouped(0..kernels.len(), |index| &kernels[*index].id);
     let mut is_copy = vec![false; kernels.len()];
-    for mut group in namesakes.into_values().filter(|group| group.len() > 1) {
+    for mut group in namesakes.into_iter().filter(|group| group.len() > 1) {
         group.sort_by_cached_key(|index| {
             (format!("{:?}", kernels[*index].figures), kernels[*index].provenance.product.clone())
         });
@@ -46,11 +43,7 @@ pub fn name_variants(kernels: &mut Vec<Measurement>, root: &Path) {
 }
 
 fn by_settings(kernels: &mut [Measurement], root: &Path) {
-    let mut units: HashMap<_, Vec<usize>> = HashMap::new();
-    for (index, kernel) in kernels.iter().enumerate() {
-        units.entry((&kernel.id.unit, kernel.id.arch)).or_default().push(index);
-    }
-    for unit in units.into_values().collect::<Vec<_>>() {
+    for unit in grouped(0..kernels.len(), |index| (&kernels[*index].id.unit, kernels[*index].id.arch)) {
         let mut ways: Vec<Vec<String>> = Vec::new();
         extend_unique(&mut ways, unit.iter().map(|index| kernels[*index].provenance.settings.clone()));
         if ways.len() < 2 {
@@ -59,10 +52,8 @@ fn by_settings(kernels: &mut [Measurement], root: &Path) {
         for index in unit {
             let kernel = &mut kernels[index];
             let is_special = |setting: &&String| ways.iter().any(|way| !way.contains(setting));
-            let special = text::join(
-                kernel.provenance.settings.iter().filter(is_special).map(|setting| redact(setting, root)),
-                " ",
-            );
+            let special = kernel.provenance.settings.iter().filter(is_special);
+            let special = text::join(special.map(|setting| redact(setting, root)), " ");
             if !special.is_empty() {
                 kernel.id.variant = Some(special);
             }
@@ -92,11 +83,7 @@ fn by_outcome(kernels: &mut [Measurement], group: &[usize]) {
 }
 
 fn main_figures(figures: &Figures) -> String {
-    format!(
-        "{} registers, {} spill, {} stack, {} shared",
-        figures.registers.unwrap_or(0),
-        figures.least_spills()[0],
-        figures.stack.unwrap_or(0),
-        figures.static_shared.unwrap_or(0)
-    )
+    let [stack, shared] = [figures.stack, figures.static_shared].map(Option::unwrap_or_default);
+    let (registers, spill) = (figures.registers.unwrap_or(0), figures.least_spills()[0]);
+    format!("{registers} registers, {spill} spill, {stack} stack, {shared} shared")
 }

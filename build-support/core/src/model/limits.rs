@@ -106,7 +106,7 @@ impl Hardware {
                 "unknown architecture {arch}; the known ones are {}\n\
                  To describe a new one, add this to nvocc.toml with the limits that differ:\n    \
                  [architectures.{}]\n    like = \"sm_{}\"",
-                text::join(self.all().map(|limits| Arch::new(limits.number, None)), ", "),
+                text::list(self.all().map(|limits| Arch::new(limits.number, None))),
                 arch.base(),
                 self.nearest(arch).number,
             )

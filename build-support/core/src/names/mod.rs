@@ -8,6 +8,8 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
+use crate::text::is_in_word;
+
 pub use pattern::{Pattern, Spellings};
 
 /// The longest symbol that is accepted, and the longest name that is demangled.
@@ -59,7 +61,7 @@ impl Name {
     pub fn template_words(&self) -> Vec<String> {
         let arguments = self.readable.split_once('<').map_or("", |(_, arguments)| arguments);
         let mut words = plain::tokens(&format!("<{arguments}"));
-        words.retain(|word| word.starts_with(plain::is_in_word));
+        words.retain(|word| word.starts_with(is_in_word));
         words
     }
 }
@@ -132,7 +134,7 @@ fn without_volatile_namespaces(name: &str) -> String {
     let mut stable = String::with_capacity(name.len());
     for piece in name.split_inclusive("::") {
         let scope = piece.strip_suffix("::").unwrap_or("");
-        let before = scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let before = scope.trim_end_matches(is_in_word);
         stable.push_str(if is_volatile(&scope[before.len()..]) { before } else { piece });
     }
     stable

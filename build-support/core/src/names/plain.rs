@@ -1,6 +1,7 @@
 //! Brings a name as the demangler prints it, and as people write it, to one form.
 
 use crate::text;
+use crate::text::is_in_word;
 
 /// The names that people use for types, as Linux on 64 bits defines them. Compare [`tokens`] on `int`.
 const ALIASES: [(&str, &[&str]); 16] = [
@@ -21,10 +22,6 @@ const ALIASES: [(&str, &[&str]); 16] = [
     ("false", &["0"]),
     ("__restrict__", &[]),
 ];
-
-pub fn is_in_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
 
 /// Within template arguments and parameters, numbers are decimal with no cast or suffix, aliases are resolved,
 /// `unsigned int` is `unsigned`, and `const` follows its type.

@@ -32,10 +32,7 @@ impl Recorded {
             }
         }
         if let Some(first) = namesakes.first() {
-            let others = match namesakes.len() - 1 {
-                0 => String::new(),
-                more => format!(" and {}", text::count(more, "other kernel")),
-            };
+            let others = text::and_others(namesakes.len(), "kernel");
             survey.note(format!(
                 "several files define `{first}`{others}, and {file} cannot tell which was launched; each is judged at \
                  all launches of its name"

@@ -64,16 +64,12 @@ pub struct ForeignLaunch {
 }
 
 impl ForeignLaunch {
-    pub fn all_of(survey: &Survey) -> Vec<Self> {
-        let mut all = Vec::new();
-        for (symbol, launch) in &survey.foreign_launches {
-            all.push(Self {
-                package: survey.package.clone(),
-                symbol: symbol.clone(),
-                launch: Launch::of(launch, &None),
-            });
-        }
-        all
+    pub fn all_of(survey: &Survey) -> impl Iterator<Item = Self> {
+        survey.foreign_launches.iter().map(|(symbol, launch)| Self {
+            package: survey.package.clone(),
+            symbol: symbol.clone(),
+            launch: Launch::of(launch, &None),
+        })
     }
 }
 

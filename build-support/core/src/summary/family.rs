@@ -7,7 +7,7 @@ use crate::model::Arch;
 use crate::report::{Change, ChangeKind, Finding, Kernel, Report};
 use crate::rules::{BuiltIn, Quantity, Rule};
 use crate::verdict::Figure;
-use crate::{names, text};
+use crate::{grouped, names, text};
 
 /// The instantiations of a template, or the copies of a header's kernel in the files that include it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -135,22 +135,14 @@ fn cause(finding: &Finding) -> String {
 
 /// One finding for each cause in each family: the worst, with a word on the others.
 pub fn fold(report: &Report, findings: Vec<Merged>) -> Vec<Merged> {
-    let (mut groups, mut positions): (Vec<Vec<Merged>>, _) = (Vec::new(), HashMap::new());
-    for merged in findings {
-        let finding = &merged.finding;
-        let mut position = groups.len();
-        if let Some(family) = Family::of_finding(finding) {
-            // Each launch of a plain kernel needs a fix of its own. A template's are the arms of one dispatch.
-            let launch = (!family.is_template()).then(|| (finding.launch_file.clone(), finding.launch_line));
-            let budget = finding.budget.as_ref().map(|budget| budget.line);
-            let key = (family, finding.rule.clone(), finding.level, budget, launch, cause(finding));
-            position = *positions.entry(key).or_insert(position);
-        }
-        match groups.get_mut(position) {
-            Some(group) => group.push(merged),
-            None => groups.push(vec![merged]),
-        }
-    }
+    let groups = grouped(findings.into_iter().enumerate(), |(index, Merged { finding, .. })| {
+        // A finding that is about no kernel stays alone.
+        let family = Family::of_finding(finding).ok_or(*index)?;
+        // Each launch of a plain kernel needs a fix of its own. A template's are the arms of one dispatch.
+        let launch = (!family.is_template()).then(|| (finding.launch_file.clone(), finding.launch_line));
+        let budget = finding.budget.as_ref().map(|budget| budget.line);
+        Ok::<_, usize>((family, finding.rule.clone(), finding.level, budget, launch, cause(finding)))
+    });
     let kernels: HashMap<_, usize> = report.kernels.iter().map(Kernel::row).zip(0..).collect();
     let changes: HashMap<_, usize> = report.changes.iter().map(row_of).zip(0..).collect();
     let badness = |finding: &Finding| {
@@ -161,7 +153,7 @@ pub fn fold(report: &Report, findings: Vec<Merged>) -> Vec<Merged> {
         let value = kernels.get(&finding.row()).and_then(|index| value(&report.kernels[*index], quantity));
         [quantity.loss(0.0, value.unwrap_or(0.0)); 6]
     };
-    groups.into_iter().map(|group| worst_of(group, &badness)).collect()
+    groups.into_iter().map(|group| worst_of(group.into_iter().map(|(_, merged)| merged).collect(), &badness)).collect()
 }
 
 fn worst_of(mut group: Vec<Merged>, badness: &dyn Fn(&Finding) -> [f64; 6]) -> Merged {
@@ -193,12 +185,12 @@ fn describe(group: &[Merged], shown: &Merged, is_ranked: bool) -> String {
     let mut words = if kernels.len() > 1 {
         let is_template = shown.finding.kernel.as_deref().and_then(names::template_of).is_some();
         let noun = if is_template { "instantiations" } else { "kernels from this line" };
-        let on = if archs == shown.archs { String::new() } else { format!(" on {}", text::join(archs, ", ")) };
+        let on = if archs == shown.archs { String::new() } else { format!(" on {}", text::list(archs)) };
         format!("{} of {} {noun}{on}", if is_ranked { "the worst" } else { "one" }, kernels.len())
     } else if archs != shown.archs && is_ranked {
-        format!("the worst of {}", text::join(archs, ", "))
+        format!("the worst of {}", text::list(archs))
     } else if archs != shown.archs {
-        format!("also on {}", text::join(archs.difference(&shown.archs), ", "))
+        format!("also on {}", text::list(archs.difference(&shown.archs)))
     } else {
         format!("and {} more like it", group.len() - 1)
     };

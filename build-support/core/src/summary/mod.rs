@@ -3,8 +3,9 @@
 mod family;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use crate::grouped;
 use crate::model::Arch;
 use crate::report::{Finding, Report};
 use crate::rules::BuiltIn;
@@ -26,24 +27,15 @@ pub fn merge(report: &Report) -> Vec<Merged> {
 
 /// The same, with each kernel apart. Only architectures with the very same words share a finding.
 pub fn each(report: &Report) -> Vec<Merged> {
-    let mut merged: Vec<Merged> = Vec::new();
-    let mut positions = HashMap::new();
-    for finding in &report.findings {
-        let same = (
-            &finding.rule,
-            finding.level,
-            &finding.package,
-            (&finding.unit, &finding.variant, &finding.launch_file, finding.launch_line),
-            &finding.symbol,
-            &finding.message,
-            &finding.help,
-            finding.budget.as_ref().map(|budget| budget.line),
-        );
-        let position = *positions.entry(same).or_insert(merged.len());
-        if position == merged.len() {
-            merged.push(Merged { finding: finding.clone(), archs: BTreeSet::new(), others: None });
-        }
-        merged[position].archs.extend(finding.arch);
+    let alike = grouped(&report.findings, |finding| {
+        let Finding { rule, level, package, unit, variant, symbol, message, help, budget, .. } = *finding;
+        let places = (&finding.launch_file, finding.launch_line, budget.as_ref().map(|budget| budget.line));
+        (rule, level, package, unit, variant, symbol, message, help, places)
+    });
+    let mut merged = Vec::new();
+    for group in alike {
+        let archs = group.iter().filter_map(|finding| finding.arch).collect();
+        merged.push(Merged { finding: group[0].clone(), archs, others: None });
     }
     sum_up(&mut merged, BuiltIn::AssumedLaunch.name(), true, "meet their budgets only at an assumed launch shape");
     sum_up(&mut merged, BuiltIn::UnreliableFigures.name(), false, "have unreliable figures");
@@ -57,38 +49,26 @@ pub fn each(report: &Report) -> Vec<Merged> {
 /// Replaces a rule's findings by one, where many kernels would each say the same.
 fn sum_up(merged: &mut Vec<Merged>, rule: &str, whatever_the_cause: bool, what: &str) {
     let cause = |merged: &Merged| {
-        merged
-            .finding
-            .message
-            .rsplit_once(": ")
-            .filter(|_| !whatever_the_cause)
-            .map(|(_, cause)| format!(": {cause}"))
-            .unwrap_or_default()
+        let cause = merged.finding.message.rsplit_once(": ").map(|(_, cause)| cause);
+        text::if_any(": ", cause.filter(|_| !whatever_the_cause), "")
     };
     let causes = BTreeSet::from_iter(merged.iter().filter(|merged| merged.finding.rule == rule).map(cause));
     for own in causes {
         let belongs = |merged: &Merged| merged.finding.rule == rule && cause(merged) == own;
-        let kernels = BTreeSet::from_iter(
-            merged
-                .iter()
-                .filter(|merged| belongs(merged))
-                .map(|merged| (merged.finding.kernel.clone().unwrap_or_default(), merged.finding.unit.clone())),
-        );
+        let findings = merged.iter().filter(|merged| belongs(merged)).map(|merged| &merged.finding);
+        let kernels =
+            BTreeSet::from_iter(findings.map(|own| (own.kernel.clone().unwrap_or_default(), own.unit.clone())));
         if kernels.len() < 2 {
             continue;
         }
         let group: Vec<Merged> = merged.extract_if(.., |merged| belongs(merged)).collect();
         let helps =
             BTreeSet::from_iter(group.iter().flat_map(|merged| &merged.finding.help).flat_map(|help| help.split("; ")));
-        let named = text::join(kernels.iter().take(3).map(|(name, _)| format!("`{}`", text::shorten(name, 40))), ", ");
+        let named = text::some_quoted(kernels.iter().map(|(name, _)| name));
         let finding = Finding {
             rule: rule.to_owned(),
             level: group.iter().map(|merged| merged.finding.level).max().unwrap_or_default(),
-            message: format!(
-                "{} ({named}{}) {what}{own}",
-                count(kernels.len(), "kernel"),
-                if kernels.len() > 3 { ", ..." } else { "" }
-            ),
+            message: format!("{} ({named}) {what}{own}", count(kernels.len(), "kernel")),
             help: if whatever_the_cause { Some(text::join(helps, "; ")) } else { group[0].finding.help.clone() },
             ..Finding::default()
         };
@@ -101,7 +81,7 @@ impl Merged {
     /// The message, with the architectures that it holds for.
     pub fn headline(&self) -> String {
         let archs = self.archs.iter().map(ToString::to_string);
-        let own = text::join(archs.chain(self.finding.variant.clone()), ", ");
+        let own = text::list(archs.chain(self.finding.variant.clone()));
         let holds_for = text::join(Some(&own).filter(|own| !own.is_empty()).into_iter().chain(&self.others), "; ");
         let holds_for = if holds_for.is_empty() { holds_for } else { format!(" ({holds_for})") };
         text::one_line(&format!("{}{holds_for}", self.finding.message))
@@ -110,36 +90,24 @@ impl Merged {
     /// `file:line` of the kernel, or else of the budget. For a kernel of the toolkit, the user's file.
     fn place(&self) -> Option<String> {
         let finding = &self.finding;
-        let of_kernel = finding
-            .file
-            .as_ref()
-            .zip(finding.line)
-            .filter(|_| !finding.is_toolkits())
-            .map(|(file, line)| format!("{file}:{line}"))
-            .or_else(|| finding.unit.clone());
-        of_kernel.or_else(|| finding.budget.as_ref().map(|budget| format!("{}:{}", budget.file, budget.line)))
+        match (finding.file.as_ref().zip(finding.line), &finding.unit) {
+            (Some((file, line)), _) if !finding.is_toolkits() => Some(format!("{file}:{line}")),
+            (_, Some(unit)) => Some(unit.clone()),
+            _ => finding.budget.as_ref().map(|budget| format!("{}:{}", budget.file, budget.line)),
+        }
     }
 
     /// Plain lines, for where there is no room for source.
     pub fn lines(&self) -> Vec<String> {
         let finding = &self.finding;
-        let mut lines = vec![format!(
-            "{}{}[{}]: {}",
-            self.place().map(|place| format!("{place}: ")).unwrap_or_default(),
-            finding.level,
-            finding.rule,
-            self.headline()
-        )];
+        let place = text::if_any("", self.place(), ": ");
+        let mut lines = vec![format!("{place}{}[{}]: {}", finding.level, finding.rule, self.headline())];
         if let Some((file, line)) = finding.launch_file.as_ref().zip(finding.launch_line) {
             lines.push(format!("  launched at: {file}:{line}"));
         }
         if let Some(budget) = finding.budget.as_ref().filter(|_| finding.kernel.is_some()) {
-            lines.push(format!(
-                "  budget: {}:{}{}",
-                budget.file,
-                budget.line,
-                budget.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
-            ));
+            let reason = text::if_any(" (", budget.reason.as_ref(), ")");
+            lines.push(format!("  budget: {}:{}{reason}", budget.file, budget.line));
         }
         lines.extend(finding.help.as_ref().map(|help| format!("  help: {help}")));
         lines.iter().map(|line| text::one_line(line)).collect()

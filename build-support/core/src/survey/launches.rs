@@ -47,10 +47,7 @@ impl Survey {
         self.unread_host_code.sort();
         self.unread_host_code.dedup_by(|a, b| a.0 == b.0);
         if let Some((unit, reason)) = self.unread_host_code.first() {
-            let others = match self.unread_host_code.len() - 1 {
-                0 => String::new(),
-                more => format!(" and {}", text::count(more, "other file")),
-            };
+            let others = text::and_others(self.unread_host_code.len(), "file");
             self.note(format!("launches were not read from the host code of {unit}{others}: {reason}"));
         }
     }

@@ -151,10 +151,16 @@ impl Survey {
     }
 }
 
+impl Failure {
+    /// One that no single file is to blame for.
+    pub fn of_run(message: String) -> Self {
+        Self { message, ..Self::default() }
+    }
+}
+
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let archs =
-            if self.archs.is_empty() { String::new() } else { format!(" for {}", text::join(&self.archs, ", ")) };
+        let archs = if self.archs.is_empty() { String::new() } else { format!(" for {}", text::list(&self.archs)) };
         match self.unit.as_ref().or(self.package.as_ref()) {
             Some(what) => write!(f, "cannot measure {what}{archs}: {}", self.message),
             None => f.write_str(&self.message),

@@ -40,7 +40,7 @@ pub enum About {
     Gone(Identity),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Verdict {
     pub kernel: Measurement,
     /// `None` where the input lacks the architecture, the registers or the shared memory.
@@ -93,16 +93,7 @@ pub fn is_recorded(kernel: &Measurement) -> bool {
 
 impl Verdict {
     pub fn unjudged(kernel: Measurement) -> Self {
-        Self {
-            at_launches: vec![None; kernel.launches.len()],
-            kernel,
-            occupancy: None,
-            stack_reserved_per_sm: None,
-            max_block_size: None,
-            suggested_block_size: None,
-            limits: Vec::new(),
-            findings: Vec::new(),
-        }
+        Self { at_launches: vec![None; kernel.launches.len()], kernel, ..Self::default() }
     }
 
     /// Whether nothing is left to assume about its launches.

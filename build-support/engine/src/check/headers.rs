@@ -34,7 +34,7 @@ pub fn add_folders(plan: &mut Plan, survey: &mut Survey) -> Vec<String> {
         let places: Vec<&PathBuf> = all.iter().filter(|path| path.ends_with(&header) && path.is_file()).collect();
         let [place] = places[..] else {
             if !places.is_empty() {
-                let names = text::join(places.iter().take(5).map(|path| files::relative(path, &plan.root)), ", ");
+                let names = text::list(places.iter().take(5).map(|path| files::relative(path, &plan.root)));
                 failure.message +=
                     &format!("\nSeveral files have that name: {names}. Name the right folder in `include`.");
             }

@@ -41,7 +41,7 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
     for (path, indexes) in by_file {
         let recorded = stored::launches::load(&path).unwrap_or_else(|problem| {
             if !projects[indexes[0]].is_dependency {
-                surveys[indexes[0]].failures.push(Failure { message: problem.to_string(), ..Default::default() });
+                surveys[indexes[0]].failures.push(Failure::of_run(problem.to_string()));
             }
             Recorded::default()
         });
@@ -74,12 +74,8 @@ impl Recording {
 
         let file = files::relative(&self.path, &project.package.dir);
         let names: BTreeSet<String> = self.unmatched.iter().map(|entry| Name::of(&entry.symbol).readable).collect();
-        let named = text::join(names.iter().take(3).map(|name| format!("`{}`", text::shorten(name, 40))), ", ");
-        let message = format!(
-            "{file} has launches of {} that this check did not find: {named}{}",
-            text::count(names.len(), "kernel"),
-            if names.len() > 3 { ", ..." } else { "" }
-        );
+        let (kernels, named) = (text::count(names.len(), "kernel"), text::some_quoted(names.iter()));
+        let message = format!("{file} has launches of {kernels} that this check did not find: {named}");
         let mut finding = Finding::new(RULE, level, message, HELP.to_owned());
         finding.launch = Some(Location { file, line: first.line });
         evaluations[home].findings.push((About::Package, finding));

@@ -18,7 +18,7 @@ use crate::tools::slots::Turn;
 
 /// The options that PTX itself implies. The driver's JIT never hears of any other.
 const IMPLIED_BY_PTX: [&str; 5] = ["-m64", "-g", "--generate-line-info", "--dont-merge-basicblocks", "--return-at-end"];
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Assembled {
     pub kernels: Vec<Figures>,
     pub warnings: String,
@@ -33,7 +33,7 @@ pub struct Assembled {
 
 impl Assembled {
     pub(super) fn of(kernels: Vec<Figures>, functions: BTreeMap<String, Frame>) -> Self {
-        Self { kernels, warnings: String::new(), functions, texts: Vec::new(), cubin_key: None, cubin: None }
+        Self { kernels, functions, ..Self::default() }
     }
 }
 

@@ -22,12 +22,6 @@ pub struct Blob {
     pub bytes: Arc<[u8]>,
 }
 
-impl std::fmt::Debug for Blob {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} bytes", self.bytes.len())
-    }
-}
-
 impl Blob {
     pub fn new(bytes: Vec<u8>) -> Self {
         Self { key: Key::of(&bytes), bytes: bytes.into() }
@@ -193,7 +187,7 @@ impl Bench<'_> {
             command.env("TMPDIR", self.scratch.path());
         }
         let stdout = step.stdout.as_deref().map(|name| self.path(name));
-        let mut finished = process::run(command, stdout.as_deref(), session.timeout)?;
+        let mut finished = process::run(&mut command, stdout.as_deref(), session.timeout)?;
         if cfg!(windows) && step.name() == "cl" {
             finished.output = finished.output.split_inclusive('\n').filter(|line| !is_echo(line)).collect();
         }

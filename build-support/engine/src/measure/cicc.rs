@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Error, Key, Location, Result};
+use nvocc_core::{Key, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Blob};
 use super::job::Job;
 use super::manifest::Manifest;
 use super::refusal;
-use super::translate::{Translation, Translator};
+use super::translate::{Files, Placed, Translation, Translator};
 use super::trial::Trial;
 use crate::files;
 use crate::parse::commands::{Step, Tool};
@@ -35,34 +35,14 @@ struct Translated {
     warnings: Vec<Piece>,
 }
 
-/// The same, with places as the sources have them now.
-#[derive(Serialize, Deserialize)]
-struct Placed {
-    files: Vec<(String, Key)>,
-    locations: BTreeMap<String, Location>,
-    warnings: String,
-}
-
 impl Translator for Cicc {
     fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation> {
         let manifest = job.translation_key()?;
-        let remembered = job.recall::<Placed>(manifest);
-        let remembered = remembered.and_then(|found| Some((job.load(&found.result.files, with_files)?, found)));
-        let (files, Manifest { reads, result: placed }) = match remembered {
-            Some(found) => found,
-            None => job.translate_anew(manifest, with_files, turn)?,
-        };
-        Ok(Translation {
-            ptx_key: placed.files.first().ok_or_else(|| job.unknown_steps())?.1,
-            files,
-            locations: placed.locations,
-            warnings: [job.recipe.warnings.as_str(), placed.warnings.as_str()].join("\n").trim_start().to_owned(),
-            reads,
-        })
+        let translation = job.translation(manifest, with_files, || job.translate_anew(manifest, with_files, turn))?;
+        let warnings = format!("{}\n{}", job.recipe.warnings, translation.warnings).trim_start().to_owned();
+        Ok(Translation { warnings, ..translation })
     }
 }
-
-type Files = Vec<(String, Blob)>;
 
 impl Job<'_> {
     fn has_line_info(&self) -> bool {
@@ -80,12 +60,6 @@ impl Job<'_> {
         let edit = self.trial().map(Trial::edit_key);
         let preprocessing = self.preprocessing_for(self.step(Tool::FrontEnd)?)?;
         Ok(self.manifest_key(preprocessing, self.cicc_key()?.with(format!("{edit:?}"))))
-    }
-
-    /// `None` if the cache has lost one.
-    fn load(&self, files: &[(String, Key)], with_files: bool) -> Option<Files> {
-        let wanted = if with_files { files } else { &[] };
-        wanted.iter().map(|(flag, key)| Some((flag.clone(), Blob::load(&self.session.cache, *key)?))).collect()
     }
 
     fn translate_anew(
@@ -141,22 +115,13 @@ impl Job<'_> {
             |flag: &&str| Some(bench.read(cicc.value(flag)?).map(|bytes| ((*flag).to_owned(), Blob::new(bytes))));
         let files = PRODUCTS.iter().filter_map(product).collect::<Result<Vec<_>>>()?;
         if !files.first().is_some_and(|(_, blob)| ptx::is_ptx(&blob.bytes)) {
-            return Err(Error::new(
-                "cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole",
-            ));
+            bail!("cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole");
         }
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
         let locations = kernel_locations(&listing.unwrap_or_default(), &source.lines.files);
         let ordinals = source.ordinals(locations.values());
-        let translated = Translated {
-            files: files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect(),
-            ordinals: locations
-                .into_keys()
-                .zip(ordinals)
-                .filter_map(|(symbol, ordinal)| Some((symbol, ordinal?)))
-                .collect(),
-            warnings: source.detach(&printed),
-        };
-        Ok((translated, files))
+        let ordinals =
+            locations.into_keys().zip(ordinals).filter_map(|(symbol, ordinal)| Some((symbol, ordinal?))).collect();
+        Ok((Translated { files: self.save(&files), ordinals, warnings: source.detach(&printed) }, files))
     }
 }

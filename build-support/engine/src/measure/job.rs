@@ -135,7 +135,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn unknown_steps(&self) -> Error {
-        let steps = text::join(self.recipe.steps.iter().map(Step::name), ", ");
+        let steps = text::list(self.recipe.steps.iter().map(Step::name));
         error!(
             "`{} --dryrun` lists steps for {} that are not those of CUDA 12 or 13 ({steps}); \
              check the flags, and that NVCC names NVIDIA's nvcc",

@@ -6,7 +6,7 @@ use std::path::Path;
 use nvocc_core::{Figures, Key, Output, Result, bail, error};
 
 use super::job::Job;
-use super::translate::{Translation, Translator};
+use super::translate::{Translation, Translator, only_ptx};
 use super::{Assembled, Blob, Keep, Reads, figures, spills};
 use crate::files;
 use crate::parse::log::Log;
@@ -24,7 +24,7 @@ impl Translator for Kept {
         let ptx = with_files.then(|| read(&self.dir, &module.ptx)).transpose()?;
         Ok(Translation {
             ptx_key: module.ptx_key,
-            files: ptx.into_iter().map(|blob| ("-o".to_owned(), blob)).collect(),
+            files: ptx.map(only_ptx).unwrap_or_default(),
             locations: module.locations.clone(),
             warnings: String::new(),
             reads: Reads { inputs: self.inputs.clone(), may_launch: self.host_code.is_some(), is_partial: false },

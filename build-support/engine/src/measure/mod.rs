@@ -3,7 +3,7 @@
 mod assemble;
 mod bench;
 mod cicc;
-mod compilers;
+
 mod figures;
 mod host_code;
 mod job;
@@ -28,7 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nvocc_core::{Arch, Key, Output, Result};
+use nvocc_core::{Arch, Compiler, Key, Output, Result};
 
 use crate::fingerprint::Seen;
 use crate::plan::{Linkage, Plan};
@@ -69,7 +69,7 @@ pub enum Kind {
     Object,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Artifact {
     /// Which of a package's plans made it; `None` for a file that was read.
     pub plan: Option<usize>,
@@ -92,6 +92,12 @@ pub struct Request<'a> {
     pub plan: &'a Plan,
     pub keep: Keep,
     pub trial: Option<&'a Trial>,
+}
+
+impl<'a> Request<'a> {
+    pub fn figures(plan: &'a Plan) -> Self {
+        Self { plan, keep: Keep::Nothing, trial: None }
+    }
 }
 
 /// One toolkit, one cache and one pool of job slots. It takes files not to change while it lives.
@@ -144,6 +150,10 @@ impl Session {
     /// How many compilers can run at once.
     pub fn jobs(&self) -> usize {
         self.slots.limit()
+    }
+
+    pub fn has_nvrtc(&self) -> bool {
+        nvrtc::Library::find(&self.toolkit, None, "").is_ok()
     }
 
     /// One outcome for each request. `on_done` hears of each unit on each architecture.
@@ -200,6 +210,14 @@ impl Session {
 }
 
 impl Job<'_> {
+    fn translator(&self) -> &dyn Translator {
+        match (self.kept(), self.flags.compiler) {
+            (Some(kept), _) => kept,
+            (None, Compiler::Nvcc) => &cicc::Cicc,
+            (None, Compiler::Nvrtc) => &nvrtc::Nvrtc,
+        }
+    }
+
     fn compile(&self, translator: &dyn Translator) -> Result<Compiled> {
         let mut turn = self.session.slots.turn();
         let linkage = self.plan().linkage;

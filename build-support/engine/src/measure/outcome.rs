@@ -11,7 +11,7 @@ use crate::tools::parallel_map;
 use crate::{files, sites};
 
 /// What came of compiling or reading something.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Outcome {
     pub survey: Survey,
     /// The compilers' warnings, as they printed them.

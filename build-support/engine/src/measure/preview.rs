@@ -10,7 +10,7 @@ use super::bench::Blob;
 use super::job::Job;
 use super::reads::Reads;
 use super::translate::Translation;
-use super::{Keep, Request, Session};
+use super::{Request, Session};
 use crate::parse::commands::{Step, Tool};
 use crate::parse::cpp::Lines;
 use crate::parse::preprocessed::kernel_locations;
@@ -35,7 +35,7 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         purpose: Key,
         read: impl FnOnce(&[u8], &[PathBuf]) -> T,
     ) -> Result<Self> {
-        let job = Job::new(session, Request { plan, keep: Keep::Nothing, trial: None }, unit, build)?;
+        let job = Job::new(session, Request::figures(plan), unit, build)?;
         let step = job.device_preprocessing()?;
         let key = job.manifest_key(step, purpose);
         if let Some(known) = job.recall(key) {
@@ -82,14 +82,8 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
 
         let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
         let named: Vec<String> = self.reads.inputs.files().map(str::to_owned).collect();
-        let translation = Translation {
-            ptx_key: blob.key,
-            files: Vec::new(),
-            locations: kernel_locations(&listing.unwrap_or_default(), &named),
-            warnings: String::new(),
-            reads: Reads::default(),
-        };
-        Ok(job.place(&assembled.kernels, &translation))
+        let locations = kernel_locations(&listing.unwrap_or_default(), &named);
+        Ok(job.place(&assembled.kernels, &Translation { locations, ..Translation::default() }))
     }
 }
 

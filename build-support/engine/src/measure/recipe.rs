@@ -40,7 +40,7 @@ pub const TOOL_VARIABLES: [&str; 12] = [
 /// nvcc puts its own folders in front of these.
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Recipe {
     /// Each program is an absolute path.
     pub steps: Vec<Step>,
@@ -143,7 +143,7 @@ impl Session {
         for (name, flags) in TOOL_VARIABLES.iter().zip(&environment[..2]).filter(|(_, flags)| !flags.is_empty()) {
             command.env(name, CommandLine::parse(flags.split(' ')).without(Role::Threads).words().join(" "));
         }
-        let finished = process::probe(command)?;
+        let finished = process::probe(&mut command)?;
         let remarks = commands::remarks(&finished.output, cfg!(windows));
         if !finished.status.success() {
             return Err(finished.failure(&remarks));
@@ -171,18 +171,7 @@ impl Session {
             let inherited = env::path(name).unwrap_or_default();
             *value = value.strip_suffix(&*inherited.to_string_lossy()).unwrap_or(value).to_owned();
         }
-        let blank = Key::new("tools");
-        let mut recipe = Recipe {
-            steps,
-            variables,
-            programs: Fingerprint::default(),
-            device_tools: blank,
-            host_tools: blank,
-            version: String::new(),
-            built_in_dirs: None,
-            warnings: remarks,
-            options_files: Vec::new(),
-        };
+        let mut recipe = Recipe { steps, variables, warnings: remarks, ..Recipe::default() };
         self.describe_tools(&mut recipe, environment)?;
         Ok(recipe)
     }
@@ -202,7 +191,7 @@ impl Session {
 
         recipe.version = toolkit_version(&recipe.steps).map_or_else(|| self.toolkit.version(), Ok)?;
         recipe.device_tools =
-            recipe.device_tools.with(&recipe.version).with_all(device.iter().map(|path| head_and_tail(path)));
+            Key::new("tools").with(&recipe.version).with_all(device.iter().map(|path| head_and_tail(path)));
         recipe.host_tools =
             recipe.device_tools.with_all(host.iter().map(|path| head_and_tail(path))).with_all(environment);
         if let Some(host) = host {
@@ -246,7 +235,7 @@ pub fn built_in_dirs(host: &Path) -> Option<Vec<String>> {
     }
     let mut command = Command::new(host);
     command.args(["-E", "-v", "-x", "c++", "/dev/null"]).env("LC_ALL", "C");
-    let output = process::probe(command).and_then(process::Finished::success).ok()?;
+    let output = process::probe(&mut command).and_then(process::Finished::success).ok()?;
     let listed = output.split_once("search starts here:")?.1.split_once("End of search list.")?.0;
     let absent = output
         .lines()

@@ -1,6 +1,7 @@
 //! Says in plain words why cicc, ptxas or nvlink refused a module.
 
 use nvocc_core::Error;
+use nvocc_core::text::line_at;
 
 use super::Compiled;
 use super::job::Job;
@@ -18,7 +19,7 @@ impl Job<'_> {
         let text = translation.ptx().filter(|_| is_given_ptx).map_or(&[][..], |blob| &blob.bytes);
         let entries = ptx::parse(text).unwrap_or_default().entries;
         let place = |symbol: &str| match entries.iter().find(|entry| entry.symbol == symbol) {
-            Some(entry) => Some(format!("line {} of the PTX", entry.line(text))),
+            Some(entry) => Some(format!("line {} of the PTX", line_at(text, entry.span.start))),
             None => definition(self, translation, symbol),
         };
         let setting = Setting { arch: Some(self.arch), place: &place, is_given_ptx };

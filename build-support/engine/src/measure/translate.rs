@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use nvocc_core::{Key, Location, Result};
+use serde::{Deserialize, Serialize};
 
 use super::bench::Blob;
 use super::job::Job;
+use super::manifest::Manifest;
 use super::reads::Reads;
 use crate::tools::slots::Turn;
 
@@ -14,15 +16,57 @@ pub trait Translator: Sync {
     fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation>;
 }
 
+/// Each by the flag of cicc's that names it.
+pub type Files = Vec<(String, Blob)>;
+
 /// A unit as PTX.
+#[derive(Default)]
 pub struct Translation {
     pub ptx_key: Key,
-    /// The PTX, and then what later steps need beside it, by the flag of cicc's that names each.
-    pub files: Vec<(String, Blob)>,
+    /// The PTX, and then what later steps need beside it.
+    pub files: Files,
     /// By symbol, with files as the compile named them.
     pub locations: BTreeMap<String, Location>,
     pub warnings: String,
     pub reads: Reads,
+}
+
+/// The same in the cache.
+#[derive(Serialize, Deserialize)]
+pub struct Placed {
+    pub files: Vec<(String, Key)>,
+    pub locations: BTreeMap<String, Location>,
+    pub warnings: String,
+}
+
+pub fn only_ptx(ptx: Blob) -> Files {
+    vec![("-o".to_owned(), ptx)]
+}
+
+impl Job<'_> {
+    /// From the cache, or else from `anew`.
+    pub fn translation(
+        &self,
+        key: Key,
+        with_files: bool,
+        anew: impl FnOnce() -> Result<(Files, Manifest<Placed>)>,
+    ) -> Result<Translation> {
+        let remembered =
+            self.recall::<Placed>(key).and_then(|found| Some((self.load(&found.result.files, with_files)?, found)));
+        let (files, Manifest { reads, result }) = remembered.map_or_else(anew, Ok)?;
+        let ptx_key = result.files.first().ok_or_else(|| self.unknown_steps())?.1;
+        Ok(Translation { ptx_key, files, locations: result.locations, warnings: result.warnings, reads })
+    }
+
+    /// `None` if the cache has lost one.
+    pub fn load(&self, files: &[(String, Key)], with_files: bool) -> Option<Files> {
+        let wanted = if with_files { files } else { &[] };
+        wanted.iter().map(|(flag, key)| Some((flag.clone(), Blob::load(&self.session.cache, *key)?))).collect()
+    }
+
+    pub fn save(&self, files: &Files) -> Vec<(String, Key)> {
+        files.iter().map(|(flag, blob)| (flag.clone(), blob.save(&self.session.cache))).collect()
+    }
 }
 
 impl Translation {
@@ -36,12 +80,6 @@ pub struct Given<'a>(pub &'a Blob);
 
 impl Translator for Given<'_> {
     fn translate(&self, _: &Job<'_>, _: bool, _: &mut Turn<'_>) -> Result<Translation> {
-        Ok(Translation {
-            ptx_key: self.0.key,
-            files: vec![("-o".to_owned(), self.0.clone())],
-            locations: BTreeMap::new(),
-            warnings: String::new(),
-            reads: Reads::default(),
-        })
+        Ok(Translation { ptx_key: self.0.key, files: only_ptx(self.0.clone()), ..Translation::default() })
     }
 }

@@ -72,7 +72,7 @@ impl Trial {
             }
         }
         if applies {
-            for (_, flags) in plan.units.iter_mut().flat_map(|unit| &mut unit.builds) {
+            for flags in plan.flags_mut() {
                 self.defines.iter().for_each(|define| redefine(flags, define));
             }
         }

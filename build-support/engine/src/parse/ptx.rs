@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use nvocc_core::text::{find, parse_integer};
+use nvocc_core::text::{line_at, parse_integer, past};
 use nvocc_core::{Arch, Extent, LaunchBounds, RegisterTrade};
 
 use super::call_graph::{CallGraph, Node};
@@ -27,13 +27,6 @@ pub struct Entry {
     pub body_start: usize,
     /// The first `.loc`: an index into `files`, and a line.
     pub location: Option<(u32, u32)>,
-}
-
-impl Entry {
-    /// Where it starts in the module that it was read from.
-    pub fn line(&self, text: &[u8]) -> u32 {
-        text[..self.span.start].iter().filter(|byte| **byte == b'\n').count() as u32 + 1
-    }
 }
 
 #[derive(Debug, Default)]
@@ -60,10 +53,9 @@ pub fn parse(text: &[u8]) -> Result<Ptx, String> {
     while let Some(first) = parser.tokens.next() {
         let start = parser.tokens.at - first.len();
         let entries = parser.ptx.entries.len();
-        parser.item(first).ok_or_else(|| {
-            let line = text[..start].iter().filter(|byte| **byte == b'\n').count() + 1;
-            format!("the PTX is cut short or malformed in the item that starts on line {line}")
-        })?;
+        let malformed =
+            || format!("the PTX is cut short or malformed in the item that starts on line {}", line_at(text, start));
+        parser.item(first).ok_or_else(malformed)?;
         match parser.ptx.entries.get_mut(entries) {
             Some(entry) => entry.span = start..parser.tokens.at,
             None => parser.ptx.context.push(start..parser.tokens.at),
@@ -81,7 +73,7 @@ struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     fn skip_past(&mut self, end: &[u8]) {
-        self.at = find(&self.text[self.at..], end).map_or(self.text.len(), |offset| self.at + offset + end.len());
+        self.at = past(self.text, self.at, end);
     }
 
     fn next(&mut self) -> Option<&'a [u8]> {

@@ -103,8 +103,8 @@ impl Choice {
         if !self.too_old.is_empty() {
             return Some(format!(
                 "this machine's {} is too old for the toolkit, so {} is used; for that GPU, set NVCC to a CUDA 12 compiler (`cargo nvocc toolkit install 12` says where to get one)",
-                text::join(&self.too_old, ", "),
-                text::join(&self.archs, ", ")
+                text::list(&self.too_old),
+                text::list(&self.archs)
             ));
         }
         (self.chosen_by == ChosenBy::Default).then(|| format!("no architecture was given and no GPU was found, so the default, {DEFAULT}, is used; set `archs` in nvocc.toml"))

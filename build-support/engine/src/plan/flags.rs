@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use nvocc_core::{Arch, Compiler, Result, bail};
 
 use super::Linkage;
-use crate::env;
 use crate::nvcc::{CommandLine, Mode, Role};
+use crate::{env, files};
 
 /// nvcc adds the flags in these before and after its command line.
 pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -46,7 +46,7 @@ impl HostCompiler {
         let mut words = shlex::split(command)?;
         // A launcher can have options too, and the value of the compiler's own can be named like a compiler.
         let is_compiler = |at: &usize| {
-            let name = Path::new(&words[*at]).file_name().unwrap_or_default().to_string_lossy();
+            let name = files::name(&Path::new(&words[*at]));
             let is_language = *at > 0 && words[at - 1] == "-x";
             ["++", "gcc", "clang"].iter().any(|part| name.contains(part))
                 && !is_language
@@ -129,6 +129,13 @@ impl Flags {
             .map(|dir| format!("-I{dir}"))
             .chain(self.defines.iter().map(|define| format!("-D{define}")));
         own.chain(listed).chain((self.compiler == Compiler::Nvrtc).then(|| "nvrtc".to_owned())).collect()
+    }
+
+    /// The folders and headers that it names for the preprocessor.
+    pub fn search_paths(&self) -> Vec<String> {
+        let line = CommandLine::parse(&self.nvcc);
+        let given = line.values(Role::SearchPath).flat_map(|list| list.split(',')).map(str::to_owned);
+        self.includes.iter().cloned().chain(given).collect()
     }
 
     /// The host compiler that the flags or nvcc's own variable name.

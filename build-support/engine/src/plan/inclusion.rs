@@ -58,7 +58,7 @@ impl Inclusion {
 }
 
 fn included_files(path: &Path, include_dirs: &[PathBuf]) -> Vec<PathBuf> {
-    files_named_in(&files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default(), path, include_dirs)
+    files_named_in(&files::text_or_empty(path), path, include_dirs)
 }
 
 fn files_named_in(text: &str, path: &Path, include_dirs: &[PathBuf]) -> Vec<PathBuf> {

@@ -160,13 +160,22 @@ impl Plan {
         builds.any(|(arch, flags)| Some(*arch) == kernel.id.arch && self.settings(flags) == kernel.provenance.settings)
     }
 
+    /// Those of each unit on each architecture.
+    pub fn flags(&self) -> impl Iterator<Item = &Flags> {
+        self.units.iter().flat_map(|unit| &unit.builds).map(|(_, flags)| flags)
+    }
+
+    pub fn flags_mut(&mut self) -> impl Iterator<Item = &mut Flags> {
+        self.units.iter_mut().flat_map(|unit| &mut unit.builds).map(|(_, flags)| flags)
+    }
+
     pub fn uses_nvrtc(&self) -> bool {
-        self.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.compiler == Compiler::Nvrtc)
+        self.flags().any(|flags| flags.compiler == Compiler::Nvrtc)
     }
 
     /// A source that is no unit, because `includer` seems to include it.
     pub fn omit_included(&self, path: &Path, includer: &Path) -> Omission {
-        let text = files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
+        let text = files::text_or_empty(path);
         // A link drops the kernels that nothing uses, so there their absence shows nothing.
         let has_plain_kernels = self.linkage == Linkage::WholeProgram
             && kernel_text::definitions(&text, "").len() > kernel_text::templates(&text, "").len();
@@ -187,15 +196,13 @@ impl Unit {
     fn text(&self, root: &Path) -> String {
         match &self.embedded {
             Some(string) => string.text.clone(),
-            None => files::read_text(&root.join(&self.source), files::MAX_DATA_BYTES).unwrap_or_default(),
+            None => files::text_or_empty(&root.join(&self.source)),
         }
     }
 
     /// What its `#include` lines lead to, going by their text.
     pub fn named_headers(&self, flags: &Flags, root: &Path) -> BTreeSet<PathBuf> {
-        let line = CommandLine::parse(&flags.nvcc);
-        let dirs = flags.includes.iter().map(String::as_str).chain(line.values(Role::SearchPath));
-        let mut inclusion = Inclusion::new(dirs.map(|dir| root.join(dir)).collect());
+        let mut inclusion = Inclusion::new(flags.search_paths().iter().map(|dir| root.join(dir)).collect());
         inclusion.reach_of_text(&root.join(&self.source), &self.text(root))
     }
 

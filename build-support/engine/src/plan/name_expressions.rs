@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::text::has_word;
+use nvocc_core::text::{has_word, is_in_word};
 use nvocc_core::{Compiler, Config, Gap, Measurement, Target};
 
 use super::{Plan, RustCode, Unit, kernel_text};
@@ -13,7 +13,7 @@ use crate::parse::cpp::tokens::without_comments;
 /// `blur`, of `&image::blur<5>`.
 fn identifier(expression: &str) -> &str {
     let name = expression.split('<').next().unwrap_or_default().trim_end();
-    name.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default()
+    name.rsplit(|c| !is_in_word(c)).next().unwrap_or_default()
 }
 
 /// `image`, of `&image::blur<5>`.
@@ -34,7 +34,7 @@ impl Unit {
         }
         let mut idle = kernel_text::templates(&self.text(root), &self.source);
         for header in self.named_headers(flags, root) {
-            let text = files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default();
+            let text = files::text_or_empty(&header);
             idle.extend(kernel_text::templates(&text, &files::relative(&header, root)));
         }
         idle.retain(|template| !kernels.iter().any(|kernel| has_word(&kernel.name, &template.identifier)));
@@ -48,7 +48,7 @@ pub fn keep_own(unit: &mut Unit, root: &Path) {
     let Some((_, flags)) = unit.builds.iter().find(|(_, flags)| !flags.name_expressions.is_empty()) else { return };
     let mut texts = vec![unit.text(root)];
     for header in unit.named_headers(flags, root) {
-        texts.push(files::read_text(&header, files::MAX_DATA_BYTES).unwrap_or_default());
+        texts.push(files::text_or_empty(&header));
     }
 
     let defined: Vec<_> = texts.iter().flat_map(|text| kernel_text::definitions(text, "")).collect();
@@ -67,9 +67,7 @@ pub fn keep_own(unit: &mut Unit, root: &Path) {
 
 /// Each expression that no unit of the plan took, and that no other target or Rust string may take.
 pub(super) fn unused(config: &Config, target: &Target, plan: &Plan, inventory: &Inventory) -> Vec<Gap> {
-    let is_taken = |expression: &String| {
-        plan.units.iter().flat_map(|unit| &unit.builds).any(|(_, flags)| flags.name_expressions.contains(expression))
-    };
+    let is_taken = |expression: &String| plan.flags().any(|flags| flags.name_expressions.contains(expression));
     let is_shared =
         |expression: &String| config.targets.len() > 1 && config.defaults.name_expressions.contains(expression);
     let mut left: Vec<&String> =
@@ -78,7 +76,7 @@ pub(super) fn unused(config: &Config, target: &Target, plan: &Plan, inventory: &
         return Vec::new();
     }
     for path in RustCode::of(inventory).with_kernels {
-        let text = files::read_text(&path, files::MAX_DATA_BYTES).unwrap_or_default();
+        let text = files::text_or_empty(&path);
         left.retain(|expression| !has_word(&text, identifier(expression)));
     }
     left.into_iter().cloned().map(Gap::UnusedNameExpression).collect()

@@ -42,14 +42,12 @@ impl RustCode {
             for start in text::ends_of(&source, "include_str!(\"") {
                 let name = source[start..].split(|byte| *byte == b'"').next().unwrap_or_default();
                 let named = files::normalize(&path.with_file_name("").join(&*String::from_utf8_lossy(name)));
-                let is_other = ["cu", "rs", "md"].iter().any(|extension| files::has_extension(&named, extension));
+                let is_other = files::has_any_extension(&named, &["cu", "rs", "md"]);
                 if !is_other && !found.included_texts.contains(&named) && may_hold_kernel_strings(&named) {
                     found.included_texts.push(named);
                 }
             }
-            let is_named = |code: &mut PathBuf| {
-                text::contains(&source, &format!("{}\"", code.file_name().unwrap_or_default().to_string_lossy()))
-            };
+            let is_named = |code: &mut PathBuf| text::contains(&source, &format!("{}\"", files::name(&code)));
             found.named_device_code.extend(unnamed.extract_if(.., is_named));
             if path != inventory.root.join("build.rs") && may_hold_kernels(&path, &source) {
                 found.with_kernels.push(path);

@@ -52,7 +52,7 @@ fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path
     if arrived.is_empty() {
         return Vec::new();
     }
-    let read = |path: &Path| files::read_text(path, files::MAX_DATA_BYTES).unwrap_or_default();
+    let read = |path: &Path| files::text_or_empty(path);
     let mut moved = Vec::new();
     for entry in unseen.iter().filter(|entry| entry.unit.ends_with(".cu")) {
         let (name, source) = (identifier(&entry.kernel), root.join(&entry.unit));

@@ -81,12 +81,17 @@ pub fn timeout() -> Result<Duration> {
 }
 
 /// For a question that a sound program answers at once. It is never cancelled, since no answer is an answer too.
-pub fn probe(command: Command) -> Result<Finished> {
+pub fn probe(command: &mut Command) -> Result<Finished> {
     run_to_end(command, None, timeout()?.min(Duration::from_secs(60)), &mut |_| {})
 }
 
+/// [`run`] with the usual limit, and nothing sent to a file.
+pub fn output(command: &mut Command) -> Result<Finished> {
+    run(command, None, timeout()?)
+}
+
 /// For a compiler, which [`cancel`] can stop.
-pub fn run(command: Command, stdout: Option<&Path>, limit: Duration) -> Result<Finished> {
+pub fn run(command: &mut Command, stdout: Option<&Path>, limit: Duration) -> Result<Finished> {
     let mut own = None;
     let mut enlist = |id| {
         let mut compilers = lock(&COMPILERS);
@@ -120,13 +125,13 @@ pub fn is_cancelled() -> bool {
 }
 
 fn run_to_end(
-    mut command: Command,
+    command: &mut Command,
     stdout: Option<&Path>,
     limit: Duration,
     on_start: &mut dyn FnMut(u32),
 ) -> Result<Finished> {
     let program = Path::new(command.get_program()).to_owned();
-    let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = files::name(&program).into_owned();
     let failed = |cause| Error::io("run", &program, &cause);
     let (reader, writer) = std::io::pipe().map_err(failed)?;
     match stdout {
@@ -134,13 +139,13 @@ fn run_to_end(
         None => command.stdout(writer.try_clone().map_err(failed)?),
     };
     command.stdin(Stdio::null()).stderr(writer);
-    end_with_us(&mut command);
+    end_with_us(command);
     let mut child = {
         let _starting = STARTING.read();
         command.spawn().map_err(failed)?
     };
     // The command holds the pipe's writing end, and the reader waits for all of those to close.
-    drop(command);
+    command.stdout(Stdio::null()).stderr(Stdio::null());
 
     let id = child.id();
     on_start(id);

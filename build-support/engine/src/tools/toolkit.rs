@@ -49,7 +49,7 @@ fn usual_roots() -> Vec<PathBuf> {
 }
 
 /// The toolkit that `toolkit install` chose last, then the others.
-fn installed_roots() -> Vec<PathBuf> {
+pub fn installed_roots() -> Vec<PathBuf> {
     let Some(dir) = installed_dir() else { return Vec::new() };
     let chosen = std::fs::read_to_string(dir.join("current")).ok().map(|version| dir.join(version.trim()));
     chosen.into_iter().chain(newest_first(&dir, "")).collect()
@@ -120,15 +120,19 @@ impl Toolkit {
             "no nvcc found. Looked in:\n  NVCC (unset), {}\n  PATH\n  {}\n\
              Set NVCC to your compiler, or install one without root: cargo nvocc toolkit install",
             homes.join(", "),
-            text::join(usual_roots().iter().chain(&installed_dir()).map(|root| root.display()), ", "),
+            text::list(usual_roots().iter().chain(&installed_dir()).map(|root| root.display())),
         )
+    }
+
+    /// Its folder, past any link to nvcc.
+    pub fn root(&self) -> PathBuf {
+        let nvcc = self.nvcc.canonicalize().unwrap_or_else(|_| self.nvcc.clone());
+        nvcc.ancestors().nth(2).unwrap_or(&nvcc).to_owned()
     }
 
     /// The architectures that it builds for, lowest first.
     pub fn archs(&self) -> Result<Vec<Arch>> {
-        let mut command = Command::new(&self.nvcc);
-        command.arg("--list-gpu-code");
-        let output = process::probe(command)?.success()?;
+        let output = process::probe(Command::new(&self.nvcc).arg("--list-gpu-code"))?.success()?;
         let mut archs: Vec<Arch> = output.lines().filter_map(|line| line.parse().ok()).collect();
         archs.sort();
         if archs.is_empty() {
@@ -144,14 +148,12 @@ impl Toolkit {
         command.current_dir(dir).args(flags).args(["-v", "-E"]).arg(scratch.write("empty.cpp", b"")?);
         command.arg("-o").arg(scratch.path().join("empty.ii"));
         // A fault in the flags shows again, and more clearly, when the kernels are compiled.
-        Ok(process::probe(command)?.output)
+        Ok(process::probe(&mut command)?.output)
     }
 
     /// Such as `13.0.88`.
     pub fn version(&self) -> Result<String> {
-        let mut command = Command::new(&self.nvcc);
-        command.arg("--version");
-        let output = process::probe(command)?.success()?;
+        let output = process::probe(Command::new(&self.nvcc).arg("--version"))?.success()?;
         let version = output.split_once(", V").and_then(|(_, rest)| rest.split_whitespace().next());
         version.map(str::to_owned).ok_or_else(|| {
             error!(
@@ -168,6 +170,6 @@ impl Toolkit {
 pub fn local_gpus() -> Vec<Arch> {
     let mut command = Command::new("nvidia-smi");
     command.args(["--query-gpu=compute_cap", "--format=csv,noheader"]);
-    let output = process::probe(command).and_then(process::Finished::success).unwrap_or_default();
+    let output = process::probe(&mut command).and_then(process::Finished::success).unwrap_or_default();
     output.lines().filter_map(|line| line.parse().ok()).collect()
 }

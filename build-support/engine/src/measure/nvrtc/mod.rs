@@ -7,14 +7,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{Error, Key, Location, Name, Result, bail, text};
-use serde::{Deserialize, Serialize};
 
 use self::headers::{Headers, Places};
 use self::library::{Compiled, Program};
 use super::job::Job;
 use super::manifest::Manifest;
 use super::recipe::head_and_tail;
-use super::translate::{Translation, Translator};
+use super::translate::{Files, Placed, Translation, Translator, only_ptx};
 use super::trial::Trial;
 use super::{Blob, Reads, Search};
 use crate::files;
@@ -31,35 +30,13 @@ const NOT_FOR_NVRTC: [&str; 3] = ["Xptxas", "ccbin", "Xcompiler"];
 
 pub struct Nvrtc;
 
-#[derive(Serialize, Deserialize)]
-struct Translated {
-    ptx: Key,
-    locations: BTreeMap<String, Location>,
-    warnings: String,
-}
-
 impl Translator for Nvrtc {
     fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation> {
         let call = Call::of(job)?;
         let key = call.key();
-        let remembered = job.recall::<Translated>(key).and_then(|found| {
-            let ptx = if with_files { Some(Blob::load(&job.session.cache, found.result.ptx)?) } else { None };
-            Some((ptx, found))
-        });
-        let (ptx, Manifest { reads, result }) = match remembered {
-            Some(found) => found,
-            None => {
-                turn.wait(u64::MAX);
-                let (ptx, manifest) = call.translate_anew()?;
-                (Some(ptx), job.keep_manifest(key, manifest))
-            }
-        };
-        Ok(Translation {
-            ptx_key: result.ptx,
-            files: ptx.into_iter().map(|ptx| ("-o".to_owned(), ptx)).collect(),
-            locations: result.locations,
-            warnings: result.warnings,
-            reads,
+        job.translation(key, with_files, || {
+            turn.wait(u64::MAX);
+            call.translate_anew().map(|(files, manifest)| (files, job.keep_manifest(key, manifest)))
         })
     }
 }
@@ -127,12 +104,8 @@ impl<'a> Call<'a> {
         let edit = job.trial().map(Trial::edit_key);
         let lists = [&self.options, &self.include_dirs, &self.forced_headers, &job.flags.name_expressions];
         let settings = format!("{lists:?} {:?} {edit:?} {folder} {}", self.toolkit_dirs, self.file);
-        job.recipe
-            .device_tools
-            .with("nvrtc")
-            .with(head_and_tail(&self.library.path))
-            .with(settings)
-            .and(job.source_key())
+        let tools = job.recipe.device_tools.with("nvrtc").with(head_and_tail(&self.library.path));
+        tools.with(settings).and(job.source_key())
     }
 
     /// A string has no file, and its includes start from the job's folder.
@@ -141,7 +114,7 @@ impl<'a> Call<'a> {
         if self.job.unit.embedded.is_some() { file.file_name().unwrap_or_default().into() } else { file.to_owned() }
     }
 
-    fn translate_anew(&self) -> Result<(Blob, Manifest<Translated>)> {
+    fn translate_anew(&self) -> Result<(Files, Manifest<Placed>)> {
         let (job, started) = (self.job, self.job.start_reading());
         let text = match &job.unit.embedded {
             Some(string) => string.text.clone(),
@@ -165,9 +138,9 @@ impl<'a> Call<'a> {
         }
         let locations = self.locate(&ptx, &text, &source, &headers)?;
         let warnings = text::join([log.trim_end().to_owned()].into_iter().chain(self.mixed_releases(&ptx)), "\n");
-        let ptx = Blob::new(ptx);
-        let result = Translated { ptx: ptx.save(&job.session.cache), locations, warnings: warnings.trim().to_owned() };
-        Ok((ptx, Manifest { reads: self.reads(headers, started), result }))
+        let files = only_ptx(Blob::new(ptx));
+        let result = Placed { files: job.save(&files), locations, warnings: warnings.trim().to_owned() };
+        Ok((files, Manifest { reads: self.reads(headers, started), result }))
     }
 
     fn with_trial(&self, text: &str, trial: &Trial) -> Result<String> {
@@ -188,10 +161,8 @@ impl<'a> Call<'a> {
         options.extend(dirs.map(|include| format!("--include-path={}", files::portable(&dir.join(include)))));
         for header in &self.forced_headers {
             let path = dir.join(header);
-            options.push(format!(
-                "--pre-include={}",
-                if path.is_file() { files::portable(&path) } else { header.clone() }
-            ));
+            let header = if path.is_file() { &files::portable(&path) } else { header };
+            options.push(format!("--pre-include={header}"));
         }
         options.extend(adds_line_info.then(|| "-lineinfo".to_owned()));
         let source = if adds_line_info || self.has_line_info() {

@@ -56,7 +56,7 @@ fn number_after(text: &str, before: &str) -> Option<u32> {
 
 impl Setting<'_> {
     fn named(&self, symbol: &str) -> String {
-        let place = (self.place)(symbol).map(|place| format!(" at {place}")).unwrap_or_default();
+        let place = text::if_any(" at ", (self.place)(symbol), "");
         format!("`{}`{place}", text::shorten(&Name::of(symbol).readable, 100))
     }
 
