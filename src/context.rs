@@ -10,16 +10,16 @@ use crate::cli::Common;
 use crate::project::Finder;
 use crate::{Result, console, install};
 
-pub struct Context<'a> {
-    pub common: &'a Common,
+pub struct Context {
+    pub common: Common,
     pub cwd: PathBuf,
-    pub finder: Finder<'a>,
+    pub finder: Finder,
     session: OnceLock<Result<Session>>,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
-        Self { common, finder: Finder::new(common, cwd.clone()), cwd, session: OnceLock::new() }
+impl Context {
+    pub fn new(common: &Common, cwd: PathBuf) -> Self {
+        Self { common: common.clone(), finder: Finder::new(common, cwd.clone()), cwd, session: OnceLock::new() }
     }
 
     pub fn options(&self) -> Options {

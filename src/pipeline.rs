@@ -18,7 +18,7 @@ pub struct Checked {
 }
 
 /// Every stage after planning. The compilers' warnings are left to the caller.
-pub fn check_quietly(context: &Context<'_>, work: Work, settings: Settings<'_>) -> Result<Checked> {
+pub fn check_quietly(context: &Context, work: Work, settings: Settings<'_>) -> Result<Checked> {
     let work = origins::read_files(context, work, settings.keep)?;
     let frame = work.frame();
     let compilers = |requests: &[Request<'_>]| context.compile(requests);
@@ -27,14 +27,14 @@ pub fn check_quietly(context: &Context<'_>, work: Work, settings: Settings<'_>) 
     Ok(Checked { packages, frame })
 }
 
-pub fn check(context: &Context<'_>, work: Work, settings: Settings<'_>) -> Result<Checked> {
+pub fn check(context: &Context, work: Work, settings: Settings<'_>) -> Result<Checked> {
     let checked = check_quietly(context, work, settings)?;
     checked.warnings().into_iter().for_each(console::compiler_warning);
     Ok(checked)
 }
 
 /// For a command that judges by itself.
-pub fn measure(context: &Context<'_>, work: Work) -> Result<(Vec<Measured>, Options)> {
+pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)> {
     let work = origins::read_files(context, work, Keep::Nothing)?;
     let measured = check::measure(work.packages, &|requests| context.compile(requests), Keep::Nothing, None)?;
     context.close()?;
@@ -43,7 +43,7 @@ pub fn measure(context: &Context<'_>, work: Work) -> Result<(Vec<Measured>, Opti
 }
 
 /// Without the baseline, for commands that want the kernels and not the verdict.
-pub fn kernels(context: &Context<'_>, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
+pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
     let mut work = origins::plan(context, &inputs.paths, &Given::of(inputs))?;
     // They compile again, so generated sources keep the paths that the plans know them by.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
@@ -61,13 +61,13 @@ impl Checked {
         warnings(self.packages.iter().map(|judged| &judged.outcome))
     }
 
-    pub fn page(&self, context: &Context<'_>) -> Page {
+    pub fn page(&self, context: &Context) -> Page {
         page(context, &self.packages, self.frame.clone())
     }
 }
 
-pub fn page(context: &Context<'_>, packages: &[Judged], frame: Report) -> Page {
-    let common = context.common;
+pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
+    let common = &context.common;
     let mut page = Page {
         report: frame,
         repository: repository_root(&context.cwd),

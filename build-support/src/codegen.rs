@@ -23,11 +23,8 @@ pub fn check_stems(plan: &Plan) -> Result<()> {
     let mut seen = BTreeMap::new();
     for unit in &plan.units {
         if let Some(other) = seen.insert(constant(&unit.source), unit.source.clone()) {
-            bail!(
-                "{other} and {} would both become the constant `{}`; rename one, or put them in different targets",
-                unit.source,
-                constant(&unit.source)
-            );
+            let advice = "rename one, or put them in different targets";
+            bail!("{other} and {} would both become the constant `{}`; {advice}", unit.source, constant(&unit.source));
         }
     }
     Ok(())
@@ -108,11 +105,8 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ve
         );
     }
     let described = text::one_line(&unit.source).replace('`', "'");
-    format!(
-        "\n#[doc = {:?}]\npub const {}: Module = Module {{ variants: &[\n{variants}] }};\n",
-        format!("The kernels of `{described}`."),
-        constant(&unit.source)
-    )
+    let (doc, name) = (format!("The kernels of `{described}`."), constant(&unit.source));
+    format!("\n#[doc = {doc:?}]\npub const {name}: Module = Module {{ variants: &[\n{variants}] }};\n")
 }
 
 fn kernel_literal(verdict: &Verdict) -> String {

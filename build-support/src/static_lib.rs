@@ -18,12 +18,8 @@ pub fn link(name: &str, plan: &Plan, outcome: &Outcome, out_dir: &Path) -> Resul
         files::write(&path, &object.blob.bytes)?;
         archive.object(path);
     }
-    archive
-        .cpp(true)
-        .cargo_warnings(false)
-        .out_dir(out_dir)
-        .try_compile(name)
-        .map_err(|problem| error!("cannot archive lib{name}: {problem}"))?;
+    let archived = archive.cpp(true).cargo_warnings(false).out_dir(out_dir).try_compile(name);
+    archived.map_err(|problem| error!("cannot archive lib{name}: {problem}"))?;
 
     let runtime: &[&str] = match (plan.cudart, env::unwatched("CARGO_CFG_TARGET_OS").as_deref()) {
         (Cudart::None, _) => return Ok(()),
@@ -31,10 +27,9 @@ pub fn link(name: &str, plan: &Plan, outcome: &Outcome, out_dir: &Path) -> Resul
         (Cudart::Static, Some("linux")) => &["static:-bundle=cudart_static", "dylib=dl", "dylib=rt", "dylib=pthread"],
         (Cudart::Static, _) => &["static:-bundle=cudart_static"],
     };
-    outcome
-        .library_dirs
-        .iter()
-        .for_each(|dir| cargo::instruct("rustc-link-search", &format!("native={}", dir.display())));
+    for dir in &outcome.library_dirs {
+        cargo::instruct("rustc-link-search", &format!("native={}", dir.display()));
+    }
     let device_runtime = (plan.linkage != Linkage::WholeProgram).then_some(&"static:-bundle=cudadevrt");
     device_runtime.into_iter().chain(runtime).for_each(|library| cargo::instruct("rustc-link-lib", library));
     Ok(())

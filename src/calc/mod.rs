@@ -124,6 +124,7 @@ impl Question<'_> {
         let size = block.threads();
         let fit = model.at(size);
         let most_warps = model.block_sizes().map(|size| model.at(size).warps).max().unwrap_or(0);
+        let is_best = |size: &u32| most_warps > 0 && model.at(*size).warps == most_warps;
         let [block_size, registers, shared] = Axis::ALL.map(|axis| curve(model, size, axis));
         let latency = warps_to_hide_latency(self.gpu.arch);
         let from = if self.launch.block.is_some() { BlockSizeFrom::Flag } else { BlockSizeFrom::Best };
@@ -139,10 +140,7 @@ impl Question<'_> {
             barriers: model.barriers,
             max_block_size: model.max_block_size(),
             suggested_block_size: model.suggested_block_size(),
-            best_block_sizes: model
-                .block_sizes()
-                .filter(|size| most_warps > 0 && model.at(*size).warps == most_warps)
-                .collect(),
+            best_block_sizes: model.block_sizes().filter(is_best).collect(),
             next_step: model.next_step(size).map(|saving| Step {
                 free_registers: saving.registers,
                 free_shared: saving.shared,

@@ -4,7 +4,6 @@ mod build;
 mod calc;
 mod record;
 mod shared;
-mod toolkit;
 mod tune;
 mod watch;
 
@@ -12,7 +11,6 @@ pub use build::Build;
 pub use calc::Calc;
 pub use record::Record;
 pub use shared::{Common, Format};
-pub use toolkit::ToolkitCommand;
 pub use tune::{Macro, Tune};
 pub use watch::Watch;
 
@@ -102,6 +100,18 @@ pub enum Command {
     Cache(CacheCommand),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ToolkitCommand {
+    /// Install NVIDIA's compiler packages in the user's cache, without root
+    Install {
+        /// Such as 13.0 or 13.4.3 [default: the oldest tested release that works here]
+        version: Option<String>,
+        /// Add NVIDIA's libraries, such as cublas, curand or nvrtc
+        #[arg(long, value_name = "NAME", value_delimiter = ',')]
+        with: Vec<String>,
+    },
 }
 
 #[derive(Debug, Subcommand)]

@@ -16,7 +16,7 @@ use crate::{Result, Status, bail, console, pipeline};
 
 const MAX_LISTED: usize = 20;
 
-pub fn write(context: &Context<'_>, work: Work, accept_regressions: bool) -> Result<Status> {
+pub fn write(context: &Context, work: Work, accept_regressions: bool) -> Result<Status> {
     let (measured, options) = pipeline::measure(context, work)?;
     // Sorted, so that two runs cannot wait for each other.
     let dirs: BTreeSet<&Path> = measured.iter().filter_map(|package| package.project.baseline.parent()).collect();
@@ -64,7 +64,7 @@ pub fn write(context: &Context<'_>, work: Work, accept_regressions: bool) -> Res
 
 /// For each baseline, the packages whose entries will come from a real build. Guessed flags never replace those.
 fn marks(
-    context: &Context<'_>,
+    context: &Context,
     packages: &[Measured],
     baselines: &Baselines,
 ) -> Result<BTreeMap<PathBuf, BTreeSet<String>>> {

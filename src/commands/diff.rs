@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::report::{Change, Kernel};
+use nvocc_core::report::Kernel;
 use nvocc_core::{Baseline, Report, extend_unique, text};
 use nvocc_engine::{Settings, files};
 
@@ -14,21 +14,21 @@ use crate::project::checkout::Checkout;
 use crate::render::{Destinations, Page};
 use crate::{Result, Status, bail, console, error, pipeline, read};
 
-pub fn run(context: &Context<'_>, inputs: &Inputs, revision: Option<&str>) -> Result<Status> {
-    let destinations = Destinations::of(context.common, &[])?;
+pub fn run(context: &Context, inputs: &Inputs, revision: Option<&str>) -> Result<Status> {
+    let destinations = Destinations::of(&context.common, &[])?;
     destinations.spare(&inputs.paths)?;
     let (old, mut page) = match (revision, &inputs.paths[..]) {
         (Some(revision), _) => measure_both(context, inputs, revision, &destinations)?,
         (None, [old, new]) => {
-            let report = load(new, context.common)?;
-            (load(old, context.common)?, Page { report, ..pipeline::page(context, &[], Report::new()) })
+            let report = load(new, &context.common)?;
+            (load(old, &context.common)?, Page { report, ..pipeline::page(context, &[], Report::new()) })
         }
         _ => bail!("diff takes two reports from `check --format json`, as in `diff OLD.json NEW.json`, or --rev REV"),
     };
     let verdicts = |report: &Report| report.kernels.iter().map(Kernel::verdict).collect::<Vec<_>>();
     let changes = Baseline::of(&verdicts(&old)).diff(&verdicts(&page.report), &page.hardware);
     let report = &mut page.report;
-    report.changes = changes.iter().map(Change::from).collect();
+    report.changes = changes;
     report.failures.extend(old.failures.iter().cloned());
     (report.findings, report.excused) = Default::default();
     report.notes = toolkit_change(&old, report).into_iter().collect();
@@ -54,12 +54,7 @@ fn load(path: &Path, common: &Common) -> Result<Report> {
 }
 
 /// The older report, and today's page.
-fn measure_both(
-    today: &Context<'_>,
-    inputs: &Inputs,
-    name: &str,
-    destinations: &Destinations,
-) -> Result<(Report, Page)> {
+fn measure_both(today: &Context, inputs: &Inputs, name: &str, destinations: &Destinations) -> Result<(Report, Page)> {
     let checkout = Checkout::of(name, &today.cwd)?;
     let work = origins::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::of(inputs) })?;
     let common = revision::common(today, &checkout);

@@ -38,7 +38,7 @@ impl Diagnosis {
     }
 }
 
-pub fn run(context: &Context<'_>) -> Result<Status> {
+pub fn run(context: &Context) -> Result<Status> {
     let mut diagnosis = Diagnosis::default();
     let found = context.session().map(|session| session.toolkit.clone());
     let describe =
@@ -65,7 +65,7 @@ pub fn run(context: &Context<'_>) -> Result<Status> {
     Ok(if diagnosis.broken { Status::NotChecked } else { Status::Passed })
 }
 
-fn try_compile(context: &Context<'_>, supported: &[Arch]) -> Result<String> {
+fn try_compile(context: &Context, supported: &[Arch]) -> Result<String> {
     let scratch = Scratch::new()?;
     let source = scratch.write("probe.cu", b"__global__ void probe(int* out) { *out = 1; }\n")?;
     let plan = Plan::for_file(&source, supported.last().copied().unwrap_or(nvocc_engine::plan::archs::DEFAULT), &[])?;
@@ -76,7 +76,7 @@ fn try_compile(context: &Context<'_>, supported: &[Arch]) -> Result<String> {
     Ok(format!("a test kernel compiles; it builds for {}", text::join(supported.iter().map(|arch| arch.code()), " ")))
 }
 
-fn find_nvrtc(context: &Context<'_>) -> Result<String> {
+fn find_nvrtc(context: &Context) -> Result<String> {
     if !context.session()?.has_nvrtc() {
         bail!("the config asks for it, and none was found; run `cargo nvocc toolkit install --with nvrtc`");
     }
@@ -91,7 +91,7 @@ fn describe_cache() -> Result<String> {
     Ok(format!("{} MiB in {}", cache.entries().iter().map(|(_, size, _)| size).sum::<u64>() >> 20, dir.display()))
 }
 
-fn examine(context: &Context<'_>, project: &Project, supported: &[Arch], diagnosis: &mut Diagnosis) {
+fn examine(context: &Context, project: &Project, supported: &[Arch], diagnosis: &mut Diagnosis) {
     let (config, dir) = (&project.config, &project.package.dir);
     let name = project.package.name.clone().unwrap_or_else(|| dir.display().to_string());
     let Planned { plans, known, .. } = match plan_package(context, project, &Given::default(), None) {

@@ -37,8 +37,8 @@ struct Explanation {
     sass: Option<Vec<String>>,
 }
 
-pub fn run(context: &Context<'_>, pattern: &str, inputs: &Inputs, sass: bool) -> Result<Status> {
-    let destinations = Destinations::of(context.common, &[Format::Human, Format::Json])?;
+pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Result<Status> {
+    let destinations = Destinations::of(&context.common, &[Format::Human, Format::Json])?;
     let judged = pipeline::kernels(context, inputs, Keep::Nothing)?;
     let mut candidates = choose(&judged, pattern)?;
     let chosen = candidates.pop().ok_or_else(|| error!("no kernel matches `{pattern}`"))?;
@@ -59,7 +59,7 @@ pub fn run(context: &Context<'_>, pattern: &str, inputs: &Inputs, sass: bool) ->
     let lacks_lines = lines.is_empty().then(|| NO_LINES.to_owned());
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
     notes.splice(0..0, remarks(kernel, &instructions, live, spills_are_marked).into_iter().chain(lacks_lines));
-    let (start, occupancy) = (Start::of(chosen.verdict, context.common), chosen.verdict.occupancy.clone());
+    let (start, occupancy) = (Start::of(chosen.verdict, &context.common), chosen.verdict.occupancy.clone());
     if let Some((start, at)) = start.as_ref().zip(occupancy.as_ref()) {
         notes.splice(0..0, [at_its_launch(start, at)].into_iter().chain(start.caveats.clone()));
     }
@@ -91,7 +91,7 @@ fn listing_around(instructions: &[Instruction], peak: usize) -> Vec<String> {
 
 /// A source is compiled again with `-lineinfo`; any other input has what lines it came with.
 fn cubin_with_lines(
-    context: &Context<'_>,
+    context: &Context,
     chosen: &Chosen<'_>,
     inputs: &Inputs,
     notes: &mut Vec<String>,
@@ -189,10 +189,8 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
                 let code =
                     text::one_line(&source.get((number as usize).wrapping_sub(1)).unwrap_or(&"").replace('\t', "  "));
                 let code: String = code.chars().take(width - 29).collect();
-                out += &format!(
-                    "{style}{mark:4} {live:>4} {spill:>5} {stack:>5} {number:>5} {}{style:#}\n",
-                    code.trim_end()
-                );
+                let code = code.trim_end();
+                out += &format!("{style}{mark:4} {live:>4} {spill:>5} {stack:>5} {number:>5} {code}{style:#}\n");
             }
             previous = Some(line.line);
         }

@@ -23,7 +23,7 @@ max-spill = 0
 # min-occupancy = "50%"
 "#;
 
-pub fn run(context: &Context<'_>) -> Result<Status> {
+pub fn run(context: &Context) -> Result<Status> {
     let project = context.finder.here()?;
     let dir = &project.package.dir;
     if let Some(path) = &project.config.path {

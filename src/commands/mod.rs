@@ -8,7 +8,6 @@ mod doctor;
 mod explain;
 mod init;
 mod record;
-
 mod tune;
 mod verify;
 mod watch;

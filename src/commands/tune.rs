@@ -32,8 +32,8 @@ struct Tuning {
     advice: Vec<String>,
 }
 
-pub fn run(context: &Context<'_>, options: &Tune) -> Result<Status> {
-    let destinations = Destinations::of(context.common, &[Format::Human, Format::Json])?;
+pub fn run(context: &Context, options: &Tune) -> Result<Status> {
+    let destinations = Destinations::of(&context.common, &[Format::Human, Format::Json])?;
     // Before anything is compiled.
     macros::combinations(&options.defines)?;
     let judged = pipeline::kernels(context, &options.inputs, Keep::Nothing)?;

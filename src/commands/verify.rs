@@ -40,8 +40,8 @@ struct Mismatch {
     driver: u64,
 }
 
-pub fn run(context: &Context<'_>, inputs: &Inputs, device: u16) -> Result<Status> {
-    let common = context.common;
+pub fn run(context: &Context, inputs: &Inputs, device: u16) -> Result<Status> {
+    let common = &context.common;
     let destinations = Destinations::of(common, &[Format::Human, Format::Json])?;
     let driver = Driver::open(device.into())?;
     let defaults = || context.finder.here().map(|project| project.config.defaults.archs.clone());
@@ -108,11 +108,8 @@ fn compare_clusters(
 /// Each one's symbol, and its registers if the artifact is a cubin.
 fn loadable_kernels(artifact: &Artifact, plan: Option<&Plan>) -> Result<Vec<(String, Option<u32>)>> {
     // The JIT never hears of ptxas options, so it would rightly differ.
-    let mut flags = plan
-        .iter()
-        .filter(|plan| plan.output != Output::Ptx)
-        .flat_map(|plan| plan.flags())
-        .flat_map(|flags| &flags.nvcc);
+    let plan = plan.filter(|plan| plan.output != Output::Ptx);
+    let mut flags = plan.into_iter().flat_map(Plan::flags).flat_map(|flags| &flags.nvcc);
     let is_tuned = flags.any(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"));
     let bytes = &artifact.blob.bytes;
     Ok(match artifact.kind {

@@ -41,11 +41,11 @@ struct Watcher<'a> {
 }
 
 /// Ends on an interrupt, or once nothing reads its output.
-pub fn run(first: &Context<'_>, options: &Watch) -> Result<Status> {
+pub fn run(first: &Context, options: &Watch) -> Result<Status> {
     if options.inputs.paths.iter().any(|path| path.as_os_str() == "-") {
         bail!("standard input cannot be watched; name a file or a folder");
     }
-    let destinations = Destinations::of(first.common, &[])?;
+    let destinations = Destinations::of(&first.common, &[])?;
     destinations.spare(&options.inputs.paths)?;
     let (on_stdout, in_files) = destinations.split();
     let mut watcher = Watcher {
@@ -65,7 +65,7 @@ pub fn run(first: &Context<'_>, options: &Watch) -> Result<Status> {
     loop {
         console::status("Checking", occasion(&saved, first));
         // A context takes files not to change while it lives.
-        let (context, started) = (Context::new(first.common, first.cwd.clone()), Instant::now());
+        let (context, started) = (Context::new(&first.common, first.cwd.clone()), Instant::now());
         match watcher.check(&context, started) {
             _ if process::is_cancelled() => {}
             // What stops the first check is a mistake in the command or the setup.
@@ -83,7 +83,7 @@ pub fn run(first: &Context<'_>, options: &Watch) -> Result<Status> {
     }
 }
 
-fn occasion(saved: &BTreeSet<PathBuf>, context: &Context<'_>) -> String {
+fn occasion(saved: &BTreeSet<PathBuf>, context: &Context) -> String {
     let Some(path) = saved.first() else { return "now and on every save; Ctrl-C stops".to_owned() };
     let others = text::and_others(saved.len(), "file");
     format!("after a change to {}{others}", text::one_line(&files::relative(path, &context.cwd)))
@@ -95,7 +95,7 @@ fn seconds(since: Instant) -> String {
 
 impl Watcher<'_> {
     /// Shows nothing more once a newer save has cancelled it.
-    fn check(&mut self, context: &Context<'_>, started: Instant) -> Result<()> {
+    fn check(&mut self, context: &Context, started: Instant) -> Result<()> {
         let (since, inputs) = (file_clock(), &self.options.inputs);
         let work =
             origins::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::of(inputs) })?;
@@ -139,7 +139,7 @@ impl Watcher<'_> {
     /// Returns the kernels that it has shown.
     fn look_first(
         &mut self,
-        context: &Context<'_>,
+        context: &Context,
         planned: &Work,
         units: Vec<Saved<'_>>,
         started: Instant,
@@ -177,7 +177,7 @@ impl Watcher<'_> {
     }
 
     /// A unit that needs a folder which only the check has found could not be read before.
-    fn learn_includes(&mut self, context: &Context<'_>, planned: &[(usize, Plan)], measured: &[Judged]) -> Result<()> {
+    fn learn_includes(&mut self, context: &Context, planned: &[(usize, Plan)], measured: &[Judged]) -> Result<()> {
         let includes = Includes::added(planned, measured);
         if includes != self.includes {
             self.shown.add_new_units(&Shown::of(&preview::read_units(context, &includes.apply(planned))?));
@@ -202,7 +202,7 @@ impl Watcher<'_> {
     }
 
     /// A config that does not parse is one more state between two saves. No report of an older state may stand.
-    fn show_problem(&mut self, context: &Context<'_>, problem: &dyn ToString) -> Result<()> {
+    fn show_problem(&mut self, context: &Context, problem: &dyn ToString) -> Result<()> {
         let mut report = Report::new();
         report.failures.push(Failure::of_run(problem.to_string()));
         let page = pipeline::page(context, &[], report);

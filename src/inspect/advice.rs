@@ -18,11 +18,8 @@ const MOST_NAMES: usize = 4;
 pub fn other_kernels<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     let names: BTreeSet<&String> = names.into_iter().collect();
     let shown = text::list(names.iter().take(MOST_NAMES).map(|name| text::shorten(name, 40)));
-    format!(
-        "{}: {shown}{}",
-        count(names.len(), "other kernel"),
-        if names.len() > MOST_NAMES { " and more" } else { "" }
-    )
+    let more = if names.len() > MOST_NAMES { " and more" } else { "" };
+    format!("{}: {shown}{more}", count(names.len(), "other kernel"))
 }
 
 /// Each step is a sentence, and then on a line of its own the text to paste.
@@ -68,12 +65,11 @@ fn cap_step(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep, row: &Candidate
             "Pass this to ptxas, or its number to the driver as CU_JIT_MAX_REGISTERS".to_owned()
         }
         (Cap::LaunchBounds, Code::Source(_)) => place_in_source(chosen, sweep),
-        (Cap::LaunchBounds, Code::Ptx(module)) => format!(
-            "Put this before the kernel's opening brace at {}:{}{}",
-            chosen.verdict.kernel.id.unit,
-            module.brace_line(),
-            if module.has_caps() { ", in place of its .maxntid, .minnctapersm or .maxnreg" } else { "" }
-        ),
+        (Cap::LaunchBounds, Code::Ptx(module)) => {
+            let instead = if module.has_caps() { ", in place of its .maxntid, .minnctapersm or .maxnreg" } else { "" };
+            let unit = &chosen.verdict.kernel.id.unit;
+            format!("Put this before the kernel's opening brace at {unit}:{}{instead}", module.brace_line())
+        }
     };
     Some(format!("{place}:\n    {}", row.paste))
 }
@@ -163,10 +159,9 @@ fn on_macros(rows: &[Candidate], macros: &[Macro], is_timed: bool) -> Vec<String
         remarks.push(format!("These macros also change {}.", other_kernels(hit)));
     }
     if rows[1..].iter().any(|row| !row.launch.follows_macros()) {
-        remarks.push(
-            "The block size was kept as the macros changed. If your launch follows them, tune each size apart."
-                .to_owned(),
-        );
+        let remark =
+            "The block size was kept as the macros changed. If your launch follows them, tune each size apart.";
+        remarks.push(remark.to_owned());
     }
     let sizes: Vec<&str> =
         macros.iter().filter(|own| own.size(&own.values[0]).is_some()).map(|own| own.name.as_str()).collect();

@@ -22,7 +22,7 @@ pub struct Attempt {
 
 /// Only the compiler knows which of the definitions on one line has a signature, so each is tried in turn.
 pub fn compile(
-    context: &Context<'_>,
+    context: &Context,
     code: &Code<'_>,
     combinations: &[Combination<'_>],
     attempts: &mut [Attempt],
@@ -46,9 +46,9 @@ pub fn compile(
                 (&combinations[*combination].verdict.kernel, &combinations[*combination].neighbours);
             let rivals = neighbours.iter().filter(|other| is_namesake(kernel, other)).count();
             if trial.overload >= rivals || matches!(code, Code::Ptx(_)) {
+                let name = &kernel.name;
                 bail!(
-                    "the trial bounds did not reach `{}`: a flag overrides them, or tune cannot rewrite its definition",
-                    kernel.name
+                    "the trial bounds did not reach `{name}`: a flag overrides them, or tune cannot rewrite its definition"
                 );
             }
             trial.overload += 1;
@@ -58,7 +58,7 @@ pub fn compile(
 
 /// Without its neighbours a kernel compiles far sooner, but inlining can differ; the unchanged kernel tells.
 fn compile_alone(
-    context: &Context<'_>,
+    context: &Context,
     code: &Code<'_>,
     combinations: &[Combination<'_>],
     attempts: &[Attempt],

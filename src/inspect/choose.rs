@@ -37,9 +37,8 @@ fn narrowed(whole: &Plan, kernel: &Measurement, with_launches: bool) -> Option<P
         return None;
     }
     let sites = kernel.launches.iter().filter(|launch| launch.from == LaunchFrom::Site);
-    let sites = sites.filter_map(|launch| launch.place.as_ref());
-    let launchers: Vec<&str> =
-        if with_launches { sites.map(|place| place.file.as_str()).collect() } else { Vec::new() };
+
+    let launchers: Vec<&str> = sites.filter_map(|launch| launch.file.as_deref()).filter(|_| with_launches).collect();
     let mut plan = Plan { kept_link: None, ..whole.clone() };
     plan.units.retain_mut(|unit| {
         let (is_own, launches) = (unit.source == kernel.id.unit, launchers.contains(&unit.source.as_str()));
@@ -70,25 +69,16 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
         }
     }
     if matches.len() > 1 {
-        let listed = matches
-            .keys()
-            .take(MAX_LISTED)
-            .map(|id| format!("\n  {} in {}", text::shorten(&id.signature, 200), id.place()));
+        let line = |id: &Identity| format!("\n  {} in {}", text::shorten(&id.signature, 200), id.place());
+        let listed: String = matches.keys().take(MAX_LISTED).map(line).collect();
         let has_variants = matches.keys().any(|id| id.variant.is_some());
         let variant = if has_variants { ", or its variant as in 'NAME [VARIANT]'" } else { "" };
-        bail!(
-            "`{wanted}` matches {} kernels; name one in full, or add its file{variant}:{}",
-            matches.len(),
-            listed.collect::<String>()
-        );
+        bail!("`{wanted}` matches {} kernels; name one in full, or add its file{variant}:{listed}", matches.len());
     }
     let failures: Vec<_> = judged.iter().flat_map(|part| &part.evaluation.failures).collect();
     let Some((_, mut chosen)) = matches.pop_first() else {
-        return Err(if failures.is_empty() {
-            no_match(judged, wanted)
-        } else {
-            error!("{}", text::join(failures, "\n"))
-        });
+        let failed = error!("{}", text::join(&failures, "\n"));
+        return Err(if failures.is_empty() { no_match(judged, wanted) } else { failed });
     };
     failures.iter().for_each(console::note);
     chosen.sort_by_key(|own| own.verdict.kernel.id.arch);
@@ -112,7 +102,7 @@ fn no_match(judged: &[Judged], wanted: &str) -> Error {
 }
 
 /// Runs all the compiles side by side. Each gives its result or the compiler's complaint.
-pub fn recompile(context: &Context<'_>, trials: &[(Plan, Option<Trial>)], keep: Keep) -> Result<Vec<Result<Outcome>>> {
+pub fn recompile(context: &Context, trials: &[(Plan, Option<Trial>)], keep: Keep) -> Result<Vec<Result<Outcome>>> {
     let requests: Vec<Request<'_>> =
         trials.iter().map(|(plan, trial)| Request { plan, keep, trial: trial.as_ref() }).collect();
     let checked = |measured: Outcome| match measured.survey.failures.first() {

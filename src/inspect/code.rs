@@ -36,10 +36,8 @@ impl<'a> Code<'a> {
         let path = root.join(&kernel.id.unit);
         let content = if path.is_file() { read::open(&path, false)? } else { Content::Other };
         let Content::Ptx(blob) = content else {
-            bail!(
-                "tune compiles the kernel again, so it needs a file with its source or PTX; {} is not one",
-                kernel.id.unit
-            );
+            let unit = &kernel.id.unit;
+            bail!("tune compiles the kernel again, so it needs a file with its source or PTX; {unit} is not one");
         };
         let entry = ptx::parse(&blob.bytes)?.entries.into_iter().find(|entry| entry.symbol == kernel.figures.symbol);
         let entry = entry.ok_or_else(|| error!("`{}` is no longer in {}", kernel.name, kernel.id.unit))?;
@@ -65,7 +63,7 @@ impl<'a> Code<'a> {
     }
 
     /// Side by side. Each gives its result or the compiler's complaint.
-    pub fn compile(&self, context: &Context<'_>, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
+    pub fn compile(&self, context: &Context, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
         match self {
             Self::Source(plan) => compile_plan(context, plan, trials),
             Self::Ptx(module) => {
@@ -83,7 +81,7 @@ impl<'a> Code<'a> {
     }
 }
 
-fn compile_plan(context: &Context<'_>, plan: &Plan, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
+fn compile_plan(context: &Context, plan: &Plan, trials: &[Trial]) -> Result<Vec<Result<Outcome>>> {
     let mut amended = Vec::new();
     for trial in trials {
         let mut plan = plan.clone();

@@ -31,14 +31,14 @@ pub fn resources(kernel: &Figures) -> impl PartialEq + use<> {
 
 impl<'a> Combination<'a> {
     pub fn new(
-        context: &Context<'_>,
+        context: &Context,
         hardware: &'a Hardware,
         (evaluation, verdict): (&'a Evaluation, &'a Verdict),
         defines: Vec<String>,
     ) -> Result<Self> {
         let Measurement { id, name, definition, figures, .. } = &verdict.kernel;
         let (Some(arch), Some(at), Some(model), Some(start)) =
-            (id.arch, &verdict.occupancy, verdict.model(hardware), Start::of(verdict, context.common))
+            (id.arch, &verdict.occupancy, verdict.model(hardware), Start::of(verdict, &context.common))
         else {
             return Err(error!("the occupancy of `{name}` is not known; `cargo nvocc check` says why"));
         };

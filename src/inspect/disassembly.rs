@@ -61,9 +61,9 @@ pub fn disassemble(tool: &Path, image: &[u8], symbol: &str, may_spill: bool) -> 
         parse(&with_counts, symbol).iter().map(|instruction| (instruction.address, instruction.live)).collect();
     let mut instructions = parse(&with_lines, symbol);
     if !live.values().any(|count| *count > 0) || instructions.is_empty() {
+        let tool = tool.display();
         bail!(
-            "{} printed no live registers in a form that we know; use the one from `cargo nvocc toolkit install`",
-            tool.display()
+            "{tool} printed no live registers in a form that we know; use the one from `cargo nvocc toolkit install`"
         );
     }
     let marked = instructions.iter().any(|instruction| instruction.is_spill);

@@ -52,14 +52,14 @@ impl Start {
         if let Some(bytes @ 1..) = at.dynamic_shared {
             description += &format!(" and {} of dynamic shared memory ({shared_origin})", count(bytes, "byte"));
         }
-        let place = launch.and_then(|launch| launch.place.as_ref());
+
         Some(Self {
             block_size: at.block_size,
             block_size_from: at.block_size_from,
             dynamic_shared: at.dynamic_shared,
             dynamic_shared_from: at.dynamic_shared.and(Some(shared_from)),
-            file: place.map(|place| place.file.clone()),
-            line: place.map(|place| place.line),
+            file: launch.and_then(|launch| launch.file.clone()),
+            line: launch.and_then(|launch| launch.line),
             description,
             caveats: caveats(verdict, at),
         })
@@ -73,7 +73,7 @@ impl Start {
 
 /// `the launch at k.cu:9`
 fn name(launch: &Launch) -> String {
-    match (&launch.place, launch.from) {
+    match (launch.place(), launch.from) {
         (Some(place), LaunchFrom::Recorded) => format!("the launch recorded at {place}"),
         (None, LaunchFrom::Recorded) => "a recorded launch".to_owned(),
         (Some(place), _) => format!("the launch at {place}"),
@@ -137,10 +137,8 @@ fn caveats(verdict: &Verdict, at: &Occupancy) -> Vec<String> {
         caveats.push(format!("This leaves out {launch}, whose block size is known only at run time."));
     }
     if at.dynamic_shared.is_none() && verdict.kernel.figures.uses_dynamic_shared == Some(true) {
-        caveats.push(
-            "The size of its dynamic shared memory is not known, and is taken as 0; pass it with --dynamic-shared."
-                .to_owned(),
-        );
+        let caveat = "The size of its dynamic shared memory is not known, and is taken as 0";
+        caveats.push(format!("{caveat}; pass it with --dynamic-shared."));
     }
     caveats
 }

@@ -51,18 +51,13 @@ fn within_extents<'a>(verdict: &'a Verdict, hardware: &Hardware) -> Result<&'a V
 }
 
 struct Sweeper<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     chosen: &'a Chosen<'a>,
     options: &'a Tune,
     sweep: Sweep,
 }
 
-pub fn sweep<'a>(
-    context: &'a Context<'a>,
-    chosen: &'a Chosen<'a>,
-    code: &'a Code<'a>,
-    options: &'a Tune,
-) -> Result<Sweep> {
+pub fn sweep<'a>(context: &'a Context, chosen: &'a Chosen<'a>, code: &'a Code<'a>, options: &'a Tune) -> Result<Sweep> {
     let hardware = &chosen.part.project.config.hardware;
     let own = Combination::new(context, hardware, (&chosen.part.evaluation, chosen.verdict), Vec::new())?;
     let mut sweeper = Sweeper { context, chosen, options, sweep: Sweep::default() };
@@ -107,13 +102,8 @@ impl<'a> Sweeper<'a> {
     }
 
     fn refuse(&mut self, trial: &Trial, paste: String, problem: &Error) {
-        self.sweep.refused.push(Refused {
-            arch: trial.arch,
-            defines: defines_of(trial),
-            paste,
-            message: first_error(&problem.to_string()),
-            label: label(trial),
-        });
+        let (arch, message) = (trial.arch, first_error(&problem.to_string()));
+        self.sweep.refused.push(Refused { arch, defines: defines_of(trial), paste, message, label: label(trial) });
     }
 
     /// The combinations compile the whole file with its host code, since a macro can also change the launch and the
@@ -181,12 +171,11 @@ impl<'a> Sweeper<'a> {
         let hardware = &self.chosen.part.project.config.hardware;
         let mut combinations = Vec::new();
         for (trial, evaluation) in compiled {
-            let combination = successor(&own.verdict.kernel, before, evaluation)
-                .and_then(|verdict| within_extents(verdict, hardware))
-                .and_then(|verdict| {
-                    Combination::new(self.context, hardware, (evaluation, verdict), trial.defines.clone())
-                });
-            match combination {
+            let verdict =
+                successor(&own.verdict.kernel, before, evaluation).and_then(|own| within_extents(own, hardware));
+            let combine =
+                |verdict| Combination::new(self.context, hardware, (evaluation, verdict), trial.defines.clone());
+            match verdict.and_then(combine) {
                 Ok(combination) => {
                     let row = combination.row(&combination.trial, String::new(), combination.figures());
                     let also_hits = changed(&own.neighbours, combination.neighbours.iter().copied());

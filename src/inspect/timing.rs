@@ -55,10 +55,8 @@ fn run_once(script: &str, trial: &Trial, options: &Tune) -> Result<f64> {
     let output =
         process::output(&mut command)?.success().map_err(|problem| error!("the --bench command failed: {problem}"))?;
     let Some(metric) = &options.metric else { return Ok(started.elapsed().as_secs_f64()) };
-    let figure = metric
-        .captures_iter(&output)
-        .last()
-        .and_then(|found| found.get(1).or(found.get(0))?.as_str().parse::<f64>().ok());
+    let last = metric.captures_iter(&output).last();
+    let figure = last.and_then(|found| found.get(1).or(found.get(0))?.as_str().parse::<f64>().ok());
     figure.filter(|figure| figure.is_finite()).ok_or_else(|| {
         error!("--metric `{metric}` finds no number in the command's output:\n{}", text::shorten(output.trim(), 1000))
     })
@@ -109,25 +107,17 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
     let is_real = first.differs_from(&own);
     rows[if is_real { *fastest } else { 0 }].best = true;
     let ties = rows.iter().filter(|row| row.unbeaten).count() - 1;
+    let gain = ((first.mean - own.mean) / own.mean).abs() * 100.0;
+    let beats = format!("the best beats the kernel as it is by {}", text::percent(gain));
     let outcome = match is_real {
-        true if ties > 0 => format!(
-            "the best beats the kernel as it is by {}, and is within the noise of {}",
-            gain(first, &own),
-            text::count(ties, "other")
-        ),
-        true => format!("the best beats the kernel as it is by {}", gain(first, &own)),
+        true if ties > 0 => &format!("{beats}, and is within the noise of {}", text::count(ties, "other")),
+        true => &beats,
         false if ties + 1 == order.len() => {
-            "there is no real difference between the candidates; keep the kernel as it is".to_owned()
+            "there is no real difference between the candidates; keep the kernel as it is"
         }
-        false if ties == 0 => "nothing helps: every candidate is slower than the kernel as it is".to_owned(),
-        false => {
-            "nothing helps: there is no real difference between the best candidate and the kernel as it is".to_owned()
-        }
+        false if ties == 0 => "nothing helps: every candidate is slower than the kernel as it is",
+        false => "nothing helps: there is no real difference between the best candidate and the kernel as it is",
     };
     let unit = if options.metric.is_some() { "the command's figure" } else { "seconds" };
     Ok(format!("{outcome}. Results are {unit}, with 95% confidence over {} runs.", options.runs))
-}
-
-fn gain(best: &Timing, own: &Timing) -> String {
-    text::percent(((best.mean - own.mean) / own.mean).abs() * 100.0)
 }

@@ -61,11 +61,8 @@ pub fn install(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Result<P
 
     let nvcc = nvcc_in(&root);
     if let Some(other) = Toolkit::find().ok().filter(|found| found.nvcc != nvcc) {
-        let (first, found_by) = (other.nvcc.display(), other.found_by);
-        console::note(format!(
-            "{first} comes first, through {found_by}; to use the new one, set NVCC={}",
-            nvcc.display()
-        ));
+        let advice = format!("to use the new one, set NVCC={}", nvcc.display());
+        console::note(format!("{} comes first, through {}; {advice}", other.nvcc.display(), other.found_by));
     }
     Ok(nvcc)
 }
@@ -103,10 +100,8 @@ fn first_that_works(toolkits: &Path, candidates: &[String]) -> Result<String> {
             files::write(&refusal_file(refused), why.as_bytes())?;
         }
         if !refusals.is_empty() {
-            console::note(format!(
-                "{}\nCUDA {version} is the oldest tested release that does. Its PTX needs a driver at least as new.",
-                describe(&refusals)
-            ));
+            let choice = format!("CUDA {version} is the oldest tested release that does");
+            console::note(format!("{}\n{choice}. Its PTX needs a driver at least as new.", describe(&refusals)));
         }
         return Ok(version.clone());
     }

@@ -106,13 +106,8 @@ impl Mirror {
         for (name, real) in &programs {
             mirror.stand_in_for(name, real.as_deref())?;
         }
-        let shim = Shim {
-            root: mirror.root.clone(),
-            programs,
-            log: home.log(),
-            gpus: gpus.to_vec(),
-            nvcc: call::stamp(&nvcc),
-        };
+        let root = mirror.root.clone();
+        let shim = Shim { root, programs, log: home.log(), gpus: gpus.to_vec(), nvcc: call::stamp(&nvcc) };
         files::write(&shim.root.join(gpu::HEADER_NAME), gpu::header(gpus).as_bytes())?;
         files::write(&mirror.root.join(SETTINGS_NAME), crate::render::json(&shim)?.as_bytes())?;
         Ok(mirror)
@@ -132,13 +127,11 @@ impl Mirror {
         let run = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         // In the past, so that nothing that depends on the compiler is built again.
         let modified = UNIX_EPOCH + Duration::from_secs(1 + run % 1_000_000_000);
+        let ours = format!("{} {} {}", quote(&own_program()?), shim::FLAG, quote(&path));
+        let settings = quote(&self.root.join(SETTINGS_NAME));
+        let otherwise = real.map_or("exit 127".to_owned(), |real| format!("exec {} \"$@\"", quote(real)));
         let script = format!(
-            "#!/bin/sh\n# cargo nvocc build {run}\nif [ -e {} ]; then exec {} {} {} \"$@\"; fi\n{}\n",
-            quote(&self.root.join(SETTINGS_NAME)),
-            quote(&own_program()?),
-            shim::FLAG,
-            quote(&path),
-            real.map_or("exit 127".to_owned(), |real| format!("exec {} \"$@\"", quote(real))),
+            "#!/bin/sh\n# cargo nvocc build {run}\nif [ -e {settings} ]; then exec {ours} \"$@\"; fi\n{otherwise}\n"
         );
         let fill = |file: &mut File| {
             file.write_all(script.as_bytes())?;
@@ -168,9 +161,8 @@ impl Mirror {
         for path in files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path))) {
             links.insert(self.root.join("bin").join(name(&path)), path);
         }
-        links.extend(
-            files::children(top).into_iter().filter(|path| path != bin).map(|path| (self.root.join(name(&path)), path)),
-        );
+        let others = files::children(top).into_iter().filter(|path| path != bin);
+        links.extend(others.map(|path| (self.root.join(name(&path)), path)));
         // Conda keeps headers and libraries under `targets`, and wheels have no `lib64`.
         let mut homes = std::iter::once(top.to_owned()).chain(files::children(&top.join("targets")));
         if let Some(home) = homes.find(|dir| dir.join("include/cuda.h").exists()) {
@@ -185,10 +177,8 @@ impl Mirror {
                 drop(std::fs::remove_file(&old).or_else(|_| std::fs::remove_dir(&old)));
             }
         }
-        links
-            .iter()
-            .filter(|(link, _)| link.symlink_metadata().is_err())
-            .try_for_each(|(link, target)| files::link(target, link))
+        links.retain(|link, _| link.symlink_metadata().is_err());
+        links.iter().try_for_each(|(link, target)| files::link(target, link))
     }
 
     /// Sets every variable that builders find nvcc and its libraries by.

@@ -55,10 +55,8 @@ pub fn run() -> Option<ExitCode> {
     };
     let shim: Shim = serde_json::from_slice(&std::fs::read(path.ancestors().nth(2)?.join(SETTINGS_NAME)).ok()?).ok()?;
     let name = path.file_name()?.to_str()?.trim_end_matches(".exe");
-    Some(
-        shim.stand_in_for(name, &arguments)
-            .unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8)),
-    )
+    let status = shim.stand_in_for(name, &arguments);
+    Some(status.unwrap_or_else(|problem| ExitCode::from(crate::console::fail(&problem) as u8)))
 }
 
 impl Shim {

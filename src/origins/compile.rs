@@ -51,7 +51,7 @@ pub struct Terms {
 
 impl Terms {
     /// Of a check, with the command line's flags.
-    pub fn new(context: &Context<'_>, project: &Project, flags: &[String]) -> Result<Self> {
+    pub fn new(context: &Context, project: &Project, flags: &[String]) -> Result<Self> {
         Ok(Self {
             only: context.common.archs.clone(),
             for_ptx: archs_for_ptx(context, project)?,

@@ -33,7 +33,7 @@ pub struct Configured<'a> {
     wanted: Vec<Wanted<'a>>,
 }
 
-pub fn origin(context: &Context<'_>, project: &Project, flags: &[String]) -> Origin {
+pub fn origin(context: &Context, project: &Project, flags: &[String]) -> Origin {
     if context.finder.uses_helper(project) {
         Origin::Helper
     } else if project.config.names_its_own_build() || !flags.is_empty() {
@@ -44,7 +44,7 @@ pub fn origin(context: &Context<'_>, project: &Project, flags: &[String]) -> Ori
 }
 
 impl<'a> Configured<'a> {
-    pub fn new(context: &Context<'_>, project: &'a Project, given: &Given) -> Self {
+    pub fn new(context: &Context, project: &'a Project, given: &Given) -> Self {
         let member = context.finder.member(project).filter(|member| member.uses_helper());
         let tasks = member.map(|member| match &given.borrowed_tasks {
             Some(today) => today.get(&member.name).map(|tasks| tasks.for_checkout(&member.dir)).unwrap_or_default(),
@@ -74,12 +74,7 @@ impl<'a> Configured<'a> {
     }
 
     /// With the artifacts that the script has the helper read.
-    pub fn plan(
-        self,
-        context: &Context<'_>,
-        flags: &[String],
-        inventory: &Inventory,
-    ) -> Result<(Planned, Vec<FileInput>)> {
+    pub fn plan(self, context: &Context, flags: &[String], inventory: &Inventory) -> Result<(Planned, Vec<FileInput>)> {
         let Self { project, tasks, wanted } = self;
         let mut planned = Planned::new(project, origin(context, project, flags));
         planned.known.survey.omissions.extend(tasks.gap.map(Into::into));
@@ -101,7 +96,7 @@ impl<'a> Configured<'a> {
 
 impl<'a> Wanted<'a> {
     /// Where no run of the build script has said more.
-    pub fn plain(context: &Context<'_>, project: &Project, target: &'a Target) -> Self {
+    pub fn plain(context: &Context, project: &Project, target: &'a Target) -> Self {
         let member = context.finder.member(project).filter(|member| member.uses_helper());
         let is_shipped = member.is_some_and(|member| member.script_code().only_compiles());
         Self { target, additions: Additions::default(), is_shipped }
@@ -110,12 +105,12 @@ impl<'a> Wanted<'a> {
     /// Adds its plan as the last. `flags` are the command line's.
     pub fn plan(
         mut self,
-        context: &Context<'_>,
+        context: &Context,
         flags: &[String],
         sources: Sources<'_>,
         planned: &mut Planned,
     ) -> Result<()> {
-        let (common, target) = (context.common, self.target);
+        let (common, target) = (&context.common, self.target);
         let given = if common.archs.is_empty() { self.additions.parsed_archs()? } else { common.archs.clone() };
         let archs = &archs::to_check(&given, target)?;
         self.additions.flags.extend(anchored(flags, &context.cwd, planned.project.root()));
@@ -149,13 +144,13 @@ impl<'a> Wanted<'a> {
 }
 
 /// The architectures that PTX is judged for; none where nothing chose any.
-pub fn archs_for_ptx(context: &Context<'_>, project: &Project) -> Result<Vec<Arch>> {
+pub fn archs_for_ptx(context: &Context, project: &Project) -> Result<Vec<Arch>> {
     let choice = archs::to_check(&context.common.archs, &project.config.defaults)?;
     Ok(if choice.chosen_by == ChosenBy::Default { Vec::new() } else { choice.archs })
 }
 
 /// The architectures that the user has asked for, as opposed to a default or this machine's.
-pub fn required_archs(context: &Context<'_>, project: &Project) -> Result<Vec<Arch>> {
+pub fn required_archs(context: &Context, project: &Project) -> Result<Vec<Arch>> {
     let choice = archs::to_check(&context.common.archs, &project.config.defaults)?;
     Ok(if matches!(choice.chosen_by, ChosenBy::Default | ChosenBy::Gpu) { Vec::new() } else { choice.archs })
 }

@@ -21,14 +21,14 @@ struct Named {
 }
 
 struct Sorter<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     named: Vec<Named>,
     /// Each with whether it was found in a folder.
     others: Vec<(PathBuf, bool)>,
     folders: Vec<PathBuf>,
 }
 
-pub fn plan(context: &Context<'_>, paths: &[PathBuf], given: &Given, work: &mut Work) -> Result<()> {
+pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work) -> Result<()> {
     let mut sorter = Sorter { context, named: Vec::new(), others: Vec::new(), folders: Vec::new() };
     let mut databases = Vec::new();
     for spelled in paths {
@@ -64,11 +64,8 @@ pub fn plan(context: &Context<'_>, paths: &[PathBuf], given: &Given, work: &mut 
             let planned = work.package(&context.finder.of_source(&path)?, Origin::Files);
             if !strings::plan_file(context, &given.flags, &path, planned)? && !in_folder {
                 let unit = planned.name(&path);
-                planned.known.survey.fail(
-                    Some(&unit),
-                    None,
-                    "none of its string literals holds a `__global__` function",
-                );
+                let problem = "none of its string literals holds a `__global__` function";
+                planned.known.survey.fail(Some(&unit), None, problem);
             }
         }
     }
@@ -127,7 +124,7 @@ impl Sorter<'_> {
 
 /// A file that a target or a build compiles gets those flags; any other gets the top-level ones.
 /// `is_whole` says that the paths hold the package's whole folder.
-fn plan_sources(context: &Context<'_>, named: Named, is_whole: bool, given: &Given) -> Result<Planned> {
+fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) -> Result<Planned> {
     let Named { project, mut sources, included, left_out } = named;
     let mut planned = Planned::new(&project, config::origin(context, &project, &given.flags));
     let mut has_every_unit = is_whole && !sources.is_empty();
@@ -157,12 +154,8 @@ fn plan_sources(context: &Context<'_>, named: Named, is_whole: bool, given: &Giv
     };
     sources.retain(|path| !is_planned(path));
     if !sources.is_empty() {
-        Wanted::plain(context, &project, &project.config.defaults).plan(
-            context,
-            &given.flags,
-            Sources::Exactly(&sources),
-            &mut planned,
-        )?;
+        let wanted = Wanted::plain(context, &project, &project.config.defaults);
+        wanted.plan(context, &given.flags, Sources::Exactly(&sources), &mut planned)?;
     }
     for (path, includer) in included {
         let omission = planned.plans.first().map(|plan| plan.omit_included(&path, &includer));
@@ -179,7 +172,7 @@ fn plan_sources(context: &Context<'_>, named: Named, is_whole: bool, given: &Giv
 
 /// The package's plan, as far as it can bear on these sources. `None` where the top-level keys say all.
 fn plan_around(
-    context: &Context<'_>,
+    context: &Context,
     project: &Project,
     sources: &[PathBuf],
     is_whole: bool,

@@ -67,7 +67,7 @@ impl Given {
 }
 
 impl Work {
-    pub fn new(context: &Context<'_>) -> Self {
+    pub fn new(context: &Context) -> Self {
         Self { options: context.options(), ..Self::default() }
     }
 
@@ -98,7 +98,7 @@ impl Work {
 }
 
 /// What the paths name, or without any the selected packages.
-pub(crate) fn plan(context: &Context<'_>, paths: &[PathBuf], given: &Given) -> Result<Work> {
+pub(crate) fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Result<Work> {
     let mut work = Work { flags: given.flags.clone(), ..Work::new(context) };
     if paths.is_empty() {
         packages::plan(context, given, &mut work)?;

@@ -19,7 +19,7 @@ pub struct PlannedPackage {
     pub inventory: Inventory,
 }
 
-pub fn plan(context: &Context<'_>, given: &Given, work: &mut Work) -> Result<()> {
+pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
     let (mut projects, others) = context.finder.selected()?;
     // Sources outside every package go to the first that builds them.
     projects.sort_by_key(|project| !context.finder.uses_helper(project));
@@ -53,7 +53,7 @@ pub fn plan(context: &Context<'_>, given: &Given, work: &mut Work) -> Result<()>
 
 /// The one place that chooses a package's origin. With `inventory`, no other source is looked for.
 pub fn plan_package(
-    context: &Context<'_>,
+    context: &Context,
     project: &Project,
     given: &Given,
     inventory: Option<Inventory>,
@@ -98,7 +98,7 @@ fn leave_out_device_code(inventory: &Inventory, rust: &RustCode, planned: &mut P
 }
 
 /// No package owns the sources of a workspace's root that is not itself a package.
-fn leave_out_workspace_root(context: &Context<'_>, work: &mut Work) -> Result<()> {
+fn leave_out_workspace_root(context: &Context, work: &mut Work) -> Result<()> {
     let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
     let Some(planned) = work.packages.first_mut() else { return Ok(()) };
     if workspace.members.iter().any(|member| member.dir == workspace.root) {

@@ -15,9 +15,9 @@ use crate::project::checkout::Checkout;
 use crate::project::{Member, ScriptCode};
 
 /// The options as they read in the checkout.
-pub fn common(today: &Context<'_>, checkout: &Checkout) -> Common {
+pub fn common(today: &Context, checkout: &Checkout) -> Common {
     let twin = |path: &PathBuf| checkout.twin(&today.cwd.join(path));
-    let given = today.common;
+    let given = &today.common;
     let config =
         given.config.as_ref().map(|path| Some(twin(path)).filter(|old| old.exists()).unwrap_or(today.cwd.join(path)));
     Common { config, manifest_path: given.manifest_path.as_ref().map(twin), ..given.clone() }
@@ -25,8 +25,8 @@ pub fn common(today: &Context<'_>, checkout: &Checkout) -> Common {
 
 /// `old` is a context in the checkout. Also returns what keeps the two sides from being told apart.
 pub fn plan(
-    old: &Context<'_>,
-    today: &Context<'_>,
+    old: &Context,
+    today: &Context,
     planned: &Work,
     inputs: &Inputs,
     checkout: &Checkout,

@@ -47,18 +47,12 @@ pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {
 /// What its sources include, where that matters: beside a text that Rust code includes.
 fn named_headers(planned: &Planned) -> BTreeSet<String> {
     let mut named = BTreeSet::new();
-    if planned
-        .known
-        .survey
-        .omissions
-        .iter()
-        .any(|omission| matches!(omission, Omission::Input(_, Reason::IncludedAsText)))
-    {
-        for plan in &planned.plans {
-            for unit in &plan.units {
-                let headers = unit.builds.iter().flat_map(|(_, flags)| unit.named_headers(flags, &plan.root));
-                named.extend(headers.map(|header| planned.name(&header)));
-            }
+    let is_text = |omission: &Omission| matches!(omission, Omission::Input(_, Reason::IncludedAsText));
+    let has_texts = planned.known.survey.omissions.iter().any(is_text);
+    for plan in planned.plans.iter().filter(|_| has_texts) {
+        for unit in &plan.units {
+            let headers = unit.builds.iter().flat_map(|(_, flags)| unit.named_headers(flags, &plan.root));
+            named.extend(headers.map(|header| planned.name(&header)));
         }
     }
     named

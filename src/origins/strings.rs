@@ -16,7 +16,7 @@ const CONFIG_FLAGS: &str = "kernels in Rust strings are compiled with the config
     since the options that the program passes cannot be seen";
 
 /// For a whole package. `flags` are the command line's, for the compiler.
-pub fn plan(context: &Context<'_>, flags: &[String], rust: &RustCode, planned: &mut Planned) -> Result<()> {
+pub fn plan(context: &Context, flags: &[String], rust: &RustCode, planned: &mut Planned) -> Result<()> {
     for path in &rust.with_kernels {
         plan_file(context, flags, path, planned)?;
     }
@@ -27,7 +27,7 @@ pub fn plan(context: &Context<'_>, flags: &[String], rust: &RustCode, planned: &
 }
 
 /// Returns whether the file has any string with a kernel.
-pub fn plan_file(context: &Context<'_>, flags: &[String], path: &Path, planned: &mut Planned) -> Result<bool> {
+pub fn plan_file(context: &Context, flags: &[String], path: &Path, planned: &mut Planned) -> Result<bool> {
     let found = kernel_strings(&files::read_text(path, files::MAX_DATA_BYTES)?);
     if found.as_ref().is_ok_and(Vec::is_empty) {
         return Ok(false);
@@ -76,7 +76,7 @@ fn targets_of<'a>(config: &'a Config, path: &Path) -> Vec<&'a Target> {
 }
 
 fn plan_string(
-    context: &Context<'_>,
+    context: &Context,
     flags: &[String],
     target: &Target,
     path: &Path,

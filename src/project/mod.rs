@@ -18,8 +18,8 @@ use crate::{Result, bail};
 pub use metadata::{Member, Workspace, cargo};
 pub use script::ScriptCode;
 
-pub struct Finder<'a> {
-    common: &'a Common,
+pub struct Finder {
+    common: Common,
     cwd: PathBuf,
     configs: Mutex<HashMap<PathBuf, Arc<Config>>>,
     by_dir: Mutex<HashMap<PathBuf, Project>>,
@@ -45,8 +45,9 @@ fn has_settings(dir: &Path) -> bool {
     names.iter().any(|name| dir.join(name).exists())
 }
 
-impl<'a> Finder<'a> {
-    pub fn new(common: &'a Common, cwd: PathBuf) -> Self {
+impl Finder {
+    pub fn new(common: &Common, cwd: PathBuf) -> Self {
+        let common = common.clone();
         Self { common, cwd, configs: Mutex::default(), by_dir: Mutex::default(), members: Mutex::default() }
     }
 
@@ -77,12 +78,12 @@ impl<'a> Finder<'a> {
         if let Some(unknown) = self.common.packages.iter().find(|name| !names.contains(&name.as_str())) {
             bail!("the workspace has no package `{unknown}`; {}", text::suggest(unknown, &names));
         }
-        let Common { workspace: wants_all, packages, .. } = self.common;
+        let Common { workspace: wants_all, packages, .. } = &self.common;
         let is_chosen =
             |member: &Member| *wants_all || packages.contains(&member.name) || packages.is_empty() && member.is_default;
         let (chosen, others): (Vec<&Member>, Vec<&Member>) =
             workspace.members.iter().partition(|member| is_chosen(member));
-        metadata::check_features(self.common, &chosen)?;
+        metadata::check_features(&self.common, &chosen)?;
         let chosen = chosen.into_iter().map(|member| self.of_member(member)).collect::<Result<_>>()?;
         // Another package's broken config is not this run's business.
         Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member).ok()).collect()))
@@ -90,7 +91,7 @@ impl<'a> Finder<'a> {
 
     pub fn of_member(&self, member: &Member) -> Result<Project> {
         let mut project = self.at(&member.dir, Some(member.name.clone()), &member.workspace_root)?;
-        project.package.features = member.enabled_features(self.common);
+        project.package.features = member.enabled_features(&self.common);
         lock(&self.members).insert(member.dir.clone(), member.clone());
         Ok(project)
     }

@@ -80,11 +80,8 @@ impl<'a> Image<'a> {
             return Ok(Cow::Borrowed(self.stored));
         }
         if self.size > MAX_DATA_BYTES {
-            return Err(format!(
-                "an image would unpack to {} bytes, above the limit of {} MiB",
-                self.size,
-                MAX_DATA_BYTES >> 20
-            ));
+            let most = MAX_DATA_BYTES >> 20;
+            return Err(format!("an image would unpack to {} bytes, above the limit of {most} MiB", self.size));
         }
         let mut content = Vec::new();
         if self.flags & ZSTD != 0 {

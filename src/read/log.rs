@@ -112,10 +112,8 @@ pub fn problems(log: &Log, kernels: &[Figures]) -> Vec<String> {
         extend_unique(&mut problems, [format!("the compile that it records failed: {words}")]);
     }
     if log.unattributed > 0 {
-        problems.push(format!(
-            "{} of figures cannot be attributed to a kernel; the log is cut or interleaved",
-            count(log.unattributed, "line")
-        ));
+        let lines = count(log.unattributed, "line");
+        problems.push(format!("{lines} of figures cannot be attributed to a kernel; the log is cut or interleaved"));
     }
     problems
 }

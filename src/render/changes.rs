@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use nvocc_core::report::{Change, ChangeKind};
-use nvocc_core::summary::{Family, row_of, size_of};
+use nvocc_core::summary::{Family, size_of};
 use nvocc_core::{grouped, names, text};
 
 use super::Page;
@@ -93,7 +93,7 @@ impl Page {
         });
         // Only a kernel that was measured knows its definition.
         let kernels: HashMap<_, _> = self.report.kernels.iter().map(|kernel| (kernel.row(), kernel)).collect();
-        let family = |change: &Change| match kernels.get(&row_of(change)) {
+        let family = |change: &Change| match kernels.get(&change.row()) {
             Some(kernel) => Family::of(kernel),
             None => Family::of_change(change),
         };

@@ -104,19 +104,19 @@ impl Rows<'_> {
         })
     }
 
-    fn launch(&mut self, kernel: &Kernel, launch: &Launch) -> Value {
+    fn launch(&mut self, kernel: &Kernel, Launch { made: launch, occupancy: at }: &Launch) -> Value {
         let place = match (launch.from, &launch.file) {
             (LaunchFrom::Recorded, _) => format!("recorded on {}", launch.gpu.as_deref().unwrap_or("a GPU")),
             (LaunchFrom::Pointer, _) => "through a pointer".to_owned(),
             (LaunchFrom::Site, Some(file)) => self.places.at(&kernel.package, file, launch.line).to_string(),
             (LaunchFrom::Site, None) => "inside a library".to_owned(),
         };
-        let sides = |sides: Option<[u32; 3]>| sides.map_or("unknown".to_owned(), |sides| Extent(sides).to_string());
+        let sides = |sides: Option<Extent>| sides.map_or("unknown".to_owned(), |sides| sides.to_string());
         let shared = launch.dynamic_shared.map_or("unknown".to_owned(), |bytes| bytes.to_string());
-        let occupancy = figure(launch.occupancy.as_ref().map(|at| text::percent(at.percent)));
-        let mut value = self.point(kernel, launch.occupancy.as_ref());
+        let occupancy = figure(at.as_ref().map(|at| text::percent(at.percent)));
+        let mut value = self.point(kernel, at.as_ref());
         value["cells"] = json!([place, sides(launch.block), sides(launch.grid), shared, occupancy]);
-        value["judged"] = (launch.occupancy.is_some() && launch.occupancy == kernel.occupancy).into();
+        value["judged"] = (at.is_some() && *at == kernel.occupancy).into();
         value
     }
 

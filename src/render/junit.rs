@@ -47,10 +47,8 @@ fn outcome(page: &Page, places: &Places<'_>, findings: &[&Finding]) -> Outcome {
     let mut status = TestCaseStatus::success();
     if let Some(first) = failing.first() {
         status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status
-            .set_type(&first.rule)
-            .set_message(&first.message)
-            .set_description(text::join(failing.iter().map(describe), "\n"));
+        status.set_type(&first.rule).set_message(&first.message);
+        status.set_description(text::join(failing.iter().map(describe), "\n"));
     }
     (status, text::join(others.iter().map(describe), "\n"))
 }
@@ -75,11 +73,8 @@ pub fn render(page: &Page) -> Result<String> {
     for failure in &report.failures {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_type("not-measured").set_message("not measured").set_description(failure.to_string());
-        suites.add(
-            &class(&failure.package, failure.unit.as_deref().unwrap_or("check")),
-            "measure",
-            (status, String::new()),
-        );
+        let unit = failure.unit.as_deref().unwrap_or("check");
+        suites.add(&class(&failure.package, unit), "measure", (status, String::new()));
     }
     let mut document = quick_junit::Report::new("cargo-nvocc");
     document.add_test_suites(suites.suites.into_values());

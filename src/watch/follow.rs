@@ -16,7 +16,7 @@ const SETTINGS: [&str; 3] = [stored::config::FILE_NAME, "Cargo.toml", stored::ba
 const MAX_FAILURE_LINES: usize = 40;
 
 /// All that is known before anything is compiled. `named` are the paths on the command line.
-pub fn planned(context: &Context<'_>, work: &Work, named: &[PathBuf]) -> Followed {
+pub fn planned(context: &Context, work: &Work, named: &[PathBuf]) -> Followed {
     let mut followed = Followed::default();
     for path in named {
         if path.is_dir() {

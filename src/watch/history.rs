@@ -26,7 +26,7 @@ fn slot(kernel: &Kernel) -> impl Eq + std::hash::Hash {
 fn changes<'a>(old: impl Iterator<Item = &'a Kernel>, page: &Page) -> Vec<Change> {
     let old: Vec<Verdict> = old.map(Kernel::verdict).collect();
     let new: Vec<Verdict> = page.report.kernels.iter().map(Kernel::verdict).collect();
-    Baseline::of(&old).diff(&new, &page.hardware).iter().map(Change::from).collect()
+    Baseline::of(&old).diff(&new, &page.hardware)
 }
 
 impl History {

@@ -72,7 +72,7 @@ pub fn plans(work: &Work) -> Vec<(usize, Plan)> {
 }
 
 /// Reads every unit that can have a first look. One that cannot be preprocessed is left to the check, which says why.
-pub fn read_units<'a>(context: &'a Context<'_>, plans: &'a [(usize, Plan)]) -> Result<Vec<Saved<'a>>> {
+pub fn read_units<'a>(context: &'a Context, plans: &'a [(usize, Plan)]) -> Result<Vec<Saved<'a>>> {
     let (mut jobs, mut repeats) = (Vec::new(), HashMap::new());
     // Linked code has no figures without the files that it calls into.
     for (package, plan) in plans.iter().filter(|(_, plan)| plan.linkage == Linkage::WholeProgram) {
@@ -131,7 +131,7 @@ impl Shown {
 /// The edited kernels, each with the index of its package. There are none where a first look would not pay, or where the
 /// code does not compile. `selects` is asked about identifiers.
 pub fn first_look(
-    context: &Context<'_>,
+    context: &Context,
     units: &[Saved<'_>],
     shown: &Shown,
     selects: Option<impl Fn(&str) -> bool>,

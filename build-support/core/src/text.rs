@@ -69,17 +69,14 @@ pub fn is_conflict_marker(line: &str) -> bool {
 pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let fold = |text: &str| text.chars().take(200).collect::<String>().to_lowercase().replace('_', "-");
     let word = fold(word);
-    let mut scored: Vec<_> = candidates
-        .into_iter()
-        .filter_map(|candidate| {
-            let folded = fold(candidate);
-            let distance = strsim::damerau_levenshtein(&word, &folded);
-            let nested = word.len() > 2 && (folded.contains(&word) || word.contains(&folded));
-            (distance <= word.len().div_ceil(3) || nested).then_some((distance, candidate))
-        })
-        .collect();
-    scored.sort();
-    scored.dedup();
+    let mut scored = BTreeSet::new();
+    for candidate in candidates {
+        let folded = fold(candidate);
+        let distance = strsim::damerau_levenshtein(&word, &folded);
+        let nested = word.len() > 2 && (folded.contains(&word) || word.contains(&folded));
+        scored.extend((distance <= word.len().div_ceil(3) || nested).then_some((distance, candidate)));
+    }
+
     scored.into_iter().map(|(_, candidate)| candidate).collect()
 }
 

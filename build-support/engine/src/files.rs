@@ -206,11 +206,7 @@ pub fn changed_at(found: &fs::Metadata) -> i128 {
         i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec())
     }
     #[cfg(not(unix))]
-    found
-        .modified()
-        .ok()
-        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
-        .map_or(0, |time| time.as_nanos() as i128)
+    found.modified().map_or(0, |time| time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default().as_nanos() as i128)
 }
 
 /// Links `link` to `target`; where links need privileges, files are copied.

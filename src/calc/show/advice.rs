@@ -3,7 +3,7 @@
 use nvocc_core::text::{self, count, percent};
 
 use super::Line;
-use crate::calc::{Answer, Question};
+use crate::calc::{Answer, Question, Room};
 
 pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
     let model = &question.model;
@@ -22,13 +22,10 @@ pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
         lines.push(("Headroom", format!("{registers} and {bytes} of shared memory before a block is lost")));
     }
     if let Some(best) = answer.best_block_sizes.first() {
-        let sentence = format!(
-            "{} threads give {}; the driver suggests {}; the largest that launches is {}",
-            text::list(&answer.best_block_sizes),
-            percent(model.at(*best).percent),
-            answer.suggested_block_size,
-            answer.max_block_size
-        );
+        let Answer { suggested_block_size: suggested, max_block_size: largest, .. } = answer;
+        let best =
+            format!("{} threads give {}", text::list(&answer.best_block_sizes), percent(model.at(*best).percent));
+        let sentence = format!("{best}; the driver suggests {suggested}; the largest that launches is {largest}");
         lines.push(("Best blocks", sentence));
     }
     if answer.launch.can_launch {
@@ -40,15 +37,13 @@ pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
 fn wanted(question: &Question<'_>, answer: &Answer) -> String {
     let wish = question.want_occupancy.map_or_else(|| count(question.want_blocks.unwrap_or(1), "block"), percent);
     let means = match &answer.wanted {
-        Some(room) => format!(
-            "at most {} registers per thread and {} ({} per SM)",
-            room.registers,
-            match room.shared {
+        Some(Room { registers, shared, blocks_per_sm }) => {
+            let shared = match shared {
                 0 => "no shared memory".to_owned(),
                 bytes => format!("{bytes} bytes of shared memory per block"),
-            },
-            count(room.blocks_per_sm, "block")
-        ),
+            };
+            format!("at most {registers} registers per thread and {shared} ({} per SM)", count(*blocks_per_sm, "block"))
+        }
         None => "out of reach at this block size, whatever the kernel uses".to_owned(),
     };
     format!("{wish} at {} threads: {means}", answer.occupancy.block_size)

@@ -52,19 +52,13 @@ fn blocks_per_sm(question: &Question<'_>, answer: &Answer) -> u32 {
 
 fn clusters(question: &Question<'_>, answer: &Answer, size: u64) -> String {
     let (Some(clusters), Some(sms)) = (answer.launch.clusters, answer.sms) else {
-        return format!(
-            "each SM holds at most {} in clusters; {GIVE_SMS}",
-            count(blocks_per_sm(question, answer), "block")
-        );
+        let blocks = count(blocks_per_sm(question, answer), "block");
+        return format!("each SM holds at most {blocks} in clusters; {GIVE_SMS}");
     };
     let warps = clusters * size * u64::from(answer.occupancy.block_size.div_ceil(WARP_SIZE));
     let occupancy = warps as f64 * 100.0 / (f64::from(sms) * f64::from(question.model.limits.max_warps));
-    let resident = format!(
-        "{} of {} resident at once, for {} occupancy over the whole GPU",
-        count(clusters, "cluster"),
-        count(size, "block"),
-        percent(occupancy)
-    );
+    let clusters = format!("{} of {}", count(clusters, "cluster"), count(size, "block"));
+    let resident = format!("{clusters} resident at once, for {} occupancy over the whole GPU", percent(occupancy));
     if answer.launch.clusters_exact == Some(true) {
         resident
     } else {
@@ -94,12 +88,10 @@ fn cooperative(question: &Question<'_>, answer: &Answer) -> String {
 
 fn full_grid(question: &Question<'_>, answer: &Answer) -> String {
     match answer.launch.smallest_full_grid {
-        Some(full) => format!(
-            "{} ({} threads) is the smallest grid that fills the GPU{}",
-            count(full, "block"),
-            full * u64::from(answer.occupancy.block_size),
-            bound_caveat(answer)
-        ),
+        Some(full) => {
+            let grid = format!("{} ({} threads)", count(full, "block"), full * u64::from(answer.occupancy.block_size));
+            format!("{grid} is the smallest grid that fills the GPU{}", bound_caveat(answer))
+        }
         None => {
             let and_waves = if question.launch.grid.is_some() { " and the waves" } else { "" };
             let blocks = count(blocks_per_sm(question, answer), "block");
@@ -109,14 +101,13 @@ fn full_grid(question: &Question<'_>, answer: &Answer) -> String {
 }
 
 fn waves(run: &Waves, full: u64) -> String {
-    format!(
-        "{} run in {}; the last has {} of {full} blocks, so {} of it is idle, {} of the whole",
-        count(run.grid, "block"),
-        count(run.waves, "wave"),
-        run.blocks_in_last_wave,
+    let waves = format!("{} run in {}", count(run.grid, "block"), count(run.waves, "wave"));
+    let idle = format!(
+        "{} of it is idle, {} of the whole",
         percent(run.last_wave_idle_percent),
         percent(run.overall_idle_percent)
-    )
+    );
+    format!("{waves}; the last has {} of {full} blocks, so {idle}", run.blocks_in_last_wave)
 }
 
 fn stack(question: &Question<'_>, answer: &Answer) -> String {
@@ -125,12 +116,10 @@ fn stack(question: &Question<'_>, answer: &Answer) -> String {
         return format!("within the {DEFAULT_STACK} bytes that every thread has by default, so it reserves no more");
     }
     let sms = answer.sms.unwrap_or(1);
-    let reserved = format!(
-        "reserves {} of device memory: {} past the default {DEFAULT_STACK}, for each of the {} threads",
-        memory(limits.stack_reservation(stack, sms)),
-        count(stack - DEFAULT_STACK, "byte"),
-        u64::from(sms) * u64::from(limits.max_warps * WARP_SIZE)
-    );
+    let threads = u64::from(sms) * u64::from(limits.max_warps * WARP_SIZE);
+    let each = format!("{} past the default {DEFAULT_STACK}", count(stack - DEFAULT_STACK, "byte"));
+    let total = memory(limits.stack_reservation(stack, sms));
+    let reserved = format!("reserves {total} of device memory: {each}, for each of the {threads} threads");
     match answer.sms {
         Some(_) => format!("{reserved} that the GPU can hold"),
         None => format!("each SM {reserved} that it can hold; {GIVE_SMS}"),

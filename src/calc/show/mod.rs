@@ -12,7 +12,6 @@ use serde_json::json;
 
 use super::{Answer, Question};
 use crate::console::BOLD;
-use crate::curves::Axis;
 use crate::render::html::{Curves, charts_panel, document};
 use crate::render::table::wrap;
 use arithmetic::arithmetic;
@@ -22,10 +21,8 @@ use plots::{bars, columns};
 type Line = (&'static str, String);
 
 fn subject(answer: &Answer) -> String {
-    let sms = answer.sms.map(|sms| format!(", {}", count(sms, "SM"))).unwrap_or_default();
-    text::one_line(
-        &answer.gpu.as_ref().map_or(format!("{}{sms}", answer.arch), |name| format!("{name} ({}{sms})", answer.arch)),
-    )
+    let arch = format!("{}{}", answer.arch, text::if_any(", ", answer.sms.map(|sms| count(sms, "SM")), ""));
+    text::one_line(&answer.gpu.as_ref().map_or(arch.clone(), |name| format!("{name} ({arch})")))
 }
 
 /// Each reason why the launch cannot start, or else the occupancy.
@@ -38,16 +35,11 @@ fn verdicts(answer: &Answer, model: &Model<'_>) -> Vec<String> {
     }
     if verdicts.is_empty() && answer.registers.is_some() {
         let at = &answer.occupancy;
-        verdicts.push(format!(
-            "{} occupancy{}: {} of {} threads, {} of {} warps per SM, limited by {}",
-            percent(at.percent),
-            if answer.launch.cluster_size.is_some() { " without clusters" } else { "" },
-            count(at.blocks_per_sm, "block"),
-            at.block_size,
-            at.warps_per_sm,
-            model.limits.max_warps,
-            text::join(&at.limiters, " and ")
-        ));
+        let caveat = if answer.launch.cluster_size.is_some() { " without clusters" } else { "" };
+        let blocks = format!("{} of {} threads", count(at.blocks_per_sm, "block"), at.block_size);
+        let warps = format!("{} of {} warps per SM", at.warps_per_sm, model.limits.max_warps);
+        let limiters = text::join(&at.limiters, " and ");
+        verdicts.push(format!("{} occupancy{caveat}: {blocks}, {warps}, limited by {limiters}", percent(at.percent)));
     }
     verdicts
 }
@@ -76,17 +68,11 @@ fn words(question: &Question<'_>, answer: &Answer, width: usize) -> String {
 
 pub fn human(question: &Question<'_>, answer: &Answer, width: usize) -> String {
     let (size, curves) = (answer.occupancy.block_size, &answer.curves);
-    let own = |axis: Axis| axis.value(&question.model, size);
-    let by_registers = bars(
-        "Occupancy by registers per thread, up to",
-        &curves.registers,
-        answer.registers.map_or(u64::MAX, u64::from),
-    );
-    let by_size = answer.registers.map(|_| columns(&curves.block_size, size.into())).unwrap_or_default();
-    words(question, answer, width)
-        + &by_size
-        + &by_registers
-        + &bars("Occupancy by bytes of shared memory per block, up to", &curves.shared, own(Axis::Shared))
+    let (registers, shared) = (answer.registers.map_or(u64::MAX, u64::from), question.model.shared_at(size));
+    let mut out = words(question, answer, width);
+    out.extend(answer.registers.map(|_| columns(&curves.block_size, size.into())));
+    out += &bars("Occupancy by registers per thread, up to", &curves.registers, registers);
+    out + &bars("Occupancy by bytes of shared memory per block, up to", &curves.shared, shared)
 }
 
 pub fn html(question: &Question<'_>, answer: &Answer) -> crate::Result<String> {

@@ -5,18 +5,15 @@ use nvocc_core::text::percent;
 use crate::console::BOLD;
 use crate::curves::Point;
 
+const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const BAR_WIDTH: f64 = 32.0;
 
 pub fn bars(title: &str, points: &[Point], own: u64) -> String {
     let here = points.iter().position(|point| point.value >= own);
     let bar = |(index, point): (usize, &Point)| {
         let mark = if Some(index) == here { " <- here" } else { "" };
-        format!(
-            "{:>9} {:32} {:>5}{mark}\n",
-            point.value,
-            "█".repeat((point.percent / 100.0 * BAR_WIDTH).round() as usize),
-            percent(point.percent)
-        )
+        let bar = "█".repeat((point.percent / 100.0 * BAR_WIDTH).round() as usize);
+        format!("{:>9} {bar:32} {:>5}{mark}\n", point.value, percent(point.percent))
     };
     format!("\n{BOLD}{title}{BOLD:#}\n{}", points.iter().enumerate().map(bar).collect::<String>())
 }
@@ -26,25 +23,15 @@ pub fn columns(points: &[Point], own: u64) -> String {
     let mut out = format!("\n{BOLD}Occupancy by block size{BOLD:#}\n");
     let points = &points[..points.len().min(32)];
     for quarter in (0..4).rev() {
-        let cell = |point: &Point| {
-            [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
-                [((point.percent / 25.0 - f64::from(quarter)) * 8.0).round().clamp(0.0, 8.0) as usize]
-        };
-        out += format!(
-            "{:>8}% {}",
-            (quarter + 1) * 25,
-            points.iter().flat_map(|point| [cell(point), ' ']).collect::<String>()
-        )
-        .trim_end();
+        let eighths =
+            |point: &Point| ((point.percent / 25.0 - f64::from(quarter)) * 8.0).round().clamp(0.0, 8.0) as usize;
+        let row: String = points.iter().flat_map(|point| [EIGHTHS[eighths(point)], ' ']).collect();
+        out += format!("{:>8}% {row}", (quarter + 1) * 25).trim_end();
         out.push('\n');
     }
-    out += &format!(
-        "         {}\n",
-        points.iter().skip(3).step_by(4).map(|point| format!("{:>8}", point.value)).collect::<String>()
-    );
-    out + &points
-        .iter()
-        .position(|point| point.value >= own)
-        .map(|here| format!("{}^ here\n", " ".repeat(10 + 2 * here)))
-        .unwrap_or_default()
+    let scale: String = points.iter().skip(3).step_by(4).map(|point| format!("{:>8}", point.value)).collect();
+    out += &format!("         {scale}\n");
+    let here = points.iter().position(|point| point.value >= own);
+    out.extend(here.map(|here| format!("{}^ here\n", " ".repeat(10 + 2 * here))));
+    out
 }

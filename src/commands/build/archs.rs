@@ -2,24 +2,17 @@
 
 use std::process::Command;
 
-use nvocc_core::{Arch, text};
+use nvocc_core::text;
 use nvocc_engine::env;
 use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::tools::toolkit::local_gpus;
 
 use crate::Result;
 use crate::context::Context;
-
-/// What stands in for this machine's GPUs. A real one answers for itself, except under `--arch`.
-#[derive(Default)]
-pub struct Supply {
-    pub archs: Vec<Arch>,
-    /// Says that nothing chose them.
-    pub note: Option<String>,
-}
+use crate::origins::build::Supply;
 
 /// Builders ask the GPU what to compile for, and fail without one.
-pub fn supply(context: &Context<'_>, command: &mut Command) -> Result<Supply> {
+pub fn supply(context: &Context, command: &mut Command) -> Result<Supply> {
     let (given, config) = (&context.common.archs, context.finder.here()?.config);
     if given.is_empty() && !local_gpus().is_empty() {
         return Ok(Supply::default());

@@ -18,36 +18,34 @@ use crate::context::Context;
 use crate::intercept::call;
 use crate::intercept::mirror::{Home, Mirror, real_nvcc};
 use crate::origins::Work;
-use crate::origins::build::{Ended, prefetch};
+use crate::origins::build::{Ended, Supply, prefetch};
 use crate::render::Destinations;
 use crate::{Result, Status, bail, console, error, install, pipeline};
-use archs::Supply;
 use process::Exit;
+
+const USE_EXEC: &str = "for make or CMake, use `cargo nvocc build --exec -- COMMAND`";
 
 /// One run of the user's build.
 struct Watcher<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     home: Home,
     builds: Builds,
     supply: Supply,
     run: Run,
 }
 
-pub fn run(context: &Context<'_>, options: &Build) -> Result<Status> {
-    let destinations = Destinations::of(context.common, &[])?;
+pub fn run(context: &Context, options: &Build) -> Result<Status> {
+    let destinations = Destinations::of(&context.common, &[])?;
     let workspace = if options.exec { None } else { context.finder.workspace()? };
     let (home, mut command) = match &workspace {
-        Some(workspace) => cargo::command(context.common, workspace, options)?,
+        Some(workspace) => cargo::command(&context.common, workspace, options)?,
         None if options.exec => {
             let home = Home::under_exec(context.finder.here()?.root());
             let mut command = Command::new(&options.arguments[0]);
             command.args(&options.arguments[1..]);
             (home.ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?, command)
         }
-        None => bail!(
-            "no Cargo.toml in {} or above; for make or CMake, use `cargo nvocc build --exec -- COMMAND`",
-            context.cwd.display()
-        ),
+        None => bail!("no Cargo.toml in {} or above; {USE_EXEC}", context.cwd.display()),
     };
     let (supply, toolkit) = (archs::supply(context, &mut command)?, &context.session()?.toolkit);
     if let Err(problem) = install::complete(toolkit) {
@@ -128,9 +126,8 @@ impl Watcher<'_> {
         let last = self.builds.list.len() - 1;
         let (other_builds, own) = self.builds.list.split_at_mut(last);
         own[0].run = Run { is_one_call: words.is_nvcc(), inline_script: words.inline_script(), ..self.run.clone() };
-        let gpus = (&self.supply.archs[..], self.supply.note.as_deref());
-        let ended =
-            Ended { context, log: &log, inventory: Some(&inventory), surroundings: &surroundings, other_builds, gpus };
+        let (inventory, surroundings) = (Some(&inventory), &surroundings);
+        let ended = Ended { context, log: &log, inventory, surroundings, other_builds, supply: &self.supply };
         let mut planned = ended.plan(&project, own)?;
         // The command may build any part of the project.
         planned.omit(Unselected::Units);
@@ -139,8 +136,8 @@ impl Watcher<'_> {
 }
 
 /// The options that decide what is compiled, but no argument of the build, which may hold a secret.
-fn label(context: &Context<'_>, options: &Build) -> String {
-    let common = context.common;
+fn label(context: &Context, options: &Build) -> String {
+    let common = &context.common;
     let switches = [
         ("--release", options.release),
         ("--all-features", common.all_features),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use nvocc_core::Unselected;
-use nvocc_engine::{Inventory, Look, Planned, script};
+use nvocc_engine::{Inventory, Look, Planned, Project, script};
 
 use super::{Watcher, has_news};
 use crate::Result;
@@ -37,15 +37,13 @@ impl Watcher<'_> {
             (own, rest) = rest.split_at_mut(scripts.len());
             shares.push((scripts[0].dir.clone(), scripts, own));
         }
-        for project in chosen
-            .iter()
-            .filter(|project| !is_narrowed && !exit.scripts.iter().any(|script| script.dir == project.root()))
-        {
+        let has_script = |project: &Project| exit.scripts.iter().any(|script| script.dir == project.root());
+        for project in chosen.iter().filter(|project| !is_narrowed && !has_script(project)) {
             shares.push((project.root().to_owned(), &[], &mut []));
         }
 
         let mut members = chosen.iter().filter_map(|project| context.finder.member(project));
-        let has_every_feature = !is_narrowed && members.all(|member| member.has_every_feature(context.common));
+        let has_every_feature = !is_narrowed && members.all(|member| member.has_every_feature(&context.common));
         let mut packages = Vec::new();
         for (dir, scripts, builds) in shares {
             let member = workspace.members.iter().find(|member| member.dir == dir);
@@ -55,25 +53,14 @@ impl Watcher<'_> {
             };
             let ignores_features =
                 member.is_some_and(|member| !member.uses_helper() && !member.script_may_read_features());
-            let run = Run {
-                features: project.package.features.clone(),
-                has_every_unit: has_every_feature || ignores_features,
-                ..self.run.clone()
-            };
+            let has_every_unit = has_every_feature || ignores_features;
+            let run = Run { features: project.package.features.clone(), has_every_unit, ..self.run.clone() };
             builds.iter_mut().for_each(|build| build.run = run.clone());
 
             let inventory = member.map(|_| Inventory::of_package(&dir, &project.config, Look::Everywhere));
-            let surroundings =
-                Surroundings { outputs: outputs(scripts, inventory.as_ref(), workspace), ..Surroundings::default() };
-            let gpus = (&self.supply.archs[..], self.supply.note.as_deref());
-            let ended = Ended {
-                context,
-                log: &log,
-                inventory: inventory.as_ref(),
-                surroundings: &surroundings,
-                other_builds: &[],
-                gpus,
-            };
+            let inventory = inventory.as_ref();
+            let surroundings = &Surroundings { outputs: outputs(scripts, inventory, workspace), is_presumed: false };
+            let ended = Ended { context, log: &log, inventory, surroundings, other_builds: &[], supply: &self.supply };
             let mut planned = ended.plan(&project, builds)?;
             if !run.has_every_unit
                 || scripts.is_empty() && inventory.is_some_and(|inventory| !inventory.sources().is_empty())

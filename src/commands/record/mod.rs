@@ -23,12 +23,12 @@ use crate::trace::{self, Trace};
 use crate::{Result, Status, bail, install};
 use ran::Ran;
 
-pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
+pub fn run(context: &Context, options: &Record) -> Result<Status> {
     // All that can be wrong without the program is found before it runs.
     if !context.common.archs.is_empty() {
         bail!("`record` reports on the GPU that the program runs on; afterwards, `check --arch` judges any other");
     }
-    let destinations = Destinations::of(context.common, &[])?;
+    let destinations = Destinations::of(&context.common, &[])?;
     let project = project(context)?;
     let baseline = stored::baseline::load(&project.baseline)?.unwrap_or_default();
     let path = stored::launches::path_for(&project.baseline, &project.package);
@@ -48,7 +48,7 @@ pub fn run(context: &Context<'_>, options: &Record) -> Result<Status> {
     show(&page, destinations)
 }
 
-fn project(context: &Context<'_>) -> Result<Project> {
+fn project(context: &Context) -> Result<Project> {
     match context.common.packages.len() {
         0 => context.finder.here(),
         1 => Ok(context.finder.selected()?.0.remove(0)),
@@ -56,7 +56,7 @@ fn project(context: &Context<'_>) -> Result<Project> {
     }
 }
 
-fn watch(context: &Context<'_>, options: &Record) -> Result<Trace> {
+fn watch(context: &Context, options: &Record) -> Result<Trace> {
     let run = || trace::run(Command::new(&options.command[0]).args(&options.command[1..]), &cupti_dirs());
     match run() {
         // This is known before the program starts.
@@ -79,13 +79,7 @@ fn cupti_dirs() -> Vec<PathBuf> {
     dirs
 }
 
-fn judge(
-    context: &Context<'_>,
-    project: &Project,
-    trace: &Trace,
-    kernels: &[Ran],
-    baseline: &Baseline,
-) -> Result<Page> {
+fn judge(context: &Context, project: &Project, trace: &Trace, kernels: &[Ran], baseline: &Baseline) -> Result<Page> {
     let mut planned = Planned::new(project, Origin::Files);
     let survey = &mut planned.known.survey;
     subjects::add(survey, kernels, baseline);

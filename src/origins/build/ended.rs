@@ -23,16 +23,23 @@ use crate::origins::compile::Terms;
 use crate::origins::strings;
 use crate::{Result, read};
 
+/// What stands in for this machine's GPUs. A real one answers for itself, except under `--arch`.
+#[derive(Default)]
+pub struct Supply {
+    pub archs: Vec<Arch>,
+    /// Says that nothing chose them.
+    pub note: Option<String>,
+}
+
 pub struct Ended<'a> {
-    pub context: &'a Context<'a>,
+    pub context: &'a Context,
     pub log: &'a Log,
     /// `None` for a dependency.
     pub inventory: Option<&'a Inventory>,
     pub surroundings: &'a Surroundings,
     /// Those of other folders and profiles.
     pub other_builds: &'a [Build],
-    /// The architectures that stood in for the GPUs, and what to say where nothing chose them.
-    pub gpus: (&'a [Arch], Option<&'a str>),
+    pub supply: &'a Supply,
 }
 
 impl Ended<'_> {
@@ -40,7 +47,7 @@ impl Ended<'_> {
     pub fn plan(&self, project: &Project, builds: &mut [Build]) -> Result<Planned> {
         let context = self.context;
         let terms = Terms { required: Vec::new(), ..Terms::new(context, project, &[])? };
-        let replayer = Replayer { terms, trust: Trust::Always, gpus: self.gpus.0 };
+        let replayer = Replayer { terms, trust: Trust::Always, gpus: &self.supply.archs };
         let (mut calls, _) = super::recorded(builds, self.log);
         let disowned = stale::made_otherwise(context, project, &replayer, &calls)?;
         calls.retain(|call| !disowned.contains(&call.entry.footprint.output));
@@ -67,13 +74,8 @@ impl Ended<'_> {
             build.headers = Fingerprint::of_contents(headers.iter().filter(is_unread_header));
             let out_dirs = planned.out_dirs.clone();
             if !calls.is_empty() {
-                super::leave_out_sources(
-                    builds,
-                    &calls,
-                    inventory,
-                    |path| why_uncompiled(path, &calls, &out_dirs),
-                    &mut planned,
-                );
+                let why = |path: &Path| why_uncompiled(path, &calls, &out_dirs);
+                super::leave_out_sources(builds, &calls, inventory, why, &mut planned);
             }
         }
         self.with_strings(planned)
@@ -97,9 +99,8 @@ impl Ended<'_> {
     ) -> Vec<Unrecorded> {
         let sources = self.inventory.map(Inventory::sources).unwrap_or_default();
         let mut own: HashSet<&Path> = disowned.iter().map(PathBuf::as_path).collect();
-        own.extend(
-            builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.is_own).map(|file| &*file.path),
-        );
+        let known = builds.iter().flat_map(|build| &build.unrecorded);
+        own.extend(known.filter(|file| file.is_own).map(|file| &*file.path));
         let mut reader = OutputReader::new(self.context, calls);
         let mut accounted = HashSet::new();
         for BuildCall { entry, logged, is_rebuilt } in calls {
@@ -153,11 +154,9 @@ impl Ended<'_> {
         let is_successor = |path: &PathBuf| {
             let content = files::digest(path).map(nvocc_engine::fingerprint::State::Content);
             logged.call.sources.iter().any(|source| {
-                let had_its_content = source
-                    .inputs
-                    .paths
-                    .iter()
-                    .any(|(name, state)| name.ends_with(".cu") && Some(state) == content.as_ref());
+                let mut read = source.inputs.paths.iter();
+                let had_its_content =
+                    read.any(|(name, state)| name.ends_with(".cu") && Some(state) == content.as_ref());
                 had_its_content || source.path.file_name() == path.file_name()
             })
         };
@@ -173,7 +172,7 @@ impl Ended<'_> {
             survey.omit(Unselected::Archs);
         }
         if built.contains(&nvocc_engine::plan::archs::DEFAULT) {
-            survey.note(self.gpus.1.map(str::to_owned));
+            survey.note(self.supply.note.clone());
         }
         let mut missing = if given.is_empty() { &planned.project.config.defaults.archs } else { given }.clone();
         missing.retain(|arch| !built.iter().any(|own| own.base() == arch.base()));
@@ -185,7 +184,7 @@ impl Ended<'_> {
     }
 
     fn say_who_asked(&self, builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
-        let archs = text::list(self.gpus.0);
+        let archs = text::list(&self.supply.archs);
         if archs.is_empty() || calls.is_empty() {
             return;
         }

@@ -22,7 +22,7 @@ pub struct LastBuild {
     builds: Vec<Build>,
 }
 
-fn homes(context: &Context<'_>, project: &Project) -> Vec<Home> {
+fn homes(context: &Context, project: &Project) -> Vec<Home> {
     let under_cargo = context.finder.member(project).map(|member| Home::under_cargo(&member.target_dir));
     under_cargo.into_iter().chain(Home::under_exec(project.root())).collect()
 }
@@ -37,7 +37,7 @@ fn latest(home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
 }
 
 /// The dependencies whose kernels the last build compiled.
-pub fn last_dependencies(context: &Context<'_>, flags: &[String]) -> Result<Vec<Planned>> {
+pub fn last_dependencies(context: &Context, flags: &[String]) -> Result<Vec<Planned>> {
     let Some(workspace) = context.finder.workspace()? else { return Ok(Vec::new()) };
     let home = Home::under_cargo(&workspace.target_dir);
     let mut builds =
@@ -57,7 +57,7 @@ pub fn last_dependencies(context: &Context<'_>, flags: &[String]) -> Result<Vec<
 
 impl LastBuild {
     /// `None` also where the config or the helper says what to compile.
-    pub fn of(context: &Context<'_>, project: &Project) -> Option<Self> {
+    pub fn of(context: &Context, project: &Project) -> Option<Self> {
         if context.finder.uses_helper(project) || project.config.names_its_own_build() {
             return None;
         }
@@ -68,14 +68,14 @@ impl LastBuild {
     }
 
     /// The files that can tell of one.
-    pub fn places(context: &Context<'_>, project: &Project) -> Vec<PathBuf> {
+    pub fn places(context: &Context, project: &Project) -> Vec<PathBuf> {
         homes(context, project).iter().map(Builds::path).collect()
     }
 
     /// A dependency has no `inventory`.
     pub fn plan(
         &self,
-        context: &Context<'_>,
+        context: &Context,
         project: &Project,
         flags: &[String],
         inventory: Option<&Inventory>,
@@ -125,8 +125,8 @@ impl LastBuild {
     }
 
     /// Why today's build may not be that one.
-    fn why_outdated(&self, context: &Context<'_>, project: &Project) -> Option<Outdated> {
-        let (common, seen) = (context.common, Seen::default());
+    fn why_outdated(&self, context: &Context, project: &Project) -> Option<Outdated> {
+        let (common, seen) = (&context.common, Seen::default());
         // One that is unset now may have been meant for that one command, as its features were.
         let counts = |change: &Change| !matches!(change, Change::Variable(name) if env::unwatched(name).is_none());
         let chooses_features = !common.features.is_empty() || common.all_features || common.no_default_features;

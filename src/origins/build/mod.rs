@@ -20,7 +20,7 @@ use crate::builds::entry::Entry;
 use crate::builds::rule::Standing;
 use crate::intercept::log::{Log, Logged};
 
-pub use ended::Ended;
+pub use ended::{Ended, Supply};
 pub use last::{LastBuild, last_dependencies};
 
 /// A call that the report is made from.
@@ -44,16 +44,11 @@ fn entries(builds: &[Build]) -> impl Iterator<Item = &Entry> {
 
 /// With whether the log still has them all.
 fn recorded(builds: &[Build], log: &Log) -> (Vec<BuildCall>, bool) {
-    let (mut calls, mut has_all) = (Vec::new(), true);
-    for entry in entries(builds)
-        .filter(|entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier) && entry.has_sources())
-    {
-        match log.get(&entry.id) {
-            Some(logged) => calls.push(BuildCall::new(entry.clone(), logged)),
-            None => has_all = false,
-        }
-    }
-    (calls, has_all)
+    let counts = |entry: &&Entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier) && entry.has_sources();
+    let load = |entry: &Entry| Some(BuildCall::new(entry.clone(), log.get(&entry.id)?));
+    let calls: Vec<_> = entries(builds).filter(counts).map(load).collect();
+    let has_all = calls.iter().all(Option::is_some);
+    (calls.into_iter().flatten().collect(), has_all)
 }
 
 /// With no plan yet.
@@ -80,10 +75,8 @@ fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
         if !entry.reviews.is_empty() && entry.reviews.iter().all(is_excluded) {
             continue;
         }
-        let file = entry
-            .older_build_files
-            .first_change(Path::new(""), &seen)
-            .map(|change| change.name(planned.project.root()));
+        let change = entry.older_build_files.first_change(Path::new(""), &seen);
+        let file = change.map(|change| change.name(planned.project.root()));
         let has_other_script = entry.inline_script.zip(inline_script).is_some_and(|(then, now)| then != now);
         if let Some(changed) = file.or(has_other_script.then(|| "the command's script".to_owned())) {
             outputs.push(planned.name(&entry.footprint.output));
@@ -110,12 +103,8 @@ fn leave_out_sources(
     why: impl Fn(&Path) -> Reason,
     planned: &mut Planned,
 ) {
-    let mut included = HashSet::new();
-    for BuildCall { entry, logged, .. } in calls {
-        included.extend(
-            entry.files_read(&logged.call).into_iter().filter(|path| nvocc_engine::files::has_extension(path, "cu")),
-        );
-    }
+    let read = calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call));
+    let included: HashSet<PathBuf> = read.filter(|path| nvocc_engine::files::has_extension(path, "cu")).collect();
     let mut left_out = 0;
     for path in uncompiled(builds, inventory) {
         let reason = planned.project.excludes(&path).unwrap_or_else(|| why(&path));

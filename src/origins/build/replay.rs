@@ -228,10 +228,9 @@ impl Replayer<'_> {
         };
         let is_trusted = match &self.trust {
             Trust::SameCompiler(nvcc) => {
-                let has_same_flags = added_flags(&env::unwatched)
-                    .iter()
-                    .zip(&invocation.added)
-                    .all(|(now, then)| now.is_empty() || now == then);
+                let added = added_flags(&env::unwatched);
+                let has_same_flags =
+                    added.iter().zip(&invocation.added).all(|(now, then)| now.is_empty() || now == then);
                 has_same_flags && nvcc.as_ref() == Some(&invocation.nvcc)
             }
             Trust::AsBuilt | Trust::Always => true,

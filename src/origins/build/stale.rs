@@ -16,7 +16,7 @@ use crate::origins::read::{Read, Reader};
 
 /// The outputs that were rebuilt out of sight, and do not hold what the recorded flags give.
 pub fn made_otherwise(
-    context: &Context<'_>,
+    context: &Context,
     project: &Project,
     replayer: &Replayer<'_>,
     calls: &[BuildCall],
@@ -40,7 +40,7 @@ pub fn made_otherwise(
 }
 
 /// Whether the file has all these kernels, with the figures that a binary shows.
-fn holds(context: &Context<'_>, project: &Project, path: &Path, kernels: &[Measurement]) -> bool {
+fn holds(context: &Context, project: &Project, path: &Path, kernels: &[Measurement]) -> bool {
     let input = FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), in_folder: true };
     let Ok(Read::Kernels(found)) = Reader { context, project, flags: &[], keep: Keep::Nothing }.read(&input) else {
         return false;

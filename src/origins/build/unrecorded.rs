@@ -29,7 +29,7 @@ pub struct Candidate<'a> {
 type Shown = (Option<Arch>, [Option<u64>; 4]);
 
 pub struct OutputReader<'a> {
-    context: &'a Context<'a>,
+    context: &'a Context,
     calls: &'a [BuildCall],
     objects: HashSet<Key>,
     /// By signature: what has been measured already, once a file has a kernel.
@@ -86,7 +86,7 @@ impl<'a> Candidate<'a> {
 }
 
 impl<'a> OutputReader<'a> {
-    pub fn new(context: &'a Context<'a>, calls: &'a [BuildCall]) -> Self {
+    pub fn new(context: &'a Context, calls: &'a [BuildCall]) -> Self {
         let objects = calls.iter().flat_map(|call| &call.entry.footprint.objects).copied().collect();
         Self { context, calls, objects, known: None, with_host_code: Vec::new(), of_other_builds: Vec::new() }
     }
@@ -151,12 +151,8 @@ impl<'a> OutputReader<'a> {
         let is_among = |members: &[(String, Key)], kernel: &Measurement| {
             members.iter().any(|(name, _)| Some(name) == kernel.provenance.product.as_ref())
         };
-        Ok(outcome
-            .survey
-            .kernels
-            .into_iter()
-            .filter(|kernel| !is_among(&recorded, kernel) || is_among(&others, kernel))
-            .collect())
+        let kernels = outcome.survey.kernels.into_iter();
+        Ok(kernels.filter(|kernel| !is_among(&recorded, kernel) || is_among(&others, kernel)).collect())
     }
 
     /// Never none. The error says why there are none.
@@ -203,12 +199,8 @@ impl<'a> OutputReader<'a> {
     fn learn_recorded(&mut self, planned: &Planned) {
         self.add_known(&planned.known.survey.kernels);
         let project = &planned.project;
-        let terms = Terms {
-            flags: Vec::new(),
-            required: Vec::new(),
-            skips_launches: true,
-            ..Terms::new(self.context, project, &[]).unwrap_or_default()
-        };
+        let asked = Terms::new(self.context, project, &[]).unwrap_or_default();
+        let terms = Terms { required: Vec::new(), skips_launches: true, ..asked };
         let replays = Replayer { terms, trust: Trust::AsBuilt, gpus: &[] }
             .plan(self.calls, &mut Planned::new(project, Origin::Build));
         let standing = replays.list.into_iter().filter(|replay| !replay.last_call().is_rebuilt);
@@ -233,16 +225,14 @@ impl<'a> OutputReader<'a> {
 
     pub fn finish(self, planned: &mut Planned) {
         if !planned.known.survey.unrecorded.is_empty() {
+            let files = text::some_of(&planned.known.survey.unrecorded);
             planned.note(format!(
-                "no recorded nvcc call made {}, so the figures there lack source lines and a binary's spills",
-                text::some_of(&planned.known.survey.unrecorded)
+                "no recorded nvcc call made {files}, so the figures there lack source lines and a binary's spills"
             ));
         }
         if !self.of_other_builds.is_empty() {
-            planned.note(format!(
-                "{} was taken for the output of another build, and left out",
-                text::some_of(&self.of_other_builds)
-            ));
+            let files = text::some_of(&self.of_other_builds);
+            planned.note(format!("{files} was taken for the output of another build, and left out"));
         }
         if !self.with_host_code.is_empty() && !planned.project.config.defaults.skips_launches {
             planned.omit(Gap::UnreadLaunches(self.with_host_code));

@@ -23,7 +23,7 @@ pub(super) fn is_database(path: &Path) -> bool {
     path.ends_with(parse::FILE_NAME) || files::has_extension(path, "json") && is_list()
 }
 
-pub(super) fn plan(context: &Context<'_>, path: &Path, flags: &[String], planned: &mut Planned) -> Result<()> {
+pub(super) fn plan(context: &Context, path: &Path, flags: &[String], planned: &mut Planned) -> Result<()> {
     let (json, shown) = (files::read_text(path, files::MAX_DATA_BYTES)?, files::relative(path, &context.cwd));
     let entries = parse::parse(&json, path.parent().unwrap_or(path)).map_err(|problem| error!("{shown}: {problem}"))?;
     if entries.is_empty() {
@@ -70,7 +70,7 @@ pub(super) fn plan(context: &Context<'_>, path: &Path, flags: &[String], planned
 }
 
 fn compile_of(
-    context: &Context<'_>,
+    context: &Context,
     entry: &Entry,
     line: &CommandLine,
     terms: &Terms,
@@ -99,7 +99,7 @@ fn compile_of(
     })
 }
 
-fn targets(context: &Context<'_>, line: &CommandLine, output: Output, planned: &mut Planned) -> Result<Vec<Target>> {
+fn targets(context: &Context, line: &CommandLine, output: Output, planned: &mut Planned) -> Result<Vec<Target>> {
     let is_native = line.value(Role::Architecture) == Some("native");
     let mut stated = if is_native { line.clone().without(Role::Architecture) } else { line.clone() };
     stated.0.retain(|argument| matches!(argument.role, Role::Architecture | Role::Code | Role::GenerateCode));

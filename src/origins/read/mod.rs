@@ -22,7 +22,7 @@ pub enum Read {
 }
 
 pub struct Reader<'a> {
-    pub context: &'a Context<'a>,
+    pub context: &'a Context,
     pub project: &'a Project,
     /// For nvcc, where PTX must be assembled.
     pub flags: &'a [String],
@@ -30,7 +30,7 @@ pub struct Reader<'a> {
 }
 
 /// Leaves nothing to read, with the files' kernels among what is known of their packages.
-pub fn read_files(context: &Context<'_>, mut work: Work, keep: Keep) -> Result<Work> {
+pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work> {
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let inputs = std::mem::take(&mut work.files);
     let outcomes = parallel_map(&inputs, context.common.jobs.map_or_else(cores, usize::from), |(index, input)| {
@@ -116,10 +116,9 @@ impl Reader<'_> {
         let name =
             |member: &Option<String>| member.as_ref().map_or(unit.to_owned(), |member| format!("{unit}({member})"));
 
-        measured
-            .survey
-            .kernels
-            .extend(found.kernels.into_iter().map(|(member, figures)| self.place(figures, unit, member)));
+        for (member, figures) in found.kernels {
+            measured.survey.kernels.push(self.place(figures, unit, member));
+        }
         for (arch, bytes) in found.cubins {
             measured.artifacts.push(Artifact::new(Kind::Cubin, Blob::new(bytes), Some(unit), Some(arch)));
         }
@@ -169,10 +168,9 @@ impl Reader<'_> {
         for (module, outcome) in modules.iter().zip(parallel_map(modules, threads, assemble)) {
             match outcome {
                 Ok(mut own) => {
-                    own.survey
-                        .kernels
-                        .iter_mut()
-                        .for_each(|kernel| kernel.provenance.product.clone_from(&module.member));
+                    for kernel in &mut own.survey.kernels {
+                        kernel.provenance.product.clone_from(&module.member);
+                    }
                     measured.absorb(own);
                 }
                 Err(problem) if module.is_required => {

@@ -20,11 +20,8 @@ fn check_shards(shards: &[&Shard]) -> Result<bool> {
         );
     }
     let present: BTreeSet<u32> = shards.iter().map(|shard| shard.index).collect();
-    let missing: Vec<String> = (1..=first.count)
-        .filter(|index| !present.contains(index))
-        .take(20)
-        .map(|index| format!("{index}/{}", first.count))
-        .collect();
+    let missing = (1..=first.count).filter(|index| !present.contains(index)).take(20);
+    let missing: Vec<String> = missing.map(|index| format!("{index}/{}", first.count)).collect();
     if !missing.is_empty() {
         bail!("no verdict without every shard; missing: {}", text::list(missing));
     }
@@ -50,8 +47,8 @@ fn had_criteria(report: &Report) -> bool {
 
 /// Where a config, a baseline, a flag or another input applies here, the kernels are judged anew; else their findings
 /// stand.
-pub fn add(context: &Context<'_>, work: &mut Work, reports: &[Report], has_fresh_input: bool) -> Result<()> {
-    let common = context.common;
+pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_input: bool) -> Result<()> {
+    let common = &context.common;
     let shards: Vec<&Shard> = reports.iter().filter_map(|report| report.shard.as_ref()).collect();
     let is_complete = check_shards(&shards)? && common.archs.is_empty();
     let has_new_shape = common.block.is_some() || common.dynamic_shared.is_some();
@@ -104,7 +101,7 @@ fn keep_verdict(planned: &mut Planned, own: Report, is_first: bool, may_stand: b
 }
 
 /// `--arch` filters the kernels that name an architecture, and fills in for those that name none.
-fn narrowed(report: &Report, context: &Context<'_>) -> Report {
+fn narrowed(report: &Report, context: &Context) -> Report {
     let (mut report, archs) = (report.clone(), &context.common.archs);
     if let Some(first) = archs.first() {
         report.kernels.iter_mut().for_each(|kernel| kernel.arch = kernel.arch.or(Some(*first)));
@@ -115,7 +112,7 @@ fn narrowed(report: &Report, context: &Context<'_>) -> Report {
 }
 
 /// The package's own config if this checkout has it, and else the one here.
-fn project_of(context: &Context<'_>, report: &Report, name: &Option<String>) -> Result<Project> {
+fn project_of(context: &Context, report: &Report, name: &Option<String>) -> Result<Project> {
     let root = report.packages.iter().find(|root| root.name == *name);
     if let Some(dir) =
         root.map(|root| files::normalize(&repository_root(&context.cwd).join(&root.dir))).filter(|dir| dir.is_dir())

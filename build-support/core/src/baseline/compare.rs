@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::launches::{Models, is_about_starting};
-use super::pairing::pair;
+use super::pairing::{Test, pair};
 use super::{Baseline, Entry};
 use crate::config::{Config, Tolerances};
 use crate::model::Hardware;
@@ -31,10 +31,10 @@ pub struct Pair {
 
 /// What a run can say of an entry.
 struct Sight<'a> {
-    is_own: &'a dyn Fn(&Entry) -> bool,
+    is_own: Test<'a>,
     /// Its kernel may be in another unit now.
-    may_have_left: &'a dyn Fn(&Entry) -> bool,
-    would_see: &'a dyn Fn(&Entry) -> bool,
+    may_have_left: Test<'a>,
+    would_see: Test<'a>,
 }
 
 impl Baseline {
@@ -54,24 +54,23 @@ impl Baseline {
                     && (coverage.may_know_by_another_unit(&entry.unit) || whereabouts.moved_out.contains(&entry.id()))
         };
         let sight = Sight { is_own: &is_own, may_have_left: &may_have_left, would_see: &would_see };
-        Comparison::new(self, &evaluation.verdicts, &config.hardware, config.tolerances, sight)
+        Comparison {
+            tolerances: config.tolerances,
+            ..Comparison::new(self, &evaluation.verdicts, &config.hardware, sight)
+        }
     }
 
     /// Every change between two whole measurements, with no tolerance.
     pub fn diff(&self, verdicts: &[Verdict], hardware: &Hardware) -> Vec<Change> {
         let sight = Sight { is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
-        Comparison::new(self, verdicts, hardware, Tolerances::default(), sight).changes(verdicts)
+        // Doubtful figures count too, so that a diff of two debug builds shows something.
+        Comparison::new(self, verdicts, hardware, sight).changes(verdicts, |_| true)
     }
 }
 
 impl<'a> Comparison<'a> {
-    fn new(
-        baseline: &'a Baseline,
-        verdicts: &[Verdict],
-        hardware: &Hardware,
-        tolerances: Tolerances,
-        Sight { is_own, may_have_left, would_see }: Sight<'_>,
-    ) -> Self {
+    fn new(baseline: &'a Baseline, verdicts: &[Verdict], hardware: &Hardware, sight: Sight<'_>) -> Self {
+        let Sight { is_own, may_have_left, would_see } = sight;
         let new = Baseline::of(verdicts).entries;
         let partners = pair(&baseline.entries, &new, is_own, may_have_left);
         let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
@@ -84,28 +83,27 @@ impl<'a> Comparison<'a> {
                 None => Pair { new, old: None, index, moved: Vec::new() },
             });
         }
-        Self { baseline, tolerances, pairs, vanished }
+        Self { baseline, tolerances: Tolerances::default(), pairs, vanished }
     }
 
     pub fn vanished(&self) -> impl Iterator<Item = &'a Entry> {
         self.vanished.iter().map(|index| &self.baseline.entries[*index])
     }
 
-    /// Worst first. Doubtful figures are compared too, so that a diff of two debug builds shows something.
-    pub fn changes(&self, verdicts: &[Verdict]) -> Vec<Change> {
+    /// Worst first: of the kernels that are gone, and of those that `counts` accepts.
+    pub fn changes(&self, verdicts: &[Verdict], counts: impl Fn(&Verdict) -> bool) -> Vec<Change> {
         let mut changes = Vec::new();
-        for (pair, verdict) in self.pairs.iter().zip(verdicts) {
+        for (pair, verdict) in self.pairs.iter().zip(verdicts).filter(|(_, verdict)| counts(verdict)) {
             let (kind, figures) = match pair.old {
                 None => (ChangeKind::Added, moved(&Entry::default(), &pair.new)),
                 Some(_) if pair.moved.is_empty() => continue,
                 Some(_) => (pair.direction(&self.tolerances), pair.moved.clone()),
             };
             let symbol = Some(verdict.kernel.figures.symbol.clone());
-            changes.push(Change { kind, id: verdict.kernel.id.clone(), symbol, figures });
+            changes.push(Change::new(kind, verdict.kernel.id.clone(), symbol, figures));
         }
         for old in self.vanished() {
-            let figures = moved(old, &Entry::default());
-            changes.push(Change { kind: ChangeKind::Removed, id: old.id(), symbol: None, figures });
+            changes.push(Change::new(ChangeKind::Removed, old.id(), None, moved(old, &Entry::default())));
         }
         changes.sort_by_cached_key(|change| (change.kind, gains(&change.figures)));
         changes

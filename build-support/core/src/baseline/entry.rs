@@ -117,14 +117,9 @@ impl Entry {
 
     /// With its signature as the file holds it.
     pub fn id(&self) -> Identity {
-        let Self { package, unit, variant, kernel, arch, .. } = self;
-        Identity {
-            package: package.clone(),
-            unit: unit.clone(),
-            variant: variant.clone(),
-            signature: kernel.clone(),
-            arch: *arch,
-        }
+        let Self { package, variant, kernel, .. } = self;
+        let (package, variant) = (package.clone(), variant.clone());
+        Identity { package, unit: self.unit.clone(), variant, signature: kernel.clone(), arch: self.arch }
     }
 
     /// The same figures for the kernel that `other` names.

@@ -54,7 +54,7 @@ pub(super) fn obstructed(verdict: &Verdict) -> Vec<String> {
     let mut shapes = Vec::new();
     for finding in verdict.findings.iter().filter(|finding| is_about_starting(finding.rule)) {
         for launch in
-            verdict.kernel.launches.iter().filter(|launch| finding.launch.is_some() && launch.place == finding.launch)
+            verdict.kernel.launches.iter().filter(|launch| finding.launch.is_some() && launch.place() == finding.launch)
         {
             let [grid, block] = [launch.least_grid(None), launch.least_block()]
                 .map(|sides| sides.map_or("?".to_owned(), |sides| sides.to_string()));
@@ -114,13 +114,8 @@ impl<'a> Models<'a> {
             Some(earlier) if is_comparable && is_new_block => earlier,
             _ => size,
         });
-        Entry {
-            occupancy: Some(rounded(fit.percent)),
-            blocks: Some(fit.blocks),
-            dynamic_shared: new.dynamic_shared,
-            launches: Vec::new(),
-            ..old.clone()
-        }
+        let (occupancy, blocks) = (Some(rounded(fit.percent)), Some(fit.blocks));
+        Entry { occupancy, blocks, dynamic_shared: new.dynamic_shared, launches: Vec::new(), ..old.clone() }
     }
 
     /// The greatest loss of occupancy at any known launch, and at the usual sizes if some launch is unknown.

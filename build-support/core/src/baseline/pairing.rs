@@ -11,15 +11,12 @@ use crate::verdict::Figure;
 /// Past this many choices, weighing each against each would take too long, so they pair in order.
 const MAX_CHOICES: usize = 250_000;
 
+pub type Test<'a> = &'a dyn Fn(&Entry) -> bool;
+
 /// For each new entry, the index of its old one.
 ///
 /// `is_own` says that an old entry may belong to this package, and `has_left` that it cannot still be in its unit.
-pub fn pair<'a>(
-    old: &'a [Entry],
-    new: &'a [Entry],
-    is_own: &dyn Fn(&Entry) -> bool,
-    has_left: &dyn Fn(&Entry) -> bool,
-) -> Vec<Option<usize>> {
+pub fn pair<'a>(old: &'a [Entry], new: &'a [Entry], is_own: Test<'_>, has_left: Test<'_>) -> Vec<Option<usize>> {
     let mut pairing = Pairing { old, new, partners: vec![None; new.len()], taken: vec![false; old.len()] };
     let as_compiled = |entry: &'a Entry| Key { arch: entry.arch, flags: entry.flags.as_deref(), ..Key::of(entry) };
     pairing.by(&|entry| Key { variant: entry.variant.as_deref(), ..as_compiled(entry) }, &|_| true);
@@ -85,7 +82,7 @@ struct Pairing<'a> {
 
 impl<'a> Pairing<'a> {
     /// Pairs the free entries that have equal keys.
-    fn by(&mut self, key: &dyn Fn(&'a Entry) -> Key<'a>, eligible: &dyn Fn(&Entry) -> bool) {
+    fn by(&mut self, key: &dyn Fn(&'a Entry) -> Key<'a>, eligible: Test<'_>) {
         let (mut news, mut olds): (Groups<'a>, Groups<'a>) = Default::default();
         for (index, entry) in self.new.iter().enumerate() {
             if self.partners[index].is_none() {

@@ -148,11 +148,8 @@ impl FilePattern {
     pub fn new(text: &str, line: u32) -> Result<Self, String> {
         let text = paths::portable(&paths::normalize(Path::new(&text.replace('\\', "/"))));
         let glob = glob::Pattern::new(if text.is_empty() { "**" } else { &text });
-        Ok(Self {
-            glob: glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?,
-            text,
-            line,
-        })
+        let glob = glob.map_err(|problem| format!("`{text}` is not a file pattern: {}", problem.msg))?;
+        Ok(Self { text, line, glob })
     }
 
     pub fn matches_file(&self, path: &str) -> bool {

@@ -13,6 +13,11 @@ use crate::names::Pattern;
 use crate::rules::{Level, Limit, Rule, Scale};
 use crate::text;
 
+// What the words in `keys` mean, in their order.
+const COMPILERS: [Compiler; 2] = [Compiler::Nvcc, Compiler::Nvrtc];
+const OUTPUTS: [Output; 4] = [Output::Fatbin, Output::Cubin, Output::Ptx, Output::StaticLib];
+const CUDARTS: [Cudart; 3] = [Cudart::Static, Cudart::Shared, Cudart::None];
+
 impl Config {
     /// Reads `nvocc.toml`, or the metadata table of a `Cargo.toml`; `None` for a manifest without one.
     pub fn parse(text: &str, path: &Path) -> Result<Option<Self>> {
@@ -48,10 +53,8 @@ impl Config {
                 "target" => {
                     let mut seen = std::collections::BTreeSet::new();
                     self.targets = source.list(value, |entry| {
-                        let target = reader.target(
-                            &source.entries(source.table(entry)?, &names(&[keys::TARGET, keys::BUILD])),
-                            self.defaults.clone(),
-                        );
+                        let entries = source.entries(source.table(entry)?, &names(&[keys::TARGET, keys::BUILD]));
+                        let target = reader.target(&entries, self.defaults.clone());
                         if !target.name.clone().is_some_and(|name| seen.insert(name)) {
                             source.problem(entry.span(), "each [[target]] needs a `name` of its own");
                         }
@@ -116,14 +119,10 @@ fn hardware<'a>(source: &Source<'a>, table: &DeTable<'a>) -> Hardware {
     let describe = |(name, value): (&toml::Spanned<toml::de::DeString<'a>>, &Value<'a>)| {
         let arch: Arch = name.get_ref().parse().map_err(|problem: String| source.problem(name.span(), problem)).ok()?;
         let table = source.table(value)?;
+        let advice = "add `like = \"...\"` with the known architecture to start from";
         let like = match table.get("like") {
             Some(like) => source.scalar(like, |like| known_arch(&built_in, like.parse()?))?,
-            None => built_in
-                .limits(arch)
-                .map_err(|_| {
-                    source.problem(name.span(), "add `like = \"...\"` with the known architecture to start from")
-                })
-                .ok()?,
+            None => built_in.limits(arch).map_err(|_| source.problem(name.span(), advice)).ok()?,
         };
         let mut limits = Limits { number: arch.number(), ..like.clone() };
         for (key, value) in source.entries(table, &known) {
@@ -194,24 +193,11 @@ impl<'a> Reader<'_, 'a> {
                 "sources" => target.sources = Some(self.files(value)),
                 "exclude" => target.exclude = self.files(value),
                 "include" => target.include = self.strings(value).iter().map(|dir| dir.replace('\\', "/")).collect(),
-                "compiler" => {
-                    let compilers = [Compiler::Nvcc, Compiler::Nvrtc];
-                    target.compiler = source.choice(value, keys::COMPILERS, &compilers).unwrap_or_default()
-                }
+                "compiler" => target.compiler = source.choice(value, keys::COMPILERS, &COMPILERS).unwrap_or_default(),
                 "flags" => target.flags = self.flags(value),
                 "name-expressions" => target.name_expressions = self.strings(value),
-                "output" => {
-                    target.output = source.choice(
-                        value,
-                        keys::OUTPUTS,
-                        &[Output::Fatbin, Output::Cubin, Output::Ptx, Output::StaticLib],
-                    )
-                }
-                "cudart" => {
-                    target.cudart = source
-                        .choice(value, keys::CUDARTS, &[Cudart::Static, Cudart::Shared, Cudart::None])
-                        .unwrap_or_default()
-                }
+                "output" => target.output = source.choice(value, keys::OUTPUTS, &OUTPUTS),
+                "cudart" => target.cudart = source.choice(value, keys::CUDARTS, &CUDARTS).unwrap_or_default(),
                 "rdc" => target.rdc = source.switch(value).unwrap_or_default(),
                 "find-launches" => target.skips_launches = source.switch(value) == Some(false),
                 "when" => target.when.extend(source.list(value, |entry| self.when(entry))),

@@ -40,12 +40,8 @@ impl<'a> Source<'a> {
         let describe = |(at, message): &(usize, String)| {
             let line = self.line(*at..*at);
             let quoted = self.text[self.line_starts[line as usize - 1]..].lines().next().unwrap_or_default();
-            format!(
-                "{}:{line}: {}\n    {}",
-                path.display(),
-                text::one_line(message),
-                text::shorten(&text::one_line(quoted.trim()), 100)
-            )
+            let quoted = text::shorten(&text::one_line(quoted.trim()), 100);
+            format!("{}:{line}: {}\n    {quoted}", path.display(), text::one_line(message))
         };
         if problems.is_empty() {
             Ok(())
@@ -71,13 +67,8 @@ impl<'a> Source<'a> {
             if known.contains(&name) {
                 entries.push((name, value));
             } else {
-                self.problem(
-                    key.span(),
-                    format!(
-                        "unknown key `{name}`; {}",
-                        misplaced(name, known).unwrap_or_else(|| text::suggest(name, known))
-                    ),
-                );
+                let advice = misplaced(name, known).unwrap_or_else(|| text::suggest(name, known));
+                self.problem(key.span(), format!("unknown key `{name}`; {advice}"));
             }
         }
         entries
@@ -85,13 +76,8 @@ impl<'a> Source<'a> {
 
     /// A list, or one item standing for a list of one.
     pub fn list<'v, T>(&self, value: &'v Value<'a>, item: impl FnMut(&'v Value<'a>) -> Option<T>) -> Vec<T> {
-        value
-            .get_ref()
-            .as_array()
-            .map_or(std::slice::from_ref(value), |items| &items[..])
-            .iter()
-            .filter_map(item)
-            .collect()
+        let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |items| &items[..]);
+        items.iter().filter_map(item).collect()
     }
 
     /// Like [`Self::list`], where an empty list would quietly mean everything.

@@ -4,6 +4,7 @@ use super::case::Case;
 use super::wording;
 use crate::rules::BuiltIn;
 use crate::text;
+use crate::verdict::Finding;
 
 impl Case<'_> {
     pub(super) fn check_built_in_rules(&mut self) {
@@ -15,15 +16,14 @@ impl Case<'_> {
             self.fire(BuiltIn::Spill, wording::spills(figures), help);
         }
         if figures.unbounded_stack {
-            self.fire(
-                BuiltIn::UnboundedStack,
-                "has a stack whose size is not known, because of recursion, an indirect call or alloca".to_owned(),
-                "remove it, or set the stack limit with cuCtxSetLimit; the figure shown is a lower bound".to_owned(),
-            );
+            let message = "has a stack whose size is not known, because of recursion, an indirect call or alloca";
+            let help = "remove it, or set the stack limit with cuCtxSetLimit; the figure shown is a lower bound";
+            self.fire(BuiltIn::UnboundedStack, message.to_owned(), help.to_owned());
         }
         for note in &figures.compiler_notes {
+            let Some(level) = self.bench.config.level(BuiltIn::CompilerNote) else { break };
             let note = note.replace(&figures.symbol, &text::shorten(&kernel.name, 60));
-            self.fire(BuiltIn::CompilerNote, format!("has a remark from ptxas: {note}"), None);
+            self.report(Finding::new(BuiltIn::CompilerNote, level, format!("has a remark from ptxas: {note}"), None));
         }
         if let Some(doubt) = figures.doubt {
             let message = format!("has unreliable figures: {}", doubt.sentence());

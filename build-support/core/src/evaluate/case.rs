@@ -5,7 +5,7 @@ use super::budget::Effective;
 use super::shape::{Shape, Shapes};
 use crate::config::Config;
 use crate::kernel::{Launch, Measurement};
-use crate::rules::{BuiltIn, Level, Rule};
+use crate::rules::BuiltIn;
 use crate::text;
 use crate::verdict::{BudgetSource, Finding, Verdict};
 
@@ -59,8 +59,8 @@ impl Bench<'_> {
         }
     }
 
-    pub fn source(&self, line: u32, reason: Option<&str>) -> BudgetSource {
-        BudgetSource { file: self.config_file.clone(), line, reason: reason.map(str::to_owned) }
+    pub fn source(&self, line: u32, reason: Option<&str>) -> Option<BudgetSource> {
+        Some(BudgetSource { file: self.config_file.clone(), line, reason: reason.map(str::to_owned) })
     }
 }
 
@@ -75,33 +75,19 @@ impl<'a> Case<'a> {
     }
 
     /// Fires a built-in rule at the level that the config gives it.
-    pub fn fire(&mut self, rule: BuiltIn, message: String, help: impl Into<Option<String>>) {
+    pub fn fire(&mut self, rule: BuiltIn, message: String, help: String) {
         self.fire_at(None, rule, message, help);
     }
 
-    pub fn fire_at(
-        &mut self,
-        launch: Option<&Launch>,
-        rule: BuiltIn,
-        message: String,
-        help: impl Into<Option<String>>,
-    ) {
+    pub fn fire_at(&mut self, launch: Option<&Launch>, rule: BuiltIn, message: String, help: String) {
         if let Some(level) = self.bench.config.level(rule) {
-            self.report(rule, level, message, help).launch = launch.and_then(|launch| launch.place.clone());
+            self.report(Finding { launch: launch.and_then(Launch::place), ..Finding::new(rule, level, message, help) });
         }
     }
 
-    /// `message` continues a sentence that starts with the kernel's name.
-    pub fn report(
-        &mut self,
-        rule: impl Into<Rule>,
-        level: Level,
-        message: String,
-        help: impl Into<Option<String>>,
-    ) -> &mut Finding {
-        let message = format!("`{}` {message}", text::shorten(&self.kernel.name, 100));
-        let index = self.findings.len();
-        self.findings.push(Finding::new(rule, level, message, help));
-        &mut self.findings[index]
+    /// Its message continues a sentence that starts with the kernel's name.
+    pub fn report(&mut self, finding: Finding) {
+        let message = format!("`{}` {}", text::shorten(&self.kernel.name, 100), finding.message);
+        self.findings.push(Finding { message, ..finding });
     }
 }

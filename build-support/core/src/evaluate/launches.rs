@@ -8,6 +8,7 @@ use crate::model::{self, Device, Model, Obstacle, RegisterPool, WARP_SIZE};
 use crate::rules::BuiltIn;
 use crate::text;
 use crate::text::{count, percent};
+use crate::verdict::Finding;
 
 pub const CLUSTER_ADVICE: &str = "ask for a cluster that the kernel's __cluster_dims__ and launch bounds allow";
 
@@ -95,20 +96,12 @@ impl Case<'_> {
     fn check_launch(&mut self, launch: &Launch, bare: &Model<'_>) {
         let model = Model { dynamic_shared: launch.dynamic_shared.unwrap_or(0), ..*bare };
         let cluster = self.kernel.figures.cluster.or(launch.cluster);
-        let asked = model::Launch {
-            block: launch.least_block(),
-            grid: launch.least_grid(cluster),
-            cluster,
-            cooperative: launch.cooperative,
-            stack: 0,
-        };
+        let (block, grid) = (launch.least_block(), launch.least_grid(cluster));
+        let asked = model::Launch { block, grid, cluster, cooperative: launch.cooperative, stack: 0 };
         let largest_gpu = model.limits.sm_counts().map_or(Device::Unknown, |counts| Device::Sms(*counts.end()));
         let obstacles = model.obstacles(&asked, largest_gpu);
-        let gravest = obstacles
-            .iter()
-            .filter_map(|obstacle| Some((self.rule_for(launch, obstacle)?, obstacle)))
-            .min_by_key(|(rule, _)| *rule);
-        if let Some((rule, obstacle)) = gravest {
+        let ruled = obstacles.iter().filter_map(|obstacle| Some((self.rule_for(launch, obstacle)?, obstacle)));
+        if let Some((rule, obstacle)) = ruled.min_by_key(|(rule, _)| *rule) {
             self.obstruct(Some(launch), rule, obstacle);
         } else if let Some(block) = launch.block {
             self.check_required_size(block.threads(), Some(launch));
@@ -187,17 +180,15 @@ impl Case<'_> {
     fn check_opt_in(&mut self) {
         let fitting = self.shapes.iter().filter(|shape| shape.fit.blocks > 0);
         let Some(shape) = fitting.max_by_key(|shape| shape.shared()).copied() else { return };
-        let default = shape.model.limits.shared_default;
+        let (bytes, default) = (shape.shared(), shape.model.limits.shared_default);
         // A launch that has just been made needs no such advice, nor one that could only have run with the opt-in.
         let is_settled = shape.launch.is_some_and(|launch| {
             launch.from == LaunchFrom::Recorded
-                && (launch.place.is_none() || launch.dynamic_shared > Some(default.into()))
+                && (launch.file.is_none() || launch.dynamic_shared > Some(default.into()))
         });
-        if shape.shared() > default.into() && !is_settled {
-            let message = format!(
-                "uses {} bytes of shared memory, above the {default} that a launch gets unasked",
-                shape.shared()
-            );
+        if bytes > default.into() && !is_settled {
+            let message =
+                format!("uses {bytes} bytes of shared memory, above the {default} that a launch gets unasked");
             let help = format!(
                 "set the function attribute MAX_DYNAMIC_SHARED_SIZE_BYTES to {} before the launch; occupancy assumes that",
                 shape.model.dynamic_shared_at(shape.fit.block_size)
@@ -226,11 +217,10 @@ impl Case<'_> {
                 }
                 _ => continue,
             };
-            let source = self.bench.source(entry.line, entry.reason.as_deref());
+            let budget = self.bench.source(entry.line, entry.reason.as_deref());
             let help = "remove the shape from the entry, so that each launch is judged as it is".to_owned();
-            let finding = self.report(BuiltIn::LaunchMismatch, level, message, help);
-            (finding.budget, finding.launch) = (Some(source), launch.place.clone());
-            return;
+            let finding = Finding::new(BuiltIn::LaunchMismatch, level, message, help);
+            return self.report(Finding { budget, launch: launch.place(), ..finding });
         }
     }
 
@@ -247,19 +237,13 @@ impl Case<'_> {
         };
         let narrowest = self.launched.iter().flatten().filter(is_narrow).min_by_key(|shape| shape.fit.warps);
         let Some(Shape { model, fit, launch, .. }) = narrowest.copied() else { return };
-        let message = format!(
-            "is launched with {}, and an SM holds only {}: {} occupancy",
-            count(fit.block_size, "thread"),
-            count(fit.blocks, "block"),
-            percent(fit.percent)
-        );
+        let (threads, blocks) = (count(fit.block_size, "thread"), count(fit.blocks, "block"));
+        let message =
+            format!("is launched with {threads}, and an SM holds only {blocks}: {} occupancy", percent(fit.percent));
         let wider = model.block_sizes().map(|size| model.at(size)).rev().max_by_key(|fit| fit.warps);
         let gain = wider.filter(|wider| wider.warps > fit.warps);
         let gain = gain.map(|wider| format!("{} threads would give {}; ", wider.block_size, percent(wider.percent)));
-        let help = format!(
-            "{}if the narrow block is meant, put allow = \"narrow-block\" in a budget",
-            gain.unwrap_or_default()
-        );
+        let help = gain.unwrap_or_default() + "if the narrow block is meant, put allow = \"narrow-block\" in a budget";
         self.fire_at(launch, BuiltIn::NarrowBlock, message, help);
     }
 

@@ -4,10 +4,9 @@ use super::budget::Held;
 use super::case::Case;
 use super::shape::Shape;
 use super::wording;
-use crate::config::Config;
+use crate::config::{Budget, Config};
 use crate::kernel::Doubt;
 use crate::rules::{BuiltIn, Level, Quantity, Rule};
-use crate::text;
 use crate::verdict::{BlockSizeFrom, BudgetSource, Finding, is_recorded};
 
 /// A quantity at the launch where it is worst.
@@ -53,14 +52,14 @@ impl<'a> Case<'a> {
             let broken = denied.or(threshold.warn.filter(breaks).map(|limit| (limit, level.min(Level::Warning))));
             if let Some(((limit, level), reading)) = broken.zip(reading) {
                 let (message, help) = wording::broken_limit(self.kernel, held.quantity, limit, &reading);
-                self.report_once(held, threshold.limit.into(), level, message, help, reading.shape);
+                let launch = reading.shape.and_then(|shape| shape.launch?.place());
+                self.report_once(held, Finding { launch, ..Finding::new(threshold.limit, level, message, help) });
             }
             if broken.is_some_and(|(_, level)| level >= gravest) {
                 continue;
             }
             if matches!(self.kernel.figures.doubt, Some(Doubt::DebugBuild | Doubt::BeforeLink)) {
-                let source = self.bench.source(threshold.line, held.reason);
-                raise_doubt(&mut self.findings, gravest, Some(source), config);
+                raise_doubt(&mut self.findings, gravest, self.bench.source(threshold.line, held.reason), config);
             }
             if !reading.is_some_and(|read| read.exact) {
                 self.report_unknown(held, gravest);
@@ -98,27 +97,14 @@ impl<'a> Case<'a> {
     }
 
     /// Stores and loads under one `max-spill` make one finding, the graver.
-    fn report_once(
-        &mut self,
-        held: &Held<'_>,
-        rule: Rule,
-        level: Level,
-        message: String,
-        help: String,
-        at: Option<Shape<'_>>,
-    ) {
-        let source = Some(self.bench.source(held.threshold.line, held.reason));
+    fn report_once(&mut self, held: &Held<'_>, finding: Finding) {
+        let budget = self.bench.source(held.threshold.line, held.reason);
         let has_twin = held.threshold.limit.quantities().len() > 1;
-        if let Some(twin) =
-            self.findings.iter().position(|known| has_twin && known.rule == rule && known.budget == source)
-        {
-            if self.findings[twin].level >= level {
-                return;
-            }
-            self.findings.remove(twin);
+        let is_twin = |known: &Finding| has_twin && known.rule == finding.rule && known.budget == budget;
+        if !self.findings.iter().any(|known| is_twin(known) && known.level >= finding.level) {
+            self.findings.retain(|known| !is_twin(known));
+            self.report(Finding { budget, ..finding });
         }
-        let finding = self.report(rule, level, message, help);
-        (finding.budget, finding.launch) = (source, at.and_then(|shape| shape.launch?.place.clone()));
     }
 
     fn report_unknown(&mut self, held: &Held<'_>, level: Level) {
@@ -126,7 +112,7 @@ impl<'a> Case<'a> {
         let Some(level) = level else { return };
         let (what, help) = wording::unknown_figure(self.kernel, held.quantity);
         let message = format!("has {what}, so `{}` cannot be checked", held.threshold.limit.name());
-        self.report_once(held, BuiltIn::UnknownFigure.into(), level, message, help.to_owned(), None);
+        self.report_once(held, Finding::new(BuiltIn::UnknownFigure, level, message, help.to_owned()));
     }
 
     /// The budget's level, unless `[rules]` sets a lower one.
@@ -137,12 +123,9 @@ impl<'a> Case<'a> {
     /// An entry that may or may not select the kernel cannot be passed over.
     pub(super) fn check_undecided_entries(&mut self) {
         let (bench, budget) = (self.bench, self.budget);
-        if let Some(entry) = budget.by_unknown_arch
-            && let Some(level) = self.unknown_level(entry.level.unwrap_or(Some(Level::Error)))
-        {
+        if let Some(entry) = budget.by_unknown_arch {
             let message = "has no architecture in this input, and a budget selects by it".to_owned();
-            self.report(BuiltIn::UnknownFigure, level, message, "name it with --arch".to_owned()).budget =
-                Some(bench.source(entry.line, entry.reason.as_deref()));
+            self.report_undecided(entry, entry.level.unwrap_or(Some(Level::Error)), message, "name it with --arch");
         }
         for entry in &budget.by_unknown_file {
             let mut if_selected = budget.clone();
@@ -156,16 +139,18 @@ impl<'a> Case<'a> {
             let Some(gravest) = trial.findings.iter().filter(is_new).max_by_key(|finding| finding.level) else {
                 continue;
             };
-            if let Some(level) = self.unknown_level(Some(gravest.level)) {
-                let message = format!(
-                    "has no source file in this input, and would not pass `{}` if `files` selects it",
-                    gravest.rule
-                );
-                let help = "check its source, or select it with `kernels` in place of `files`".to_owned();
-                self.report(BuiltIn::UnknownFigure, level, message, help).budget =
-                    Some(bench.source(entry.line, entry.reason.as_deref()));
-            }
+            let rule = gravest.rule;
+            let message =
+                format!("has no source file in this input, and would not pass `{rule}` if `files` selects it");
+            let help = "check its source, or select it with `kernels` in place of `files`";
+            self.report_undecided(entry, Some(gravest.level), message, help);
         }
+    }
+
+    fn report_undecided(&mut self, entry: &Budget, level: Option<Level>, message: String, help: &str) {
+        let Some(level) = self.unknown_level(level) else { return };
+        let budget = self.bench.source(entry.line, entry.reason.as_deref());
+        self.report(Finding { budget, ..Finding::new(BuiltIn::UnknownFigure, level, message, help.to_owned()) });
     }
 
     /// `met` are the quantities that are within their limits.
@@ -201,11 +186,8 @@ impl<'a> Case<'a> {
         }
         if !assumed.is_empty() {
             let (what, help): (Vec<_>, Vec<_>) = assumed.into_iter().unzip();
-            self.fire(
-                BuiltIn::AssumedLaunch,
-                format!("meets its budget only assuming {}", text::join(what, " and ")),
-                help.join("; "),
-            );
+            let message = format!("meets its budget only assuming {}", what.join(" and "));
+            self.fire(BuiltIn::AssumedLaunch, message, help.join("; "));
         }
     }
 }

@@ -52,14 +52,9 @@ pub fn apply(baseline: &Baseline, evaluation: &mut Evaluation, config: &Config, 
         evaluation.findings.extend(ratchet.missing_kernels(&comparison));
     }
 
-    let doubtful = evaluation.verdicts.iter().filter(|verdict| verdict.kernel.figures.doubt.is_some());
-    let doubtful = BTreeSet::from_iter(doubtful.map(|verdict| &verdict.kernel.id));
-    let mut changes = comparison.changes(&evaluation.verdicts);
-    changes.retain(|change| {
-        let is_new_arch =
-            change.kind == ChangeKind::Added && change.id.arch.is_some_and(|arch| lacking.contains(&arch));
-        !is_new_arch && !doubtful.contains(&change.id)
-    });
+    let mut changes = comparison.changes(&evaluation.verdicts, |verdict| verdict.kernel.figures.doubt.is_none());
+    changes
+        .retain(|change| change.kind != ChangeKind::Added || change.arch.is_none_or(|arch| !lacking.contains(&arch)));
     if changes.iter().any(|change| matches!(change.kind, ChangeKind::Better | ChangeKind::Removed)) {
         evaluation
             .notes
@@ -118,16 +113,15 @@ impl Ratchet<'_> {
             }
         }
         let message = format!("`{name}` is worse than its baseline: {}", text::list(&pair.moved));
-        let launch = launch.and_then(|launch| launch.place.clone());
+        let launch = launch.and_then(|launch| launch.place());
         Some(Finding { launch, ..Finding::new(BuiltIn::Regression, level, message, help) })
     }
 
     fn lacks(&self, archs: &BTreeSet<Arch>) -> Option<(About, Finding)> {
         let level = self.config.level(BuiltIn::BaselineLacksArch).filter(|_| !archs.is_empty())?;
-        let message = format!(
-            "the baseline has no entries for {}, so kernels that it excuses elsewhere only warn there",
-            text::list(archs)
-        );
+        let listed = text::list(archs);
+        let message =
+            format!("the baseline has no entries for {listed}, so kernels that it excuses elsewhere only warn there");
         let help = format!("add them with `{} --arch {}`", self.command, text::join(archs, ","));
         Some((About::Package, Finding::new(BuiltIn::BaselineLacksArch, level, message, help)))
     }
@@ -138,10 +132,8 @@ impl Ratchet<'_> {
         for entry in comparison.vanished() {
             let name = text::shorten(&Name::of(&entry.kernel).readable, 100);
             let message = format!("`{name}` is in the baseline, but is no longer measured in {}", entry.id().place());
-            let help = format!(
-                "if it was removed or renamed on purpose, run `{}`; otherwise check `sources`, `exclude` and the flags",
-                self.command
-            );
+            let advice = "otherwise check `sources`, `exclude` and the flags";
+            let help = format!("if it was removed or renamed on purpose, run `{}`; {advice}", self.command);
             findings.push((About::Gone(entry.id()), Finding::new(BuiltIn::MissingKernel, level, message, help)));
         }
         findings

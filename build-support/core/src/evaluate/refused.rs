@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use super::case::Case;
 use super::launches::CLUSTER_ADVICE;
 use crate::kernel::Launch;
+use crate::model::Obstacle::{BlockExtent, BlockRegisters, BlockSize, LaunchBounds, NoRoom};
 use crate::model::{self, Certainty, Device, Model, Obstacle};
 use crate::rules::BuiltIn;
 use crate::text;
@@ -23,7 +24,7 @@ impl Case<'_> {
             let kind = (&launch.error, obstacle.as_ref().map(discriminant));
             if !explained.contains(&kind) {
                 explained.push(kind);
-                let (message, help) = explain(launch, model.as_ref(), obstacle, self.cluster_clash(launch));
+                let (message, help) = explain(launch, model, obstacle, self.cluster_clash(launch));
                 self.fire(BuiltIn::CannotLaunch, message, help);
             }
         }
@@ -31,13 +32,9 @@ impl Case<'_> {
 
     fn cause(&self, launch: &Launch, model: &Model<'_>) -> Option<Obstacle> {
         let figures = &self.kernel.figures;
-        let asked = model::Launch {
-            block: launch.block,
-            grid: launch.grid,
-            cluster: figures.cluster.or(launch.cluster),
-            cooperative: launch.cooperative,
-            stack: figures.stack.unwrap_or(0),
-        };
+        let Launch { block, grid, cooperative, .. } = *launch;
+        let cluster = figures.cluster.or(launch.cluster);
+        let asked = model::Launch { block, grid, cluster, cooperative, stack: figures.stack.unwrap_or(0) };
         let obstacles = model.obstacles(&asked, launch.sms.map_or(Device::Unknown, Device::Sms));
         // The program may have the opt-in. Any other error than these says that it does.
         let error = launch.error.as_deref().unwrap_or_default();
@@ -49,15 +46,15 @@ impl Case<'_> {
 /// The message and the help.
 fn explain(
     launch: &Launch,
-    model: Option<&Model<'_>>,
+    model: Option<Model<'_>>,
     obstacle: Option<Obstacle>,
-    cluster_clash: Option<String>,
+    clash: Option<String>,
 ) -> (String, String) {
     let threads = launch.block.map_or(0, |block| block.count());
     let error = launch.error.as_deref().unwrap_or_default();
     let lead = format!("failed to launch {} with {error}", count(threads, "thread"));
-    if obstacle.is_none() && (cluster_clash.is_some() || error.ends_with("INVALID_CLUSTER_SIZE")) {
-        let cause = text::if_any(": ", cluster_clash, "");
+    if obstacle.is_none() && (clash.is_some() || error.ends_with("INVALID_CLUSTER_SIZE")) {
+        let cause = text::if_any(": ", clash, "");
         return (lead + &cause, CLUSTER_ADVICE.to_owned());
     }
     let (Some(model), Some(obstacle)) = (model, obstacle) else {
@@ -69,11 +66,7 @@ fn explain(
 
     let is_about_the_block = matches!(
         obstacle,
-        Obstacle::BlockRegisters { .. }
-            | Obstacle::BlockSize { .. }
-            | Obstacle::BlockExtent { .. }
-            | Obstacle::LaunchBounds { .. }
-            | Obstacle::NoRoom(_)
+        BlockRegisters { .. } | BlockSize { .. } | BlockExtent { .. } | LaunchBounds { .. } | NoRoom(_)
     );
     let largest = match model.max_block_size() {
         0 => "; no block would have started".to_owned(),

@@ -171,13 +171,12 @@ pub fn unknown_figure(kernel: &Measurement, quantity: Quantity) -> (&'static str
 
 pub fn no_block_fits(model: &Model<'_>, fit: &Fit) -> (String, String) {
     let (limits, size) = (model.limits, fit.block_size);
+    let (shared, most_shared) = (model.shared_at(size), limits.shared_opt_in);
     let cause = |limiter: Limiter| match limiter {
         Limiter::Registers => format!("too many registers ({} per thread)", model.registers),
-        Limiter::SharedMemory => format!(
-            "too much shared memory ({} bytes, where a block may have {})",
-            model.shared_at(size),
-            limits.shared_opt_in
-        ),
+        Limiter::SharedMemory => {
+            format!("too much shared memory ({shared} bytes, where a block may have {most_shared})")
+        }
         Limiter::Barriers => format!("too many barriers ({})", model.barriers),
         Limiter::Warps | Limiter::Blocks if size > limits.max_block_size => {
             format!("a block may have {} threads", limits.max_block_size)

@@ -6,36 +6,54 @@ use super::Location;
 use crate::model::{Arch, Extent};
 
 /// A figure is `None` where the program computes it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
 pub struct Launch {
+    /// How it is known.
     pub from: LaunchFrom,
-    /// In the host code, or in the file of recorded launches. One that `record` has only just seen has none.
-    pub place: Option<Location>,
+    /// The file of the launch.
+    pub file: Option<String>,
+    /// Its line.
+    pub line: Option<u32>,
+    /// Threads along x, y and z.
     pub block: Option<Extent>,
+    /// Bytes of dynamic shared memory per block.
     pub dynamic_shared: Option<u64>,
+    /// Blocks along x, y and z.
     pub grid: Option<Extent>,
-    /// Each side, where the program computes only some.
+    /// Each side of a block of which the program computes only some.
     pub block_sides: Option<Sides>,
+    /// The same for the grid.
     pub grid_sides: Option<Sides>,
+    /// The cluster that the launch asks for.
     pub cluster: Option<Extent>,
+    /// Whether it is known to be cooperative.
     pub cooperative: bool,
-    /// In percent, where the program asked for one.
+    /// The carve-out that it asks for, in percent.
     pub carveout: Option<u32>,
-    /// The program asks what the GPU can run, and has a smaller launch to fall back on.
+    /// Whether the host code asks what the GPU can run, and has a smaller launch to fall back on.
     pub guarded: bool,
     /// The GPU that it was recorded on.
     pub gpu: Option<String>,
+    /// That GPU's architecture.
     pub arch: Option<Arch>,
+    /// That GPU's SMs, in a report from `record`.
     pub sms: Option<u32>,
-    /// No recorded grid had enough blocks to fill that GPU.
+    /// Whether it was recorded with one warp in each block, and too few blocks to fill the GPU.
     pub small_grid: bool,
-    /// What CUDA answered, if it refused the launch.
+    /// CUDA's error, if `record` saw it fail.
     pub error: Option<String>,
 }
 
 pub type Sides = [Option<u32>; 3];
 
 impl Launch {
+    /// In the host code, or in the file of recorded launches. One that `record` has only just seen has none.
+    pub fn place(&self) -> Option<Location> {
+        Some(Location { file: self.file.clone()?, line: self.line? })
+    }
+
     /// Its block, with each computed side as small as it can be.
     pub fn least_block(&self) -> Option<Extent> {
         self.block.or(self.block_sides.map(|sides| Extent(sides.map(|side| side.unwrap_or(1)))))

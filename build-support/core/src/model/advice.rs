@@ -34,14 +34,8 @@ impl Model<'_> {
 
     /// The most blocks of this size, for a kernel that uses nothing.
     pub fn most_blocks(&self, block_size: u32) -> u32 {
-        Self {
-            max_threads: self.max_threads,
-            carveout: self.carveout,
-            in_clusters: self.in_clusters,
-            ..Self::new(self.limits, 0)
-        }
-        .at(block_size)
-        .blocks
+        let Self { max_threads, carveout, in_clusters, .. } = *self;
+        Self { max_threads, carveout, in_clusters, ..Self::new(self.limits, 0) }.at(block_size).blocks
     }
 
     /// `None` if no saving reaches `blocks` at this block size, or only one that leaves no shared memory at all.

@@ -4,6 +4,7 @@ use std::fmt;
 
 /// Along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 pub struct Extent(pub [u32; 3]);
 
 impl Extent {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Entry, Recorded, private_to};
 use crate::account::coverage;
-use crate::kernel::{Launch, LaunchFrom, Location, Measurement};
+use crate::kernel::{Launch, LaunchFrom, Measurement};
 use crate::names::Name;
 use crate::survey::Survey;
 use crate::text;
@@ -17,7 +17,7 @@ impl Recorded {
         }
         // A saved report holds the launches of the file as it was then.
         for kernel in &mut survey.kernels {
-            kernel.launches.retain(|launch| launch.from != LaunchFrom::Recorded || launch.place.is_none());
+            kernel.launches.retain(|launch| launch.from != LaunchFrom::Recorded || launch.file.is_none());
         }
         let owners = self.owners(&survey.kernels, coverage(survey).has_every_unit());
         let (mut found, mut namesakes) = (Vec::new(), BTreeSet::new());
@@ -126,7 +126,8 @@ impl Entry {
     fn launch(&self, file: &str) -> Launch {
         Launch {
             from: LaunchFrom::Recorded,
-            place: Some(Location { file: file.to_owned(), line: self.line }),
+            file: Some(file.to_owned()),
+            line: Some(self.line),
             block: Some(self.block),
             dynamic_shared: Some(self.dynamic_shared),
             cluster: self.cluster.filter(|cluster| cluster.count() > 1),

@@ -87,13 +87,8 @@ impl Finding {
     }
 
     fn placed(self, id: &Identity) -> Self {
-        Self {
-            package: id.package.clone(),
-            unit: Some(id.unit.clone()),
-            variant: id.variant.clone(),
-            arch: id.arch,
-            ..self
-        }
+        let Identity { package, unit, variant, arch, .. } = id.clone();
+        Self { package, unit: Some(unit), variant, arch, ..self }
     }
 
     pub fn is(&self, rule: impl Into<Rule>) -> bool {

@@ -112,6 +112,7 @@ pub type Row<'a> = (Option<&'a str>, &'a str, Option<&'a str>, &'a str, Option<A
 impl Kernel {
     pub fn of(verdict: &Verdict) -> Self {
         let Measurement { id, name, definition, figures, launches, .. } = &verdict.kernel;
+        let launches = launches.iter().cloned().zip(verdict.at_launches.clone());
         Self {
             name: name.clone(),
             package: id.package.clone(),
@@ -142,7 +143,7 @@ impl Kernel {
             cluster: figures.cluster.map(|cluster| cluster.0),
             max_cluster_size: figures.max_cluster_size,
             register_trade: figures.register_trade,
-            launches: launches.iter().zip(&verdict.at_launches).map(|(launch, at)| Launch::of(launch, at)).collect(),
+            launches: launches.map(|(made, occupancy)| Launch { made, occupancy }).collect(),
             launches_known: verdict.knows_launches(),
             is_private: figures.is_private,
             stack_reserved_per_sm: verdict.stack_reserved_per_sm,
@@ -196,7 +197,7 @@ impl Kernel {
         kernel.id.variant.clone_from(&self.variant);
         kernel.id.move_number_to_variant();
         kernel.definition = self.file.clone().zip(self.line).map(|(file, line)| Location { file, line });
-        kernel.launches = self.launches.iter().map(Launch::measured).collect();
+        kernel.launches = self.launches.iter().map(|launch| launch.made.clone()).collect();
         kernel
     }
 

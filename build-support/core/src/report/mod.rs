@@ -1,21 +1,19 @@
 //! The report: what is written as JSON, and what every format renders. Its JSON form is stable.
 
-mod change;
 mod finding;
 
 mod kernel;
 mod launch;
 mod run;
 
-pub use change::Change;
 pub use finding::Finding;
 
-pub use kernel::Kernel;
+pub use kernel::{Kernel, Row};
 pub use launch::{ForeignLaunch, Launch};
 pub use run::{Run, RunKernel, RunShape};
 
 pub use super::survey::{Input, InputState};
-pub use super::verdict::{BlockSizeFrom, ChangeKind, Occupancy};
+pub use super::verdict::{BlockSizeFrom, Change, ChangeKind, Occupancy};
 
 use serde::{Deserialize, Serialize};
 
@@ -123,7 +121,7 @@ impl Report {
         let mut report = Self {
             inputs: evaluation.inputs.clone(),
             failures: evaluation.failures.clone(),
-            changes: evaluation.changes.iter().map(Change::from).collect(),
+            changes: evaluation.changes.clone(),
             excused: evaluation.excused,
             notes: evaluation.notes.clone(),
             gaps: evaluation.gaps.clone(),
@@ -150,7 +148,7 @@ impl Report {
         survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
         for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
             if foreign.package == *package {
-                survey.foreign_launches.push((foreign.symbol.clone(), foreign.launch.measured()));
+                survey.foreign_launches.push((foreign.symbol.clone(), foreign.launch.made.clone()));
             }
         }
         survey

@@ -67,12 +67,6 @@ impl Family {
     }
 }
 
-/// What ties a change to its kernel, as [`Kernel::row`] does.
-pub fn row_of(change: &Change) -> (Option<&str>, &str, Option<&str>, &str, Option<Arch>) {
-    let symbol = change.symbol.as_deref().unwrap_or_default();
-    (change.package.as_deref(), &change.unit, change.variant.as_deref(), symbol, change.arch)
-}
-
 /// How far each figure moved, the one that matters most first. What a worse kernel gained does not count.
 pub fn size_of(change: &Change) -> [f64; 6] {
     Figure::ALL.map(|figure| {
@@ -144,7 +138,7 @@ pub fn fold(report: &Report, findings: Vec<Merged>) -> Vec<Merged> {
         Ok::<_, usize>((family, finding.rule.clone(), finding.level, budget, launch, cause(finding)))
     });
     let kernels: HashMap<_, usize> = report.kernels.iter().map(Kernel::row).zip(0..).collect();
-    let changes: HashMap<_, usize> = report.changes.iter().map(row_of).zip(0..).collect();
+    let changes: HashMap<_, usize> = report.changes.iter().map(Change::row).zip(0..).collect();
     let badness = |finding: &Finding| {
         let Some(quantity) = Rule::named(&finding.rule).and_then(measure_of) else {
             let change = changes.get(&finding.row()).filter(|_| finding.is(BuiltIn::Regression));

@@ -11,7 +11,7 @@ use crate::report::{Finding, Report};
 use crate::rules::BuiltIn;
 use crate::text::{self, count};
 
-pub use family::{Family, row_of, size_of};
+pub use family::{Family, size_of};
 
 pub struct Merged {
     pub finding: Finding,

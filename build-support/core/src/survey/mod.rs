@@ -134,12 +134,11 @@ impl Survey {
     /// Gives each file that was compiled or read another name.
     pub fn rename(&mut self, name_of: impl Fn(&str) -> String) {
         let rename = |name: &mut String| *name = name_of(name);
-        let foreign = self.foreign_launches.iter_mut().flat_map(|(_, launch)| &mut launch.place);
-        foreign.for_each(|at| rename(&mut at.file));
+        self.foreign_launches.iter_mut().flat_map(|(_, launch)| &mut launch.file).for_each(rename);
         for kernel in &mut self.kernels {
             rename(&mut kernel.id.unit);
-            let places = kernel.launches.iter_mut().flat_map(|launch| &mut launch.place);
-            places.chain(&mut kernel.definition).for_each(|at| rename(&mut at.file));
+            kernel.definition.iter_mut().for_each(|at| rename(&mut at.file));
+            kernel.launches.iter_mut().flat_map(|launch| &mut launch.file).for_each(rename);
         }
         for names in [&mut self.measured, &mut self.included] {
             *names = names.iter().map(|name| name_of(name)).collect();

@@ -5,15 +5,49 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Identity;
-use crate::text;
+use crate::report::Row;
+use crate::{Arch, Name, text};
 
-#[derive(Clone, Debug)]
+/// A kernel that differs between two measurements.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
 pub struct Change {
+    /// The direction of the change.
     pub kind: ChangeKind,
-    pub id: Identity,
-    /// `None` once it is removed.
+    /// The kernel's readable name.
+    pub kernel: String,
+    /// Its symbol, unless it was removed.
     pub symbol: Option<String>,
+    /// The cargo package.
+    pub package: Option<String>,
+    /// The file that was compiled or read.
+    pub unit: String,
+    /// The kernel's variant.
+    pub variant: Option<String>,
+    /// The architecture.
+    pub arch: Option<Arch>,
+    /// The figures that moved.
     pub figures: Vec<Moved>,
+}
+
+impl Change {
+    /// `symbol` is `None` for a kernel that was removed.
+    pub fn new(kind: ChangeKind, id: Identity, symbol: Option<String>, figures: Vec<Moved>) -> Self {
+        let kernel = Name::of(symbol.as_ref().unwrap_or(&id.signature)).readable;
+        Self { kind, kernel, symbol, package: id.package, unit: id.unit, variant: id.variant, arch: id.arch, figures }
+    }
+
+    /// What ties it to its kernel.
+    pub fn row(&self) -> Row<'_> {
+        (
+            self.package.as_deref(),
+            &self.unit,
+            self.variant.as_deref(),
+            self.symbol.as_deref().unwrap_or_default(),
+            self.arch,
+        )
+    }
 }
 
 /// One figure before and after.

@@ -45,11 +45,8 @@ pub fn add_folders(plan: &mut Plan, survey: &mut Survey) -> Vec<String> {
         for (_, flags) in units.flat_map(|unit| &mut unit.builds) {
             if flags.dir.is_none() && !flags.includes.contains(&dir) {
                 flags.includes.push(dir.clone());
-                let note = format!(
-                    "{} was found in {dir}, which was added to the include path; `include` in nvocc.toml says so for good",
-                    header.display()
-                );
-                extend_unique(&mut notes, [note]);
+                let found = format!("{} was found in {dir}, which was added to the include path", header.display());
+                extend_unique(&mut notes, [found + "; `include` in nvocc.toml says so for good"]);
             }
         }
     }

@@ -28,7 +28,7 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
     for (index, (project, survey)) in projects.iter().zip(&*surveys).enumerate() {
         // A run of `record`, or its saved report, is judged at what it launched.
         let mut launches = survey.kernels.iter().flat_map(|kernel| &kernel.launches);
-        let is_a_run = launches.any(|launch| launch.from == LaunchFrom::Recorded && launch.place.is_none());
+        let is_a_run = launches.any(|launch| launch.from == LaunchFrom::Recorded && launch.file.is_none());
         if !is_a_run && !survey.kernels.is_empty() {
             let path = stored::launches::path_for(&project.baseline, &project.package);
             // The folders above a dependency are not its own.

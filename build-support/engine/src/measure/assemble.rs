@@ -197,10 +197,9 @@ impl Job<'_> {
         let is_finding = |line: &&str| {
             kernels.iter().flat_map(|kernel| &kernel.compiler_notes).any(|note| line.contains(note.as_str()))
         };
-        let warnings = text::join(
-            warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined")),
-            "\n",
-        );
+        let others =
+            warnings.lines().filter(|line| !is_finding(line) && !line.contains("cannot be statically determined"));
+        let warnings = text::join(others, "\n");
         Ok(Assembled { warnings, cubin: Some(cubin), ..Assembled::of(kernels, log.functions) })
     }
 }

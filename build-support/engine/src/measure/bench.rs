@@ -174,10 +174,8 @@ impl Bench<'_> {
         let mut arguments = self.job.arguments(step);
         let input = arguments.iter().position(|arg| arg.ends_with(".ii")).filter(|_| launcher.is_some());
         // sccache takes the word before `-o` for cicc's input, and CUDA 13.4 puts a flag there.
-        if let Some(between) = input
-            .zip(arguments.iter().position(|arg| arg == "-o"))
-            .and_then(|(input, output)| arguments.get_mut(input..output))
-        {
+        let output = arguments.iter().position(|arg| arg == "-o");
+        if let Some(between) = input.zip(output).and_then(|(input, output)| arguments.get_mut(input..output)) {
             between.rotate_left(1);
         }
         command.current_dir(dir).args(arguments.iter().map(|arg| arg.replace(KEEP, &keep)));
@@ -192,10 +190,8 @@ impl Bench<'_> {
             finished.output = finished.output.split_inclusive('\n').filter(|line| !is_echo(line)).collect();
         }
         let temporary = format!("{}/", files::portable(self.scratch.path()));
-        finished.output = finished
-            .output
-            .replace(&temporary, "")
-            .replace("nvocc_unit", self.job.unit.source.trim_end_matches(".ptx"));
+        let source = self.job.unit.source.trim_end_matches(".ptx");
+        finished.output = finished.output.replace(&temporary, "").replace("nvocc_unit", source);
         Ok(finished)
     }
 }

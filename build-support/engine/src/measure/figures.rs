@@ -19,8 +19,8 @@ fn unknown_form(what: &str, symbol: &str) -> String {
     )
 }
 
-fn by_symbol(cubin: &[u8]) -> Result<HashMap<String, Figures>, String> {
-    Ok(cubin::parse(cubin)?.kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect())
+pub fn by_symbol(kernels: Vec<Figures>) -> HashMap<String, Figures> {
+    kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect()
 }
 
 fn records(log: &Log) -> HashMap<&str, &Record> {
@@ -28,8 +28,8 @@ fn records(log: &Log) -> HashMap<&str, &Record> {
 }
 
 /// ptxas takes bounds from the PTX and from its `options`. The cubin shows what came of those on threads.
-pub fn bounds(entry: &Entry, binary: &Figures, options: &[String]) -> Option<LaunchBounds> {
-    let written = entry.bounds.unwrap_or_default();
+pub fn bounds(in_ptx: Option<LaunchBounds>, binary: &Figures, options: &[String]) -> Option<LaunchBounds> {
+    let written = in_ptx.unwrap_or_default();
     let mut bounds = binary.launch_bounds.unwrap_or_default();
     let ptxas = Step { args: options.to_vec(), ..Step::default() };
     let given =
@@ -42,7 +42,7 @@ pub fn bounds(entry: &Entry, binary: &Figures, options: &[String]) -> Option<Lau
 
 /// One kernel for each entry, from one run of ptxas with these `options`.
 pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) -> Result<Vec<Figures>, String> {
-    let (mut binaries, records) = (by_symbol(cubin)?, records(log));
+    let (mut binaries, records) = (by_symbol(cubin::parse(cubin)?.kernels), records(log));
     let shares_functions = module.graph.0.values().any(|node| node.address_taken);
     let mut kernels = Vec::new();
     for entry in &module.entries {
@@ -51,10 +51,8 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             return Err(format!("a kernel's name is longer than the limit of {MAX_NAME_BYTES} bytes"));
         }
         let complete = |record: &&&Record| record.usage.is_some() && record.frame.is_some();
-        let record = records
-            .get(symbol)
-            .filter(complete)
-            .ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;
+        let record = records.get(symbol).filter(complete);
+        let record = record.ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;
         let binary = binaries.remove(symbol).ok_or_else(|| unknown_form("the cubin has no entry", symbol))?;
         let mut kernel = record.kernel();
         if kernel.registers != binary.registers {
@@ -72,7 +70,7 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             barriers: kernel.barriers.or(binary.barriers),
             constant: binary.constant,
             module_constant: binary.module_constant,
-            launch_bounds: bounds(entry, &binary, options),
+            launch_bounds: bounds(entry.bounds, &binary, options),
             cluster: binary.cluster,
             sets_own_block: entry.sets_own_block,
             max_cluster_size: entry.max_cluster_size,
@@ -102,7 +100,7 @@ pub struct LinkInput<'a> {
 
 /// The kernels of each input as the link left them. The linker drops those that no host code uses.
 pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<Vec<Figures>>, String> {
-    let (binaries, optimized) = (by_symbol(cubin)?, records(log));
+    let (binaries, optimized) = (by_symbol(cubin::parse(cubin)?.kernels), records(log));
     let graphs: Vec<&CallGraph> = inputs.iter().map(|input| &input.ptx.graph).collect();
     let mut linked = Vec::new();
     for (index, input) in inputs.iter().enumerate() {
@@ -111,40 +109,28 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
         let kernel = |entry: &Entry| {
             let symbol = entry.symbol.as_str();
             let (binary, reach) = (binaries.get(symbol)?, reach(&graphs, index, symbol));
-            let mut own = optimized
-                .get(symbol)
-                .map(|record| record.kernel())
-                .or_else(|| compiled.get(symbol).copied().cloned())
-                .unwrap_or_default();
+            let before_link = || compiled.get(symbol).copied().cloned().unwrap_or_default();
+            let mut own = optimized.get(symbol).map_or_else(before_link, |record| record.kernel());
             let unbounded_stack = binary.unbounded_stack || reach.unbounded_stack;
             if unbounded_stack || optimized.get(symbol).is_none_or(|record| record.separate_functions) {
                 let frame = |(module, callee): &(usize, &str)| {
                     inputs[*module].functions.unwrap_or(&log.functions).get(*callee).copied()
                 };
-                let callees = own
-                    .spill_stores
-                    .filter(|_| !input.ptx.names_only)
-                    .map(|_| reach.callees.iter().filter_map(frame).collect());
+                let are_known = own.spill_stores.is_some() && !input.ptx.names_only;
+                let callees = are_known.then(|| reach.callees.iter().filter_map(frame).collect());
                 set_callees(&mut own, callees);
             }
+            let by_ptx = (!input.ptx.names_only).then_some(reach.uses_dynamic_shared);
             Some(Figures {
                 spill_stores: own.spill_stores,
                 spill_loads: own.spill_loads,
                 callee_spill_stores: own.callee_spill_stores,
                 callee_spill_loads: own.callee_spill_loads,
                 compiler_notes: own.compiler_notes,
-                launch_bounds: bounds(
-                    &Entry { bounds: own.launch_bounds.or(entry.bounds), ..entry.clone() },
-                    binary,
-                    &[],
-                ),
+                launch_bounds: bounds(own.launch_bounds.or(entry.bounds), binary, &[]),
                 sets_own_block: entry.sets_own_block,
                 register_trade: entry.register_trade,
-                uses_dynamic_shared: if input.ptx.names_only {
-                    binary.uses_dynamic_shared
-                } else {
-                    Some(reach.uses_dynamic_shared)
-                },
+                uses_dynamic_shared: by_ptx.or(binary.uses_dynamic_shared),
                 unbounded_stack,
                 ..binary.clone()
             })

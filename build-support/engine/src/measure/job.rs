@@ -154,11 +154,8 @@ impl<'a> Job<'a> {
             let by_identifier =
                 || translation.locations.get(&Name::of(&figures.symbol).identifier()).filter(|_| self.kept().is_some());
             let at = translation.locations.get(&figures.symbol).or_else(by_identifier);
-            let start = self
-                .unit
-                .embedded
-                .as_ref()
-                .map(|string| Location { file: self.unit.source.clone(), line: string.line });
+            let start = self.unit.embedded.as_ref().map(|string| string.line);
+            let start = start.map(|line| Location { file: self.unit.source.clone(), line });
             let definition = at.map(|at| Location { file: self.name(&at.file), line: at.line }).or(start);
             let figures = Figures { arch: Some(self.arch), toolkit: Some(toolkit.clone()), ..figures.clone() };
             Measurement {

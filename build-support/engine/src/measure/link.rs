@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::{Arch, Error, Measurement, Output, Result, Survey, bail, error};
+use nvocc_core::{Arch, Measurement, Output, Result, Survey, bail, error};
 
 use super::bench::{Bench, Blob};
 use super::figures::{self, LinkInput};
@@ -20,6 +20,9 @@ use crate::tools::parallel_map;
 
 const INPUTS: &str = "nvocc_inputs.o";
 const REGISTRATIONS: &str = "--register-link-binaries";
+
+/// A unit's build for the link's architecture, with its fatbin or object.
+type Member<'u, 'a> = (&'u (Job<'a>, Compiled), &'u Artifact);
 
 struct Linked<'a> {
     /// With the recipe of the link.
@@ -89,10 +92,8 @@ pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, survey: &mut Survey) -> Re
     }
     for position in dropped.into_iter().filter(|position| kernels[*position].is_empty()) {
         let source = &units[position][0].0.unit.source;
-        survey.note(format!(
-            "the device link of {} left out the kernels of {source}, since nothing uses them",
-            link.output
-        ));
+        let output = &link.output;
+        survey.note(format!("the device link of {output} left out the kernels of {source}, since nothing uses them"));
     }
     Ok(kernels)
 }
@@ -123,17 +124,12 @@ fn module_of(translation: &Translation) -> Result<Ptx> {
     Ok(Ptx { names_only: true, entries: translation.locations.keys().map(entry).collect(), ..Ptx::default() })
 }
 
-fn link_one<'a>(
-    members: &[(&(Job<'a>, Compiled), &Artifact)],
-    positions: &[usize],
-    archs: &[Arch],
-) -> Result<Linked<'a>> {
+fn link_one<'a>(members: &[Member<'_, 'a>], positions: &[usize], archs: &[Arch]) -> Result<Linked<'a>> {
     let ((first, _), sample) = members[0];
     let (objects, optimized) = (sample.kind == Kind::Object, first.plan().linkage == Linkage::LinkTimeOptimized);
     let mut args = vec!["-dlink".to_owned(), INPUTS.to_owned()];
-    args.extend(
-        [(!objects).then_some("-fatbin"), optimized.then_some("-dlto")].into_iter().flatten().map(str::to_owned),
-    );
+    args.extend((!objects).then(|| "-fatbin".to_owned()));
+    args.extend(optimized.then(|| "-dlto".to_owned()));
     args.extend(archs.iter().map(|arch| gencode(*arch, *arch, &["sm"])));
     let flags = first.plan().link_flags.as_ref().unwrap_or(first.flags);
     let job = Job { recipe: first.session.recipe(first.dir(), args, flags)?, ..first.clone() };
@@ -153,17 +149,17 @@ fn link_one<'a>(
     step.args.extend(first.recipe.library_dirs().iter().map(|dir| format!("-L{}", dir.display())));
     step.args.extend(optimized.then(|| "-Xptxas=-v".to_owned()));
     let outputs: Vec<&str> = step.output().into_iter().chain(step.value(REGISTRATIONS)).collect();
-    let (mut made, printed) = job
-        .make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench))
-        .map_err(|error| {
-            members.iter().zip(&inputs).fold(error, |error, (((member, _), _), (name, _))| {
-                Error::new(error.to_string().replace(&name[KEEP.len() + 1..], &member.unit.source))
-            })
-        })
-        .map_err(|error| refusal::of_link(error, members.iter().map(|(build, _)| *build)))?;
+    let builds: Vec<_> = members.iter().map(|(build, _)| *build).collect();
+    let made = job.make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench));
+    let (mut made, printed) = made.map_err(|error| {
+        let mut message = error.to_string();
+        for ((member, _), (name, _)) in builds.iter().zip(&inputs) {
+            message = message.replace(&name[KEEP.len() + 1..], &member.unit.source);
+        }
+        refusal::of_link(message, &builds)
+    })?;
 
     let cubin = made.remove(0);
-    let builds: Vec<_> = members.iter().map(|(build, _)| *build).collect();
     let mut kernels = Vec::new();
     for (((member, _), position), (own, lost)) in
         builds.iter().zip(positions).zip(after_link(&builds, &printed, &cubin)?)
@@ -220,8 +216,7 @@ fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
 fn registration_list(links: &[Linked<'_>]) -> Vec<u8> {
     let lists: Vec<_> =
         links.iter().flat_map(|link| &link.registrations).map(|list| String::from_utf8_lossy(&list.bytes)).collect();
-    let lines = BTreeSet::from_iter(
-        lists.iter().flat_map(|list| list.lines()).filter(|line| line.starts_with("DEFINE_REGISTER_FUNC")),
-    );
+    let lines = lists.iter().flat_map(|list| list.lines());
+    let lines = BTreeSet::from_iter(lines.filter(|line| line.starts_with("DEFINE_REGISTER_FUNC")));
     format!("#define NUM_PRELINKED_OBJECTS {}\n{}\n", lines.len(), nvocc_core::text::join(&lines, "\n")).into_bytes()
 }

@@ -89,10 +89,8 @@ impl Job<'_> {
         // A string's scratch copy is gone by the next run.
         let is_copy = |name: &&String| self.unit.embedded.is_some() && name.ends_with(SOURCE);
         let named: Vec<String> = named.iter().filter(|name| !is_copy(name)).cloned().collect();
-        self.keep_manifest(
-            key,
-            Manifest { reads: Reads::of(&named, &search, &self.session.seen, &self.session.scans), result },
-        )
+        let reads = Reads::of(&named, &search, &self.session.seen, &self.session.scans);
+        self.keep_manifest(key, Manifest { reads, result })
     }
 
     pub fn keep_manifest<T: Serialize>(&self, key: Key, manifest: Manifest<T>) -> Manifest<T> {

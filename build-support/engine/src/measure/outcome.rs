@@ -121,21 +121,16 @@ impl Outcome {
         for (job, compiled) in builds {
             let (translation, recipe) = (&compiled.translation, &job.recipe);
             let host_reads = compiled.host_code.iter().map(|(_, reads)| reads);
-            self.reads.extend(
-                [&translation.reads]
-                    .into_iter()
-                    .chain(host_reads)
-                    .map(|reads| (job.reading_dir().to_owned(), reads.clone())),
-            );
+            for reads in [&translation.reads].into_iter().chain(host_reads) {
+                self.reads.push((job.reading_dir().to_owned(), reads.clone()));
+            }
             self.warn(&translation.warnings);
             self.survey.note(job.note_on_dropped_options());
             extend_unique(&mut self.depends_on, recipe.options_files.iter().map(|file| file.path.clone()));
             extend_unique(&mut self.library_dirs, recipe.library_dirs());
             let built_in = recipe.built_in_dirs.iter().flatten().map(|dir| files::normalize(dir.as_ref()));
-            extend_unique(
-                &mut self.system_dirs,
-                built_in.chain(["include", "targets"].map(|dir| recipe.top().join(dir))),
-            );
+            let of_toolkit = ["include", "targets"].map(|dir| recipe.top().join(dir));
+            extend_unique(&mut self.system_dirs, built_in.chain(of_toolkit));
 
             let Some(assembled) = &compiled.assembled else { continue };
             self.warn(&assembled.warnings);

@@ -23,13 +23,9 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
     let mut inputs = Vec::new();
     for (build, compiled) in builds {
         let cicc = build.step(Tool::FrontEnd)?;
-        inputs.extend(
-            compiled
-                .translation
-                .files
-                .iter()
-                .filter_map(|(flag, blob)| Some((cicc.value(flag)?.to_owned(), blob.clone()))),
-        );
+        for (flag, blob) in &compiled.translation.files {
+            inputs.extend(cicc.value(flag).map(|name| (name.to_owned(), blob.clone())));
+        }
         if let Some(cubin) = compiled.assembled.as_ref().and_then(|assembled| assembled.cubin.clone()) {
             inputs.extend(build.step(Tool::Assembler)?.output().map(|name| (name.to_owned(), cubin)));
         }
@@ -41,11 +37,8 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
             (Kind::Object, made, read)
         } else {
             let fatbinary = steps.iter().find(|step| step.name() == "fatbinary").ok_or_else(|| job.unknown_steps())?;
-            (
-                Kind::Fatbin,
-                job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?,
-                Reads::default(),
-            )
+            let made = job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?;
+            (Kind::Fatbin, made, Reads::default())
         };
     Ok(Packed { artifact: Artifact::new(kind, made.remove(0), Some(&job.unit.source), None), warnings, reads: read })
 }

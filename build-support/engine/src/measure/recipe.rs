@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use nvocc_core::{Error, Key, Result, bail, error, text};
+use nvocc_core::{Error, Key, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -80,10 +80,8 @@ impl Recipe {
 
     /// Those that nvcc names, and those where wheels and conda really keep the libraries.
     pub fn library_dirs(&self) -> Vec<PathBuf> {
-        let named = self
-            .variable("LIBRARIES")
-            .split('"')
-            .filter_map(|word| word.strip_prefix("-L").or_else(|| word.strip_prefix("/LIBPATH:")));
+        let words = self.variable("LIBRARIES").split('"');
+        let named = words.filter_map(|word| word.strip_prefix("-L").or_else(|| word.strip_prefix("/LIBPATH:")));
         let dirs = named.map(PathBuf::from).chain(["lib64", "lib", "lib/x64"].map(|dir| self.top().join(dir)));
         dirs.map(|dir| files::normalize(&dir)).filter(|dir| !dir.ends_with("stubs") && dir.is_dir()).collect()
     }
@@ -93,19 +91,14 @@ impl Session {
     pub(super) fn recipe(&self, root: &Path, mut args: Vec<String>, flags: &Flags) -> Result<Arc<Recipe>> {
         args.extend(flags.nvcc.iter().cloned());
         let variables = TOOL_VARIABLES.map(|name| env::var(name).unwrap_or_default());
-        let asked = Key::new("recipe")
-            .with(self.toolkit.nvcc.as_os_str().as_encoded_bytes())
-            .with_all(&args)
-            .with_all(&variables);
-        self.recipes.get(asked.with(root.as_os_str().as_encoded_bytes()), || {
+        let asked = Key::new("recipe").and(Key::of_path(&self.toolkit.nvcc)).with_all(&args).with_all(&variables);
+        self.recipes.get(asked.and(Key::of_path(root)), || {
             let host =
                 flags.named_host_compiler().unwrap_or_else(|| if cfg!(windows) { "cl" } else { "gcc" }.to_owned());
             let host = which::which_in(host, env::path("PATH"), root).unwrap_or_default();
             let added = variables[..2].iter().filter_map(|flags| shlex::split(flags)).flatten();
             let (_, mut options_files) = CommandLine::parse(args.iter().cloned().chain(added)).inlined(root);
-            let key = asked
-                .with(host.as_os_str().as_encoded_bytes())
-                .with_all(options_files.iter().map(|file| &file.content));
+            let key = asked.and(Key::of_path(&host)).with_all(options_files.iter().map(|file| &file.content));
             let holds = |recipe: &Recipe| recipe.programs.first_change(root, &self.seen).is_none();
             let mut recipe = match self.cache.get(key).filter(holds) {
                 Some(recipe) => recipe,
@@ -128,11 +121,8 @@ impl Session {
 
     /// What nvcc makes of these options about architectures. It has many spellings for them.
     pub fn targets(&self, dir: &Path, options: Vec<String>) -> Result<Vec<Target>> {
-        let recipe = self.recipe(
-            dir,
-            vec!["-fatbin".to_owned(), SOURCE.to_owned()],
-            &Flags { nvcc: options, ..Flags::default() },
-        )?;
+        let flags = Flags { nvcc: options, ..Flags::default() };
+        let recipe = self.recipe(dir, vec!["-fatbin".to_owned(), SOURCE.to_owned()], &flags)?;
         Ok(commands::targets(&recipe.steps))
     }
 
@@ -154,10 +144,9 @@ impl Session {
         steps.retain(|step| !matches!(step.name(), "rm" | "erase" | "--"));
         if steps.is_empty() {
             bail!(
-                "`{} --dryrun` listed no steps, so it is not an nvcc that we know; check {}. It said:\n{}",
+                "`{} --dryrun` listed no steps, so it is not an nvcc that we know; {}",
                 nvcc.display(),
-                self.toolkit.found_by,
-                text::shorten(&remarks, 400)
+                self.toolkit.doubt(&remarks)
             );
         }
         if cfg!(windows) {
@@ -203,19 +192,13 @@ impl Session {
 
 /// Makes each step's program an absolute path.
 fn find_programs(steps: &mut [Step], variables: &[(String, String)], root: &Path) -> Result<()> {
-    let search = variables
-        .iter()
-        .find(|(name, _)| name == "PATH")
-        .map(|(_, path)| PathBuf::from(path))
-        .or_else(|| env::path("PATH"));
+    let own = variables.iter().find(|(name, _)| name == "PATH");
+    let search = own.map(|(_, path)| PathBuf::from(path)).or_else(|| env::path("PATH"));
     for step in steps {
-        let found = which::which_in(&step.program, search.as_ref(), root);
-        let found = found.map_err(|_| {
-            error!(
-                "nvcc needs `{}`, which is not installed; install it, or name a host compiler in NVCC_CCBIN",
-                step.program
-            )
-        })?;
+        let program = &step.program;
+        let Ok(found) = which::which_in(program, search.as_ref(), root) else {
+            bail!("nvcc needs `{program}`, which is not installed; install it, or name a host compiler in NVCC_CCBIN");
+        };
         step.program = found.to_string_lossy().into_owned();
     }
     Ok(())
@@ -237,10 +220,8 @@ pub fn built_in_dirs(host: &Path) -> Option<Vec<String>> {
     command.args(["-E", "-v", "-x", "c++", "/dev/null"]).env("LC_ALL", "C");
     let output = process::probe(&mut command).and_then(process::Finished::success).ok()?;
     let listed = output.split_once("search starts here:")?.1.split_once("End of search list.")?.0;
-    let absent = output
-        .lines()
-        .filter_map(|line| line.strip_prefix("ignoring nonexistent directory "))
-        .map(|dir| dir.trim_matches('"'));
+    let absent = output.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory "));
+    let absent = absent.map(|dir| dir.trim_matches('"'));
     Some(listed.lines().filter_map(|line| line.strip_prefix(' ')).chain(absent).map(str::to_owned).collect())
 }
 

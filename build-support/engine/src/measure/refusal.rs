@@ -34,14 +34,14 @@ pub fn of_front_end(problem: Error) -> Error {
 }
 
 /// `problem` holds the words of nvlink on these units.
-pub fn of_link<'a, 'j: 'a>(problem: Error, units: impl Iterator<Item = &'a (Job<'j>, Compiled)> + Clone) -> Error {
-    let is_of_a_build = units.clone().any(|(job, _)| job.plan().link_flags.is_some());
-    if is_of_a_build && problem.to_string().contains("Undefined reference") {
+pub fn of_link(problem: String, units: &[&(Job<'_>, Compiled)]) -> Error {
+    let (first, _) = units[0];
+    if first.plan().link_flags.is_some() && problem.contains("Undefined reference") {
         return Error::new(format!("{problem}\n{UNRECORDED_OBJECT}"));
     }
-    let place = |symbol: &str| units.clone().find_map(|(job, compiled)| definition(job, &compiled.translation, symbol));
-    let setting = Setting { arch: units.clone().next().map(|(job, _)| job.arch), place: &place, is_given_ptx: false };
-    refusal::reword(&problem.to_string(), &setting).map_or(problem, Error::new)
+    let place = |symbol: &str| units.iter().find_map(|(job, compiled)| definition(job, &compiled.translation, symbol));
+    let setting = Setting { arch: Some(first.arch), place: &place, is_given_ptx: false };
+    Error::new(refusal::reword(&problem, &setting).unwrap_or(problem))
 }
 
 fn definition(job: &Job<'_>, translation: &Translation, symbol: &str) -> Option<String> {

@@ -1,6 +1,5 @@
 //! Finds the spills of a cubin that was built without `-v`, by assembling as little of it again as is exact.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use nvocc_core::{Figures, Result, text};
@@ -33,10 +32,7 @@ pub fn of_cubin(
     options: &[String],
     assemble: impl FnOnce(&Blob) -> Result<Vec<Figures>>,
 ) -> Option<Vec<Figures>> {
-    let by_symbol = |kernels: Vec<Figures>| -> HashMap<String, Figures> {
-        kernels.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect()
-    };
-    let mut built = by_symbol(cubin::parse(image).ok()?.kernels);
+    let mut built = figures::by_symbol(cubin::parse(image).ok()?.kernels);
     if built.is_empty()
         || built.len() != module.entries.len()
         || built.values().any(|kernel| kernel.doubt.is_some())
@@ -59,7 +55,7 @@ pub fn of_cubin(
         (0..module.entries.len()).filter(|index| !cannot_spill(&module.entries[*index])).collect();
     let (reduced, _) = split::reduce(source, module, &may_spill);
     let again = if may_spill.is_empty() { Vec::new() } else { assemble(&Blob::new(reduced)).ok()? };
-    let again = by_symbol(again);
+    let again = figures::by_symbol(again);
 
     let kernel = |entry: &Entry| {
         let mut kernel = built.remove(&entry.symbol)?;
@@ -74,7 +70,7 @@ pub fn of_cubin(
         };
         [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
         (kernel.launch_bounds, kernel.sets_own_block) =
-            (figures::bounds(entry, &kernel, options), entry.sets_own_block);
+            (figures::bounds(entry.bounds, &kernel, options), entry.sets_own_block);
         kernel.uses_dynamic_shared = Some(reach(&[&module.graph], 0, &entry.symbol).uses_dynamic_shared);
         Some(kernel)
     };

@@ -192,11 +192,8 @@ impl Step {
     }
 
     pub fn output(&self) -> Option<&str> {
-        self.stdout
-            .as_deref()
-            .or_else(|| self.value("-o"))
-            .or_else(|| self.value("--create"))
-            .or_else(|| self.args.iter().find_map(|arg| arg.strip_prefix("-Fo")))
+        let named = || self.value("-o").or_else(|| self.value("--create"));
+        self.stdout.as_deref().or_else(named).or_else(|| self.args.iter().find_map(|arg| arg.strip_prefix("-Fo")))
     }
 
     /// The real or virtual architecture that it works for.

@@ -49,20 +49,14 @@ fn declaration(source: &[u8], lines: &Lines, earliest: usize, attribute_at: usiz
         }
     };
     let identifier = identifier?;
-    let start = source[earliest..attribute_at]
-        .iter()
-        .rposition(|byte| b";{}".contains(byte))
-        .map_or(earliest, |offset| earliest + offset);
+    let start = earliest + source[earliest..attribute_at].iter().rposition(|byte| b";{}".contains(byte)).unwrap_or(0);
     let head = &source[start..body.as_ref().map_or(end, |body| body.start)];
     let mut bounds = Vec::new();
     for attribute in ["__attribute__", "__declspec"] {
         for after in text::ends_of(head, attribute).map(|offset| start + offset) {
             // Line markers may split the macro's expansion, so compare tokens.
             let tokens = std::iter::successors(token(source, after), |last| token(source, last.end));
-            if matches!(
-                tokens.map(|range| &source[range]).find(|text| *text != b"("),
-                Some(b"launch_bounds" | b"maxnreg")
-            ) {
+            if let Some(b"launch_bounds" | b"maxnreg") = tokens.map(|range| &source[range]).find(|text| *text != b"(") {
                 bounds.push(after - attribute.len()..past_group(source, after)?);
             }
         }

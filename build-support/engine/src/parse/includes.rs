@@ -32,11 +32,8 @@ pub fn scan(source: &[u8]) -> Includes {
             continue;
         };
         let name = |close: u8| {
-            rest[1..]
-                .iter()
-                .take(4096)
-                .position(|byte| *byte == close)
-                .map(|length| String::from_utf8_lossy(&rest[1..=length]).into_owned())
+            let length = rest[1..].iter().take(4096).position(|byte| *byte == close)?;
+            Some(text::lossy(&rest[1..=length]))
         };
         match rest.first() {
             Some(b'"') => found.quoted.extend(name(b'"')),
@@ -57,31 +54,18 @@ pub struct Search<'a> {
     pub is_opaque: bool,
 }
 
+/// The options that name a folder or a header.
+pub const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", "-include"];
+/// The starts of those that change the search in other ways.
+const OPAQUE: &str = "@ --sysroot -isysroot -iprefix -iwithprefix -imacros -Wp, -stdlib --gcc-toolchain -specs -B";
+
 pub fn from_arguments(arguments: &[String]) -> Search<'_> {
-    let opaque = [
-        "@",
-        "--sysroot",
-        "-isysroot",
-        "-iprefix",
-        "-iwithprefix",
-        "-imacros",
-        "-Wp,",
-        "-stdlib",
-        "--gcc-toolchain",
-        "-specs",
-        "-B",
-    ];
     let mut search = Search::default();
     let mut words = arguments.iter().map(String::as_str);
     while let Some(word) = words.next() {
-        search.is_opaque |= opaque.iter().any(|flag| word.starts_with(flag));
-        let Some((flag, value)) = ["-I", "-isystem", "-iquote", "-idirafter", "-include"]
-            .iter()
-            .find_map(|flag| Some((*flag, word.strip_prefix(flag)?)))
-        else {
-            continue;
-        };
-        let value = if value.is_empty() { words.next().unwrap_or_default() } else { value };
+        search.is_opaque |= OPAQUE.split(' ').any(|flag| word.starts_with(flag));
+        let Some(flag) = PATH_OPTIONS.into_iter().find(|flag| word.starts_with(flag)) else { continue };
+        let value = if word == flag { words.next().unwrap_or_default() } else { &word[flag.len()..] };
         if flag == "-include" { &mut search.forced } else { &mut search.dirs }.push(value);
     }
     search

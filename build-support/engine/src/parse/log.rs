@@ -228,10 +228,7 @@ impl Lane {
                 }
                 self.linking.push(Record { symbol: symbol.to_owned(), arch, linked: true, ..Record::default() });
                 let rivals = self.linking.iter().filter(|record| record.arch == arch).count() > 1;
-                self.linking
-                    .iter_mut()
-                    .filter(|record| record.arch == arch)
-                    .for_each(|record| record.interleaved |= rivals);
+                self.linking.iter_mut().for_each(|record| record.interleaved |= rivals && record.arch == arch);
             }
             Line::LinkedUsed(usage, arch) => match self.linking.iter().position(|record| record.arch == arch) {
                 Some(at) => {

@@ -147,9 +147,7 @@ impl Log {
 
 /// The one ptxas record that a linked record completes. nvlink names no architecture for a single target.
 fn compiled_form<'a>(linked: &Record, namesakes: &[&'a Record]) -> Option<&'a Record> {
-    let mut compiled = namesakes
-        .iter()
-        .take(64)
-        .filter(|record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch));
+    let is_its = |record: &&&Record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch);
+    let mut compiled = namesakes.iter().take(64).filter(is_its);
     compiled.next().filter(|_| compiled.next().is_none()).copied()
 }

@@ -71,10 +71,8 @@ pub fn parse(line: &str) -> Option<Line<'_>> {
     if severity == "info" {
         if let Some(rest) = message.strip_prefix("Compiling entry function ") {
             let (symbol, rest) = quoted(rest)?;
-            return Some(Line::Entry(
-                symbol,
-                quoted(rest.strip_prefix(" for").unwrap_or(rest)).and_then(|(arch, _)| arch.parse().ok()),
-            ));
+            let arch = quoted(rest.strip_prefix(" for").unwrap_or(rest)).and_then(|(arch, _)| arch.parse().ok());
+            return Some(Line::Entry(symbol, arch));
         }
         if let Some(rest) = message.strip_prefix("Function properties for ") {
             return Some(if linker {
@@ -148,11 +146,8 @@ fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
         from += end;
         let mut rest = line[from..].trim_start_matches(".exe").trim_start();
         if !rest.starts_with("info") {
-            rest = rest
-                .get(..rest.len().min(4096))
-                .and_then(|near| near.find("; "))
-                .filter(|at| rest[..*at].contains(", line "))
-                .map_or(rest, |at| &rest[at + 2..]);
+            let end = rest.get(..rest.len().min(4096)).and_then(|near| near.find("; "));
+            rest = end.filter(|at| rest[..*at].contains(", line ")).map_or(rest, |at| &rest[at + 2..]);
         }
         for severity in ["info", "warning", "error", "fatal"] {
             if let Some(message) = rest.strip_prefix(severity).and_then(|rest| rest.trim_start().strip_prefix(':')) {

@@ -85,10 +85,8 @@ impl Preprocessed {
         let place = |(ordinal, lead): &(usize, String)| {
             self.location(*ordinal).map(|at| format!("{}{lead}{}", at.file, at.line))
         };
-        pieces
-            .iter()
-            .flat_map(|piece| [piece.text.clone(), piece.place.as_ref().and_then(place).unwrap_or_default()])
-            .collect()
+        let whole = |piece: &Piece| piece.text.clone() + &piece.place.as_ref().and_then(place).unwrap_or_default();
+        pieces.iter().map(whole).collect()
     }
 }
 
@@ -118,10 +116,8 @@ pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Lo
     for line in &lines.code {
         if let Some(symbol) = defined_kernel(&listing[line.span.clone()]) {
             let file = &lines.files[line.file];
-            locations.insert(
-                symbol.to_owned(),
-                Location { file: real.get(file).unwrap_or(file).clone(), line: line.number },
-            );
+            let file = real.get(file).unwrap_or(file).clone();
+            locations.insert(symbol.to_owned(), Location { file, line: line.number });
         }
     }
     locations

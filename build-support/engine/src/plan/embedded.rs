@@ -1,6 +1,6 @@
 //! CUDA source that stands in a Rust string literal.
 
-use nvocc_core::{Compiler, Measurement, Reason, Survey, text};
+use nvocc_core::{Compiler, Location, Measurement, Reason, Survey, text};
 
 use super::{Unit, kernel_text};
 use crate::parse::cpp::tokens::without_comments;
@@ -34,10 +34,8 @@ impl Embedded {
 
     /// Tells it from the other strings of its file.
     pub(super) fn may_define(&self, kernel: &Measurement) -> bool {
-        kernel
-            .definition
-            .as_ref()
-            .is_none_or(|at| at.file != kernel.id.unit || (self.line..=self.last_line).contains(&at.line))
+        let is_inside = |at: &Location| at.file != kernel.id.unit || (self.line..=self.last_line).contains(&at.line);
+        kernel.definition.as_ref().is_none_or(is_inside)
     }
 
     /// The program may compile it with more than we know of, so its failure is a gap in the check and no error.
@@ -46,12 +44,9 @@ impl Embedded {
         let failures = std::mem::take(&mut survey.failures);
         let reason = if let Some(first) = failures.first() {
             let archs = failures.iter().flat_map(|failure| failure.archs.clone()).collect();
+            let short = |error: &str| text::shorten(error.trim().trim_end_matches('.'), 300);
             match first.message.lines().skip(1).find(|line| line.contains("error")) {
-                Some(error) => Reason::StringFailed {
-                    archs,
-                    error: text::shorten(error.trim().trim_end_matches('.'), 300),
-                    is_nvrtc,
-                },
+                Some(error) => Reason::StringFailed { archs, error: short(error), is_nvrtc },
                 None => Reason::Failed(text::shorten(&first.message, 400)),
             }
         } else if survey.kernels.is_empty() {

@@ -94,17 +94,9 @@ impl Flags {
 
     /// The flags of another build's call, which ran in `dir`: those that bear on the code.
     pub fn of_call(line: &CommandLine, dir: &Path) -> Self {
-        let bears_on_code = |role| {
-            matches!(
-                role,
-                Role::DeviceDebug
-                    | Role::SearchPath
-                    | Role::OptionsFile
-                    | Role::HostCompiler
-                    | Role::AssemblerOptions
-                    | Role::Other
-            )
-        };
+        use Role::{AssemblerOptions, DeviceDebug, HostCompiler, OptionsFile, Other, SearchPath};
+        let bears_on_code =
+            |role| matches!(role, DeviceDebug | SearchPath | OptionsFile | HostCompiler | AssemblerOptions | Other);
         let kept = CommandLine(line.0.iter().filter(|argument| bears_on_code(argument.role)).cloned().collect());
         Self { nvcc: kept.words(), dir: Some(dir.to_owned()), ..Self::default() }
     }
@@ -123,11 +115,8 @@ impl Flags {
     pub fn settings(&self) -> Vec<String> {
         let arguments = CommandLine::parse(&self.nvcc).without(Role::HostCompiler).0;
         let own = arguments.into_iter().map(|argument| argument.words.join(" "));
-        let listed = self
-            .includes
-            .iter()
-            .map(|dir| format!("-I{dir}"))
-            .chain(self.defines.iter().map(|define| format!("-D{define}")));
+        let includes = self.includes.iter().map(|dir| format!("-I{dir}"));
+        let listed = includes.chain(self.defines.iter().map(|define| format!("-D{define}")));
         own.chain(listed).chain((self.compiler == Compiler::Nvrtc).then(|| "nvrtc".to_owned())).collect()
     }
 

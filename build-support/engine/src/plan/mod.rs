@@ -179,11 +179,8 @@ impl Plan {
         // A link drops the kernels that nothing uses, so there their absence shows nothing.
         let has_plain_kernels = self.linkage == Linkage::WholeProgram
             && kernel_text::definitions(&text, "").len() > kernel_text::templates(&text, "").len();
-        inventory::omit(
-            path,
-            &self.root,
-            Reason::IncludedBy { unit: files::relative(includer, &self.root), has_plain_kernels },
-        )
+        let unit = files::relative(includer, &self.root);
+        inventory::omit(path, &self.root, Reason::IncludedBy { unit, has_plain_kernels })
     }
 
     /// Each unit on each architecture.

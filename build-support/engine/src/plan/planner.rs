@@ -43,11 +43,9 @@ impl Planner<'_> {
         named.extend(target.sources.iter().map(|patterns| (patterns, &[][..])));
         for (patterns, selectors) in named {
             for path in sources::expand(config, &package.dir, patterns, &mut source_dirs, &mut omissions)? {
-                let wanted = self
-                    .archs
-                    .iter()
-                    .filter(|arch| any_selects(selectors, **arch) && self.exclusion(&path, **arch).is_none());
-                extend_unique(sources.entry(path.clone()).or_default(), wanted.copied());
+                let is_wanted = |arch: &Arch| any_selects(selectors, *arch) && self.exclusion(&path, *arch).is_none();
+                let wanted = self.archs.iter().copied().filter(is_wanted);
+                extend_unique(sources.entry(path.clone()).or_default(), wanted);
             }
         }
         if target.sources.is_none() && self.additions.files.is_empty() {
@@ -232,10 +230,8 @@ impl Planner<'_> {
         let linkage =
             flags.add(&CommandLine::parse(self.target.flags.iter().chain(conditional).chain(&self.additions.flags)))?;
         if let Some(ptx) = flags.ptx_arch.filter(|ptx| ptx.assembled_for(arch) != Some(arch)) {
-            bail!(
-                "the flags ask for PTX for compute_{}, which cannot be assembled for {arch}; change one of them",
-                ptx.code()
-            );
+            let ptx = ptx.code();
+            bail!("the flags ask for PTX for compute_{ptx}, which cannot be assembled for {arch}; change one of them");
         }
         flags.choose_host_compiler(self.package.host_compiler.as_ref());
         if output == Output::StaticLib && self.package.target_env != "msvc" {

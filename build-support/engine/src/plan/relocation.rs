@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use nvocc_core::Gap;
 
 use crate::files;
+use crate::parse::includes::PATH_OPTIONS;
 
 /// What lies under `from` is read under `to`, wherever that has it.
 #[derive(Clone, Debug)]
@@ -23,9 +24,7 @@ impl Relocation {
 
     /// A compiler's argument that is a path from `dir`, alone or after an option, with that path relocated.
     pub fn apply(&self, argument: &str, dir: &Path) -> Option<String> {
-        let after_option = ["-I", "-isystem", "-iquote", "-idirafter", "-include"]
-            .iter()
-            .find_map(|option| argument.strip_prefix(option));
+        let after_option = PATH_OPTIONS.iter().find_map(|option| argument.strip_prefix(option));
         let path = match argument.split_once('=') {
             Some((_, path)) if argument.starts_with('-') => path,
             _ => after_option.or((!argument.starts_with('-')).then_some(argument)).filter(|path| !path.is_empty())?,

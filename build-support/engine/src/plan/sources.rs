@@ -44,22 +44,15 @@ pub(super) fn expand(
             dirs.push(base);
         }
         if found.len() == before {
-            bail!(
-                "{}: `{}` matches no source file in {}; correct the pattern or remove it",
-                config.place(pattern.line),
-                pattern.text,
-                config.dir.display()
-            );
+            let (place, dir) = (config.place(pattern.line), config.dir.display());
+            bail!("{place}: `{}` matches no source file in {dir}; correct the pattern or remove it", pattern.text);
         }
     }
     if config.dir != package_dir {
-        let owner = |path: &Path| {
-            path.ancestors()
-                .take_while(|dir| *dir != config.dir)
-                .find(|dir| package_name(dir).is_some())
-                .map(Path::to_owned)
-        };
-        found.retain(|path| owner(path).is_none_or(|owner| owner == package_dir));
+        found.retain(|path| {
+            let owner = path.ancestors().take_while(|dir| *dir != config.dir).find(|dir| package_name(dir).is_some());
+            owner.is_none_or(|owner| owner == package_dir)
+        });
     }
     Ok(found)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::{Launch, LaunchFrom, Location, Measurement, Sides, Survey};
+use nvocc_core::{Launch, LaunchFrom, Measurement, Sides, Survey};
 
 use super::{Found, Site};
 
@@ -15,7 +15,8 @@ fn launch(site: &Site, name: &dyn Fn(&str) -> String) -> Launch {
         |sides: Sides| (sides.contains(&None) && sides.iter().flatten().any(|side| *side != 1)).then_some(sides);
     Launch {
         from: LaunchFrom::Site,
-        place: site.file.as_deref().zip(site.line).map(|(file, line)| Location { file: name(file), line }),
+        file: site.file.as_deref().map(name),
+        line: site.line,
         block: site.block,
         dynamic_shared: site.dynamic_shared,
         grid: site.grid,
@@ -32,8 +33,7 @@ fn launch(site: &Site, name: &dyn Fn(&str) -> String) -> Launch {
 /// The toolkit's libraries hold a launch for each architecture's tuning. A kernel's bounds show which is meant here.
 fn doubt_other_tunings(kernel: &mut Measurement) {
     let Some(bound) = kernel.figures.bound_threads() else { return };
-    for launch in kernel.launches.iter_mut().filter(|launch| launch.from == LaunchFrom::Site && launch.place.is_none())
-    {
+    for launch in kernel.launches.iter_mut().filter(|launch| launch.from == LaunchFrom::Site && launch.file.is_none()) {
         if launch.block.is_none_or(|block| block.threads() != bound) {
             *launch = Launch::default();
         }

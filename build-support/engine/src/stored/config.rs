@@ -28,11 +28,10 @@ pub fn nearest(dir: &Path, top: &Path) -> Result<Config> {
         let in_manifest =
             if manifest_text.contains("nvocc") { Config::parse(&manifest_text, &manifest)? } else { None };
         match (file.symlink_metadata().is_ok(), in_manifest) {
-            (true, Some(_)) => bail!(
-                "both {} and the metadata in {} configure nvocc; keep one of them",
-                file.display(),
-                manifest.display()
-            ),
+            (true, Some(_)) => {
+                let (file, manifest) = (file.display(), manifest.display());
+                bail!("both {file} and the metadata in {manifest} configure nvocc; keep one of them")
+            }
             (true, None) => return load(&file),
             (false, Some(config)) => return Ok(config),
             (false, None) => {}

@@ -94,12 +94,8 @@ impl Cache {
         let is_in_use = |(time, _, path): &(SystemTime, u64, PathBuf)| {
             files::is_hidden(path) && time.elapsed().is_ok_and(|age| age < TOUCH_AFTER)
         };
-        self.dir
-            .iter()
-            .flat_map(|dir| files::children(dir))
-            .filter_map(entry)
-            .filter(|entry| !is_in_use(entry))
-            .collect()
+        let paths = self.dir.iter().flat_map(|dir| files::children(dir));
+        paths.filter_map(entry).filter(|entry| !is_in_use(entry)).collect()
     }
 
     /// Evicts the least recently used entries down to the cap, and says if the cache could not be written.

@@ -11,6 +11,7 @@ use nvocc_core::{Error, Result, bail, error};
 use super::{finish_within, lock};
 use crate::{env, files};
 
+pub const MORE_TIME: &str = "if it needs longer, set NVOCC_TIMEOUT to more seconds";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 3600;
 /// Enough for a ptxas log of a million kernels.
 const MAX_OUTPUT_BYTES: u64 = 512 << 20;
@@ -157,10 +158,7 @@ fn run_to_end(
     let ended = finish_within(limit, std::thread::Builder::new(), collect);
     let Some(ended) = ended.map_err(failed).inspect_err(|_| kill_tree(id))? else {
         kill_tree(id);
-        bail!(
-            "{name} did not finish in {} s and was stopped; if it needs longer, set NVOCC_TIMEOUT to more seconds",
-            limit.as_secs()
-        );
+        bail!("{name} did not finish in {} s and was stopped; {MORE_TIME}", limit.as_secs());
     };
     let (status, output) = ended.map_err(failed)?;
     // If an interrupt killed it, wait here for the exit rather than report a failure.

@@ -107,11 +107,8 @@ impl Toolkit {
         let usual = std::iter::once_with(usual_roots).flatten().map(|root| ("a usual install folder", inside(root)));
         let installed = std::iter::once_with(installed_roots).flatten().map(|root| ("`toolkit install`", inside(root)));
         let wheel = std::iter::once_with(wheel_root).flatten().map(|root| (FROM_WHEEL, inside(root)));
-        let mut candidates = homes
-            .chain(on_path.map(|nvcc| ("PATH", files::absolute(&nvcc))))
-            .chain(usual)
-            .chain(installed)
-            .chain(wheel);
+        let on_path = on_path.map(|nvcc| ("PATH", files::absolute(&nvcc)));
+        let mut candidates = homes.chain(on_path).chain(usual).chain(installed).chain(wheel);
         if let Some((found_by, nvcc)) = candidates.find(|(_, nvcc)| nvcc.is_file()) {
             return Ok(Self { nvcc, found_by, launcher });
         }
@@ -151,17 +148,17 @@ impl Toolkit {
         Ok(process::probe(&mut command)?.output)
     }
 
+    /// Advice for a program that does not answer as nvcc does.
+    pub fn doubt(&self, answer: &str) -> String {
+        format!("check {}. It said:\n{}", self.found_by, text::shorten(answer, 400))
+    }
+
     /// Such as `13.0.88`.
     pub fn version(&self) -> Result<String> {
         let output = process::probe(Command::new(&self.nvcc).arg("--version"))?.success()?;
         let version = output.split_once(", V").and_then(|(_, rest)| rest.split_whitespace().next());
         version.map(str::to_owned).ok_or_else(|| {
-            error!(
-                "{} does not answer --version as nvcc does; check {}. It said:\n{}",
-                self.nvcc.display(),
-                self.found_by,
-                text::shorten(output.trim(), 400)
-            )
+            error!("{} does not answer --version as nvcc does; {}", self.nvcc.display(), self.doubt(output.trim()))
         })
     }
 }

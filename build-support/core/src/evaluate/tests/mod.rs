@@ -47,7 +47,7 @@ fn site(line: u32, threads: u32) -> Launch {
 }
 
 fn computed_site(line: u32) -> Launch {
-    Launch { place: Some(at(line)), dynamic_shared: Some(0), ..Launch::default() }
+    Launch { file: Some(at(line).file), line: Some(line), dynamic_shared: Some(0), ..Launch::default() }
 }
 
 fn launched(kernel: Measurement, launches: &[Launch]) -> Measurement {

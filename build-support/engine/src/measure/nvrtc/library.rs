@@ -9,6 +9,7 @@ use nvocc_core::{Result, bail, error, text};
 
 use crate::files;
 use crate::tools::finish_within;
+use crate::tools::process::MORE_TIME;
 use crate::tools::toolkit::{Toolkit, installed_roots};
 
 /// The compiler recurses as deeply as the source nests.
@@ -56,10 +57,8 @@ impl Library {
         let mut installed = installed_roots();
         installed.sort_by_key(|root| !files::name(root).starts_with(&format!("{release}.")));
         own.chain(installed).find_map(|root| Self::under(&root)).ok_or_else(|| {
-            error!(
-                "the toolkit of {} has no NVRTC; run `cargo nvocc toolkit install --with nvrtc`, or pass --install-toolkit",
-                toolkit.nvcc.display()
-            )
+            let advice = "run `cargo nvocc toolkit install --with nvrtc`, or pass --install-toolkit";
+            error!("the toolkit of {} has no NVRTC; {advice}", toolkit.nvcc.display())
         })
     }
 
@@ -86,12 +85,9 @@ impl Library {
             library.builtins.as_deref().map(open).transpose()?;
             compile(open(&library.path)?, program)
         });
-        compiled.map_err(|cause| error!("cannot start a thread for NVRTC: {cause}"))?.unwrap_or_else(|| {
-            bail!(
-                "NVRTC did not finish in {} s; if it needs longer, set NVOCC_TIMEOUT to more seconds",
-                limit.as_secs()
-            )
-        })
+        compiled
+            .map_err(|cause| error!("cannot start a thread for NVRTC: {cause}"))?
+            .unwrap_or_else(|| bail!("NVRTC did not finish in {} s; {MORE_TIME}", limit.as_secs()))
     }
 }
 

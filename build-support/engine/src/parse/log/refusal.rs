@@ -40,9 +40,9 @@ pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
 
 /// One error's line or message.
 pub fn explain(error: &str, setting: &Setting<'_>) -> Option<String> {
-    too_much(error, setting)
-        .or_else(|| too_many_parameters(error, setting))
-        .or_else(|| too_few_registers(error, setting))
+    [too_much, too_many_parameters, too_few_registers]
+        .iter()
+        .find_map(|read| read(error, setting))
         .or_else(|| wrong_version(error))
 }
 
