@@ -44,7 +44,7 @@ pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)
 
 /// Without the baseline, for commands that want the kernels and not the verdict.
 pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
-    let mut work = origins::plan(context, &inputs.paths, &Given::of(inputs))?;
+    let mut work = origins::plan(context, &inputs.paths, &Given::default())?;
     // They compile again, so generated sources keep the paths that the plans know them by.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
     Ok(check(context, work, Settings { keep, ignores_baselines: true, ..Settings::default() })?.packages)

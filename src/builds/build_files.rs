@@ -42,7 +42,7 @@ pub fn configurations(folder: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The config, the baseline and recorded launches.
 fn is_ours(path: &Path) -> bool {
-    files::name(&path).starts_with("nvocc")
+    files::name(path).starts_with("nvocc")
 }
 
 /// With the variables that the script has cargo watch. `read` are the files that its calls read.

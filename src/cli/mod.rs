@@ -130,6 +130,17 @@ pub struct Inputs {
     pub flags: Vec<String>,
 }
 
+impl Command {
+    pub fn nvcc_flags(&self) -> &[String] {
+        match self {
+            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff { inputs, .. } => &inputs.flags,
+            Self::Explain { inputs, .. } | Self::Verify { inputs, .. } => &inputs.flags,
+            Self::Tune(Tune { inputs, .. }) | Self::Watch(Watch { inputs, .. }) => &inputs.flags,
+            _ => &[],
+        }
+    }
+}
+
 fn parse_shard(text: &str) -> Result<(u32, u32), String> {
     let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
     let is_valid = |(index, count): &(u32, u32)| (1..=*count).contains(index) && *count <= 10_000;

@@ -71,6 +71,9 @@ pub struct Common {
     /// human, short, json, markdown, github, sarif, junit or html; repeat it as FORMAT=FILE for several
     #[arg(long = "format", value_name = "FORMAT[=FILE]", global = true, value_parser = parse_format)]
     pub formats: Vec<(Format, Option<PathBuf>)>,
+    /// For nvcc: those of the command's inputs.
+    #[arg(skip)]
+    pub flags: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

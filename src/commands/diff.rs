@@ -56,11 +56,11 @@ fn load(path: &Path, common: &Common) -> Result<Report> {
 /// The older report, and today's page.
 fn measure_both(today: &Context, inputs: &Inputs, name: &str, destinations: &Destinations) -> Result<(Report, Page)> {
     let checkout = Checkout::of(name, &today.cwd)?;
-    let work = origins::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::of(inputs) })?;
+    let work = origins::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::default() })?;
     let common = revision::common(today, &checkout);
     let old = Context::new(&common, checkout.twin(&today.cwd));
     let at_revision = |problem| error!("at {name}: {problem}");
-    let (old_work, gaps) = revision::plan(&old, today, &work, inputs, &checkout).map_err(at_revision)?;
+    let (old_work, gaps) = revision::plan(&old, today, &work, &inputs.paths, &checkout).map_err(at_revision)?;
 
     let settings = Settings { ignores_baselines: true, ..Settings::default() };
     let page = pipeline::check(today, work, settings)?.page(today);

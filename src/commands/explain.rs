@@ -98,8 +98,9 @@ fn cubin_with_lines(
 ) -> Result<(Vec<u8>, String)> {
     let (unit, kernel) = (&chosen.verdict.kernel.id.unit, &chosen.verdict.kernel.figures);
     let Some(mut plan) = chosen.plan.clone() else {
-        let with_lines = Inputs { flags: [&inputs.flags[..], &["-lineinfo".to_owned()]].concat(), ..inputs.clone() };
-        let again = pipeline::kernels(context, &with_lines, Keep::Cubins)?;
+        let mut with_lines = context.common.clone();
+        with_lines.flags.push("-lineinfo".to_owned());
+        let again = pipeline::kernels(&Context::new(&with_lines, context.cwd.clone()), inputs, Keep::Cubins)?;
         let artifacts = again.iter().flat_map(|judged| &judged.outcome.artifacts);
         let mut cubins = artifacts.filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
         let found = cubins.find(|cubin| symbol_index(&cubin.blob.bytes, &kernel.symbol).is_some());

@@ -16,7 +16,7 @@ use nvocc_core::Report;
 use nvocc_core::text::count;
 use nvocc_engine::{Cache, Settings};
 
-use crate::cli::{CacheCommand, Cli, Command, ToolkitCommand};
+use crate::cli::{CacheCommand, Cli, Command, Common, ToolkitCommand};
 use crate::context::Context;
 use crate::intercept::mirror::Home;
 use crate::origins::{self, Given};
@@ -26,12 +26,13 @@ use crate::{Error, Result, Status, console};
 use crate::{install, pipeline};
 
 pub fn run(Cli { command, common }: Cli) -> Result<Status> {
+    let common = Common { flags: command.nvcc_flags().to_vec(), ..common };
     let context = &Context::new(&common, current_dir()?);
     match command {
         Command::Check { inputs, shard } => {
             let destinations = Destinations::of(&common, &[])?;
             destinations.spare(&inputs.paths)?;
-            let given = Given { outputs: destinations.files(), ..Given::of(&inputs) };
+            let given = Given { outputs: destinations.files(), ..Given::default() };
             let mut work = origins::plan(context, &inputs.paths, &given)?;
             if let Some(shard) = shard {
                 work = origins::keep_shard(work, shard);
@@ -42,7 +43,7 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Record(options) => record::run(context, &options),
         Command::Watch(options) => watch::run(context, &options),
         Command::Baseline { inputs, accept_regressions } => {
-            baseline::write(context, origins::plan(context, &inputs.paths, &Given::of(&inputs))?, accept_regressions)
+            baseline::write(context, origins::plan(context, &inputs.paths, &Given::default())?, accept_regressions)
         }
         Command::Calc(question) => calc::run(&common, &question),
         Command::Diff { inputs, rev } => diff::run(context, &inputs, rev.as_deref()),

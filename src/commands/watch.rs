@@ -1,7 +1,6 @@
 //! `watch`: checks on every save, the edited kernels first.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -98,7 +97,7 @@ impl Watcher<'_> {
     fn check(&mut self, context: &Context, started: Instant) -> Result<()> {
         let (since, inputs) = (file_clock(), &self.options.inputs);
         let work =
-            origins::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::of(inputs) })?;
+            origins::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::default() })?;
         let named: Vec<PathBuf> = inputs.paths.iter().map(|path| files::normalize(&context.cwd.join(path))).collect();
         let mut followed = follow::planned(context, &work, &named);
         self.saves.follow(&followed, since);

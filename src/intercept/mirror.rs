@@ -152,7 +152,7 @@ impl Mirror {
     fn link_toolkit(&self, nvcc: &Path) -> Result<()> {
         let bin = nvcc.parent().unwrap_or(nvcc);
         let top = bin.parent().unwrap_or(bin);
-        let name = |path: &Path| files::name(&path).into_owned();
+        let name = |path: &Path| files::name(path).into_owned();
         let is_cuda_tool = |name: &str| {
             let leads = ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt", "tileiras"];
             name != executable("nvcc") && leads.iter().any(|lead| name.starts_with(lead))

@@ -51,12 +51,12 @@ pub struct Terms {
 
 impl Terms {
     /// Of a check, with the command line's flags.
-    pub fn new(context: &Context, project: &Project, flags: &[String]) -> Result<Self> {
+    pub fn new(context: &Context, project: &Project) -> Result<Self> {
         Ok(Self {
             only: context.common.archs.clone(),
             for_ptx: archs_for_ptx(context, project)?,
             required: required_archs(context, project)?,
-            flags: extra_flags(flags, &context.cwd)?,
+            flags: extra_flags(&context.common.flags, &context.cwd)?,
             skips_launches: project.config.defaults.skips_launches,
         })
     }

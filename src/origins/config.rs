@@ -33,10 +33,10 @@ pub struct Configured<'a> {
     wanted: Vec<Wanted<'a>>,
 }
 
-pub fn origin(context: &Context, project: &Project, flags: &[String]) -> Origin {
+pub fn origin(context: &Context, project: &Project) -> Origin {
     if context.finder.uses_helper(project) {
         Origin::Helper
-    } else if project.config.names_its_own_build() || !flags.is_empty() {
+    } else if project.config.names_its_own_build() || !context.common.flags.is_empty() {
         Origin::Config
     } else {
         Origin::Guess
@@ -74,9 +74,9 @@ impl<'a> Configured<'a> {
     }
 
     /// With the artifacts that the script has the helper read.
-    pub fn plan(self, context: &Context, flags: &[String], inventory: &Inventory) -> Result<(Planned, Vec<FileInput>)> {
+    pub fn plan(self, context: &Context, inventory: &Inventory) -> Result<(Planned, Vec<FileInput>)> {
         let Self { project, tasks, wanted } = self;
-        let mut planned = Planned::new(project, origin(context, project, flags));
+        let mut planned = Planned::new(project, origin(context, project));
         planned.known.survey.omissions.extend(tasks.gap.map(Into::into));
         let mut artifacts = Vec::new();
         if !tasks.list.is_empty() {
@@ -88,7 +88,7 @@ impl<'a> Configured<'a> {
             planned.note("artifacts of another builder are checked as the last build left them; `cargo nvocc build` rebuilds them first".to_owned());
         }
         for own in wanted {
-            own.plan(context, flags, Sources::Among(inventory), &mut planned)?;
+            own.plan(context, Sources::Among(inventory), &mut planned)?;
         }
         Ok((planned, artifacts))
     }
@@ -102,18 +102,12 @@ impl<'a> Wanted<'a> {
         Self { target, additions: Additions::default(), is_shipped }
     }
 
-    /// Adds its plan as the last. `flags` are the command line's.
-    pub fn plan(
-        mut self,
-        context: &Context,
-        flags: &[String],
-        sources: Sources<'_>,
-        planned: &mut Planned,
-    ) -> Result<()> {
+    /// Adds its plan as the last.
+    pub fn plan(mut self, context: &Context, sources: Sources<'_>, planned: &mut Planned) -> Result<()> {
         let (common, target) = (&context.common, self.target);
         let given = if common.archs.is_empty() { self.additions.parsed_archs()? } else { common.archs.clone() };
         let archs = &archs::to_check(&given, target)?;
-        self.additions.flags.extend(anchored(flags, &context.cwd, planned.project.root()));
+        self.additions.flags.extend(anchored(&common.flags, &context.cwd, planned.project.root()));
         let choice = TargetChoice { target, additions: &self.additions, archs, is_shipped: self.is_shipped };
         let plan = match sources {
             Sources::Among(inventory) => planned.add_target(&choice, inventory)?,
@@ -129,7 +123,7 @@ impl<'a> Wanted<'a> {
         if is_for_nvcc
             && let Some(builder) = context.finder.member(&planned.project).and_then(|member| member.other_builder())
         {
-            if target.flags.is_empty() && flags.is_empty() {
+            if target.flags.is_empty() && common.flags.is_empty() {
                 let are_kept_later = !planned.project.config.names_its_own_build();
                 planned.omit(Gap::GuessedFlags { builder: builder.to_owned(), are_kept_later });
             } else {

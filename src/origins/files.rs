@@ -52,7 +52,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
     for path in databases {
         let planned = work.package(&context.finder.here()?, Origin::Database);
         planned.known.survey.origin = Origin::Database;
-        database::plan(context, &path, &given.flags, planned)?;
+        database::plan(context, &path, planned)?;
     }
     for (path, in_folder) in sorter.others {
         if !is_rust(&path) {
@@ -62,7 +62,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
             work.files.push((index, FileInput { path, unit, in_folder }));
         } else if !in_folder || !path.ends_with("build.rs") && plan::may_hold_kernel_strings(&path) {
             let planned = work.package(&context.finder.of_source(&path)?, Origin::Files);
-            if !strings::plan_file(context, &given.flags, &path, planned)? && !in_folder {
+            if !strings::plan_file(context, &path, planned)? && !in_folder {
                 let unit = planned.name(&path);
                 let problem = "none of its string literals holds a `__global__` function";
                 planned.known.survey.fail(Some(&unit), None, problem);
@@ -126,7 +126,7 @@ impl Sorter<'_> {
 /// `is_whole` says that the paths hold the package's whole folder.
 fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) -> Result<Planned> {
     let Named { project, mut sources, included, left_out } = named;
-    let mut planned = Planned::new(&project, config::origin(context, &project, &given.flags));
+    let mut planned = Planned::new(&project, config::origin(context, &project));
     let mut has_every_unit = is_whole && !sources.is_empty();
     if let Some(mut whole) = plan_around(context, &project, &sources, is_whole, given)? {
         let wanted: Vec<String> = sources.iter().map(|path| whole.name(path)).collect();
@@ -155,7 +155,7 @@ fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) 
     sources.retain(|path| !is_planned(path));
     if !sources.is_empty() {
         let wanted = Wanted::plain(context, &project, &project.config.defaults);
-        wanted.plan(context, &given.flags, Sources::Exactly(&sources), &mut planned)?;
+        wanted.plan(context, Sources::Exactly(&sources), &mut planned)?;
     }
     for (path, includer) in included {
         let omission = planned.plans.first().map(|plan| plan.omit_included(&path, &includer));

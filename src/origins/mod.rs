@@ -20,7 +20,6 @@ use nvocc_core::{Options, Origin, Report};
 use nvocc_engine::{Planned, Project};
 
 use crate::Result;
-use crate::cli::Inputs;
 use crate::context::Context;
 
 use helper::Tasks;
@@ -35,8 +34,6 @@ pub(crate) struct Work {
     pub packages: Vec<Planned>,
     /// What is still to be read as it is, each with the index of its package.
     pub files: Vec<(usize, FileInput)>,
-    /// The command line's, for nvcc.
-    pub flags: Vec<String>,
     pub options: Options,
     pub shard: Option<Shard>,
 }
@@ -52,18 +49,10 @@ pub(crate) struct FileInput {
 /// What a command knows beyond its options.
 #[derive(Default)]
 pub(crate) struct Given {
-    /// For nvcc.
-    pub flags: Vec<String>,
     /// The files that the reports of this run go to.
     pub outputs: Vec<PathBuf>,
     /// Set in a checkout where nothing was built: today's tasks of each package's build script.
     pub borrowed_tasks: Option<HashMap<String, Tasks>>,
-}
-
-impl Given {
-    pub fn of(inputs: &Inputs) -> Self {
-        Self { flags: inputs.flags.clone(), ..Self::default() }
-    }
 }
 
 impl Work {
@@ -99,7 +88,7 @@ impl Work {
 
 /// What the paths name, or without any the selected packages.
 pub(crate) fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Result<Work> {
-    let mut work = Work { flags: given.flags.clone(), ..Work::new(context) };
+    let mut work = Work::new(context);
     if paths.is_empty() {
         packages::plan(context, given, &mut work)?;
     } else {

@@ -34,7 +34,7 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
             });
         }
         let rust = RustCode::of(&inventory);
-        strings::plan(context, &given.flags, &rust, &mut planned)?;
+        strings::plan(context, &rust, &mut planned)?;
         leave_out_device_code(&inventory, &rust, &mut planned);
         if shares_config(project, &others) {
             planned.omit(Unselected::Packages);
@@ -43,7 +43,7 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
         work.packages.push(planned);
     }
     if context.common.packages.is_empty() && given.borrowed_tasks.is_none() {
-        work.packages.extend(build::last_dependencies(context, &given.flags)?);
+        work.packages.extend(build::last_dependencies(context)?);
     }
     if others.is_empty() {
         leave_out_workspace_root(context, work)?;
@@ -62,12 +62,12 @@ pub fn plan_package(
     let last = if given.borrowed_tasks.is_none() { LastBuild::of(context, project) } else { None };
     let mut package = if let Some(last) = last {
         let inventory = list(Look::Everywhere);
-        let planned = last.plan(context, project, &given.flags, Some(&inventory))?;
+        let planned = last.plan(context, project, Some(&inventory))?;
         PlannedPackage { planned, artifacts: Vec::new(), inventory }
     } else {
         let configured = Configured::new(context, project, given);
         let inventory = list(configured.look());
-        let (planned, artifacts) = configured.plan(context, &given.flags, &inventory)?;
+        let (planned, artifacts) = configured.plan(context, &inventory)?;
         PlannedPackage { planned, artifacts, inventory }
     };
     package.planned.known.depends_on.extend(LastBuild::places(context, project));

@@ -9,7 +9,7 @@ use super::helper::Tasks;
 use super::{Given, Work, database};
 use crate::Result;
 use crate::builds::build_files;
-use crate::cli::{Common, Inputs};
+use crate::cli::Common;
 use crate::context::Context;
 use crate::project::checkout::Checkout;
 use crate::project::{Member, ScriptCode};
@@ -28,11 +28,11 @@ pub fn plan(
     old: &Context,
     today: &Context,
     planned: &Work,
-    inputs: &Inputs,
+    paths: &[PathBuf],
     checkout: &Checkout,
 ) -> Result<(Work, Vec<Gap>)> {
-    let mut paths: Vec<PathBuf> = inputs.paths.iter().map(|path| checkout.twin(&today.cwd.join(path))).collect();
-    paths.retain(|path| path.exists() && !database::is_database(path));
+    let mut twins: Vec<PathBuf> = paths.iter().map(|path| checkout.twin(&today.cwd.join(path))).collect();
+    twins.retain(|path| path.exists() && !database::is_database(path));
     let (mut borrowed, mut gaps) = (std::collections::HashMap::new(), Vec::new());
     for Planned { project, known, .. } in &planned.packages {
         let Some(member) = today.finder.member(project) else { continue };
@@ -43,9 +43,9 @@ pub fn plan(
         }
         borrowed.insert(member.name, tasks);
     }
-    let given = Given { borrowed_tasks: Some(borrowed), ..Given::of(inputs) };
-    let has_inputs = old.cwd.exists() && (!paths.is_empty() || inputs.paths.is_empty());
-    let mut work = if has_inputs { super::plan(old, &paths, &given)? } else { Work::new(old) };
+    let given = Given { borrowed_tasks: Some(borrowed), ..Given::default() };
+    let has_inputs = old.cwd.exists() && (!twins.is_empty() || paths.is_empty());
+    let mut work = if has_inputs { super::plan(old, &twins, &given)? } else { Work::new(old) };
     let relocation = checkout.relocation();
     work.packages.iter_mut().flat_map(|planned| &mut planned.plans).for_each(|plan| plan.relocate(&relocation));
 

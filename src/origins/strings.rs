@@ -15,10 +15,10 @@ use crate::read::rust::{KernelString, Text, kernel_strings};
 const CONFIG_FLAGS: &str = "kernels in Rust strings are compiled with the config's `compiler` and `flags`, \
     since the options that the program passes cannot be seen";
 
-/// For a whole package. `flags` are the command line's, for the compiler.
-pub fn plan(context: &Context, flags: &[String], rust: &RustCode, planned: &mut Planned) -> Result<()> {
+/// For a whole package.
+pub fn plan(context: &Context, rust: &RustCode, planned: &mut Planned) -> Result<()> {
     for path in &rust.with_kernels {
-        plan_file(context, flags, path, planned)?;
+        plan_file(context, path, planned)?;
     }
     for path in &rust.included_texts {
         planned.leave_out(path, planned.project.excludes(path).unwrap_or(Reason::IncludedAsText));
@@ -27,7 +27,7 @@ pub fn plan(context: &Context, flags: &[String], rust: &RustCode, planned: &mut 
 }
 
 /// Returns whether the file has any string with a kernel.
-pub fn plan_file(context: &Context, flags: &[String], path: &Path, planned: &mut Planned) -> Result<bool> {
+pub fn plan_file(context: &Context, path: &Path, planned: &mut Planned) -> Result<bool> {
     let found = kernel_strings(&files::read_text(path, files::MAX_DATA_BYTES)?);
     if found.as_ref().is_ok_and(Vec::is_empty) {
         return Ok(false);
@@ -53,7 +53,7 @@ pub fn plan_file(context: &Context, flags: &[String], path: &Path, planned: &mut
             Some(Text { value, .. }) if ptx::is_ptx(value.as_bytes()) => Reason::PtxString,
             Some(Text { value, lines }) => {
                 let string = Arc::new(Embedded::new(value.trim_end_matches('\0'), &file, line, &lines));
-                let add = |target: &&Target| plan_string(context, flags, target, path, (&string, &name), planned);
+                let add = |target: &&Target| plan_string(context, target, path, (&string, &name), planned);
                 match targets.iter().try_for_each(add) {
                     Ok(()) => continue,
                     Err(problem) => Reason::Failed(problem.to_string()),
@@ -77,7 +77,6 @@ fn targets_of<'a>(config: &'a Config, path: &Path) -> Vec<&'a Target> {
 
 fn plan_string(
     context: &Context,
-    flags: &[String],
     target: &Target,
     path: &Path,
     (string, name): (&Arc<Embedded>, &Option<String>),
@@ -96,7 +95,7 @@ fn plan_string(
     // A program run by cargo finds headers from its package's folder.
     let additions = Additions { includes: vec![".".to_owned()], ..Additions::default() };
     let wanted = Wanted { target: &target, additions, is_shipped: false };
-    wanted.plan(context, flags, Sources::Exactly(&[path.to_owned()]), planned)?;
+    wanted.plan(context, Sources::Exactly(&[path.to_owned()]), planned)?;
     if let Some(plan) = planned.plans.last_mut() {
         (plan.output, plan.linkage) = (output, Linkage::WholeProgram);
         for unit in &mut plan.units {

@@ -46,7 +46,7 @@ pub fn out_dirs(build_dir: &Path, name: &str) -> Vec<PathBuf> {
     let mut profiles = files::children(build_dir);
     let targets: Vec<PathBuf> = profiles.extract_if(.., |dir| !dir.join("build").exists()).collect();
     profiles.extend(targets.iter().flat_map(|dir| files::children(dir)));
-    let is_own = |dir: &PathBuf| files::name(&dir).starts_with(name);
+    let is_own = |dir: &PathBuf| files::name(dir).starts_with(name);
     let own = profiles.iter().flat_map(|profile| files::children(&profile.join("build"))).filter(is_own);
     // NAME-HASH before cargo 1.100, and NAME/HASH since.
     let runs = own.flat_map(|dir| if dir.ends_with(name) { files::children(&dir) } else { vec![dir] });

@@ -112,11 +112,7 @@ pub fn saved_report(json: &str) -> Result<Report> {
     }
     let malformed = |problem| error!("it is not a report from `cargo nvocc check --format json`: {problem}");
     let version = serde_json::from_str::<Versioned>(json).map_err(malformed)?.schema_version;
-    if version > SCHEMA_VERSION {
-        bail!(
-            "it is a report in format version {version}, from a newer cargo-nvocc than this one, which reads {SCHEMA_VERSION}; update cargo-nvocc"
-        );
-    }
+    nvocc_core::check_version("the report", version, SCHEMA_VERSION)?;
     let report: Report = serde_json::from_str(json).map_err(malformed)?;
     if report.kernels.iter().any(|kernel| kernel.symbol.is_empty()) {
         bail!("a kernel in this report has no `symbol`");

@@ -34,7 +34,7 @@ fn version_1_files_still_open() {
     project.sh("rm nvocc.toml nvocc-baseline.json");
     assert_eq!(findings(&project.json("check report.json", 1)), findings(&stored));
     project.write("report.json", project.read("report.json").replace("\"schema_version\": 1", "\"schema_version\": 2"));
-    project.run("check report.json").exits(2).says("newer cargo-nvocc");
+    project.run("check report.json").exits(2).says("from a newer version");
 }
 
 #[test]

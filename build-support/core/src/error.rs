@@ -54,3 +54,12 @@ macro_rules! error {
 macro_rules! bail {
     ($($format:tt)*) => { return Err($crate::error!($($format)*)) };
 }
+
+/// Refuses a stored file that a later release wrote. `name` is the subject of the message.
+pub fn check_version(name: &str, version: u32, newest: u32) -> Result<()> {
+    if version > newest {
+        let cause = format!("from a newer version of nvocc than this one, which reads {newest}");
+        bail!("{name} is in format version {version}, {cause}; update cargo-nvocc and nvocc-build");
+    }
+    Ok(())
+}

@@ -25,7 +25,7 @@ mod verdict;
 pub use account::{Whereabouts, account, coverage};
 pub use baseline::Baseline;
 pub use config::{Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, check_version};
 pub use evaluate::{Options, Subject, evaluate};
 pub use kernel::{
     Doubt, Figures, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance, RegisterTrade,

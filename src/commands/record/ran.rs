@@ -65,7 +65,7 @@ pub fn kernels(trace: &Trace, judges_libraries: bool) -> Vec<Ran> {
 
 /// Without the hash that cargo gives a test, which changes with the build.
 pub fn program_name(path: &Path) -> String {
-    let name = files::name(&path);
+    let name = files::name(path);
     match name.rsplit_once('-') {
         Some((stem, hash)) if hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
             stem.to_owned()

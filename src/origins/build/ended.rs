@@ -46,7 +46,7 @@ impl Ended<'_> {
     /// `builds` learn what only reading their outputs shows.
     pub fn plan(&self, project: &Project, builds: &mut [Build]) -> Result<Planned> {
         let context = self.context;
-        let terms = Terms { required: Vec::new(), ..Terms::new(context, project, &[])? };
+        let terms = Terms { required: Vec::new(), ..Terms::new(context, project)? };
         let replayer = Replayer { terms, trust: Trust::Always, gpus: &self.supply.archs };
         let (mut calls, _) = super::recorded(builds, self.log);
         let disowned = stale::made_otherwise(context, project, &replayer, &calls)?;
@@ -84,7 +84,7 @@ impl Ended<'_> {
     /// No build compiles those.
     fn with_strings(&self, mut planned: Planned) -> Result<Planned> {
         if let Some(inventory) = self.inventory.filter(|_| planned.project.package.name.is_some()) {
-            strings::plan(self.context, &[], &RustCode::of(inventory), &mut planned)?;
+            strings::plan(self.context, &RustCode::of(inventory), &mut planned)?;
         }
         Ok(planned)
     }

@@ -37,7 +37,7 @@ fn latest(home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
 }
 
 /// The dependencies whose kernels the last build compiled.
-pub fn last_dependencies(context: &Context, flags: &[String]) -> Result<Vec<Planned>> {
+pub fn last_dependencies(context: &Context) -> Result<Vec<Planned>> {
     let Some(workspace) = context.finder.workspace()? else { return Ok(Vec::new()) };
     let home = Home::under_cargo(&workspace.target_dir);
     let mut builds =
@@ -49,7 +49,7 @@ pub fn last_dependencies(context: &Context, flags: &[String]) -> Result<Vec<Plan
         let name = own[0].script.as_ref().map_or("", |script| &script.package);
         let project = context.finder.of_dependency(name, &own[0].dir)?;
         if !project.config.names_its_own_build() {
-            packages.push(LastBuild { home: home.clone(), builds: own.to_vec() }.plan(context, &project, flags, None)?);
+            packages.push(LastBuild { home: home.clone(), builds: own.to_vec() }.plan(context, &project, None)?);
         }
     }
     Ok(packages)
@@ -73,19 +73,13 @@ impl LastBuild {
     }
 
     /// A dependency has no `inventory`.
-    pub fn plan(
-        &self,
-        context: &Context,
-        project: &Project,
-        flags: &[String],
-        inventory: Option<&Inventory>,
-    ) -> Result<Planned> {
+    pub fn plan(&self, context: &Context, project: &Project, inventory: Option<&Inventory>) -> Result<Planned> {
         let (builds, run) = (&self.builds, &self.builds[0].run);
         let mut planned = super::start(project, builds);
         let (calls, has_all) = super::recorded(builds, &self.home.log());
         let nvcc = real_nvcc(&context.session()?.toolkit).map(|path| call::stamp(&path)).ok();
         let trust = Trust::SameCompiler(nvcc.filter(|_| !context.common.no_cache));
-        let replayer = Replayer { terms: Terms::new(context, project, flags)?, trust, gpus: &[] };
+        let replayer = Replayer { terms: Terms::new(context, project)?, trust, gpus: &[] };
         let replays = replayer.plan(&calls, &mut planned);
         planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
 

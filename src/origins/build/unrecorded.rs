@@ -40,7 +40,7 @@ pub struct OutputReader<'a> {
 
 /// By its extension, or as a program or a library such as `libk.so.1`.
 pub fn may_hold_kernels(path: &Path) -> bool {
-    let name = files::name(&path);
+    let name = files::name(path);
     // CMake keeps the program with which it tested the compiler.
     if name.starts_with("CMakeDetermine") {
         return false;
@@ -199,8 +199,8 @@ impl<'a> OutputReader<'a> {
     fn learn_recorded(&mut self, planned: &Planned) {
         self.add_known(&planned.known.survey.kernels);
         let project = &planned.project;
-        let asked = Terms::new(self.context, project, &[]).unwrap_or_default();
-        let terms = Terms { required: Vec::new(), skips_launches: true, ..asked };
+        let asked = Terms::new(self.context, project).unwrap_or_default();
+        let terms = Terms { flags: Vec::new(), required: Vec::new(), skips_launches: true, ..asked };
         let replays = Replayer { terms, trust: Trust::AsBuilt, gpus: &[] }
             .plan(self.calls, &mut Planned::new(project, Origin::Build));
         let standing = replays.list.into_iter().filter(|replay| !replay.last_call().is_rebuilt);
@@ -209,7 +209,7 @@ impl<'a> OutputReader<'a> {
             plans.extend(planned.plans.iter().cloned());
             plans.iter_mut().flat_map(|plan| &mut plan.units).for_each(|unit| unit.finds_launches = false);
         }
-        let requests: Vec<_> = plans.iter().map(|plan| Request::figures(plan)).collect();
+        let requests: Vec<_> = plans.iter().map(Request::figures).collect();
         // The check meets the same failures, and reports them.
         for outcome in self.context.compile(&requests).unwrap_or_default() {
             self.add_known(&outcome.survey.kernels);

@@ -23,7 +23,7 @@ pub(super) fn is_database(path: &Path) -> bool {
     path.ends_with(parse::FILE_NAME) || files::has_extension(path, "json") && is_list()
 }
 
-pub(super) fn plan(context: &Context, path: &Path, flags: &[String], planned: &mut Planned) -> Result<()> {
+pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Result<()> {
     let (json, shown) = (files::read_text(path, files::MAX_DATA_BYTES)?, files::relative(path, &context.cwd));
     let entries = parse::parse(&json, path.parent().unwrap_or(path)).map_err(|problem| error!("{shown}: {problem}"))?;
     if entries.is_empty() {
@@ -31,7 +31,7 @@ pub(super) fn plan(context: &Context, path: &Path, flags: &[String], planned: &m
     }
     planned.known.depends_on.push(path.to_owned());
     planned.omit(Unselected::Units);
-    let terms = Terms::new(context, &planned.project, flags)?;
+    let terms = Terms::new(context, &planned.project)?;
     let mut compiles = Vec::new();
     for entry in entries.iter().filter(|entry| !is_compiler_test(&entry.file)) {
         match (planned.project.excludes(&entry.file), &entry.line) {

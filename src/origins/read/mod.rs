@@ -34,7 +34,7 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let inputs = std::mem::take(&mut work.files);
     let outcomes = parallel_map(&inputs, context.common.jobs.map_or_else(cores, usize::from), |(index, input)| {
-        Reader { context, project: &work.packages[*index].project, flags: &work.flags, keep }.read(input)
+        Reader { context, project: &work.packages[*index].project, flags: &context.common.flags, keep }.read(input)
     });
     let (mut named, mut found) = (Vec::new(), Vec::new());
     for ((index, input), outcome) in inputs.into_iter().zip(outcomes) {

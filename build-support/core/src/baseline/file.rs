@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Baseline, Entry};
-use crate::error::Result;
+use crate::error::{Result, check_version};
 use crate::verdict::BlockSizeFrom;
 use crate::{bail, error, text};
 
 const VERSION: u32 = 2;
+const REPAIR: &str = "restore it from version control, or delete it and run `cargo nvocc baseline`";
 
 #[derive(Serialize, Deserialize)]
 struct Versioned {
@@ -40,24 +41,13 @@ fn migrate(entry: &mut Entry, old: FirstVersion) {
 impl Baseline {
     /// `place` is the file's name, for messages.
     pub fn parse(content: &str, place: &str) -> Result<Self> {
-        if let Some(line) =
-            (1..).zip(content.lines()).find_map(|(number, line)| text::is_conflict_marker(line).then_some(number))
-        {
-            bail!(
-                "{place}:{line}: the baseline has merge-conflict markers; keep one side, then run `cargo nvocc baseline`"
-            );
+        if let Some(index) = content.lines().position(text::is_conflict_marker) {
+            let advice = "keep one side, then run `cargo nvocc baseline`";
+            bail!("{place}:{}: the baseline has merge-conflict markers; {advice}", index + 1);
         }
-        let malformed = |problem| {
-            error!(
-                "{place} is not a baseline: {problem}; restore it from version control, or delete it and run `cargo nvocc baseline`"
-            )
-        };
+        let malformed = |problem| error!("{place} is not a baseline: {problem}; {REPAIR}");
         let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.baseline_version;
-        if version > VERSION {
-            bail!(
-                "{place} is in format version {version}, from a newer version of nvocc than this one, which reads {VERSION}; update cargo-nvocc and nvocc-build"
-            );
-        }
+        check_version(place, version, VERSION)?;
         let Stored { kernels: mut entries, built } = serde_json::from_slice(content.as_bytes()).map_err(malformed)?;
         if version < 2 {
             let lines = serde_json::from_slice::<Stored<FirstVersion>>(content.as_bytes()).map_err(malformed)?.kernels;

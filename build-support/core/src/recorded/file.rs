@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Recorded};
-use crate::error::Result;
+use crate::error::{Result, check_version};
 use crate::{bail, error};
 
 const REPAIR: &str = "restore it from version control, or replace it with `cargo nvocc record --fresh -- COMMAND`";
@@ -28,13 +28,7 @@ impl Recorded {
         }
         let malformed = |problem| error!("{name} is not a file of recorded launches: {problem}; {REPAIR}");
         let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.launches_version;
-        if version > Self::VERSION {
-            bail!(
-                "{name} is in format version {version}, from a newer version of nvocc than this one, which reads {}; \
-                 update cargo-nvocc and nvocc-build",
-                Self::VERSION
-            );
-        }
+        check_version(name, version, Self::VERSION)?;
         let mut entries = serde_json::from_slice::<Stored>(content.as_bytes()).map_err(malformed)?.launches;
         number_lines(&mut entries, content);
         for entry in &entries {

@@ -58,21 +58,8 @@ pub fn load_baselines(packages: &[Measured]) -> Result<Baselines> {
     Ok(found)
 }
 
-pub fn judge(packages: Vec<Measured>, baselines: &Baselines, options: Options) -> Vec<Judged> {
-    judge_with(packages, baselines, options, true)
-}
-
-/// With nothing excused, as the baselines will hold it. They only say which kernels to look for.
-pub fn judge_for_update(packages: Vec<Measured>, baselines: &Baselines, options: Options) -> Vec<Judged> {
-    judge_with(packages, baselines, options, false)
-}
-
-fn judge_with(
-    packages: Vec<Measured>,
-    baselines: &Baselines,
-    options: Options,
-    applies_baselines: bool,
-) -> Vec<Judged> {
+/// Without `excuses`, the verdicts are as a baseline will hold them, and the baselines only say what to look for.
+pub fn judge(packages: Vec<Measured>, baselines: &Baselines, options: Options, excuses: bool) -> Vec<Judged> {
     let projects: Vec<&Project> = packages.iter().map(|measured| &measured.project).collect();
     let mut surveys: Vec<Survey> = packages.iter().map(|measured| measured.outcome.survey.clone()).collect();
     keep_best_accounts(&projects, &mut surveys);
@@ -85,7 +72,7 @@ fn judge_with(
         let (indexes, subjects) = by_config.entry(Arc::as_ptr(&project.config)).or_default();
         indexes.push(index);
         let mut subject = subject(project, survey, baselines.get(&project.baseline), is_shared);
-        subject.baseline.take_if(|_| !applies_baselines);
+        subject.baseline.take_if(|_| !excuses);
         subjects.push(subject);
     }
     let mut evaluations = BTreeMap::new();

@@ -8,7 +8,7 @@ mod recordings;
 
 use nvocc_core::{Options, Result};
 
-pub use judge::{Baselines, Judged, judge, judge_for_update, load_baselines};
+pub use judge::{Baselines, Judged, judge, load_baselines};
 pub use measure::{Compilers, Measured, measure};
 pub use planned::{Planned, Project, TargetChoice};
 
@@ -27,5 +27,5 @@ pub struct Settings<'a> {
 pub fn check(packages: Vec<Planned>, compilers: Compilers<'_>, settings: &Settings<'_>) -> Result<Vec<Judged>> {
     let measured = measure(packages, compilers, settings.keep, settings.trial)?;
     let baselines = if settings.ignores_baselines { Baselines::new() } else { load_baselines(&measured)? };
-    Ok(judge(measured, &baselines, settings.options))
+    Ok(judge(measured, &baselines, settings.options, true))
 }

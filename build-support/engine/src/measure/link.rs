@@ -187,7 +187,7 @@ fn lacks_lib64(job: &Job<'_>) -> bool {
 }
 
 fn libnvvm(job: &Job<'_>) -> Option<std::path::PathBuf> {
-    let is_libnvvm = |path: &std::path::PathBuf| files::name(&path).starts_with("libnvvm.so");
+    let is_libnvvm = |path: &std::path::PathBuf| files::name(path).starts_with("libnvvm.so");
     ["lib", "nvvm/lib64"].into_iter().flat_map(|dir| files::children(&job.recipe.top().join(dir))).find(is_libnvvm)
 }
 

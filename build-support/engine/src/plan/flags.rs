@@ -46,7 +46,7 @@ impl HostCompiler {
         let mut words = shlex::split(command)?;
         // A launcher can have options too, and the value of the compiler's own can be named like a compiler.
         let is_compiler = |at: &usize| {
-            let name = files::name(&Path::new(&words[*at]));
+            let name = files::name(Path::new(&words[*at]));
             let is_language = *at > 0 && words[at - 1] == "-x";
             ["++", "gcc", "clang"].iter().any(|part| name.contains(part))
                 && !is_language

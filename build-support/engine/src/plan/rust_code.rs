@@ -47,7 +47,7 @@ impl RustCode {
                     found.included_texts.push(named);
                 }
             }
-            let is_named = |code: &mut PathBuf| text::contains(&source, &format!("{}\"", files::name(&code)));
+            let is_named = |code: &mut PathBuf| text::contains(&source, &format!("{}\"", files::name(code)));
             found.named_device_code.extend(unnamed.extract_if(.., is_named));
             if path != inventory.root.join("build.rs") && may_hold_kernels(&path, &source) {
                 found.with_kernels.push(path);
