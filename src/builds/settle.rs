@@ -33,7 +33,6 @@ pub struct Executed {
 #[derive(Default)]
 pub struct Surroundings {
     pub outputs: Outputs,
-
     /// Nothing showed which of the earlier builds it continues.
     pub is_presumed: bool,
 }
@@ -147,7 +146,9 @@ impl Builds {
             let own: Vec<Logged> = calls.extract_if(.., |logged| logged.call.invocation.out_dir == out_dir).collect();
             let Some(out_dir) = out_dir else { continue };
             let mut build = self.take_script(&out_dir);
-            let new = Entry::all_of(&own, if build.script.is_some() { &build.dir } else { &cwd }, None);
+            // Another checkout can have had this folder.
+            let is_its = build.is_dependency() || workspace.members.iter().any(|member| member.dir == build.dir);
+            let new = Entry::all_of(&own, if is_its { &build.dir } else { &cwd }, None);
             build.take_in(new, RunKind::Failed, &Outputs::default(), build.build_files.clone());
             build.script =
                 Some(Script { out_dir, workspace: workspace.root.clone(), ..build.script.unwrap_or_default() });

@@ -45,10 +45,13 @@ fn copies_in_out_dir_stand_for_their_originals() {
 fn a_killed_build_still_leads_to_the_originals() {
     let line = "cp k.cu $OUT_DIR; test -e $OUT_DIR/k.ptx || nvcc -ptx -arch=sm_80 $OUT_DIR/k.cu -odir $OUT_DIR; \
                 test ! -e ../pid || kill -9 $(cat ../pid)";
-    let project = scripted("stale-interrupted", line);
-    project.write("k.cu", SMALL);
-    project.sh("! sh -c 'echo $$ > ../pid; exec $NVOCC build' && rm ../pid");
-    assert_eq!(figures(&project.json("build", 0), "unit"), ["k.cu"]);
+    // The second checkout gets the first one's `OUT_DIR`.
+    for _ in 0..2 {
+        let project = scripted("stale-interrupted", line);
+        project.write("k.cu", SMALL);
+        project.sh("! sh -c 'echo $$ > ../pid; exec $NVOCC build' && rm ../pid");
+        assert_eq!(figures(&project.json("build", 0), "unit"), ["k.cu"]);
+    }
 }
 
 #[test]

@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::Row;
 use crate::kernel::{Identity, Measurement};
 use crate::model::Arch;
 use crate::names::{self, Name};
 use crate::rules::{Level, Rule};
-use crate::verdict::{self, About, BudgetSource};
+use crate::verdict::{self, About, BudgetSource, Row};
 
 /// One rule firing for one kernel on one architecture, or for a config entry.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

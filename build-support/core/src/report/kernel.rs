@@ -9,7 +9,7 @@ use super::Launch;
 use crate::kernel::{Doubt, Figures, LaunchBounds, Location, Measurement, RegisterTrade};
 use crate::model::{Arch, Extent};
 use crate::names;
-use crate::verdict::{Occupancy, Verdict};
+use crate::verdict::{Occupancy, Row, Verdict};
 
 /// One kernel on one architecture. A figure that the input does not give is absent, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,9 +104,6 @@ pub struct Kernel {
     #[doc(hidden)]
     pub compiler_notes: Vec<String>,
 }
-
-/// What ties a finding to its kernel within one report: package, unit, variant, symbol and architecture.
-pub type Row<'a> = (Option<&'a str>, &'a str, Option<&'a str>, &'a str, Option<Arch>);
 
 #[doc(hidden)]
 impl Kernel {

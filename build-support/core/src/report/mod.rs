@@ -8,7 +8,7 @@ mod run;
 
 pub use finding::Finding;
 
-pub use kernel::{Kernel, Row};
+pub use kernel::Kernel;
 pub use launch::{ForeignLaunch, Launch};
 pub use run::{Run, RunKernel, RunShape};
 

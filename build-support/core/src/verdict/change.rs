@@ -5,8 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::kernel::Identity;
-use crate::report::Row;
 use crate::{Arch, Name, text};
+
+/// What ties a finding to its kernel within one report: package, unit, variant, symbol and architecture.
+pub type Row<'a> = (Option<&'a str>, &'a str, Option<&'a str>, &'a str, Option<Arch>);
 
 /// A kernel that differs between two measurements.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,13 +42,8 @@ impl Change {
 
     /// What ties it to its kernel.
     pub fn row(&self) -> Row<'_> {
-        (
-            self.package.as_deref(),
-            &self.unit,
-            self.variant.as_deref(),
-            self.symbol.as_deref().unwrap_or_default(),
-            self.arch,
-        )
+        let symbol = self.symbol.as_deref().unwrap_or_default();
+        (self.package.as_deref(), &self.unit, self.variant.as_deref(), symbol, self.arch)
     }
 }
 

@@ -3,7 +3,7 @@
 mod change;
 mod occupancy;
 
-pub use change::{Change, ChangeKind, Figure, Moved};
+pub use change::{Change, ChangeKind, Figure, Moved, Row};
 pub use occupancy::{BlockSizeFrom, Occupancy};
 
 use serde::{Deserialize, Serialize};

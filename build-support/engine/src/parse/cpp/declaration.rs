@@ -107,7 +107,7 @@ impl<'a> Declaration<'a> {
                 b"=" => (own.is_function, is_past_names) = (own.is_function && tokens.text(next + 1) == b";", true),
                 b":" | b"->" => is_past_names = true,
                 // Another declarator.
-                b"," if is_past_names && !own.is_function && !own.is_class => is_sure = false,
+                b"," if is_past_names && !own.is_function && !own.is_class => is_past_names = false,
                 b"operator" if !is_past_names => {
                     next = (at + 2..limit).find(|at| matches!(tokens.text(*at), b"(" | b";")).unwrap_or(limit);
                     own.names.clear();
