@@ -18,7 +18,6 @@ use super::macros;
 use super::overlay::Overlay;
 use crate::cli::Tune;
 use crate::context::Context;
-
 use crate::{Error, Result, bail, error};
 
 #[derive(Default)]

@@ -16,7 +16,6 @@ use crate::{Result, bail};
 pub struct Workspace {
     pub root: PathBuf,
     pub target_dir: PathBuf,
-
     pub members: Vec<Member>,
     inputs: Fingerprint,
 }

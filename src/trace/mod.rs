@@ -11,7 +11,6 @@ mod error;
 mod injected;
 mod libraries;
 mod model;
-
 mod parse;
 #[path = "injected/protocol.rs"]
 mod protocol;
@@ -23,7 +22,6 @@ use std::process::Command;
 
 pub use error::Error;
 pub use model::{Code, Gpu, Kernel, Launches, Process, Shape, Trace};
-
 pub use parse::parse;
 
 /// Runs `command` to its end. A program that fails or is killed is not an error.

@@ -1,7 +1,6 @@
 //! The one test of staleness: what some files and variables were, and the first of them that has changed since.
 
 use std::collections::BTreeMap;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;

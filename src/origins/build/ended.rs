@@ -11,7 +11,6 @@ use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, OutputReader, may_hold_kernels};
 use super::{BuildCall, stale};
 use crate::builds::entry::Entry;
-
 use crate::builds::rule::Standing;
 use crate::builds::settle::Surroundings;
 use crate::builds::{Build, Unrecorded};

@@ -11,7 +11,6 @@ use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Project, parallel_map};
 use super::config::archs_for_ptx;
 use super::{FileInput, Work};
 use crate::context::Context;
-
 use crate::read::binary::{self, Module, Wanted};
 use crate::read::{self, Content};
 use crate::{Result, bail};

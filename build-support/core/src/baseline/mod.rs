@@ -13,7 +13,6 @@ use crate::verdict::Verdict;
 
 pub use compare::{Comparison, Pair};
 pub use entry::Entry;
-
 pub use update::{Acceptance, Update};
 
 #[derive(Clone, Debug, Default, PartialEq)]

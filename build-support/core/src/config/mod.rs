@@ -1,7 +1,6 @@
 //! The settings in `nvocc.toml`, or in a manifest's metadata.
 
 pub mod keys;
-
 mod read;
 mod values;
 

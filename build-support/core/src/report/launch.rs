@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{self};
+use crate::kernel;
 use crate::survey::Survey;
 use crate::verdict::Occupancy;
 

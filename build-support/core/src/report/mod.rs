@@ -1,13 +1,11 @@
 //! The report: what is written as JSON, and what every format renders. Its JSON form is stable.
 
 mod finding;
-
 mod kernel;
 mod launch;
 mod run;
 
 pub use finding::Finding;
-
 pub use kernel::Kernel;
 pub use launch::{ForeignLaunch, Launch};
 pub use run::{Run, RunKernel, RunShape};

@@ -3,7 +3,6 @@
 mod assemble;
 mod bench;
 mod cicc;
-
 mod figures;
 mod host_code;
 mod job;
@@ -17,7 +16,6 @@ mod preview;
 mod reads;
 mod recipe;
 mod refusal;
-
 mod spills;
 mod split;
 mod translate;

@@ -8,7 +8,6 @@ pub mod kept;
 pub mod kernel_text;
 mod name_expressions;
 mod planner;
-
 mod relocation;
 mod rust_code;
 mod sources;

@@ -8,9 +8,7 @@ mod assembly;
 mod copies;
 mod guards;
 mod launches;
-
 mod probe;
-
 mod stub;
 mod unused;
 
