@@ -27,6 +27,10 @@ pub fn configure(common: &Common) {
     }
 }
 
+fn is_quiet() -> bool {
+    VERBOSITY.load(Ordering::Relaxed) < 0
+}
+
 pub fn style_of(level: Level) -> Style {
     let color = match level {
         Level::Error => AnsiColor::Red,
@@ -84,13 +88,13 @@ pub fn pass_on(text: &str) {
 }
 
 pub fn compiler_warning(text: &str) {
-    if VERBOSITY.load(Ordering::Relaxed) >= 0 {
+    if !is_quiet() {
         pass_on(text);
     }
 }
 
 pub fn status(verb: &str, message: impl Display) {
-    if VERBOSITY.load(Ordering::Relaxed) >= 0 {
+    if !is_quiet() {
         tell(&format!("{verb:>12} "), GOOD, &message);
     }
 }
@@ -107,18 +111,16 @@ pub fn detail(verb: &str, message: impl Display) {
 }
 
 pub fn note(message: impl Display) {
-    if VERBOSITY.load(Ordering::Relaxed) >= 0 {
+    if !is_quiet() {
         tell("note: ", style_of(Level::Note), &message);
     }
 }
 
 /// Shown only on a terminal.
 pub fn progress(total: usize) -> ProgressBar {
-    let bar =
-        if VERBOSITY.load(Ordering::Relaxed) < 0 { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
-    if let (false, Ok(style)) =
-        (bar.is_hidden(), ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}"))
-    {
+    let bar = if is_quiet() { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
+    let style = ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}");
+    if let (false, Ok(style)) = (bar.is_hidden(), style) {
         bar.set_style(style.progress_chars("=> "));
         bar.enable_steady_tick(std::time::Duration::from_millis(200));
     }

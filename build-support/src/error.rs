@@ -5,7 +5,8 @@ use std::fmt;
 use nvocc_core::{Error as Cause, Report};
 
 /// Why a check could not be made, or did not pass.
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     message: String,
     report: Option<Box<Report>>,
@@ -26,17 +27,9 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
 // `main() -> Result` and `unwrap` print Debug, which must stay readable.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
-
-impl std::error::Error for Error {}

@@ -118,8 +118,8 @@ impl Builds {
         if let Some(builds) = Self::load(home) {
             return home.log().create().map(|()| builds);
         }
-        files::remove_dir(&home.target_dir())?;
-        files::remove_dir(&home.log().dir)?;
+        files::remove(&home.target_dir())?;
+        files::remove(&home.log().dir)?;
         let builds = Self { version: version(), list: Vec::new() };
         builds.save(home).map(|()| builds)
     }

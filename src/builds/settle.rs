@@ -115,10 +115,8 @@ impl Builds {
             let script_run = ScriptRun::of(&script.out_dir);
             let new = Entry::all_of(&calls, &script.dir, None);
 
-            let mut read = HashSet::new();
-            for entry in build.entries.iter().chain(&new) {
-                read.extend(log.get(&entry.id).into_iter().flat_map(|logged| entry.files_read(&logged.call)));
-            }
+            let read_by = |entry: &Entry| Some(entry.files_read(&log.get(&entry.id)?.call));
+            let read: HashSet<PathBuf> = build.entries.iter().chain(&new).filter_map(read_by).flatten().collect();
             let build_files = member.map(|member| build_files::of_script(member, script_run.as_ref(), &read));
             let outputs = Outputs::under(std::slice::from_ref(&script.out_dir), &[]);
             let kind = if build.is_finished { RunKind::Incremental } else { RunKind::WholeScript };

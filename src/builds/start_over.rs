@@ -28,7 +28,7 @@ impl Builds {
             let own_target = home.target_dir();
             let dir = script.out_dir.parent().filter(|_| is_known).unwrap_or(&own_target);
             if dir.starts_with(&own_target) {
-                files::remove_dir(dir)?;
+                files::remove(dir)?;
             }
             build.is_finished = false;
         }

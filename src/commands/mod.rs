@@ -14,7 +14,7 @@ mod watch;
 
 use nvocc_core::Report;
 use nvocc_core::text::count;
-use nvocc_engine::{Cache, Settings};
+use nvocc_engine::{Cache, Settings, files};
 
 use crate::cli::{CacheCommand, Cli, Command, Common, ToolkitCommand};
 use crate::context::Context;
@@ -22,7 +22,7 @@ use crate::intercept::mirror::Home;
 use crate::origins::{self, Given};
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
-use crate::{Error, Result, Status, console};
+use crate::{Result, Status, console};
 use crate::{install, pipeline};
 
 pub fn run(Cli { command, common }: Cli) -> Result<Status> {
@@ -81,14 +81,7 @@ fn tell_problems(report: &Report, shows_human: bool) {
 
 fn clean_cache() -> Result<Status> {
     let entries = Cache::open(true)?.entries();
-    for (.., path) in &entries {
-        match std::fs::remove_file(path) {
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-                return Err(Error::io("remove", path, &cause));
-            }
-            _ => {}
-        }
-    }
+    entries.iter().try_for_each(|(.., path)| files::remove(path))?;
     for home in Home::all_under_exec() {
         if !home.clean()? {
             console::note("the records of a build that is running were kept");

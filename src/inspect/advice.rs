@@ -87,13 +87,10 @@ fn place_in_source(chosen: &Chosen<'_>, sweep: &Sweep) -> String {
         let place = text::if_any(" at ", kernel.definition.as_ref(), "");
         return format!("Put this after `__global__ void`{place}{instead}");
     };
-    let mut siblings = Vec::new();
-    for other in chosen.part.evaluation.verdicts.iter().map(|other| &other.kernel) {
-        let is_other = other.id.arch == kernel.id.arch && other.id.signature != kernel.id.signature;
-        if is_other && definers.of(other).as_ref() == Some(&definer) {
-            siblings.push(&other.name);
-        }
-    }
+    let kernels = chosen.part.evaluation.verdicts.iter().map(|verdict| &verdict.kernel);
+    let others = kernels.filter(|other| other.id.arch == kernel.id.arch && other.id.signature != kernel.id.signature);
+    let siblings = others.filter(|other| definers.of(other).as_ref() == Some(&definer));
+    let siblings: Vec<_> = siblings.map(|other| &other.name).collect();
     let (name, place) = (&definer.name, &definer.place);
     if siblings.is_empty() {
         return format!("The macro {name} defines it. Put this after `__global__ void` at {place}{instead}");

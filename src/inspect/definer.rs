@@ -104,12 +104,9 @@ impl Definers {
 
     /// Where each kernel starts in the body, and its name, with `*` for what the macro is given.
     fn kernels_in(&self, definition: &Definition) -> Vec<(usize, String)> {
-        let mut found = Vec::new();
-        for mark in joined_words(&definition.body).filter(|word| self.is_mark(word.as_str())) {
-            let name = self.declared_name(&definition.body[mark.end()..], definition);
-            found.extend(name.map(|name| (mark.start(), name)));
-        }
-        found
+        let marks = joined_words(&definition.body).filter(|word| self.is_mark(word.as_str()));
+        let name_after = |end: usize| self.declared_name(&definition.body[end..], definition);
+        marks.filter_map(|mark| Some((mark.start(), name_after(mark.end())?))).collect()
     }
 
     /// The word before the last group in parentheses, since attributes come before the name.

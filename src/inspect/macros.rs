@@ -23,13 +23,8 @@ pub fn combinations(macros: &[Macro]) -> Result<Vec<Vec<String>>> {
         if all.len() * own.values.len() > MOST_COMBINATIONS {
             bail!("--define asks for more than the limit of {MOST_COMBINATIONS} combinations; sweep fewer at a time");
         }
-        let mut longer = Vec::new();
-        for start in &all {
-            for value in &own.values {
-                longer.push([start.clone(), vec![format!("{}={value}", own.name)]].concat());
-            }
-        }
-        all = longer;
+        let extended = |start: &Vec<String>, value| [start.clone(), vec![format!("{}={value}", own.name)]].concat();
+        all = all.iter().flat_map(|start| own.values.iter().map(move |value| extended(start, value))).collect();
     }
     Ok(all)
 }

@@ -275,14 +275,11 @@ fn successor<'e>(kernel: &Measurement, before: &[Measurement], evaluation: &'e E
 /// The names of those of `before` that have other figures `after`.
 fn changed<'m>(before: &[&Measurement], after: impl IntoIterator<Item = &'m Measurement>) -> Vec<String> {
     let after: Vec<&Measurement> = after.into_iter().collect();
-    let mut names = Vec::new();
-    for old in before {
+    let has_moved = |old: &&Measurement| {
         let new = after.iter().find(|new| (&new.id.unit, &new.id.signature) == (&old.id.unit, &old.id.signature));
-        if new.is_none_or(|new| resources(&new.figures) != resources(&old.figures)) {
-            names.push(old.name.clone());
-        }
-    }
-    names
+        new.is_none_or(|new| resources(&new.figures) != resources(&old.figures))
+    };
+    before.iter().copied().filter(has_moved).map(|old| old.name.clone()).collect()
 }
 
 /// A macro in the wrong place can draw a hundred errors.

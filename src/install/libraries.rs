@@ -80,11 +80,9 @@ const COMPLAINTS: [&str; 6] = [
 /// The names for `--with` that would mend a failed build, from what it printed.
 pub fn missing(build_output: &str) -> Vec<&'static str> {
     let output = anstream::adapter::strip_str(build_output).to_string();
-    let mut names = BTreeSet::new();
-    for complaint in COMPLAINTS {
-        let pattern = regex::Regex::new(complaint).expect("the patterns are valid");
-        names.extend(pattern.captures_iter(&output).filter_map(|found| provider(&found[1].to_ascii_lowercase())));
-    }
+    let patterns = COMPLAINTS.map(|complaint| regex::Regex::new(complaint).expect("the patterns are valid"));
+    let found = patterns.iter().flat_map(|pattern| pattern.captures_iter(&output));
+    let names: BTreeSet<_> = found.filter_map(|found| provider(&found[1].to_ascii_lowercase())).collect();
     names.into_iter().collect()
 }
 

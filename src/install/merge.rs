@@ -17,18 +17,12 @@ pub fn merge(unpacked: &Path, root: &Path) -> Result<()> {
         if target.exists() {
             continue;
         }
-        if let Err(problem) = move_file(&source, &target) {
-            for path in moved {
-                drop(std::fs::remove_file(path));
-            }
+        let rename = |()| std::fs::rename(&source, &target).map_err(|cause| Error::io("create", &target, &cause));
+        if let Err(problem) = files::create_dir(target.parent().unwrap_or(root)).and_then(rename) {
+            moved.iter().for_each(|path| drop(files::remove(path)));
             return Err(problem);
         }
         moved.push(target);
     }
     Ok(())
-}
-
-fn move_file(source: &Path, target: &Path) -> Result<()> {
-    files::create_dir(target.parent().unwrap_or(target))?;
-    std::fs::rename(source, target).map_err(|cause| Error::io("create", target, &cause))
 }

@@ -34,10 +34,9 @@ pub fn add_missing(root: &Path) -> Result<()> {
 }
 
 fn build(stub: &Stub, header: &Path, path: &Path) -> Result<()> {
-    let mut source = String::new();
-    for name in function_names(&files::read_text(header, files::MAX_DATA_BYTES)?, stub.prefix) {
-        source += &format!("int {name}(void) {{ return {}; }}\n", stub.error_code);
-    }
+    let text = files::read_text(header, files::MAX_DATA_BYTES)?;
+    let define = |name| format!("int {name}(void) {{ return {}; }}\n", stub.error_code);
+    let source: String = function_names(&text, stub.prefix).into_iter().map(define).collect();
     let dir = path.parent().unwrap_or(path);
     files::create_dir(dir)?;
     let scratch = Scratch::within(dir)?;

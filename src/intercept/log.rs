@@ -81,10 +81,10 @@ impl Log {
 
     /// Empties the list of new calls, and removes every call that is not `wanted`.
     pub fn prune(&self, wanted: &HashSet<&str>) -> Result<()> {
-        files::remove_dir(&self.dir.join(NEW))?;
+        files::remove(&self.dir.join(NEW))?;
         let is_wanted = |dir: &Path| dir.file_name().and_then(|id| id.to_str()).is_some_and(|id| wanted.contains(id));
         for dir in files::children(&self.dir.join(CALLS)).iter().filter(|dir| !is_wanted(dir)) {
-            files::remove_dir(dir)?;
+            files::remove(dir)?;
         }
         self.create()
     }

@@ -76,7 +76,7 @@ impl Home {
         if lock.try_lock().is_err() {
             return Ok(false);
         }
-        files::remove_dir(&self.log().dir)?;
+        files::remove(&self.log().dir)?;
         let root = self.0.join(TOOLKIT);
         let programs = ["bin", STAND_INS].into_iter().flat_map(|name| files::children(&root.join(name)));
         let is_copy = |path: &PathBuf| path.symlink_metadata().is_ok_and(|found| found.len() > 1 << 20);
@@ -157,10 +157,8 @@ impl Mirror {
             let leads = ["nv", "cu", "__nv", "ptxas", "fatbinary", "bin2c", "crt", "tileiras"];
             name != executable("nvcc") && leads.iter().any(|lead| name.starts_with(lead))
         };
-        let mut links: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
-        for path in files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path))) {
-            links.insert(self.root.join("bin").join(name(&path)), path);
-        }
+        let tools = files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path)));
+        let mut links: BTreeMap<_, _> = tools.map(|path| (self.root.join("bin").join(name(&path)), path)).collect();
         let others = files::children(top).into_iter().filter(|path| path != bin);
         links.extend(others.map(|path| (self.root.join(name(&path)), path)));
         // Conda keeps headers and libraries under `targets`, and wheels have no `lib64`.

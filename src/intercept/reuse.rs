@@ -76,5 +76,5 @@ pub fn answer(log: &Log, invocation: &Invocation) -> Result<bool> {
 
 /// Once the script has run to its end.
 pub fn forget(log: &Log, out_dir: &Path) -> Result<()> {
-    files::remove_dir(&folder_of_script(log, out_dir))
+    files::remove(&folder_of_script(log, out_dir))
 }

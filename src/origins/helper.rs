@@ -28,13 +28,10 @@ fn keys(features: &[String]) -> BTreeSet<String> {
 impl Tasks {
     /// Those of the run that is nearest to today's script with these features.
     pub fn of(member: &Member, features: &[String]) -> Self {
-        let mut runs = Vec::new();
-        for out_dir in script_run::out_dirs(&member.build_dir, &member.name) {
-            let list = script::tasks_in(&out_dir);
-            if list.first().is_some_and(|task| task.package_dir == member.dir) {
-                runs.push(Self { out_dir, list, gap: None });
-            }
-        }
+        let out_dirs = script_run::out_dirs(&member.build_dir, &member.name).into_iter();
+        let mut runs: Vec<_> =
+            out_dirs.map(|out_dir| Self { list: script::tasks_in(&out_dir), out_dir, gap: None }).collect();
+        runs.retain(|run| run.list.first().is_some_and(|task| task.package_dir == member.dir));
         let seen = Seen::default();
         let change = |run: &Self| run.list[0].script.first_change(&member.dir, &seen);
         let has_features = |run: &Self| keys(&run.list[0].features) == keys(features);

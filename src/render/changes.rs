@@ -56,10 +56,8 @@ fn described(changes: &[&Change], is_family: bool, has_several_archs: bool) -> S
 /// `changes` are of one kind and of `family`, the largest first.
 fn row(changes: &[&Change], family: &Family, is_ambiguous: bool) -> ChangeRow {
     let first = changes[0];
-    let mut kernels = BTreeSet::new();
-    for change in changes {
-        kernels.insert((&change.unit, &change.kernel, change.symbol.as_deref().map(names::on_any_arch)));
-    }
+    let kernels = changes.iter().map(|own| (&own.unit, &own.kernel, own.symbol.as_deref().map(names::on_any_arch)));
+    let kernels: BTreeSet<_> = kernels.collect();
     let archs: BTreeSet<_> = changes.iter().filter_map(|change| change.arch).collect();
 
     let is_family = kernels.len() > 1;

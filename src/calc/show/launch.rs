@@ -11,12 +11,8 @@ const GIVE_SMS: &str = "--gpu or --sms gives the total";
 
 pub fn lines(question: &Question<'_>, answer: &Answer) -> Vec<Line> {
     let outcome = &answer.launch;
-    let mut lines = Vec::new();
-    for reason in &outcome.obstacles {
-        if reason.depends_on == Certainty::OptIn {
-            lines.push(("Opt-in", reason.message.clone()));
-        }
-    }
+    let opt_ins = outcome.obstacles.iter().filter(|reason| reason.depends_on == Certainty::OptIn);
+    let mut lines: Vec<_> = opt_ins.map(|reason| ("Opt-in", reason.message.clone())).collect();
     // The largest grid is still the thing to know when this one is too large for the device.
     if outcome.obstacles.iter().any(|reason| reason.depends_on == Certainty::Architecture) {
         return lines;
@@ -102,11 +98,8 @@ fn full_grid(question: &Question<'_>, answer: &Answer) -> String {
 
 fn waves(run: &Waves, full: u64) -> String {
     let waves = format!("{} run in {}", count(run.grid, "block"), count(run.waves, "wave"));
-    let idle = format!(
-        "{} of it is idle, {} of the whole",
-        percent(run.last_wave_idle_percent),
-        percent(run.overall_idle_percent)
-    );
+    let [last, overall] = [run.last_wave_idle_percent, run.overall_idle_percent].map(percent);
+    let idle = format!("{last} of it is idle, {overall} of the whole");
     format!("{waves}; the last has {} of {full} blocks, so {idle}", run.blocks_in_last_wave)
 }
 

@@ -27,12 +27,8 @@ fn subject(answer: &Answer) -> String {
 
 /// Each reason why the launch cannot start, or else the occupancy.
 fn verdicts(answer: &Answer, model: &Model<'_>) -> Vec<String> {
-    let mut verdicts = Vec::new();
-    for reason in &answer.launch.obstacles {
-        if reason.depends_on != Certainty::OptIn {
-            verdicts.push(format!("cannot launch: {}", reason.message));
-        }
-    }
+    let refusals = answer.launch.obstacles.iter().filter(|reason| reason.depends_on != Certainty::OptIn);
+    let mut verdicts: Vec<_> = refusals.map(|reason| format!("cannot launch: {}", reason.message)).collect();
     if verdicts.is_empty() && answer.registers.is_some() {
         let at = &answer.occupancy;
         let caveat = if answer.launch.cluster_size.is_some() { " without clusters" } else { "" };

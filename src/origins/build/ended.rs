@@ -134,12 +134,9 @@ impl Ended<'_> {
             }
         }
         candidates.sort_by_key(Candidate::order);
-        let mut unrecorded = Vec::new();
-        for candidate in &candidates {
-            if reader.read(candidate, planned) {
-                unrecorded.push(Unrecorded { path: candidate.path.to_owned(), is_own: candidate.claim == Claim::Own });
-            }
-        }
+        candidates.retain(|candidate| reader.read(candidate, planned));
+        let record = |file: &Candidate<'_>| Unrecorded { path: file.path.to_owned(), is_own: file.claim == Claim::Own };
+        let unrecorded = candidates.iter().map(record).collect();
         if reader.has_met_another_build() && self.surroundings.is_presumed {
             planned.omit(Gap::SeveralBuilds);
         }

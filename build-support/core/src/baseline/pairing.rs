@@ -130,9 +130,7 @@ impl<'a> Pairing<'a> {
         if olds.len() * news.len() > MAX_CHOICES {
             choices.extend(olds.iter().copied().zip(news.iter().copied()));
         } else {
-            for old in olds {
-                choices.extend(news.iter().map(|new| (*old, *new)));
-            }
+            choices.extend(olds.iter().flat_map(|old| news.iter().map(|new| (*old, *new))));
         }
         choices.retain(|(old, new)| is_same_instance(&self.old[*old], &self.new[*new]));
         choices.sort_by_cached_key(|(old, new)| distance(&self.old[*old], &self.new[*new]));

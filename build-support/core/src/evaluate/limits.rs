@@ -176,10 +176,8 @@ impl<'a> Case<'a> {
         let is_computed =
             kernel.launches.is_empty() || kernel.launches.iter().any(|launch| launch.dynamic_shared.is_none());
         if may_have_shared && is_computed && !is_recorded && !is_stated {
-            assumed.push((
-                "no dynamic shared memory",
-                "set `dynamic-shared` in a budget, or run `cargo nvocc record -- COMMAND`",
-            ));
+            let help = "set `dynamic-shared` in a budget, or run `cargo nvocc record -- COMMAND`";
+            assumed.push(("no dynamic shared memory", help));
         }
         if for_occupancy && kernel.figures.barriers.is_none() && judged.model.limits.barriers_per_sm > 0 {
             assumed.push(("few barriers", "check its source or binary, which give the barrier count"));

@@ -63,12 +63,9 @@ impl<'a> Shapes<'a, '_> {
         if let Some(block) = self.budget.own.block {
             return single(block, BlockSizeFrom::Config);
         }
-        let mut shapes = Vec::new();
-        for launch in launches {
-            if let Some(block) = known_block(launch) {
-                shapes.push(self.shape(block, source_of(launch), self.stated_shared(Some(launch)), Some(launch)));
-            }
-        }
+        let known = launches.into_iter().filter_map(|launch| Some((known_block(launch)?, launch)));
+        let shape = |(block, own)| self.shape(block, source_of(own), self.stated_shared(Some(own)), Some(own));
+        let mut shapes: Vec<_> = known.map(shape).collect();
         if !shapes.is_empty() {
             shapes.sort_by_key(|shape| shape.fit.warps);
             // Whatever its block, a launch has its shared memory.
@@ -111,10 +108,8 @@ impl<'a> Shapes<'a, '_> {
         } else if launched.is_some() && !own.has_shared() {
             (launched, None)
         } else {
-            (
-                own.dynamic_shared.or(general.dynamic_shared),
-                own.dynamic_shared_per_thread.or(general.dynamic_shared_per_thread),
-            )
+            let per_thread = own.dynamic_shared_per_thread.or(general.dynamic_shared_per_thread);
+            (own.dynamic_shared.or(general.dynamic_shared), per_thread)
         }
     }
 

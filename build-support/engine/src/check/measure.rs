@@ -49,9 +49,9 @@ pub fn measure(
             outcome.artifacts.iter_mut().for_each(|artifact| artifact.plan = Some(index));
             outcome.survey.included = included(&outcome, plan, &whole.survey.omissions);
             if !out_dirs.is_empty() {
-                outcome
-                    .survey
-                    .rename(|name| script::name_in_report(&files::normalize(&root.join(name)), root, &out_dirs));
+                let in_report =
+                    |name: &str| script::name_in_report(&files::normalize(&root.join(name)), root, &out_dirs);
+                outcome.survey.rename(in_report);
             }
             whole.absorb(outcome);
         }

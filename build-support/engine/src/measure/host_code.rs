@@ -36,10 +36,8 @@ impl Job<'_> {
         if let Some(kept) = self.kept()
             && let Some(files) = &kept.host_code
         {
-            return (
-                self.read_kept_host_code(&kept.dir, files, turn).map_err(|problem| reason(&problem)),
-                Reads::default(),
-            );
+            let read = self.read_kept_host_code(&kept.dir, files, turn);
+            return (read.map_err(|problem| reason(&problem)), Reads::default());
         }
         match self.stopping_at(Stop::Object).and_then(|job| job.read_host_code(self, translation, turn)) {
             Ok(Manifest { reads, result }) => (result, reads),

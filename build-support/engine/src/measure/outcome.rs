@@ -52,12 +52,9 @@ impl Outcome {
 
     /// Every source and header that was read, and for which `wanted` holds of the name in the compile.
     pub fn files_read(&self, wanted: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
-        let mut read = BTreeSet::new();
-        for (dir, reads) in &self.reads {
-            let names = reads.inputs.files().map(Path::new).filter(|file| wanted(file));
-            read.extend(names.map(|file| files::normalize(&dir.join(file))));
-        }
-        read
+        let names =
+            self.reads.iter().flat_map(|(dir, reads)| reads.inputs.files().map(move |name| (dir, Path::new(name))));
+        names.filter(|(_, file)| wanted(file)).map(|(dir, file)| files::normalize(&dir.join(file))).collect()
     }
 
     pub(super) fn finish(&mut self, session: &Session, request: Request<'_>, units: &[Builds<'_>]) {

@@ -126,12 +126,9 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
     let debug = by_name.contains_key(".nv_debug_info_reg_sass");
     let toolkit = toolkit(&by_name);
 
-    let mut per_symbol = HashMap::new();
-    for (code, value) in attributes(by_name.get(".nv.info").map_or(&[], |section| section.data))? {
-        if let (Some(symbol), Some(figure)) = (integer(value, 0, 4), integer(value, 4, 4)) {
-            per_symbol.insert((code, symbol), figure);
-        }
-    }
+    let info = attributes(by_name.get(".nv.info").map_or(&[], |section| section.data))?;
+    let figure = |(code, value)| Some(((code, integer(value, 0, 4)?), integer(value, 4, 4)?));
+    let per_symbol: HashMap<_, _> = info.into_iter().filter_map(figure).collect();
     let mut constants: HashMap<&str, u64> = HashMap::new();
     for section in list {
         if let Some((_, owner)) = section.name.strip_prefix(".nv.constant").and_then(|rest| rest.split_once('.')) {

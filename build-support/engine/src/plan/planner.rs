@@ -36,10 +36,8 @@ impl Planner<'_> {
         let found = inventory.sources();
         let mut omissions = inventory.omissions();
 
-        let mut named = Vec::new();
-        for when in target.when.iter().filter(|when| self.is_enabled(when)) {
-            named.push((&when.sources, &when.archs[..]));
-        }
+        let enabled = target.when.iter().filter(|when| self.is_enabled(when));
+        let mut named: Vec<_> = enabled.map(|when| (&when.sources, &when.archs[..])).collect();
         named.extend(target.sources.iter().map(|patterns| (patterns, &[][..])));
         for (patterns, selectors) in named {
             for path in sources::expand(config, &package.dir, patterns, &mut source_dirs, &mut omissions)? {

@@ -183,10 +183,8 @@ impl<'a> Listing<'a> {
 /// Reads `7/$256/$1/%eax/...`. An operand that is not a number is a register or memory.
 fn mark(operands: &[u8], function: usize) -> Option<Mark> {
     let operands = text::lossy(&operands[..text::find_from(operands, 0, "\"")?]);
-    let mut values = Vec::new();
-    for operand in operands.split('/') {
-        values.push(operand.trim_start_matches(['$', '#']).parse::<i64>().ok());
-    }
+    let value = |operand: &str| operand.trim_start_matches(['$', '#']).parse::<i64>().ok();
+    let mut values: Vec<_> = operands.split('/').map(value).collect();
     let place = usize::try_from(values.remove(0)?).ok()?;
     Some(Mark { symbol: String::new(), place, function, figures: Figures::try_from(values).ok()? })
 }

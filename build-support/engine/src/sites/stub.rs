@@ -18,12 +18,8 @@ pub fn read(stub: &[u8]) -> Result<Stub, String> {
     let head =
         text::find(stub, b"static void __nv_cudaEntityRegisterCallback").ok_or("nvcc's stub registers nothing")?;
     // The head declares the names by which the registration knows lambdas and other local types.
-    let mut table = Vec::new();
-    for line in stub[..head].split_inclusive(|byte| *byte == b'\n') {
-        if !line.starts_with(b"#") && !text::contains(line, "__device_stub_") {
-            table.extend_from_slice(line);
-        }
-    }
+    let stays = |line: &&[u8]| !line.starts_with(b"#") && !text::contains(line, "__device_stub_");
+    let mut table = Vec::from_iter(stub[..head].split_inclusive(|byte| *byte == b'\n').filter(stays)).concat();
 
     let mut symbols = Vec::new();
     table.extend_from_slice(format!("void (*{TABLE}[])() = {{\n").as_bytes());

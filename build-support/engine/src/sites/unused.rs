@@ -123,11 +123,8 @@ mod tests {
         ] {
             let source = format!("{library} void user() {{ {user} }}");
             let found = super::declarations(source.as_bytes(), &[], &|at| at < library.len());
-            assert_eq!(
-                found.into_iter().map(|range| &source[range]).collect::<Vec<_>>().join(" "),
-                unused,
-                "{library}"
-            );
+            let found: Vec<&str> = found.into_iter().map(|range| &source[range]).collect();
+            assert_eq!(found.join(" "), unused, "{library}");
         }
     }
 }

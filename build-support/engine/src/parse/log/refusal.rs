@@ -40,10 +40,8 @@ pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
 
 /// One error's line or message.
 pub fn explain(error: &str, setting: &Setting<'_>) -> Option<String> {
-    [too_much, too_many_parameters, too_few_registers]
-        .iter()
-        .find_map(|read| read(error, setting))
-        .or_else(|| wrong_version(error))
+    let readers = [too_much, too_many_parameters, too_few_registers];
+    readers.iter().find_map(|read| read(error, setting)).or_else(|| wrong_version(error))
 }
 
 fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
