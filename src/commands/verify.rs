@@ -131,7 +131,6 @@ impl Verification {
         let mut done = std::collections::HashSet::new();
         for artifact in &subject.outcome.artifacts {
             let (plan, from_ptx) = (artifact.plan.map(|index| &subject.plans[index]), artifact.kind == Kind::Ptx);
-
             let held = loadable_kernels(artifact, plan)?;
             if held.is_empty() {
                 continue;

@@ -214,7 +214,6 @@ impl Watcher<'_> {
 
     fn print(&mut self, page: &Page) -> Result<()> {
         super::tell_problems(&page.report, self.on_stdout.contains(&Format::Human));
-
         for format in &self.on_stdout {
             let rendered = match format {
                 Format::Json => text::json(&page.report)? + "\n",

@@ -37,7 +37,6 @@ fn narrowed(whole: &Plan, kernel: &Measurement, with_launches: bool) -> Option<P
         return None;
     }
     let sites = kernel.launches.iter().filter(|launch| launch.from == LaunchFrom::Site);
-
     let launchers: Vec<&str> = sites.filter_map(|launch| launch.file.as_deref()).filter(|_| with_launches).collect();
     let mut plan = Plan { kept_link: None, ..whole.clone() };
     plan.units.retain_mut(|unit| {

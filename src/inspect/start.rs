@@ -52,7 +52,6 @@ impl Start {
         if let Some(bytes @ 1..) = at.dynamic_shared {
             description += &format!(" and {} of dynamic shared memory ({shared_origin})", count(bytes, "byte"));
         }
-
         Some(Self {
             block_size: at.block_size,
             block_size_from: at.block_size_from,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Arch, Key};
+use nvocc_core::{Arch, Key, text};
 use nvocc_engine::plan::kept::{Assembly, HostFiles, Module};
 use nvocc_engine::{Fingerprint, files};
 use serde::{Deserialize, Serialize};
@@ -86,7 +86,7 @@ pub fn archive_members(path: &Path) -> Vec<(String, Key)> {
     let Some(bytes) = file.and_then(|file| unsafe { memmap2::Mmap::map(&file) }.ok()) else { return members };
     let Ok(archive) = object::read::archive::ArchiveFile::parse(&*bytes) else { return members };
     for member in archive.members().map_while(Result::ok) {
-        let name = String::from_utf8_lossy(member.name()).into_owned();
+        let name = text::lossy(member.name());
         let digest = if member.is_thin() {
             files::digest(&path.with_file_name("").join(&name))
         } else {

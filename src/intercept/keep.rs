@@ -164,7 +164,6 @@ impl<'a> Writer<'a> {
             path: files::normalize(&self.finished.invocation.cwd.join(name)),
             is_relocatable: self.finished.line.is_relocatable() || front_ends.iter().any(|cicc| cicc.has("--device-c")),
             is_optix: front_ends.iter().any(|cicc| cicc.has("--emit-optix-ir")),
-
             object: host.and_then(|step| files::digest(Path::new(step.output()?))),
             has_host_code: host.is_some(),
             ..Source::default()

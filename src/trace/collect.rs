@@ -14,7 +14,6 @@ use super::{Code, Error, Kernel, Launches, Process, Trace};
 pub fn collect(folder: Scratch, status: ExitStatus, interrupted: bool) -> Result<Trace, Error> {
     let mut paths = files::children(folder.path());
     paths.retain(|path| files::has_extension(path, EXTENSION));
-
     let mut cubins = Cubins { folder: folder.path(), needed: Vec::new(), symbols: HashMap::new() };
     let (mut processes, mut problems) = (Vec::new(), Vec::new());
     for path in &paths {

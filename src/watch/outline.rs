@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use nvocc_core::Key;
+use nvocc_core::{Key, text};
 use nvocc_engine::files;
 use nvocc_engine::parse::cpp::{Declaration, Lines, Tokens};
 use nvocc_engine::parse::definitions::declarations;
@@ -40,7 +40,7 @@ impl Outline {
         let mut kernels = declarations(source);
         kernels.retain(|kernel| kernel.body.is_some() && is_own(&kernel.location.file));
         let graph = Graph::new(&items, kernels.iter().map(|kernel| kernel.identifier.as_bytes()).collect());
-        let hashed = |name: &&[u8]| (String::from_utf8_lossy(name).into_owned(), graph.fingerprint(name));
+        let hashed = |name: &&[u8]| (text::lossy(name), graph.fingerprint(name));
         Self(graph.kernels.iter().map(hashed).collect())
     }
 

@@ -76,7 +76,6 @@ pub fn near_matches<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
         let nested = word.len() > 2 && (folded.contains(&word) || word.contains(&folded));
         scored.extend((distance <= word.len().div_ceil(3) || nested).then_some((distance, candidate)));
     }
-
     scored.into_iter().map(|(_, candidate)| candidate).collect()
 }
 

@@ -117,7 +117,7 @@ impl Search<'_> {
         let damaged = |problem| error!("the archive is cut short or damaged: {problem}");
         for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
             let member = member.map_err(damaged)?;
-            let name = String::from_utf8_lossy(member.name()).into_owned();
+            let name = text::lossy(member.name());
             let content = match member.is_thin() {
                 true => Cow::Owned(files::read(&dir.join(&name), files::MAX_DATA_BYTES)?),
                 false => Cow::Borrowed(member.data(bytes).map_err(damaged)?),

@@ -63,7 +63,6 @@ fn explain(
                     `compute-sanitizer` finds it";
         return (format!("{lead}; {why}"), help.to_owned());
     };
-
     let is_about_the_block = matches!(
         obstacle,
         BlockRegisters { .. } | BlockSize { .. } | BlockExtent { .. } | LaunchBounds { .. } | NoRoom(_)

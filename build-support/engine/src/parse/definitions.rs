@@ -62,7 +62,7 @@ fn declaration(source: &[u8], lines: &Lines, earliest: usize, attribute_at: usiz
         }
     }
     let location = lines.location_at(identifier.start);
-    let identifier = String::from_utf8_lossy(&source[identifier]).into_owned();
+    let identifier = text::lossy(&source[identifier]);
     Some((Declaration { identifier, location, attribute_at, bounds, body }, end))
 }
 

@@ -52,16 +52,15 @@ fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path
     if arrived.is_empty() {
         return Vec::new();
     }
-    let read = |path: &Path| files::text_or_empty(path);
     let mut moved = Vec::new();
     for entry in unseen.iter().filter(|entry| entry.unit.ends_with(".cu")) {
         let (name, source) = (identifier(&entry.kernel), root.join(&entry.unit));
         if !arrived.contains(&name) || !source.is_file() {
             continue;
         }
-        let mut paths = Inclusion::new(Vec::new()).reach_of_text(&source, &read(&source));
+        let mut paths = Inclusion::new(Vec::new()).reach_of_text(&source, &files::text_or_empty(&source));
         paths.insert(source);
-        if !paths.iter().any(|path| has_word(&without_comments(&read(path)), &name)) {
+        if !paths.iter().any(|path| has_word(&without_comments(&files::text_or_empty(path)), &name)) {
             moved.push(entry.id());
         }
     }

@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
-use nvocc_core::{Error, Result, bail, error};
+use nvocc_core::{Error, Result, bail, error, text};
 
 use super::{finish_within, lock};
 use crate::{env, files};
@@ -163,7 +163,7 @@ fn run_to_end(
     let (status, output) = ended.map_err(failed)?;
     // If an interrupt killed it, wait here for the exit rather than report a failure.
     drop(STARTING.read());
-    Ok(Finished { name, status, output: String::from_utf8_lossy(&output).into_owned() })
+    Ok(Finished { name, status, output: text::lossy(&output) })
 }
 
 /// Has the kernel kill the child if we die first, even by SIGKILL. Linux only.

@@ -227,7 +227,7 @@ impl<'a> Call<'a> {
     }
 
     fn mixed_releases(&self, ptx: &[u8]) -> Option<String> {
-        let head = String::from_utf8_lossy(&ptx[..ptx.len().min(400)]).into_owned();
+        let head = text::lossy(&ptx[..ptx.len().min(400)]);
         let (release, ptxas) = (head.split_once(", release ")?.1.split_once(',')?.0, &self.job.recipe.version);
         let is_mixed = !ptxas.starts_with(&format!("{release}."));
         is_mixed.then(|| format!("warning: the PTX comes from NVRTC {release}, and its figures from ptxas {ptxas}"))

@@ -33,7 +33,7 @@ pub fn unescaped(mut name: &[u8]) -> String {
     let mut path = Vec::new();
     loop {
         let (byte, used) = match *name {
-            [] => return String::from_utf8_lossy(&path).into_owned(),
+            [] => return text::lossy(&path),
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
                 ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nvocc_core::text::{line_end, past};
+use nvocc_core::text::{line_end, lossy, past};
 
 pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | 0x80..)
@@ -115,7 +115,7 @@ pub fn without_comments(text: &str) -> String {
             bare[start..at].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
         }
     }
-    String::from_utf8_lossy(&bare).into_owned()
+    lossy(&bare)
 }
 
 /// All the tokens of a text, with their brackets paired.
