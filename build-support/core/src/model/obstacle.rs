@@ -62,7 +62,20 @@ impl Obstacle {
         match self {
             Self::SharedOptIn { .. } | Self::ClusterOptIn { .. } => Certainty::OptIn,
             Self::CooperativeGrid { .. } | Self::NoRoomForCluster { .. } => Certainty::Device,
-            _ => Certainty::Architecture,
+            Self::Empty
+            | Self::BlockSize { .. }
+            | Self::BlockExtent { .. }
+            | Self::LaunchBounds { .. }
+            | Self::GridExtent { .. }
+            | Self::ThreadRegisters { .. }
+            | Self::BlockRegisters { .. }
+            | Self::SharedMemory { .. }
+            | Self::NoRoom(_)
+            | Self::Stack { .. }
+            | Self::NoCooperativeLaunch
+            | Self::NoClusters
+            | Self::ClusterSize { .. }
+            | Self::PartialCluster { .. } => Certainty::Architecture,
         }
     }
 

@@ -12,6 +12,7 @@ use crate::parse::definitions::{Edit, edited};
 const PRELUDE: &str = include_str!("prelude.h");
 /// `k<<<shape>>>(arguments)` is `(__cudaPushCallConfiguration(shape)) ? (void)0 : k(arguments)`.
 const PUSH: &str = "(__cudaPushCallConfiguration(";
+const UNKNOWN_WAY: &str = "cudafe++ wrote a launch in an unknown way";
 const OTHERWISE: &str = "(void)0 :";
 const FORCE_INLINE: &str = "(always_inline)";
 const LAUNCH_FUNCTIONS: [&str; 4] =
@@ -69,7 +70,14 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     };
     let mut short_edits: Vec<Edit> = edits.iter().filter(is_used).cloned().collect();
     short_edits.extend(unused.into_iter().map(|range| (range, Vec::new())));
-    Ok(Probe { source: edited(cudafe1_cpp, edits), short_source: edited(cudafe1_cpp, short_edits), ..probe })
+    Ok(Probe { source: apply(cudafe1_cpp, edits)?, short_source: apply(cudafe1_cpp, short_edits)?, ..probe })
+}
+
+/// Edits that overlap would garble a launch.
+fn apply(source: &[u8], mut edits: Vec<Edit>) -> Result<Vec<u8>, &'static str> {
+    edits.sort_by_key(|(range, _)| range.start);
+    let are_apart = edits.windows(2).all(|pair| pair[0].0.end <= pair[1].0.start);
+    are_apart.then(|| edited(source, edits)).ok_or(UNKNOWN_WAY)
 }
 
 /// Where the line that includes the stub starts. Only tables for the linker follow it.
@@ -103,7 +111,7 @@ impl Rewriter<'_> {
         // cudafe++ keeps device code between these.
         let [openings, closings] = ["\n#if", "\n#endif"].map(|mark| Vec::from_iter(text::ends_of(self.source, mark)));
         while let Some(start) = text::find_from(self.source, done, PUSH) {
-            let (between, end) = self.chevron_parts(start).ok_or("cudafe++ wrote a launch in an unknown way")?;
+            let (between, end) = self.chevron_parts(start).ok_or(UNKNOWN_WAY)?;
             // A launch among another's arguments stays as it is, and its kernel counts as not fully known.
             done = end;
             if openings.partition_point(|at| *at < start) > closings.partition_point(|at| *at < start) {
