@@ -85,7 +85,11 @@ pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
         }
         if !own.kernels.is_empty() || !own.failures.is_empty() || !own.inputs.is_empty() {
             let dir = files::relative(project.root(), &page.repository);
-            page.report.packages.push(PackageRoot { name: project.package.name.clone(), dir });
+            page.report.packages.push(PackageRoot {
+                name: project.package.name.clone(),
+                dir,
+                features: judged.evaluation.features.clone(),
+            });
         }
         page.hardware.described.extend(project.config.hardware.described.iter().cloned());
         page.report.absorb(own);

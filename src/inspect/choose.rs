@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nvocc_core::{Figures, Identity, LaunchFrom, Measurement, Pattern, Spellings, Verdict, text};
+use nvocc_engine::check::shorthands;
 use nvocc_engine::{Judged, Keep, Linkage, Outcome, Plan, Request, Trial};
 
 use crate::context::Context;
@@ -56,10 +57,12 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
     let pattern = Pattern::new(wanted);
     let mut matches: BTreeMap<Identity, Vec<Chosen<'a>>> = BTreeMap::new();
     for part in judged {
+        let shorthands =
+            shorthands::of(part.evaluation.verdicts.iter().map(|verdict| &verdict.kernel), part.project.root());
         for verdict in &part.evaluation.verdicts {
             let id = &verdict.kernel.id;
             let with_variant = id.variant.as_ref().map(|variant| format!("{} [{variant}]", verdict.kernel.name));
-            if pattern.matches(&Spellings::of(&verdict.kernel.figures.symbol))
+            if pattern.matches(&Spellings::with(&verdict.kernel.figures.symbol, &shorthands))
                 || with_variant.as_deref() == Some(wanted)
             {
                 let plan = part.plans.iter().find_map(|plan| narrowed(plan, &verdict.kernel, false));

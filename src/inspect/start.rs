@@ -87,14 +87,15 @@ fn widest_launch(verdict: &Verdict) -> Option<(&Launch, u32)> {
 
 /// A launch whose block size the program computes.
 fn computed_launch(verdict: &Verdict) -> Option<&Launch> {
-    verdict.kernel.launches.iter().find(|launch| launch.block.is_none())
+    verdict.kernel.computed_launches().find(|launch| launch.block.is_none())
 }
 
 /// One that CUDA refused counts only if it refused them all.
 pub fn known_launches(verdict: &Verdict) -> impl Iterator<Item = (&Launch, &Occupancy)> {
     let launches = &verdict.kernel.launches;
     let any_ran = launches.iter().any(|launch| launch.error.is_none());
-    let known = launches.iter().zip(&verdict.at_launches).filter_map(|(launch, at)| Some((launch, at.as_ref()?)));
+    let held = launches.iter().zip(&verdict.launches).filter(|(_, judged)| judged.is_held);
+    let known = held.filter_map(|(launch, judged)| Some((launch, judged.occupancy.as_ref()?)));
     known.filter(move |(launch, _)| launch.error.is_none() || !any_ran)
 }
 

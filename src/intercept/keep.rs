@@ -64,7 +64,9 @@ impl Finished {
                 ..Call::default()
             };
             let folder = log.start_call()?;
-            let has_files = !Intent::of(&self.line).collides;
+            // The code of tile kernels is not kept, so only another compile gives their figures.
+            let has_files = !Intent::of(&self.line).collides
+                && !commands.steps.iter().any(|step| step.name() == commands::TILE_ASSEMBLER);
             let mut writer = Writer { finished: self, commands: &commands, folder: &folder, has_files, kept: 0 };
             if let Err(problem) = writer.describe(&names, &mut call) {
                 call.sources.clear();

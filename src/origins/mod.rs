@@ -3,9 +3,11 @@
 pub(crate) mod build;
 mod compile;
 mod config;
+mod cpp;
 pub mod database;
 mod files;
 mod helper;
+mod nvrtc;
 mod packages;
 mod read;
 pub(crate) mod revision;
@@ -94,5 +96,6 @@ pub(crate) fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Resul
     } else {
         files::plan(context, paths, given, &mut work)?;
     }
+    work.packages.iter_mut().for_each(|planned| nvrtc::settle(context, planned));
     Ok(work)
 }

@@ -8,7 +8,7 @@ use nvocc_engine::{Inventory, Look, Planned, Project, RustCode, files};
 
 use super::build::LastBuild;
 use super::config::Configured;
-use super::{FileInput, Given, Work, build, strings};
+use super::{FileInput, Given, Work, build, cpp, strings};
 use crate::Result;
 use crate::context::Context;
 
@@ -32,6 +32,9 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
                 let is_first = taken.insert(files::normalize(&plan.root.join(&unit.source)));
                 is_first || is_told_its_sources || !unit.source.starts_with("../")
             });
+        }
+        if planned.known.survey.origin != Origin::Build {
+            cpp::plan(&inventory, Vec::new(), &mut planned);
         }
         let rust = RustCode::of(&inventory);
         strings::plan(context, &rust, &mut planned)?;

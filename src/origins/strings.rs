@@ -3,27 +3,57 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nvocc_core::{Config, Output, Reason, Target, extend_unique};
+use nvocc_core::{Compiler, Config, Omission, Origin, Output, Reason, Target, extend_unique};
 use nvocc_engine::parse::ptx;
-use nvocc_engine::{Additions, Embedded, Linkage, Plan, Planned, RustCode, files, plan};
+use nvocc_engine::plan::kernel_text;
+use nvocc_engine::{Additions, CommandLine, Embedded, Linkage, Plan, Planned, RustCode, files, is_rust, plan, sites};
 
 use super::config::{Sources, Wanted};
 use crate::Result;
 use crate::context::Context;
 use crate::read::rust::{KernelString, Text, kernel_strings};
 
-const CONFIG_FLAGS: &str = "kernels in Rust strings are compiled with the config's `compiler` and `flags`, \
+const CONFIG_FLAGS: &str = "source that the program compiles is measured with the config's `flags`, \
     since the options that the program passes cannot be seen";
+/// Of the flags that were meant for nvcc, NVRTC gets these.
+const SHARED_WITH_NVRTC: &str = "D U I include std use_fast_math ftz prec-div prec-sqrt fmad maxrregcount restrict extra-device-vectorization ccbin";
 
 /// For a whole package.
 pub fn plan(context: &Context, rust: &RustCode, planned: &mut Planned) -> Result<()> {
     for path in &rust.with_kernels {
         plan_file(context, path, planned)?;
     }
+    for path in &rust.included_sources {
+        plan_included(context, path, rust, planned)?;
+    }
     for path in &rust.included_texts {
         planned.leave_out(path, planned.project.excludes(path).unwrap_or(Reason::IncludedAsText));
     }
     Ok(())
+}
+
+/// A `.cu` file that Rust code includes goes to NVRTC, unless the config or a build says otherwise.
+fn plan_included(context: &Context, path: &Path, rust: &RustCode, planned: &mut Planned) -> Result<()> {
+    let (config, name, text) = (Arc::clone(&planned.project.config), planned.name(path), files::text_or_empty(path));
+    let is_planned = planned.plans.iter().flat_map(|plan| &plan.units).any(|unit| unit.source == name);
+    let has_a_builder = context.finder.member(&planned.project).is_some_and(|member| member.other_builder().is_some());
+    let is_for_nvrtc = match planned.known.survey.origin {
+        Origin::Build => !is_planned && planned.project.excludes(path).is_none(),
+        Origin::Guess | Origin::Config => {
+            is_planned && !has_a_builder && config.targets.is_empty() && !config.defaults.states_compiler
+        }
+        _ => false,
+    };
+    let has_only_templates = kernel_text::definitions(&text, "").len() == kernel_text::templates(&text, "").len();
+    let has_host_code = sites::may_launch(text.as_bytes());
+    if !is_for_nvrtc || has_host_code || rust.with_nvrtc.is_empty() && !has_only_templates {
+        return Ok(());
+    }
+    planned.plans.iter_mut().for_each(|plan| plan.units.retain(|unit| unit.source != name));
+    planned.known.survey.omissions.retain(|omission| !matches!(omission, Omission::Input(own, _) if *own == name));
+    planned.known.depends_on.push(path.to_owned());
+    let lines: Vec<u32> = (1..=text.lines().count() as u32).collect();
+    plan_string(context, &config.defaults, path, (&Arc::new(Embedded::new(&text, &name, 1, &lines)), &None), planned)
 }
 
 /// Returns whether the file has any string with a kernel.
@@ -88,16 +118,26 @@ fn plan_string(
     let output = if target.output == Some(Output::Cubin) { Output::Cubin } else { Output::Ptx };
     // The planner refuses PTX beside the flags of a link, which are for the package's other sources.
     let mut target = Target { output: Some(Output::Cubin), ..target.clone() };
+    if !target.states_compiler {
+        target.compiler = Compiler::Nvrtc;
+    }
     if target.archs.is_empty() {
         // The package may name its architectures in its targets or its build script.
         extend_unique(&mut target.archs, planned.plans.iter().flat_map(Plan::jobs).map(|(_, arch)| arch));
     }
     // A program run by cargo finds headers from its package's folder.
-    let additions = Additions { includes: vec![".".to_owned()], ..Additions::default() };
+    let beside = path.parent().filter(|_| !is_rust(path)).map(|dir| files::relative(dir, planned.project.root()));
+    let additions =
+        Additions { includes: beside.into_iter().chain([".".to_owned()]).collect(), ..Additions::default() };
     let wanted = Wanted { target: &target, additions, is_shipped: false };
     wanted.plan(context, Sources::Exactly(&[path.to_owned()]), planned)?;
     if let Some(plan) = planned.plans.last_mut() {
         (plan.output, plan.linkage) = (output, Linkage::WholeProgram);
+        for flags in plan.flags_mut().filter(|_| !target.states_compiler) {
+            let mut line = CommandLine::parse(&flags.nvcc);
+            line.0.retain(|argument| SHARED_WITH_NVRTC.split(' ').any(|name| name == argument.name));
+            flags.nvcc = line.words();
+        }
         for unit in &mut plan.units {
             (unit.embedded, unit.product) = (Some(Arc::clone(string)), name.clone());
             plan::keep_own_name_expressions(unit, &plan.root);

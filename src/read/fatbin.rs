@@ -12,6 +12,9 @@ pub const START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 const HEADER_BYTES: u64 = 16;
 const SMALLEST_IMAGE_HEADER: u64 = 48;
 
+/// Under `-concat`, one entry holds several images. Its header lists them, in headers of this size.
+const CONCATENATED: u64 = 0x100;
+const PART_HEADER_BYTES: usize = 64;
 const LEGACY_COMPRESSION: u64 = 0x1000;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -22,8 +25,12 @@ const FAMILY: u64 = 0x20_0000;
 pub enum Code {
     Ptx,
     Cubin,
-    /// Such as the input of link-time optimization.
-    Other,
+    /// The input of link-time optimization.
+    ForLink,
+    /// What the driver compiles for tile kernels.
+    Tile,
+    /// By its number.
+    Unknown(u16),
 }
 
 pub struct Image<'a> {
@@ -31,7 +38,10 @@ pub struct Image<'a> {
     pub arch: Arch,
     flags: u64,
     stored: &'a [u8],
+    /// Of all that is stored, once it is unpacked.
     pub size: u64,
+    /// Where in that the image starts, and its length, if there are several.
+    part: Option<(u64, u64)>,
 }
 
 /// Tells a fatbin from a program that merely holds the magic number.
@@ -51,24 +61,53 @@ pub fn images(bytes: &[u8]) -> Option<(Vec<Image<'_>>, usize)> {
             0 => (payload, payload.len() as u64),
             _ => (slice(payload, 0, integer(header, 16, 4)?)?, integer(header, 56, 8)?),
         };
-        let suffix = if flags & FAMILY != 0 { Some('f') } else { (flags & ACCELERATED != 0).then_some('a') };
-        let code = match integer(header, 0, 2)? {
-            1 => Code::Ptx,
-            2 => Code::Cubin,
-            _ => Code::Other,
+        let described = |header: &[u8], part| {
+            Some(Image { code: code_of(header)?, arch: arch_of(header)?, flags, stored, size, part })
         };
-        images.push(Image { code, arch: Arch::new(integer(header, 28, 4)? as u32, suffix), flags, stored, size });
+        if integer(header, 0, 2)? == CONCATENATED {
+            let list = header.get(integer(header, 20, 4)? as usize..)?;
+            let parts = slice(list, 8, integer(list, 0, 4)? * PART_HEADER_BYTES as u64)?;
+            for part in parts.chunks(PART_HEADER_BYTES) {
+                images.push(described(part, integer(part, 4, 4).zip(integer(part, 8, 8)))?);
+            }
+        } else {
+            images.push(described(header, None)?);
+        }
         rest = &rest[header.len() + payload.len()..];
     }
     Some((images, length))
 }
 
+fn code_of(header: &[u8]) -> Option<Code> {
+    Some(match integer(header, 0, 2)? {
+        1 => Code::Ptx,
+        2 => Code::Cubin,
+        8 => Code::ForLink,
+        0x80 => Code::Tile,
+        kind => Code::Unknown(kind as u16),
+    })
+}
+
+fn arch_of(header: &[u8]) -> Option<Arch> {
+    let flags = integer(header, 40, 8)?;
+    let suffix = if flags & FAMILY != 0 { Some('f') } else { (flags & ACCELERATED != 0).then_some('a') };
+    Some(Arch::new(integer(header, 28, 4)? as u32, suffix))
+}
+
 impl<'a> Image<'a> {
     pub fn plain(code: Code, arch: Arch, content: &'a [u8]) -> Self {
-        Self { code, arch, flags: 0, stored: content, size: content.len() as u64 }
+        Self { code, arch, flags: 0, stored: content, size: content.len() as u64, part: None }
     }
 
     pub fn content(&self) -> Result<Cow<'a, [u8]>, String> {
+        let whole = self.unpacked()?;
+        let Some((start, length)) = self.part else { return Ok(whole) };
+        let part =
+            slice(&whole, start, length).ok_or_else(|| format!("an image for {} lies outside its entry", self.arch))?;
+        Ok(Cow::Owned(part.to_vec()))
+    }
+
+    fn unpacked(&self) -> Result<Cow<'a, [u8]>, String> {
         let damaged =
             |problem: &dyn std::fmt::Display| format!("a compressed image for {} is damaged: {problem}", self.arch);
         if self.flags & LEGACY_COMPRESSION != 0 {

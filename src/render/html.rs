@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use nvocc_core::report::{Finding, Kernel, Launch, Occupancy};
 use nvocc_core::summary::Merged;
-use nvocc_core::{Extent, LaunchFrom, Limit, Model, text};
+use nvocc_core::{Extent, LaunchFrom, Limit, Model, Runs, text};
 use serde_json::{Value, json};
 
 use super::labels::shorten_apart;
@@ -104,16 +104,22 @@ impl Rows<'_> {
         })
     }
 
-    fn launch(&mut self, kernel: &Kernel, Launch { made: launch, occupancy: at }: &Launch) -> Value {
+    fn launch(&mut self, kernel: &Kernel, Launch { made: launch, occupancy: at, runs, .. }: &Launch) -> Value {
         let place = match (launch.from, &launch.file) {
             (LaunchFrom::Recorded, _) => format!("recorded on {}", launch.gpu.as_deref().unwrap_or("a GPU")),
-            (LaunchFrom::Pointer, _) => "through a pointer".to_owned(),
+            (LaunchFrom::Pointer | LaunchFrom::Settings, _) => "through a pointer".to_owned(),
             (LaunchFrom::Site, Some(file)) => self.places.at(&kernel.package, file, launch.line).to_string(),
             (LaunchFrom::Site, None) => "inside a library".to_owned(),
         };
         let sides = |sides: Option<Extent>| sides.map_or("unknown".to_owned(), |sides| sides.to_string());
         let shared = launch.dynamic_shared.map_or("unknown".to_owned(), |bytes| bytes.to_string());
-        let occupancy = figure(at.as_ref().map(|at| text::percent(at.percent)));
+        let occupancy = figure(at.as_ref().map(Occupancy::shown));
+        let place = place
+            + match runs {
+                Runs::Yes => "",
+                Runs::Maybe => " (may run)",
+                Runs::No => " (does not run)",
+            };
         let mut value = self.point(kernel, at.as_ref());
         value["cells"] = json!([place, sides(launch.block), sides(launch.grid), shared, occupancy]);
         value["judged"] = (at.is_some() && *at == kernel.occupancy).into();

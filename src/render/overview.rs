@@ -92,6 +92,7 @@ impl Page {
         parts.extend((report.excused > 0).then(|| format!("{} excused by the baseline", report.excused)));
         let word = match self.status() {
             _ if report.provisional => "provisional",
+            Status::Passed if report.is_incomplete() => "incomplete",
             Status::Passed => "ok",
             Status::Findings => "failed",
             Status::NotChecked => "incomplete",

@@ -65,7 +65,11 @@ pub fn legend(rows: &[&Cells]) -> Vec<String> {
             lines.push(format!("{word}: {meaning}"));
         }
     }
-    for (mark, meaning) in [('+', "N+: at least N"), ('?', "?: not in the input")] {
+    for (mark, meaning) in [
+        ('+', "N+: at least N"),
+        ('≤', "≤N: at most N, as part of the launch is not known"),
+        ('?', "?: not in the input"),
+    ] {
         if rows.iter().any(|cells| cells[1..COLUMNS.len() - 1].iter().any(|cell| cell.contains(mark))) {
             lines.push(meaning.to_owned());
         }
@@ -86,7 +90,7 @@ fn spill(kernel: &Kernel) -> Reading {
 
 fn shared(kernel: &Kernel) -> Reading {
     let dynamic = kernel.occupancy.as_ref().and_then(|at| at.dynamic_shared);
-    let may_be_more = dynamic.is_none() && kernel.uses_dynamic_shared == Some(true);
+    let may_be_more = dynamic.is_none() && kernel.uses_dynamic_shared != Some(false);
     Some((kernel.static_shared?.saturating_add(dynamic.unwrap_or(0)) as f64, may_be_more))
 }
 
@@ -120,6 +124,7 @@ fn limiters(kernels: &[&Kernel]) -> String {
 /// The cells under [`COLUMNS`], for one or more kernels on one architecture.
 pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
     let exactly = |value: f64| (value, false);
+    let at_most = if kernels.iter().flat_map(|kernel| &kernel.occupancy).any(|at| at.upper_bound) { "≤" } else { "" };
     let sources: BTreeSet<_> = kernels.iter().map(|kernel| Source::of(kernel)).collect();
     [
         name,
@@ -130,7 +135,8 @@ pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
         range(kernels, shared, ""),
         range(kernels, |kernel| Some(exactly(kernel.occupancy.as_ref()?.block_size.into())), ""),
         if sources.len() > 1 { "mixed".to_owned() } else { figure(Source::of(kernels[0]).map(|own| own.legend().0)) },
-        range(kernels, |kernel| Some(exactly((kernel.occupancy.as_ref()?.percent * 10.0).round() / 10.0)), "%"),
+        at_most.to_owned()
+            + &range(kernels, |kernel| Some(exactly((kernel.occupancy.as_ref()?.percent * 10.0).round() / 10.0)), "%"),
         limiters(kernels),
     ]
 }

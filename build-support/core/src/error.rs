@@ -7,6 +7,8 @@ use std::path::Path;
 pub enum ErrorKind {
     /// The code has no figures until link-time optimization has run.
     AwaitsLink,
+    /// The code compiles, and asks for more than any GPU of the architecture has.
+    Refused,
     Other,
 }
 

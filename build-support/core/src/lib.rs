@@ -28,8 +28,8 @@ pub use config::{Compiler, Config, Cudart, FilePattern, Output, Target, When, an
 pub use error::{Error, ErrorKind, Result, check_version};
 pub use evaluate::{Options, Subject, evaluate};
 pub use kernel::{
-    Doubt, Figures, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance, RegisterTrade,
-    Sides, redact_variant,
+    Attribute, Doubt, Figures, GridSync, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance,
+    Reach, RegisterTrade, Setting, Sides, Span, Spans, redact_variant,
 };
 pub use key::Key;
 pub use lists::{extend_unique, grouped};
@@ -40,5 +40,5 @@ pub use model::{
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
 pub use rules::{BuiltIn, Level, Limit, Rule};
-pub use survey::{Failure, Foreign, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
-pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Occupancy, Verdict};
+pub use survey::{Failure, Foreign, ForeignLaunch, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
+pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Occupancy, Runs, Verdict};

@@ -48,8 +48,9 @@ fn entries(ran: &Ran) -> Vec<Entry> {
             cluster: shape.real_cluster(),
             carveout: shape.carveout.map(u32::from),
             cooperative: shape.cooperative,
-            // Grids follow the data, so the file keeps only what `narrow-block` needs of them.
+            // Grids follow the data, so the file keeps only what the rules need of them.
             small_grid: block.threads() <= WARP_SIZE && Extent(launches.largest_grid).count() < slots,
+            one_block: Extent(launches.largest_grid).count() == 1,
             varies: shape.dynamic_shared.start() != shape.dynamic_shared.end(),
             line: 0,
         });
@@ -95,6 +96,7 @@ fn keep_one_of_each<Class: Ord>(entries: &mut Vec<Entry>, class: impl Fn(&Entry)
         let is_same = class(next) == class(kept);
         if is_same {
             kept.small_grid &= next.small_grid;
+            kept.one_block &= next.one_block;
             kept.varies |= next.varies;
         }
         is_same
@@ -115,6 +117,7 @@ mod tests {
 
     fn random_run(random: &mut fastrand::Rng) -> Vec<Entry> {
         let entry = |random: &mut fastrand::Rng| Entry {
+            one_block: random.bool(),
             symbol: ["a", "b"][random.usize(..2)].to_owned(),
             gpu: "H100".to_owned(),
             arch: Arch::new(90, None),

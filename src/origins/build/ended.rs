@@ -19,7 +19,7 @@ use crate::intercept::gpu;
 use crate::intercept::intent::is_compiler_test;
 use crate::intercept::log::Log;
 use crate::origins::compile::Terms;
-use crate::origins::strings;
+use crate::origins::{cpp, nvrtc, strings};
 use crate::{Result, read};
 
 /// What stands in for this machine's GPUs. A real one answers for itself, except under `--arch`.
@@ -61,6 +61,8 @@ impl Ended<'_> {
         let unrecorded = self.read_other_outputs(builds, &calls, &disowned, &mut planned);
         self.hold_to_archs(replays.built_archs, &mut planned);
         self.say_who_asked(builds, &calls, &mut planned);
+        let cpp_files = super::cpp_files(builds, self.log, &planned);
+        cpp::plan(self.inventory.unwrap_or(&Inventory::default()), cpp_files, &mut planned);
 
         let Some(build) = builds.first_mut() else { return self.with_strings(planned) };
         build.unrecorded = unrecorded;
@@ -84,6 +86,7 @@ impl Ended<'_> {
     fn with_strings(&self, mut planned: Planned) -> Result<Planned> {
         if let Some(inventory) = self.inventory.filter(|_| planned.project.package.name.is_some()) {
             strings::plan(self.context, &RustCode::of(inventory), &mut planned)?;
+            nvrtc::settle(self.context, &mut planned);
         }
         Ok(planned)
     }

@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::intercept::call;
 use crate::intercept::mirror::{Home, real_nvcc};
 use crate::origins::compile::Terms;
+use crate::origins::cpp;
 use crate::project::script_run::ScriptRun;
 
 pub struct LastBuild {
@@ -89,6 +90,8 @@ impl LastBuild {
             reader.read(&Candidate::own(&file.path), &mut planned);
         }
         reader.finish(&mut planned);
+        let cpp_files = super::cpp_files(builds, &self.home.log(), &planned);
+        cpp::plan(inventory.unwrap_or(&Inventory::default()), cpp_files, &mut planned);
 
         planned.note(format!("the sources and flags are those of `{}`", run.label));
         if let Some(inventory) = inventory {

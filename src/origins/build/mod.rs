@@ -13,8 +13,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{Gap, Origin, Reason, text};
-use nvocc_engine::{Inventory, Planned, Project, Seen};
+use nvocc_engine::{CommandLine, Flags, Inventory, Planned, Project, Role, Seen, files};
 
+use super::cpp;
 use crate::builds::Build;
 use crate::builds::entry::Entry;
 use crate::builds::rule::Standing;
@@ -51,9 +52,27 @@ fn recorded(builds: &[Build], log: &Log) -> (Vec<BuildCall>, bool) {
     (calls.into_iter().flatten().collect(), has_all)
 }
 
+/// The C++ files among the inputs of nvcc's calls. No call keeps a record of them, since they hold no device code.
+fn cpp_files(builds: &[Build], log: &Log, planned: &Planned) -> Vec<cpp::Compiled> {
+    let mut found: Vec<cpp::Compiled> = Vec::new();
+    let counts = |entry: &&Entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier);
+    for logged in entries(builds).filter(counts).filter_map(|entry| log.get(&entry.id)) {
+        let (call, line) = (&logged.call.invocation, CommandLine::parse(&logged.call.invocation.inlined));
+        for path in line.values(Role::Input).map(|input| files::normalize(&call.cwd.join(input))) {
+            if files::has_any_extension(&path, &cpp::EXTENSIONS) && !found.iter().any(|own| own.path == path) {
+                let (flags, product) = (Flags::of_call(&line, &call.cwd), planned.name(&logged.call.output));
+                found.push(cpp::Compiled { path, flags, product });
+            }
+        }
+    }
+    found
+}
+
 /// With no plan yet.
 fn start(project: &Project, builds: &[Build]) -> Planned {
     let mut planned = Planned::new(project, Origin::Build);
+    planned.known.survey.features =
+        builds.first().and_then(|build| project.features_under(Origin::Build, &build.run.features));
     planned.out_dirs = builds.iter().filter_map(Build::out_dir).map(Path::to_owned).collect();
     planned.build_files = builds.iter().flat_map(|build| build.build_files.files()).map(PathBuf::from).collect();
     for entry in entries(builds) {
@@ -104,7 +123,7 @@ fn leave_out_sources(
     planned: &mut Planned,
 ) {
     let read = calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call));
-    let included: HashSet<PathBuf> = read.filter(|path| nvocc_engine::files::has_extension(path, "cu")).collect();
+    let included: HashSet<PathBuf> = read.filter(|path| files::has_extension(path, "cu")).collect();
     let mut left_out = 0;
     for path in uncompiled(builds, inventory) {
         let reason = planned.project.excludes(&path).unwrap_or_else(|| why(&path));

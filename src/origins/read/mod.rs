@@ -131,6 +131,7 @@ impl Reader<'_> {
             ));
         }
         unmeasured.extend(found.with_fragments.into_iter().map(|member| (member, Reason::PtxFragments)));
+        unmeasured.extend(found.unread);
         if measured.survey.kernels.is_empty() {
             if unmeasured.is_empty() && !found.other_archs.is_empty() {
                 let held = found.other_archs.into_iter().collect();

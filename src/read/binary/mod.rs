@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use nvocc_core::{Arch, Doubt, ErrorKind, Figures, text};
+use nvocc_core::{Arch, Doubt, ErrorKind, Figures, Reason, extend_unique, text};
 use nvocc_engine::files;
 use nvocc_engine::parse::{cubin, ptx};
 use object::read::archive::ArchiveFile;
@@ -47,6 +47,8 @@ pub struct Found {
     pub lacking: BTreeSet<(Member, Arch)>,
     /// Those with pieces of a kernel's PTX outside any whole module.
     pub with_fragments: BTreeSet<Member>,
+    /// Those with a fatbin entry that may hold kernels, and that cannot be read.
+    pub unread: Vec<(Member, Reason)>,
     /// Modules of PTX with the same kernels were taken for one, built for several GPUs.
     pub has_alternatives: bool,
 }
@@ -178,8 +180,9 @@ impl Search<'_> {
                 self.add_image(image, None)?;
             }
         }
+        self.note_unread(bundle);
         let Some(sample) = bundle.of(Code::Cubin).chain(bundle.of(Code::Ptx)).next() else {
-            self.awaits_link |= !bundle.images.is_empty();
+            self.awaits_link |= bundle.of(Code::ForLink).next().is_some();
             return Ok(());
         };
         let mut served: Vec<Arch> = bundle.of(Code::Cubin).map(|image| image.arch.base()).collect();
@@ -213,6 +216,17 @@ impl Search<'_> {
             }
         }
         Ok(())
+    }
+
+    fn note_unread(&mut self, bundle: &Bundle<'_>) {
+        for image in &bundle.images {
+            let reason = match image.code {
+                Code::Unknown(kind) => Reason::UnknownEntry(kind),
+                Code::Tile if bundle.of(Code::Cubin).next().is_none() => Reason::TileCode(image.arch),
+                _ => continue,
+            };
+            extend_unique(&mut self.found.unread, [(self.member.clone(), reason)]);
+        }
     }
 
     /// Relocatable code never runs as it is, on any architecture.

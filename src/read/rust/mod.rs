@@ -4,13 +4,11 @@
 
 mod literal;
 
-use std::collections::HashMap;
-use std::ops::RangeInclusive;
-
 use nvocc_engine::plan::may_hold_ptx;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 use literal::placeholders;
+use nvocc_core::text;
 
 pub use literal::Text;
 
@@ -24,8 +22,6 @@ const READERS: &str = "contains starts_with ends_with find rfind matches match_i
 /// Methods that leave a text as it is.
 const CONVERSIONS: [&str; 7] = ["to_string", "to_owned", "into", "clone", "as_str", "trim", "trim_start"];
 const EDITS: [&str; 6] = ["replace", "replacen", "push_str", "insert_str", "concat", "join"];
-/// Stands for the line of a use such as `Kernels::SOURCE`, which can mean an item of any scope.
-const BY_PATH: u32 = 0;
 
 #[derive(Debug)]
 pub struct KernelString {
@@ -56,12 +52,11 @@ enum Use {
     Read,
 }
 
+/// The constant, variable or function that a value belongs to.
 #[derive(Clone)]
 struct Binding {
     name: String,
-    /// The lines on which the name means this.
-    scope: RangeInclusive<u32>,
-    is_variable: bool,
+    is_function: bool,
 }
 
 /// The tokens between two brackets.
@@ -71,36 +66,30 @@ struct Level {
     /// What its value is bound to.
     binding: Option<Binding>,
     is_block: bool,
-    last_line: u32,
 }
 
 #[derive(Default)]
 struct Scan {
     pending: Vec<Level>,
-    found: Vec<(KernelString, Option<Binding>)>,
-    /// The lines on which each name goes into a longer or an edited text.
-    splices: HashMap<String, Vec<u32>>,
+    found: Vec<KernelString>,
+    /// What the calls of `replace` in the file look for.
+    replaced: Vec<String>,
 }
 
 impl Scan {
     fn run(mut self, tokens: TokenStream) -> Vec<KernelString> {
         let tokens = tokens.into_iter().collect();
-        self.pending.push(Level { tokens, usage: Use::Whole, binding: None, is_block: false, last_line: u32::MAX });
+        self.pending.push(Level { tokens, usage: Use::Whole, binding: None, is_block: false });
         while let Some(level) = self.pending.pop() {
             self.level(&level);
         }
-        let mut strings = Vec::new();
-        for (mut string, binding) in self.found {
-            if let Some(Binding { name, scope, .. }) = binding {
-                if self.splices.get(&name).is_some_and(|lines| lines.iter().any(|line| scope.contains(line))) {
-                    string.text = None;
-                }
-                string.name = Some(name);
-            }
-            strings.push(string);
+        // Whichever text such a call is given, it may be this one.
+        self.replaced.retain(|pattern| pattern.contains(text::is_in_word));
+        for string in &mut self.found {
+            string.text.take_if(|text| self.replaced.iter().any(|pattern| text.value.contains(pattern)));
         }
-        strings.sort_by_key(|string| string.line);
-        strings
+        self.found.sort_by_key(|string| string.line);
+        self.found
     }
 
     fn level(&mut self, level: &Level) {
@@ -118,36 +107,13 @@ impl Scan {
                 TokenTree::Punct(_) => {}
                 // As in `stringify!` and `quote!`.
                 TokenTree::Ident(word) if word == "__global__" => self.add(line(token), None, None),
-                TokenTree::Ident(_) => {
-                    binding = binding.or_else(|| Binding::after(token, after, level.last_line));
-                    self.name(token, before, after, level.usage);
-                }
+                TokenTree::Ident(_) => binding = binding.or_else(|| Binding::after(token, after)),
                 TokenTree::Literal(_) => self.literals(std::slice::from_ref(token), usage, binding.clone()),
                 TokenTree::Group(group) => {
                     self.group(group, before, usage, binding.clone());
-                    binding.take_if(|own| !own.is_variable && group.delimiter() == Delimiter::Brace);
+                    binding.take_if(|own| own.is_function && group.delimiter() == Delimiter::Brace);
                 }
             }
-        }
-    }
-
-    /// Notes a variable, a constant or a call that goes into a longer or an edited text.
-    fn name(&mut self, name: &TokenTree, mut before: &[TokenTree], mut after: &[TokenTree], usage: Use) {
-        let mut at = line(name);
-        while let [rest @ .., TokenTree::Ident(_), first, second] = before
-            && is_mark(first, ':')
-            && is_mark(second, ':')
-        {
-            (before, at) = (rest, BY_PATH);
-        }
-        if let [TokenTree::Group(call), rest @ ..] = after
-            && call.delimiter() == Delimiter::Parenthesis
-        {
-            after = rest;
-        }
-        let stands_alone = past_conversions(after).first().is_none_or(|next| is_mark(next, ','));
-        if usage == Use::Spliced && stands_alone || is_edited(before, after) {
-            self.splices.entry(name.to_string()).or_default().push(at);
         }
     }
 
@@ -171,12 +137,14 @@ impl Scan {
             return self.judge(line(&tokens[0]), text, outer, binding);
         }
         let is_block = group.delimiter() == Delimiter::Brace;
-        let last_line = group.span_close().start().line as u32;
+
         if callee.starts_with("replace")
             && let Some(comma) = tokens.iter().position(|token| is_mark(token, ','))
         {
+            let mut pattern = Text::default();
+            self.replaced.extend(pattern.append(&tokens[0].to_string(), 0).map(|()| pattern.value));
             let tokens = tokens[comma + 1..].to_vec();
-            return self.pending.push(Level { tokens, usage: Use::Spliced, binding: None, is_block, last_line });
+            return self.pending.push(Level { tokens, usage: Use::Spliced, binding: None, is_block });
         }
         let passes_value_on = is_macro || callee == "from" || group.delimiter() == Delimiter::Bracket;
         let usage = if callee == "concat" || FORMATTERS.contains(&callee) || SPLICERS.contains(&callee) {
@@ -189,7 +157,7 @@ impl Scan {
             Use::Whole
         };
         let binding = binding.filter(|_| passes_value_on || is_block);
-        self.pending.push(Level { tokens, usage, binding, is_block, last_line });
+        self.pending.push(Level { tokens, usage, binding, is_block });
     }
 
     /// One literal, or several with commas that make one text.
@@ -201,11 +169,6 @@ impl Scan {
             }
         }
         let Some(first) = tokens.first() else { return };
-        if usage == Use::Spliced {
-            for name in placeholders(&text.value) {
-                self.splices.entry(name.to_owned()).or_default().push(line(first));
-            }
-        }
         self.judge(line(first), text, usage, binding);
     }
 
@@ -218,28 +181,19 @@ impl Scan {
     }
 
     fn add(&mut self, line: u32, text: Option<Text>, binding: Option<Binding>) {
-        self.found.push((KernelString { line, name: None, text }, binding));
+        self.found.push(KernelString { line, name: binding.map(|binding| binding.name), text });
     }
 }
 
 impl Binding {
-    /// If `keyword` starts one, in a block that ends on `last_line`.
-    fn after(keyword: &TokenTree, rest: &[TokenTree], last_line: u32) -> Option<Self> {
-        let scope = match keyword {
-            TokenTree::Ident(word) if word == "let" => line(keyword)..=last_line,
-            TokenTree::Ident(word) if word == "const" || word == "static" => BY_PATH..=last_line,
-            TokenTree::Ident(word) if word == "fn" => {
-                return Some(Self { name: rest.first()?.to_string(), scope: BY_PATH..=u32::MAX, is_variable: false });
-            }
-            _ => return None,
-        };
-        let rest = if matches!(rest.first()?, TokenTree::Ident(word) if word == "mut") { &rest[1..] } else { rest };
-        match rest {
-            [TokenTree::Ident(name), next, ..] if is_mark(next, ':') || is_mark(next, '=') => {
-                Some(Self { name: name.to_string(), is_variable: !scope.contains(&BY_PATH), scope })
-            }
-            _ => None,
-        }
+    /// If `keyword` starts one.
+    fn after(keyword: &TokenTree, rest: &[TokenTree]) -> Option<Self> {
+        let is = |token: &TokenTree, wanted: &str| matches!(token, TokenTree::Ident(word) if word == wanted);
+        let rest = if is(rest.first()?, "mut") { &rest[1..] } else { rest };
+        let [TokenTree::Ident(name), next, ..] = rest else { return None };
+        let is_value = ["let", "const", "static"].iter().any(|word| is(keyword, word))
+            && (is_mark(next, ':') || is_mark(next, '='));
+        (is_value || is(keyword, "fn")).then(|| Self { name: name.to_string(), is_function: !is_value })
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Coverage {
     /// Architectures are without their suffix.
     pub(super) units: HashMap<String, BTreeSet<Option<Arch>>>,
     pub(super) archs: BTreeSet<Option<Arch>>,
+    /// The files that should have been measured, and were not, or not in full.
+    pub(super) unmeasured: BTreeSet<String>,
     /// It has the calls of a real build.
     pub(super) is_of_a_build: bool,
     /// Some outputs of that build were read as files.
@@ -61,6 +63,8 @@ impl Coverage {
     pub fn would_see(&self, id: &Identity, whereabouts: &Whereabouts) -> bool {
         let arch = id.base_arch();
         let was_measured = self.units.get(&id.unit).is_some_and(|archs| archs.contains(&arch));
-        self.archs.contains(&arch) && (self.every_unit || was_measured || whereabouts.deleted.contains(&id.unit))
+        self.archs.contains(&arch)
+            && !self.unmeasured.contains(&id.unit)
+            && (self.every_unit || was_measured || whereabouts.deleted.contains(&id.unit))
     }
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use crate::kernel::Measurement;
 use crate::lists::extend_unique;
 use crate::survey::InputState::{self, Excluded, Included, Measured, NotMeasured};
-use crate::survey::{Input, Omission, Origin, Reason, Survey, Unselected};
+use crate::survey::{Gap, Input, Omission, Origin, Reason, Survey, Unselected};
 
 pub use coverage::{Coverage, Whereabouts};
 
@@ -22,17 +22,22 @@ pub struct Account {
     /// One for each path, sorted.
     pub inputs: Vec<Input>,
     pub gaps: Vec<String>,
+    /// The inputs that were not measured, or only in part, each with what `incomplete-check` says of it.
+    pub unmeasured: Vec<(Input, String)>,
     pub coverage: Coverage,
 }
 
 pub fn account(survey: &Survey) -> Account {
-    let mut gaps = Vec::new();
+    let (inputs, mut gaps) = (inputs(survey), Vec::new());
+    let mut unmeasured: Vec<_> = inputs.iter().filter_map(|input| Some((input.clone(), input.complaint()?))).collect();
     for omission in &survey.omissions {
-        if let Omission::Gap(gap) = omission {
-            extend_unique(&mut gaps, [gap.to_string()]);
+        let Omission::Gap(gap) = omission else { continue };
+        extend_unique(&mut gaps, [gap.to_string()]);
+        if let Gap::PartOf(path, _) = gap {
+            extend_unique(&mut unmeasured, [(Input { path: path.clone(), ..Input::default() }, gap.to_string())]);
         }
     }
-    Account { inputs: inputs(survey), gaps, coverage: coverage(survey) }
+    Account { inputs, gaps, unmeasured, coverage: coverage(survey) }
 }
 
 fn left_out(survey: &Survey) -> impl Iterator<Item = (&str, &Reason)> {
@@ -121,6 +126,12 @@ pub fn coverage(survey: &Survey) -> Coverage {
     for (path, _) in left_out(survey).filter(|(path, _)| survey.included.contains(*path)) {
         coverage.units.insert(path.to_owned(), coverage.archs.clone());
     }
+    let is_unmeasured = |(path, reason): &(&str, &Reason)| {
+        state_of(path, reason, survey).is_some_and(|(state, _)| state == NotMeasured)
+    };
+    let unmeasured =
+        left_out(survey).filter(is_unmeasured).map(|(path, _)| Input { path: path.to_owned(), ..Input::default() });
+    coverage.unmeasured = unmeasured.map(|input| input.file().to_owned()).collect();
     // A unit that failed has not lost its kernels. A failure that names no unit can concern any.
     for failure in &survey.failures {
         coverage.units.retain(|unit, _| failure.unit.as_ref().is_some_and(|failed| failed != unit));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::launches::{Models, is_about_starting};
+use super::launches::{self, Models, is_about_starting};
 use super::pairing::{Test, pair};
 use super::{Baseline, Entry};
 use crate::config::{Config, Tolerances};
@@ -20,17 +20,24 @@ pub struct Comparison<'a> {
 }
 
 /// A kernel now, and as the baseline knows it.
+#[derive(Default)]
 pub struct Pair {
     pub new: Entry,
     /// Restated at today's launch.
     pub old: Option<Entry>,
     pub(super) index: Option<usize>,
+    /// The old entry is that of other features, and stays theirs.
+    pub(super) is_borrowed: bool,
+    /// A launch that was known is now computed.
+    pub has_become_computed: bool,
     /// Empty for a new kernel.
     pub moved: Vec<Moved>,
 }
 
 /// What a run can say of an entry.
 struct Sight<'a> {
+    /// Those of the run.
+    features: &'a Option<Vec<String>>,
     is_own: Test<'a>,
     /// Its kernel may be in another unit now.
     may_have_left: Test<'a>,
@@ -39,7 +46,7 @@ struct Sight<'a> {
 
 impl Baseline {
     pub fn compare<'a>(&'a self, evaluation: &Evaluation, config: &Config) -> Comparison<'a> {
-        let Evaluation { package, coverage, whereabouts, .. } = evaluation;
+        let Evaluation { package, features, coverage, whereabouts, .. } = evaluation;
         // A baseline that knows one package, and not this one, is taken to be from before a change of name.
         let has_one_package = self.entries.iter().all(|entry| entry.package == self.entries[0].package);
         let is_renamed = has_one_package && whereabouts.is_only_package;
@@ -53,7 +60,12 @@ impl Baseline {
                 || is_own(entry)
                     && (coverage.may_know_by_another_unit(&entry.unit) || whereabouts.moved_out.contains(&entry.id()))
         };
-        let sight = Sight { is_own: &is_own, may_have_left: &may_have_left, would_see: &would_see };
+        // An entry that does not name its features may be of one that is off.
+        let is_of_this_run =
+            |entry: &Entry| entry.features == *features || entry.features.is_none() && coverage.has_every_unit();
+        let is_missed =
+            |entry: &Entry| would_see(entry) && (is_of_this_run(entry) || whereabouts.deleted.contains(&entry.unit));
+        let sight = Sight { features, is_own: &is_own, may_have_left: &may_have_left, would_see: &is_missed };
         Comparison {
             tolerances: config.tolerances,
             ..Comparison::new(self, &evaluation.verdicts, &config.hardware, sight)
@@ -62,7 +74,7 @@ impl Baseline {
 
     /// Every change between two whole measurements, with no tolerance.
     pub fn diff(&self, verdicts: &[Verdict], hardware: &Hardware) -> Vec<Change> {
-        let sight = Sight { is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
+        let sight = Sight { features: &None, is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
         // Doubtful figures count too, so that a diff of two debug builds shows something.
         Comparison::new(self, verdicts, hardware, sight).changes(verdicts, |_| true)
     }
@@ -70,8 +82,9 @@ impl Baseline {
 
 impl<'a> Comparison<'a> {
     fn new(baseline: &'a Baseline, verdicts: &[Verdict], hardware: &Hardware, sight: Sight<'_>) -> Self {
-        let Sight { is_own, may_have_left, would_see } = sight;
-        let new = Baseline::of(verdicts).entries;
+        let Sight { features, is_own, may_have_left, would_see } = sight;
+        let mut new = Baseline::of(verdicts).entries;
+        new.iter_mut().for_each(|entry| entry.features.clone_from(features));
         let partners = pair(&baseline.entries, &new, is_own, may_have_left);
         let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
         let is_gone = |index: &usize| !taken.contains(index) && would_see(&baseline.entries[*index]);
@@ -80,7 +93,7 @@ impl<'a> Comparison<'a> {
         for ((new, index), verdict) in new.into_iter().zip(partners).zip(verdicts) {
             pairs.push(match index {
                 Some(index) => Pair::of(&baseline.entries[index], index, new, verdict, hardware),
-                None => Pair { new, old: None, index, moved: Vec::new() },
+                None => Pair { new, ..Pair::default() },
             });
         }
         Self { baseline, tolerances: Tolerances::default(), pairs, vanished }
@@ -138,7 +151,7 @@ fn tolerance(tolerances: &Tolerances, figure: Figure) -> Option<f64> {
 const ROUNDING: f64 = 1e-6;
 
 impl Pair {
-    fn of(stored: &Entry, index: usize, new: Entry, verdict: &Verdict, hardware: &Hardware) -> Self {
+    fn of(stored: &Entry, index: usize, mut new: Entry, verdict: &Verdict, hardware: &Hardware) -> Self {
         let models = Models::of(stored, &new, verdict, hardware);
         let old = models.as_ref().map_or_else(|| stored.clone(), |models| models.restate(stored, &new, verdict));
         let mut moved = moved(&old, &new);
@@ -149,7 +162,15 @@ impl Pair {
                 moved.insert(0, elsewhere);
             }
         }
-        Self { new, old: Some(old), index: Some(index), moved }
+        // What is left of its occupancy is an upper bound, which shows a loss and never a gain.
+        let has_become_computed = launches::has_become_computed(stored, &new, verdict);
+        if has_become_computed && !moved.iter().any(|own| own.figure == Figure::Occupancy && own.loss() > Some(0.0)) {
+            moved.retain(|own| own.figure != Figure::Occupancy);
+            moved.insert(0, Moved { figure: Figure::Occupancy, old: stored.occupancy, new: None, block_size: None });
+        }
+        let is_borrowed = !stored.has_features(&new.features);
+        new.features = new.features.or_else(|| stored.features.clone());
+        Self { new, old: Some(old), index: Some(index), is_borrowed, has_become_computed, moved }
     }
 
     pub fn has_regressed(&self, tolerances: &Tolerances) -> bool {

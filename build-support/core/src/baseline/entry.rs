@@ -25,6 +25,9 @@ pub struct Entry {
     /// A digest of the flags that name no path. A lone compile has no variant, so this finds it once it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flags: Option<String>,
+    /// The cargo features that were on. `None` where none can bear on the kernel, or where that was not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub features: Option<Vec<String>>,
     /// The signature.
     pub kernel: String,
     /// The name without parameters, where the signature is too abridged to show it.
@@ -52,6 +55,9 @@ pub struct Entry {
     pub declares_cluster: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub launches: Vec<Launched>,
+    /// How many of its launches in the host code have a computed figure. `None` before version 3, and with no known launch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub computed_launches: Option<u32>,
     /// The most dynamic shared memory that a launch of unknown size is known to have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_at_unknown_size: Option<u64>,
@@ -85,7 +91,7 @@ pub(super) fn rounded(percent: f64) -> f64 {
 impl Entry {
     pub fn of(verdict: &Verdict) -> Self {
         let (id, figures, at) = (&verdict.kernel.id, &verdict.kernel.figures, verdict.occupancy.as_ref());
-        let kernel = abridged(&id.signature);
+        let (kernel, launches) = (abridged(&id.signature), launches::of(verdict));
         let broken = verdict.findings.iter().filter(|finding| finding.level > Level::Note).map(|finding| finding.rule);
         Self {
             package: id.package.clone(),
@@ -107,7 +113,9 @@ impl Entry {
             dynamic_shared: at.and_then(|at| at.dynamic_shared),
             barriers: figures.barriers,
             declares_cluster: figures.cluster.is_some_and(|cluster| cluster.count() > 1),
-            launches: launches::of(verdict),
+            features: None,
+            computed_launches: (!launches.is_empty()).then(|| launches::computed(verdict)),
+            launches,
             shared_at_unknown_size: launches::shared_at_unknown_size(verdict),
             excused_launches: launches::obstructed(verdict),
             excused: BTreeSet::from_iter(broken.filter(|rule| rule.excused_while_steady().is_some())),
@@ -138,6 +146,11 @@ impl Entry {
             Figure::Registers => self.registers.map(f64::from),
             Figure::StaticShared => bytes(self.static_shared),
         }
+    }
+
+    /// Whether both can be of one set of features.
+    pub(super) fn has_features(&self, features: &Option<Vec<String>>) -> bool {
+        self.features.is_none() || features.is_none() || self.features == *features
     }
 
     /// Whether it records the rule. A broken spill limit stands for every rule about spills.

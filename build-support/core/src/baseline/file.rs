@@ -9,7 +9,7 @@ use crate::error::{Result, check_version};
 use crate::verdict::BlockSizeFrom;
 use crate::{bail, error, text};
 
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const REPAIR: &str = "restore it from version control, or delete it and run `cargo nvocc baseline`";
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Baseline {
     }
 
     pub fn into_json(mut self) -> Result<String> {
-        self.entries.sort_by_cached_key(Entry::id);
+        self.entries.sort_by_cached_key(|entry| (entry.id(), entry.features.clone()));
         let lines = self.entries.iter().map(|entry| Ok(format!("\n    {}", text::json(entry)?)));
         let lines = lines.collect::<Result<Vec<_>>>()?.join(",");
         let built = (!self.built.is_empty()).then(|| text::json(&self.built)).transpose()?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, rounded};
+use crate::kernel::{Launch, Reach};
 use crate::model::{Hardware, Model};
 use crate::rules::{BuiltIn, Rule};
 use crate::verdict::{BlockSizeFrom, Figure, Moved, Verdict};
@@ -30,8 +31,9 @@ impl Launched {
 
 pub(super) fn of(verdict: &Verdict) -> Vec<Launched> {
     let mut launches = Vec::new();
-    if verdict.occupancy.as_ref().is_some_and(|at| at.block_size_from.is_launch()) {
-        for at in verdict.at_launches.iter().flatten() {
+    for (launch, judged) in verdict.kernel.launches.iter().zip(&verdict.launches) {
+        let counts = judged.is_held && launch.reach != Reach::Unclear && !launch.has_one_block();
+        if let Some(at) = judged.occupancy.as_ref().filter(|_| counts) {
             let (block_size, dynamic_shared) = (at.block_size, at.dynamic_shared);
             launches.push(Launched { block_size, dynamic_shared, occupancy: rounded(at.percent), sites: 1 });
         }
@@ -44,8 +46,26 @@ pub(super) fn of(verdict: &Verdict) -> Vec<Launched> {
     launches
 }
 
+/// The launches in the host code with a figure that neither it nor the config gives.
+pub(super) fn computed(verdict: &Verdict) -> u32 {
+    let is_unknown = |launch: &&Launch| {
+        launch.block.is_none() && verdict.stated_block.is_none()
+            || launch.dynamic_shared.is_none() && verdict.stated_shared == (None, None)
+    };
+    let places = verdict.kernel.computed_launches().filter(is_unknown).map(Launch::place);
+    BTreeSet::from_iter(places).len() as u32
+}
+
+/// Whether a launch that was known is now computed, so that its occupancy can no longer be compared.
+pub(super) fn has_become_computed(old: &Entry, new: &Entry, verdict: &Verdict) -> bool {
+    match old.computed_launches {
+        Some(before) => computed(verdict) > before && !surplus(old, new).is_empty(),
+        None => computed(verdict) > 0 && surplus(old, new).iter().any(|launch| launch.dynamic_shared.is_some()),
+    }
+}
+
 pub(super) fn shared_at_unknown_size(verdict: &Verdict) -> Option<u64> {
-    let launches = verdict.kernel.launches.iter().filter(|launch| launch.block.is_none());
+    let launches = verdict.kernel.computed_launches().filter(|launch| launch.block.is_none());
     launches.filter_map(|launch| launch.dynamic_shared).max().filter(|_| verdict.has_unknown_launch())
 }
 
@@ -118,17 +138,25 @@ impl<'a> Models<'a> {
         Entry { occupancy, blocks, dynamic_shared: new.dynamic_shared, launches: Vec::new(), ..old.clone() }
     }
 
-    /// The greatest loss of occupancy at any known launch, and at the usual sizes if some launch is unknown.
+    /// The greatest loss of occupancy at any known launch, at the stated size, and at the usual sizes if some launch is
+    /// unknown. No flag and no recording takes one of these away.
     pub fn worst_loss(&self, old: &Entry, new: &Entry, verdict: &Verdict) -> Option<Moved> {
         let mut losses = self.at_known_launches(old, new);
+        let (stated, per_thread) = verdict.stated_shared;
+        let (dynamic_shared, dynamic_shared_per_thread) =
+            (stated.or(new.shared_at_unknown_size).unwrap_or(0), per_thread.unwrap_or(0));
+        let [mut then, now] =
+            [self.then, self.now].map(|model| Model { dynamic_shared, dynamic_shared_per_thread, ..model });
+        let mut sizes = Vec::from_iter(verdict.stated_block.map(|size| size.min(now.thread_limit())));
         if verdict.has_unknown_launch() {
-            let (mut then, mut now) = (self.then, self.now);
-            if let Some(amounts) = self.shared_then.zip(new.shared_at_unknown_size) {
-                (then.dynamic_shared, now.dynamic_shared) = amounts;
+            if let Some(earlier) = self.shared_then.filter(|_| stated.is_none() && new.shared_at_unknown_size.is_some())
+            {
+                then.dynamic_shared = earlier;
             }
-            for size in USUAL_BLOCK_SIZES {
-                losses.push(moved(size, rounded(then.at(size).percent), rounded(now.at(size).percent)));
-            }
+            sizes.extend(USUAL_BLOCK_SIZES.into_iter().chain(now.max_threads));
+        }
+        for size in sizes {
+            losses.push(moved(size, rounded(then.at(size).percent), rounded(now.at(size).percent)));
         }
         losses.retain(|moved| moved.loss() > Some(0.0));
         losses.into_iter().reduce(|worst, next| if next.loss() > worst.loss() { next } else { worst })

@@ -1,7 +1,7 @@
 //! Finds each kernel's older self.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Entry;
 use crate::model::Arch;
@@ -17,23 +17,19 @@ pub type Test<'a> = &'a dyn Fn(&Entry) -> bool;
 ///
 /// `is_own` says that an old entry may belong to this package, and `has_left` that it cannot still be in its unit.
 pub fn pair<'a>(old: &'a [Entry], new: &'a [Entry], is_own: Test<'_>, has_left: Test<'_>) -> Vec<Option<usize>> {
-    let mut pairing = Pairing { old, new, partners: vec![None; new.len()], taken: vec![false; old.len()] };
-    let as_compiled = |entry: &'a Entry| Key { arch: entry.arch, flags: entry.flags.as_deref(), ..Key::of(entry) };
-    pairing.by(&|entry| Key { variant: entry.variant.as_deref(), ..as_compiled(entry) }, &|_| true);
-    // A variant's name changes when another comes or goes.
-    pairing.by(&as_compiled, &|entry| entry.flags.is_some());
-    pairing.by(&|entry| Key { variant: entry.variant.as_deref(), flags: None, ..as_compiled(entry) }, &|_| true);
-    // Another suffix, variant or package name.
-    pairing.by(&|entry| Key { package: None, ..Key::of(entry) }, is_own);
-    // A moved folder keeps its file names; a renamed file keeps only its kernels.
-    pairing.by(&|entry| Key { unit: entry.unit.rsplit('/').next(), ..Key::of(entry) }, has_left);
-    pairing.by(&|entry| Key { unit: None, ..Key::of(entry) }, has_left);
-    // Other parameters, and then another namespace or template parameter too.
-    let shortenings: [fn(Name) -> String; 2] = [|name| name.readable, |name| name.identifier()];
-    for shorten in shortenings {
-        let renamed = |entry| Key { kernel: shorten(name(entry)).into(), ..Key::of(entry) };
-        pairing.by(&renamed, &|_| true);
-        pairing.by(&|entry| Key { unit: None, ..renamed(entry) }, has_left);
+    let mut pairing = Pairing { old, new, partners: vec![None; new.len()], taken: Vec::new() };
+    let features = new.first().and_then(|entry| entry.features.clone());
+    // A kernel that has no entry under these features is held to the nearest under others.
+    let rounds: [Test<'_>; 3] =
+        [&|entry| entry.features == features, &|entry| entry.has_features(&features), &|_| true];
+    for is_open in rounds {
+        let taken: HashSet<usize> = pairing.partners.iter().flatten().copied().collect();
+        pairing.taken =
+            old.iter().enumerate().map(|(index, entry)| taken.contains(&index) || !is_open(entry)).collect();
+        pairing.follow(is_own, has_left);
+        if old.iter().all(is_open) {
+            break;
+        }
     }
     pairing.share_among_instances();
     pairing.partners
@@ -81,6 +77,27 @@ struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
+    /// From the surest sign that two entries are one kernel to the weakest.
+    fn follow(&mut self, is_own: Test<'_>, has_left: Test<'_>) {
+        let as_compiled = |entry: &'a Entry| Key { arch: entry.arch, flags: entry.flags.as_deref(), ..Key::of(entry) };
+        self.by(&|entry| Key { variant: entry.variant.as_deref(), ..as_compiled(entry) }, &|_| true);
+        // A variant's name changes when another comes or goes.
+        self.by(&as_compiled, &|entry| entry.flags.is_some());
+        self.by(&|entry| Key { variant: entry.variant.as_deref(), flags: None, ..as_compiled(entry) }, &|_| true);
+        // Another suffix, variant or package name.
+        self.by(&|entry| Key { package: None, ..Key::of(entry) }, is_own);
+        // A moved folder keeps its file names; a renamed file keeps only its kernels.
+        self.by(&|entry| Key { unit: entry.unit.rsplit('/').next(), ..Key::of(entry) }, has_left);
+        self.by(&|entry| Key { unit: None, ..Key::of(entry) }, has_left);
+        // Other parameters, and then another namespace or template parameter too.
+        let shortenings: [fn(Name) -> String; 2] = [|name| name.readable, |name| name.identifier()];
+        for shorten in shortenings {
+            let renamed = |entry| Key { kernel: shorten(name(entry)).into(), ..Key::of(entry) };
+            self.by(&renamed, &|_| true);
+            self.by(&|entry| Key { unit: None, ..renamed(entry) }, has_left);
+        }
+    }
+
     /// Pairs the free entries that have equal keys.
     fn by(&mut self, key: &dyn Fn(&'a Entry) -> Key<'a>, eligible: Test<'_>) {
         let (mut news, mut olds): (Groups<'a>, Groups<'a>) = Default::default();
@@ -146,8 +163,8 @@ fn is_same_instance(old: &Entry, new: &Entry) -> bool {
     old.kernel == new.kernel || name(old).is_instance_like(&name(new))
 }
 
-/// The likeliest pair has the least: by signature, then by flags and variant, then by figures, then by folder.
-fn distance(old: &Entry, new: &Entry) -> [u64; 5] {
+/// The likeliest pair has the least: by signature, then by features, flags and variant, then by figures, then by folder.
+fn distance(old: &Entry, new: &Entry) -> [u64; 6] {
     let unshared = |one: &str, other: &str, separators: &[char]| {
         let (one, mut other): (Vec<&str>, Vec<&str>) =
             (one.split(separators).collect(), other.split(separators).collect());
@@ -160,10 +177,12 @@ fn distance(old: &Entry, new: &Entry) -> [u64; 5] {
         }
         (lost + other.len()) as u64
     };
+    let features = |entry: &Entry| entry.features.as_deref().unwrap_or_default().join(" ");
     let variants = old.variant.as_ref().zip(new.variant.as_ref());
     let apart = |figure| (old.figure(figure).unwrap_or(0.0) - new.figure(figure).unwrap_or(0.0)).abs();
     [
         unshared(&old.kernel, &new.kernel, &['(', ')', '<', '>', ',', ' ', ':']),
+        unshared(&features(old), &features(new), &[' ']),
         u64::from(old.flags != new.flags),
         variants.map_or(0, |(old, new)| unshared(old, new, &[' ', '/'])),
         Figure::ALL.into_iter().map(apart).sum::<f64>() as u64,

@@ -38,7 +38,7 @@ impl Comparison<'_> {
             }
             if replaces {
                 update.baseline.entries.push(pair.new.clone());
-            } else if let Some(index) = pair.index {
+            } else if let Some(index) = pair.index.filter(|_| !pair.is_borrowed) {
                 update.baseline.entries.push(self.baseline.entries[index].renamed(&pair.new));
             }
         }
@@ -47,8 +47,13 @@ impl Comparison<'_> {
 
     /// The entries that the run has no word on.
     fn untouched(&self) -> Baseline {
-        let seen: HashSet<usize> =
-            self.pairs.iter().filter_map(|pair| pair.index).chain(self.vanished.clone()).collect();
+        let seen: HashSet<usize> = self
+            .pairs
+            .iter()
+            .filter(|pair| !pair.is_borrowed)
+            .filter_map(|pair| pair.index)
+            .chain(self.vanished.clone())
+            .collect();
         let others = self.baseline.entries.iter().enumerate().filter(|(index, _)| !seen.contains(index));
         Baseline { entries: others.map(|(_, entry)| entry.clone()).collect(), ..Baseline::default() }
     }

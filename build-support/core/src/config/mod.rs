@@ -75,6 +75,8 @@ pub struct Target {
     pub exclude: Vec<FilePattern>,
     pub include: Vec<String>,
     pub compiler: Compiler,
+    /// Without that, source that a program compiles while it runs goes to NVRTC.
+    pub states_compiler: bool,
     pub flags: Vec<String>,
     /// Such as `blur<5>`. Only NVRTC takes them.
     pub name_expressions: Vec<String>,

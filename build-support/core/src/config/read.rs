@@ -193,7 +193,10 @@ impl<'a> Reader<'_, 'a> {
                 "sources" => target.sources = Some(self.files(value)),
                 "exclude" => target.exclude = self.files(value),
                 "include" => target.include = self.strings(value).iter().map(|dir| dir.replace('\\', "/")).collect(),
-                "compiler" => target.compiler = source.choice(value, keys::COMPILERS, &COMPILERS).unwrap_or_default(),
+                "compiler" => {
+                    target.compiler = source.choice(value, keys::COMPILERS, &COMPILERS).unwrap_or_default();
+                    target.states_compiler = true;
+                }
                 "flags" => target.flags = self.flags(value),
                 "name-expressions" => target.name_expressions = self.strings(value),
                 "output" => target.output = source.choice(value, keys::OUTPUTS, &OUTPUTS),

@@ -6,9 +6,10 @@ use std::path::Path;
 use crate::config::{Budget, Config, FilePattern, Threshold, any_selects};
 use crate::kernel::Measurement;
 use crate::model::Extent;
-use crate::names::Spellings;
+use crate::names::{Shorthands, Spellings};
 use crate::paths;
 use crate::rules::{Level, Quantity, Rule};
+use crate::survey::Survey;
 
 /// A `files` pattern with one of these endings names an input, and cannot mean a kernel's source.
 const NEVER_SOURCES: [&str; 13] =
@@ -64,8 +65,8 @@ impl<'a> Selector<'a> {
     }
 
     /// One for each kernel. Their paths are relative to `root`.
-    pub fn budgets(&mut self, kernels: &[Measurement], root: &Path) -> Vec<Effective<'a>> {
-        let config = self.config;
+    pub fn budgets(&mut self, survey: &Survey, root: &Path) -> Vec<Effective<'a>> {
+        let (config, kernels) = (self.config, &survey.kernels);
         let mut budgets = vec![Effective::default(); kernels.len()];
         for (index, entry) in config.budgets.iter().enumerate() {
             let mut known: HashMap<&str, bool> = HashMap::new();
@@ -77,7 +78,7 @@ impl<'a> Selector<'a> {
                     || selects(&kernel.id.unit)
                     || kernel.definition.as_ref().is_some_and(|at| selects(&at.file));
                 names_an_input |= by_file && kernel.definition.is_none();
-                let Some(patterns) = self.matching_patterns(entry, kernel) else { continue };
+                let Some(patterns) = self.matching_patterns(entry, kernel, &survey.shorthands) else { continue };
                 match kernel.id.arch {
                     Some(arch) if !any_selects(&entry.archs, arch) => {}
                     _ if !by_file && kernel.definition.is_none() => undecided.push(position),
@@ -99,13 +100,18 @@ impl<'a> Selector<'a> {
     }
 
     /// The indexes of the entry's patterns that match; `None` if it has some and none does.
-    fn matching_patterns(&mut self, entry: &Budget, kernel: &Measurement) -> Option<Vec<usize>> {
+    fn matching_patterns(
+        &mut self,
+        entry: &Budget,
+        kernel: &Measurement,
+        shorthands: &Shorthands,
+    ) -> Option<Vec<usize>> {
         if entry.kernels.is_empty() {
             return Some(Vec::new());
         }
         let symbol = &kernel.figures.symbol;
         if !self.spellings.contains_key(symbol) {
-            self.spellings.insert(symbol.clone(), Spellings::of(symbol));
+            self.spellings.insert(symbol.clone(), Spellings::with(symbol, shorthands));
             self.names.insert(kernel.name.clone());
         }
         let matches = |index: &usize| entry.kernels[*index].matches(&self.spellings[symbol]);
@@ -114,7 +120,7 @@ impl<'a> Selector<'a> {
     }
 }
 
-fn selects_file(entry: &Budget, path: &str, root: &Path, config_dir: &Path) -> bool {
+pub fn selects_file(entry: &Budget, path: &str, root: &Path, config_dir: &Path) -> bool {
     let absolute = paths::normalize(&root.join(path));
     let path = paths::relative(&absolute, config_dir);
     let name = path.rsplit('/').next().unwrap_or_default();
@@ -155,6 +161,15 @@ impl<'a> Effective<'a> {
                 self.limits.push(Held { quantity, threshold, level: entry.level, reason });
             }
         }
+    }
+
+    /// The dynamic shared memory that the config states: for the block, and for each of its threads.
+    pub fn shared(&self) -> (Option<u64>, Option<u64>) {
+        let Self { own, general, .. } = self;
+        (
+            own.dynamic_shared.or(general.dynamic_shared),
+            own.dynamic_shared_per_thread.or(general.dynamic_shared_per_thread),
+        )
     }
 
     pub fn holding(&self, quantity: Quantity) -> Option<&Held<'a>> {

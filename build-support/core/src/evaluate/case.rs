@@ -1,19 +1,23 @@
 //! Judges one kernel.
 
-use super::Options;
 use super::budget::Effective;
 use super::shape::{Shape, Shapes};
+use super::start::{Start, Starter};
+use super::{Options, wording};
 use crate::config::Config;
-use crate::kernel::{Launch, Measurement};
+use crate::kernel::{Launch, LaunchFrom, Measurement};
+use crate::model::{Extent, Model};
 use crate::rules::BuiltIn;
 use crate::text;
-use crate::verdict::{BudgetSource, Finding, Verdict};
+use crate::verdict::{BudgetSource, Finding, LaunchVerdict, Occupancy, Verdict};
 
 /// What is the same for every kernel of a package.
 pub struct Bench<'a> {
     pub config: &'a Config,
     pub config_file: String,
     pub options: Options,
+    /// All host code of the package was read.
+    pub sees_all_settings: bool,
 }
 
 /// One kernel with all that its rules look at.
@@ -21,10 +25,13 @@ pub struct Case<'a> {
     pub bench: &'a Bench<'a>,
     pub kernel: &'a Measurement,
     pub budget: &'a Effective<'a>,
-    /// What its budgets hold at, the one to report first. Empty where the input lacks the architecture, the
-    /// registers or the shared memory.
+    /// With no dynamic shared memory. `None` where the input lacks the architecture, the registers or the shared memory.
+    pub bare: Option<Model<'a>>,
+    /// What its budgets hold at, the one to report first. Empty without `bare`.
     pub shapes: Vec<Shape<'a>>,
-    /// One for each launch; `None` where its block is not known.
+    /// One for each launch.
+    pub starts: Vec<Start>,
+    /// The same; `None` where its block is not known.
     pub launched: Vec<Option<Shape<'a>>>,
     pub findings: Vec<Finding>,
 }
@@ -45,9 +52,16 @@ impl Bench<'_> {
         };
         let reserved = |(shape, stack): (&Shape<'_>, u64)| shape.model.limits.stack_reservation(stack, 1);
         let enforced = budget.limits.iter().filter(|held| held.level != Some(None)).map(|held| held.threshold);
+        let of_launch = |(start, shape): (&Start, &Option<Shape<'_>>)| LaunchVerdict {
+            runs: start.runs,
+            is_held: start.is_held,
+            occupancy: shape.as_ref().map(Shape::occupancy),
+        };
         Verdict {
-            occupancy: judged.map(Shape::occupancy),
-            at_launches: case.launched.iter().map(|shape| shape.as_ref().map(Shape::occupancy)).collect(),
+            occupancy: case.occupancy(),
+            launches: case.starts.iter().zip(&case.launched).map(of_launch).collect(),
+            stated_block: case.stated_block().map(Extent::threads),
+            stated_shared: budget.shared(),
             max_block_size: judged.map(|shape| shape.model.max_block_size()),
             suggested_block_size: judged.map(suggested),
             stack_reserved_per_sm: judged.zip(kernel.figures.stack).map(reserved),
@@ -68,10 +82,29 @@ impl<'a> Case<'a> {
     pub fn new(bench: &'a Bench<'a>, kernel: &'a Measurement, budget: &'a Effective<'a>) -> Self {
         let limits = kernel.id.arch.and_then(|arch| bench.config.hardware.limits(arch).ok());
         let bare = limits.and_then(|limits| kernel.figures.model(limits));
-        let chooser = bare.map(|bare| Shapes { kernel, bare, budget, options: bench.options });
+        let starter =
+            Starter { kernel, bare, hardware: &bench.config.hardware, sees_all_settings: bench.sees_all_settings };
+        let starts: Vec<Start> = kernel.launches.iter().map(|launch| starter.start(launch)).collect();
+        let chooser = bare.map(|bare| Shapes { kernel, starts: &starts, bare, budget, options: bench.options });
         let shapes = chooser.as_ref().map(Shapes::to_judge).unwrap_or_default();
-        let launched = kernel.launches.iter().map(|launch| chooser.as_ref()?.as_launched(launch)).collect();
-        Self { bench, kernel, budget, shapes, launched, findings: Vec::new() }
+        let launched = (0..starts.len()).map(|index| chooser.as_ref()?.as_launched(index)).collect();
+        Self { bench, kernel, budget, bare, shapes, starts, launched, findings: Vec::new() }
+    }
+
+    /// The one to report. It is an upper bound if the launches that are not known can only lower it.
+    fn occupancy(&self) -> Option<Occupancy> {
+        let shape = self.shapes.first()?;
+        let occupancy = shape.occupancy();
+        let is_worst_known = shape.from.is_launch() && self.kernel.open_launches().any(|open| open.block.is_none());
+        Some(Occupancy { upper_bound: occupancy.upper_bound || is_worst_known, ..occupancy })
+    }
+
+    /// What the config gives the launches that the host code does not show. An entry for all kernels does so only for
+    /// one that has no known launch.
+    pub fn stated_block(&self) -> Option<Extent> {
+        let is_known = |launch: &Launch| launch.from == LaunchFrom::Site && launch.block.is_some();
+        let general = if self.kernel.launches.iter().any(is_known) { None } else { self.budget.general.block };
+        self.budget.own.block.or(general)
     }
 
     /// Fires a built-in rule at the level that the config gives it.
@@ -88,6 +121,11 @@ impl<'a> Case<'a> {
     /// Its message continues a sentence that starts with the kernel's name.
     pub fn report(&mut self, finding: Finding) {
         let message = format!("`{}` {}", text::shorten(&self.kernel.name, 100), finding.message);
-        self.findings.push(Finding { message, ..finding });
+        let is_meant = |launch: &&Launch| finding.launch.is_some() && launch.place() == finding.launch;
+        let recorded = self.kernel.launches.iter().find(is_meant).filter(|launch| launch.from == LaunchFrom::Recorded);
+        let help =
+            finding.help.iter().cloned().chain(recorded.map(|launch| wording::record_again(launch, self.kernel)));
+        let help = Some(text::join(help, "; ")).filter(|help| !help.is_empty());
+        self.findings.push(Finding { message, help, ..finding });
     }
 }

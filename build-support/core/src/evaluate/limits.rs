@@ -2,20 +2,44 @@
 
 use super::budget::Held;
 use super::case::Case;
-use super::shape::Shape;
+use super::shape::{Shape, Weight};
 use super::wording;
 use crate::config::{Budget, Config};
 use crate::kernel::Doubt;
 use crate::rules::{BuiltIn, Level, Quantity, Rule};
-use crate::verdict::{BlockSizeFrom, BudgetSource, Finding, is_recorded};
+use crate::verdict::{BudgetSource, Finding};
 
-/// A quantity at the launch where it is worst.
+/// A quantity of the kernel, or at one shape. Where part of that is unknown, it is the best that the quantity can be.
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
     pub value: f64,
-    /// False where it is only a lower bound.
-    exact: bool,
+    /// False where the input leaves out a part, which no launch shape would supply.
+    is_whole: bool,
     pub shape: Option<Shape<'a>>,
+}
+
+impl Reading<'_> {
+    fn weight(&self) -> Weight {
+        self.shape.map_or(Weight::Certain, |shape| shape.weight)
+    }
+}
+
+/// The worst of the readings that break `limit`, with whether it is certain that the kernel does.
+fn breach<'a>(readings: &[Reading<'a>], quantity: Quantity, limit: f64) -> Option<(Reading<'a>, bool)> {
+    let breaks = |reading: &&Reading<'_>| !meets(quantity, reading.value, limit);
+    let own = || readings.iter().filter(|reading| reading.weight() >= Weight::Possible);
+    let all_break = own().next().is_some() && own().all(|reading| breaks(&reading));
+    let is_certain = |reading: &Reading<'_>| match reading.weight() {
+        Weight::Certain => true,
+        Weight::Possible => all_break,
+        Weight::Unclear | Weight::Idle => false,
+    };
+    let gravity = |reading: &&Reading<'_>| (is_certain(reading), quantity.loss(limit, reading.value));
+    let worst = readings
+        .iter()
+        .filter(breaks)
+        .reduce(|worst, next| if gravity(&next) > gravity(&worst) { next } else { worst })?;
+    Some((*worst, is_certain(worst)))
 }
 
 /// Reports round to a tenth, so a minimum that was copied from one must hold.
@@ -45,55 +69,68 @@ impl<'a> Case<'a> {
             let level = held.level.unwrap_or_else(|| config.level(threshold.limit));
             let Some(level) = level.filter(|_| !budget.allowed.contains(&threshold.limit.into())) else { continue };
             let gravest = if threshold.deny.is_some() { level } else { level.min(Level::Warning) };
-            let reading = self.read(held.quantity);
-
-            let breaks = |limit: &f64| reading.is_some_and(|read| !meets(held.quantity, read.value, *limit));
-            let denied = threshold.deny.filter(breaks).map(|limit| (limit, level));
-            let broken = denied.or(threshold.warn.filter(breaks).map(|limit| (limit, level.min(Level::Warning))));
-            if let Some(((limit, level), reading)) = broken.zip(reading) {
-                let (message, help) = wording::broken_limit(self.kernel, held.quantity, limit, &reading);
+            let readings = self.read(held.quantity);
+            let broken_at = |limit: Option<f64>, level: Level| {
+                let (reading, is_certain) = breach(readings.as_deref()?, held.quantity, limit?)?;
+                Some((limit?, if is_certain { level } else { level.min(Level::Warning) }, reading, is_certain))
+            };
+            let broken =
+                broken_at(threshold.deny, level).or_else(|| broken_at(threshold.warn, level.min(Level::Warning)));
+            if let Some((limit, level, reading, is_certain)) = broken {
+                let (mut message, help) = wording::broken_limit(self.kernel, held.quantity, limit, &reading);
+                if !is_certain {
+                    message += ", but it may not be launched so";
+                }
                 let launch = reading.shape.and_then(|shape| shape.launch?.place());
-                self.report_once(held, Finding { launch, ..Finding::new(threshold.limit, level, message, help) });
+                self.report_once(
+                    held,
+                    Finding { launch, uncertain: !is_certain, ..Finding::new(threshold.limit, level, message, help) },
+                );
             }
-            if broken.is_some_and(|(_, level)| level >= gravest) {
+            if broken.is_some_and(|(_, level, ..)| level >= gravest) {
                 continue;
             }
             if matches!(self.kernel.figures.doubt, Some(Doubt::DebugBuild | Doubt::BeforeLink)) {
                 raise_doubt(&mut self.findings, gravest, self.bench.source(threshold.line, held.reason), config);
             }
-            if !reading.is_some_and(|read| read.exact) {
+            if readings.is_none_or(|readings| readings.iter().any(|reading| !reading.is_whole)) {
                 self.report_unknown(held, gravest);
             } else if broken.is_none() {
-                met.push(held.quantity);
+                met.extend(threshold.warn.or(threshold.deny).map(|limit| (held.quantity, limit)));
             }
         }
         self.check_assumptions(&met);
     }
 
-    fn read(&self, quantity: Quantity) -> Option<Reading<'a>> {
+    /// One for each shape that the quantity is held at. `None` where the input does not give it.
+    fn read(&self, quantity: Quantity) -> Option<Vec<Reading<'a>>> {
         let figures = &self.kernel.figures;
-        let of_kernel = |value: u64, exact| Some(Reading { value: value as f64, exact, shape: None });
-        let at_worst = |read: fn(&Shape<'_>) -> f64| {
-            let readings =
-                self.shapes.iter().map(|shape| Reading { value: read(shape), exact: true, shape: Some(*shape) });
-            readings.reduce(|worst, next| if quantity.loss(worst.value, next.value) > 0.0 { next } else { worst })
-        };
+        let of_kernel = |value: u64, is_whole| Some(vec![Reading { value: value as f64, is_whole, shape: None }]);
         match quantity {
-            Quantity::Occupancy => at_worst(|shape| shape.fit.percent),
-            Quantity::Blocks => at_worst(|shape| shape.fit.blocks.into()),
-            Quantity::Warps => at_worst(|shape| shape.fit.warps.into()),
             Quantity::Registers => of_kernel(figures.registers?.into(), true),
             Quantity::SpillStores => of_kernel(figures.least_spills()[0], figures.total_spill_stores().is_some()),
             Quantity::SpillLoads => of_kernel(figures.least_spills()[1], figures.total_spill_loads().is_some()),
             Quantity::Stack => of_kernel(figures.stack?, !figures.unbounded_stack),
-            Quantity::Shared if self.shapes.is_empty() => {
-                let (own, general) = (&self.budget.own, &self.budget.general);
-                let dynamic = self.bench.options.dynamic_shared.or(own.dynamic_shared).or(general.dynamic_shared);
-                let needs_block_size = own.dynamic_shared_per_thread.or(general.dynamic_shared_per_thread).is_some();
-                of_kernel(figures.static_shared?.saturating_add(dynamic.unwrap_or(0)), !needs_block_size)
+            Quantity::Shared if self.held_shapes(quantity).next().is_none() => {
+                let (stated, per_thread) = self.budget.shared();
+                let dynamic = self.bench.options.dynamic_shared.or(stated);
+                of_kernel(
+                    figures.static_shared?.saturating_add(dynamic.unwrap_or(0)),
+                    per_thread.is_none() || self.bare.is_some(),
+                )
             }
-            Quantity::Shared => at_worst(|shape| shape.shared() as f64),
+            Quantity::Shared | Quantity::Occupancy | Quantity::Blocks | Quantity::Warps => {
+                let reading =
+                    |shape: &Shape<'a>| Reading { value: shape.read(quantity), is_whole: true, shape: Some(*shape) };
+                self.bare.map(|_| self.held_shapes(quantity).map(reading).collect())
+            }
         }
+    }
+
+    /// A grid of one block cannot fill a GPU at any size, so no limit on occupancy holds at it.
+    pub(super) fn held_shapes(&self, quantity: Quantity) -> impl Iterator<Item = &Shape<'a>> {
+        let is_exempt = move |shape: &Shape<'_>| quantity.more_is_better() && shape.has_one_block();
+        self.shapes.iter().filter(move |shape| shape.weight != Weight::Idle && !is_exempt(shape))
     }
 
     /// Stores and loads under one `max-spill` make one finding, the graver.
@@ -151,41 +188,5 @@ impl<'a> Case<'a> {
         let Some(level) = self.unknown_level(level) else { return };
         let budget = self.bench.source(entry.line, entry.reason.as_deref());
         self.report(Finding { budget, ..Finding::new(BuiltIn::UnknownFigure, level, message, help.to_owned()) });
-    }
-
-    /// `met` are the quantities that are within their limits.
-    fn check_assumptions(&mut self, met: &[Quantity]) {
-        let for_occupancy = met.iter().any(|quantity| quantity.more_is_better());
-        let Some(judged) = self.shapes.first().filter(|_| for_occupancy || met.contains(&Quantity::Shared)) else {
-            return;
-        };
-        let (kernel, mut assumed) = (self.kernel, Vec::new());
-        let is_recorded = is_recorded(kernel);
-        if for_occupancy && judged.from == BlockSizeFrom::Best {
-            assumed
-                .push(("the best block size", "set `block-size` in a budget, or run `cargo nvocc record -- COMMAND`"));
-        }
-        if for_occupancy && judged.from.is_launch() && !is_recorded && self.launched.iter().any(Option::is_none) {
-            let what = "that its launches of unknown size are no worse than the known ones";
-            assumed.push((what, "set `block-size` in a budget that selects the kernel"));
-        }
-        let may_have_shared = kernel.figures.uses_dynamic_shared == Some(true);
-        let is_stated = self.bench.options.dynamic_shared.is_some()
-            || self.budget.own.has_shared()
-            || self.budget.general.has_shared();
-        let is_computed =
-            kernel.launches.is_empty() || kernel.launches.iter().any(|launch| launch.dynamic_shared.is_none());
-        if may_have_shared && is_computed && !is_recorded && !is_stated {
-            let help = "set `dynamic-shared` in a budget, or run `cargo nvocc record -- COMMAND`";
-            assumed.push(("no dynamic shared memory", help));
-        }
-        if for_occupancy && kernel.figures.barriers.is_none() && judged.model.limits.barriers_per_sm > 0 {
-            assumed.push(("few barriers", "check its source or binary, which give the barrier count"));
-        }
-        if !assumed.is_empty() {
-            let (what, help): (Vec<_>, Vec<_>) = assumed.into_iter().unzip();
-            let message = format!("meets its budget only assuming {}", what.join(" and "));
-            self.fire(BuiltIn::AssumedLaunch, message, help.join("; "));
-        }
     }
 }

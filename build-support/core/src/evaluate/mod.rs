@@ -1,5 +1,6 @@
 //! From measurements, a config and a baseline to verdicts. Pure.
 
+mod assumptions;
 mod budget;
 mod built_in;
 mod case;
@@ -9,6 +10,7 @@ mod package;
 mod ratchet;
 mod refused;
 mod shape;
+mod start;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -61,8 +63,7 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
         name_variants(&mut survey.kernels, root);
         mark_overloads(&mut survey.kernels);
         survey.settle_launches();
-        let budgets = selector.budgets(&survey.kernels, root);
-        let bench = case::Bench { config, config_file: config.file_from(root), options };
+        let budgets = selector.budgets(&survey, root);
         let archs: BTreeSet<_> =
             survey.kernels.iter().filter_map(|kernel| Some((kernel.id.unit.clone(), kernel.id.arch?))).collect();
         for (unit, arch) in archs {
@@ -71,9 +72,13 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
             }
         }
         let account = account(&survey);
+        let sees_all_settings = account.coverage.has_every_unit() && account.gaps.is_empty() && !survey.skips_host_code;
+        let bench = case::Bench { config, config_file: config.file_from(root), options, sees_all_settings };
         let kernels = std::mem::take(&mut survey.kernels).into_iter();
         let verdicts = kernels.zip(&budgets).map(|(kernel, budget)| bench.judge(kernel, budget)).collect();
+        let unmeasured = account.unmeasured.clone();
         let mut evaluation = Evaluation { whereabouts, ..package::conclude(survey, verdicts, account, config) };
+        package::report_unmeasured(&mut evaluation, unmeasured, config, root, baseline.is_some());
         if let Some(baseline) = baseline {
             ratchet::apply(baseline, &mut evaluation, config, options);
         }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::budget::Selector;
+use super::budget::{Selector, selects_file};
 use crate::account::Account;
-use crate::config::Config;
+use crate::config::{Budget, Config, Threshold};
 use crate::lists::extend_unique;
-use crate::rules::BuiltIn;
-use crate::survey::Survey;
+use crate::rules::{BuiltIn, Level};
+use crate::survey::{Input, Survey};
 use crate::text;
 use crate::verdict::{About, BudgetSource, Evaluation, Finding, Verdict};
 
@@ -15,15 +15,13 @@ const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's l
     `cargo nvocc calc --gpu NAME --cluster-size N` counts the clusters that fit";
 
 pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config: &Config) -> Evaluation {
-    let Survey { package, failures, stale, mut notes, .. } = survey;
-    let Account { inputs, gaps, coverage } = account;
+    let Survey { package, failures, stale, mut notes, features, .. } = survey;
+    let Account { inputs, gaps, coverage, unmeasured } = account;
     let mut findings = Vec::new();
     if let Some(level) = config.level(BuiltIn::IncompleteCheck) {
         let finding = |message| Finding::new(BuiltIn::IncompleteCheck, level, message, None);
-        findings.extend(
-            inputs.iter().filter_map(|input| Some((About::File(input.path.clone()), finding(input.complaint()?)))),
-        );
-        findings.extend(gaps.iter().map(|gap| (About::Package, finding(gap.clone()))));
+        let of_settings = gaps.iter().filter(|gap| !unmeasured.iter().any(|(_, own)| own == *gap));
+        findings.extend(of_settings.map(|gap| (About::Package, finding(gap.clone()))));
     }
     if let Some(level) = config.level(BuiltIn::StaleBuild) {
         for (unit, changed) in stale {
@@ -37,7 +35,58 @@ pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config
     }
     let has_clusters = verdicts.iter().flat_map(|verdict| &verdict.occupancy).any(|at| at.cluster_size.is_some());
     extend_unique(&mut notes, has_clusters.then(|| CLUSTERS.to_owned()));
-    Evaluation { package, verdicts, findings, inputs, failures, gaps, notes, coverage, ..Evaluation::default() }
+    Evaluation {
+        package,
+        features,
+        verdicts,
+        findings,
+        inputs,
+        failures,
+        gaps,
+        notes,
+        coverage,
+        ..Evaluation::default()
+    }
+}
+
+/// An input that was not measured fails the check where a limit or the baseline could cover its kernels.
+pub fn report_unmeasured(
+    evaluation: &mut Evaluation,
+    unmeasured: Vec<(Input, String)>,
+    config: &Config,
+    root: &Path,
+    has_baseline: bool,
+) {
+    let rule = BuiltIn::IncompleteCheck;
+    let Some(least) = config.level(rule) else { return };
+    for (input, message) in unmeasured {
+        let mut finding = Finding::new(rule, least, message, None);
+        // A failure ends the run anyway.
+        let has_failed = evaluation.failures.iter().any(|failure| failure.unit.as_ref() == Some(&input.path));
+        if !has_failed && !config.levels.iter().any(|(own, _)| *own == rule.into()) {
+            if let Some(entry) = config.budgets.iter().find(|entry| could_fail(entry, &input, config, root)) {
+                finding.level = Level::Error;
+                finding.help = Some(format!(
+                    "the budget at {} could cover it; measure it, or `exclude` it",
+                    config.line_from(root, entry.line)
+                ));
+            } else if has_baseline && config.level(BuiltIn::Regression) == Some(Level::Error) {
+                finding.level = Level::Error;
+                finding.help = Some("the baseline could cover it; measure it, or `exclude` it".to_owned());
+            }
+        }
+        evaluation.findings.push((About::File(input.path.clone()), finding));
+    }
+}
+
+/// Whether the entry could give an error to a kernel of the input, whose names and architectures are not known.
+fn could_fail(entry: &Budget, input: &Input, config: &Config, root: &Path) -> bool {
+    let denies = |threshold: &Threshold| {
+        threshold.deny.is_some() && entry.level.unwrap_or_else(|| config.level(threshold.limit)) == Some(Level::Error)
+    };
+    let is_folder = input.path.ends_with('/');
+    entry.thresholds.iter().any(denies)
+        && (entry.files.is_empty() || is_folder || selects_file(entry, input.file(), root, &config.dir))
 }
 
 /// Only meaningful after a run that covered everything.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::Options;
 use super::limits::raise_doubt;
+use super::{Options, wording};
 use crate::baseline::{Baseline, Comparison, Pair};
 use crate::config::Config;
+use crate::kernel::{Launch, LaunchFrom};
 use crate::lists::extend_unique;
-use crate::model::Arch;
+use crate::model::{Arch, Extent};
 use crate::names::Name;
 use crate::rules::{BuiltIn, Level};
 use crate::text;
@@ -45,6 +46,7 @@ pub fn apply(baseline: &Baseline, evaluation: &mut Evaluation, config: &Config, 
         verdict.findings.retain(|finding| !pair.excuses(finding.rule, &config.tolerances));
         evaluation.excused += (before - verdict.findings.len()) as u32;
         verdict.findings.extend(ratchet.regression(pair, verdict, cause.as_deref()));
+        verdict.findings.extend(ratchet.now_computed(pair, verdict));
         extend_unique(&mut evaluation.notes, cause);
     }
     evaluation.findings.extend(ratchet.lacks(&lacking));
@@ -99,9 +101,12 @@ impl Ratchet<'_> {
         let mut help = format!("fix it, or accept it with `{} --accept-regressions`", self.command);
         let lost = pair.moved.iter().find(|moved| moved.figure == Figure::Occupancy && moved.loss() > Some(0.0));
         let size = lost.and_then(|moved| moved.block_size.or(pair.new.block_size));
-        let mut launches =
-            verdict.kernel.launches.iter().filter(|_| pair.new.block_size_from.is_some_and(|from| from.is_launch()));
-        let launch = launches.find(|launch| size.is_some() && launch.block.map(|block| block.threads()) == size);
+        let held = verdict.kernel.launches.iter().zip(&verdict.launches).filter(|(_, judged)| judged.is_held);
+        let launch =
+            held.map(|(launch, _)| launch).find(|launch| size.is_some() && launch.block.map(Extent::threads) == size);
+        if let Some(recorded) = launch.filter(|launch| launch.from == LaunchFrom::Recorded) {
+            help += &format!("; {}", wording::record_again(recorded, &verdict.kernel));
+        }
         if lost.is_some() && launch.is_none() && verdict.has_unknown_launch() {
             help += "; its launch is not known, so it is held at 64 to 1024 threads: \
                      state the real size with `block-size` in a [[budget]] that selects it";
@@ -115,6 +120,21 @@ impl Ratchet<'_> {
         let message = format!("`{name}` is worse than its baseline: {}", text::list(&pair.moved));
         let launch = launch.and_then(|launch| launch.place());
         Some(Finding { launch, ..Finding::new(BuiltIn::Regression, level, message, help) })
+    }
+
+    fn now_computed(&self, pair: &Pair, verdict: &Verdict) -> Option<Finding> {
+        let level = self.config.level(BuiltIn::AssumedLaunch)?;
+        if !pair.has_become_computed || pair.has_regressed(&self.config.tolerances) {
+            return None;
+        }
+        let name = text::shorten(&verdict.kernel.name, 100);
+        let message = format!("`{name}` cannot be held to its baseline: a launch that was constant is now computed");
+        let help = format!(
+            "state its `block-size` and `dynamic-shared` in a budget, or accept it with `{} --accept-regressions`",
+            self.command
+        );
+        let launch = verdict.kernel.computed_launches().find_map(Launch::place);
+        Some(Finding { launch, ..Finding::new(BuiltIn::AssumedLaunch, level, message, help) })
     }
 
     fn lacks(&self, archs: &BTreeSet<Arch>) -> Option<(About, Finding)> {

@@ -2,27 +2,46 @@
 
 use super::Options;
 use super::budget::Effective;
-use crate::kernel::{Launch, LaunchFrom, Measurement};
+use super::start::{Start, is_oversized};
+use crate::kernel::{Launch, LaunchFrom, Measurement, Reach};
 use crate::model::{Extent, Fit, Model, WARP_SIZE};
 use crate::rules::Quantity;
-use crate::verdict::{BlockSizeFrom, Occupancy};
+use crate::verdict::{BlockSizeFrom, Occupancy, Runs};
 
 /// A kernel at one block size and one amount of dynamic shared memory.
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
+    /// With the least shared memory that it can have.
     pub model: Model<'a>,
     pub block: Extent,
     pub fit: Fit,
     pub from: BlockSizeFrom,
     /// Something gave the amount of dynamic shared memory.
     pub knows_shared: bool,
+    /// Part of it was taken at its best.
+    pub is_upper_bound: bool,
     pub cluster: Option<Extent>,
     /// The launch that gave the block or the shared memory.
     pub launch: Option<&'a Launch>,
+    pub weight: Weight,
+}
+
+/// What follows if a shape breaks a limit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// Nothing: the kernel does not run so.
+    Idle,
+    /// A warning: it may not be this kernel's.
+    Unclear,
+    /// A warning, unless every other shape breaks it too.
+    Possible,
+    Certain,
 }
 
 pub struct Shapes<'a, 'b> {
     pub kernel: &'a Measurement,
+    /// One for each launch.
+    pub starts: &'b [Start],
     /// With no dynamic shared memory.
     pub bare: Model<'a>,
     pub budget: &'b Effective<'b>,
@@ -32,8 +51,8 @@ pub struct Shapes<'a, 'b> {
 /// Dynamic shared memory for the block, and for each of its threads.
 type Shared = (Option<u64>, Option<u64>);
 
-/// A block with no threads is left to `launch-may-fail`.
-pub fn known_block(launch: &Launch) -> Option<Extent> {
+/// A block with no threads is left to the rules on starting.
+fn known_block(launch: &Launch) -> Option<Extent> {
     launch.block.filter(|block| block.count() > 0)
 }
 
@@ -42,74 +61,130 @@ fn source_of(launch: &Launch) -> BlockSizeFrom {
 }
 
 impl<'a> Shapes<'a, '_> {
-    /// Never empty. The first is the one to report: of known launches, that with the lowest occupancy.
+    /// Never empty. The first is the one to report: a stated one, or else the worst known launch.
     pub fn to_judge(&self) -> Vec<Shape<'a>> {
-        let figures = &self.kernel.figures;
-        let (required, bound) = (figures.required_threads(), figures.bound_threads());
+        let (launches, figures) = (&self.kernel.launches, &self.kernel.figures);
         // A launch that CUDA refused has its own finding, and says nothing of those that ran.
-        let mut launches: Vec<&Launch> = self.kernel.launches.iter().collect();
-        if launches.iter().any(|launch| launch.error.is_none()) {
-            launches.retain(|launch| launch.error.is_none());
-        }
-        // Where one block size stands for all launches, the one with the most shared memory decides.
-        let largest = launches.iter().copied().filter(|launch| launch.dynamic_shared.is_some());
-        let largest = largest.max_by_key(|launch| launch.dynamic_shared);
-        let single = |block, from| vec![self.shape(block, from, self.stated_shared(largest), largest)];
+        let has_run = launches.iter().any(|launch| launch.error.is_none());
+        let counts = |index: &usize| launches[*index].error.is_none() || !has_run;
+        let counted: Vec<usize> = (0..launches.len()).filter(counts).collect();
+        // Where one block size stands for several launches, the one with the most shared memory decides.
+        let largest = |is_wanted: &dyn Fn(&Launch) -> bool| {
+            let sure = counted.iter().filter(|index| self.weight(**index) >= Weight::Possible);
+            let wanted = sure.map(|index| &launches[*index]).filter(|launch| is_wanted(launch));
+            wanted.max_by_key(|launch| (launch.figures().dynamic_shared.least, launch.dynamic_shared.is_some()))
+        };
 
         if let Some(block) = self.options.block {
-            let capped = required.or(bound.filter(|most| *most < block.threads()));
-            return single(capped.map_or(block, Extent::along_x), BlockSizeFrom::Flag);
+            let capped = figures.required_threads().or(figures.bound_threads().filter(|most| *most < block.threads()));
+            return vec![self.stated(capped.map_or(block, Extent::along_x), BlockSizeFrom::Flag, largest(&|_| true))];
         }
+        let mut shapes: Vec<Shape<'a>> = counted.iter().filter_map(|index| self.as_launched(*index)).collect();
+        if let Some(bytes) = self.options.dynamic_shared {
+            shapes.iter_mut().for_each(|shape| *shape = self.with_shared(shape, (Some(bytes), None)));
+        }
+        shapes.retain(|shape| shape.weight != Weight::Idle);
+        // A grid of one block is no measure of the kernel.
+        shapes.sort_by_key(|shape| (shape.has_one_block(), shape.weight == Weight::Unclear, shape.fit.warps));
+
         if let Some(block) = self.budget.own.block {
-            return single(block, BlockSizeFrom::Config);
-        }
-        let known = launches.into_iter().filter_map(|launch| Some((known_block(launch)?, launch)));
-        let shape = |(block, own)| self.shape(block, source_of(own), self.stated_shared(Some(own)), Some(own));
-        let mut shapes: Vec<_> = known.map(shape).collect();
-        if !shapes.is_empty() {
-            shapes.sort_by_key(|shape| shape.fit.warps);
-            // Whatever its block, a launch has its shared memory.
-            if let Some(launch) =
-                largest.filter(|launch| known_block(launch).is_none() && launch.dynamic_shared > Some(0))
-            {
-                shapes.push(self.at_best(Some(launch)));
+            let unknown = largest(&|launch| known_block(launch).is_none());
+            let alike = || largest(&|launch| launch.block.is_some_and(|own| own.count() == block.count()));
+            let mut stated =
+                self.stated(block, BlockSizeFrom::Config, unknown.or_else(alike).or_else(|| largest(&|_| true)));
+            stated.weight = if self.is_idle() { Weight::Idle } else { stated.weight };
+            shapes.insert(0, stated);
+        } else if shapes.iter().all(|shape| shape.weight == Weight::Unclear) {
+            shapes.extend(self.without_a_launch(largest(&|launch| known_block(launch).is_none()), &counted));
+        } else {
+            if self.budget.own.has_shared() && self.options.dynamic_shared.is_none() {
+                let stated = shapes.iter().map(|shape| self.with_shared(shape, self.stated_shared(None)));
+                shapes.splice(..0, Vec::from_iter(stated));
             }
-            return shapes;
+            // Whatever its block, a launch has its shared memory.
+            let computed = largest(&|launch| known_block(launch).is_none());
+            let weight =
+                |launch: &Launch| if launch.reach > Reach::Hidden { Weight::Certain } else { Weight::Possible };
+            let is_open = |launch: &&Launch| {
+                self.kernel.open_launches().any(|open| open == *launch) || launch.dynamic_shared > Some(0)
+            };
+            shapes.extend(
+                computed.filter(is_open).map(|launch| Shape { weight: weight(launch), ..self.at_best(Some(launch)) }),
+            );
         }
-        if let Some(threads) = bound {
-            // ptxas accepts bounds that no block could reach.
-            let threads = required.unwrap_or(threads.min(self.bare.limits.max_block_size));
-            return single(Extent::along_x(threads), BlockSizeFrom::LaunchBounds);
+        shapes
+    }
+
+    /// Whether the program has launches of the kernel, and makes none of them on this architecture.
+    fn is_idle(&self) -> bool {
+        let is_idle = |index: usize| self.weight(index) == Weight::Idle;
+        self.kernel.has_own_launches() && (0..self.starts.len()).all(is_idle)
+    }
+
+    /// For a kernel that has no launch with a known block. `computed` is the launch with the most shared memory.
+    fn without_a_launch(&self, computed: Option<&'a Launch>, counted: &[usize]) -> Vec<Shape<'a>> {
+        if self.is_idle() {
+            let failing = counted.iter().filter(|index| self.starts[**index].runs != Runs::No);
+            let shown = failing.filter_map(|index| self.as_launched(*index)).next();
+            return vec![Shape { weight: Weight::Idle, ..shown.unwrap_or_else(|| self.at_best(None)) }];
         }
-        if let Some(block) = self.budget.general.block {
-            return single(block, BlockSizeFrom::Config);
+        let figures = &self.kernel.figures;
+        let general = self.budget.general.block;
+        let other =
+            general.map_or_else(|| self.at_best(computed), |block| self.stated(block, BlockSizeFrom::Config, computed));
+        let Some(bound) = figures.bound_threads() else { return vec![other] };
+        // ptxas accepts bounds that no block could reach.
+        let threads = figures.required_threads().unwrap_or(bound.min(self.bare.limits.max_block_size));
+        let mut at_bound = self.stated(Extent::along_x(threads), BlockSizeFrom::LaunchBounds, computed);
+        if figures.required_threads().is_some() || general.is_some_and(|block| block.threads() >= threads) {
+            return vec![at_bound];
         }
-        vec![self.at_best(largest)]
+        // Bounds are only a maximum.
+
+        at_bound.weight = Weight::Possible;
+        at_bound.is_upper_bound = other.is_upper_bound && at_bound.fit.warps >= other.fit.warps;
+        vec![at_bound, other]
     }
 
     fn at_best(&self, launch: Option<&'a Launch>) -> Shape<'a> {
-        let at =
-            |threads| self.shape(Extent::along_x(threads), BlockSizeFrom::Best, self.stated_shared(launch), launch);
-        at(self.best_size(&at(WARP_SIZE).model))
+        let at = |threads| self.stated(Extent::along_x(threads), BlockSizeFrom::Best, launch);
+        Shape { is_upper_bound: true, ..at(self.best_size(&at(WARP_SIZE).model)) }
     }
 
-    /// The launch as the program makes it, whatever the config says. Only what it computes is filled in.
-    pub fn as_launched(&self, launch: &'a Launch) -> Option<Shape<'a>> {
-        let shared =
-            if launch.dynamic_shared.is_some() { (launch.dynamic_shared, None) } else { self.stated_shared(None) };
-        Some(self.shape(known_block(launch)?, source_of(launch), shared, Some(launch)))
+    /// At a block that no launch gives.
+    fn stated(&self, block: Extent, from: BlockSizeFrom, launch: Option<&'a Launch>) -> Shape<'a> {
+        self.shape(block, from, self.stated_shared(launch), launch)
+    }
+
+    /// The launch as the program makes it, whatever a flag says. The config fills in only what it computes.
+    pub fn as_launched(&self, index: usize) -> Option<Shape<'a>> {
+        let launch = &self.kernel.launches[index];
+        let shared = if launch.dynamic_shared.is_some() { (launch.dynamic_shared, None) } else { self.budget.shared() };
+        let shape = self.shape(known_block(launch)?, source_of(launch), shared, Some(launch));
+        Some(Shape { weight: self.weight(index), ..shape })
+    }
+
+    fn with_shared(&self, shape: &Shape<'a>, shared: Shared) -> Shape<'a> {
+        Shape { weight: shape.weight, ..self.shape(shape.block, shape.from, shared, shape.launch) }
+    }
+
+    fn weight(&self, index: usize) -> Weight {
+        match self.starts[index] {
+            Start { is_held: false, .. } => Weight::Idle,
+            Start { runs: Runs::Yes, .. } => Weight::Certain,
+            _ if self.kernel.launches[index].reach == Reach::Unclear => Weight::Unclear,
+            _ => Weight::Possible,
+        }
     }
 
     fn stated_shared(&self, launch: Option<&Launch>) -> Shared {
-        let Effective { own, general, .. } = self.budget;
         let launched = launch.and_then(|launch| launch.dynamic_shared);
         if self.options.dynamic_shared.is_some() {
             (self.options.dynamic_shared, None)
-        } else if launched.is_some() && !own.has_shared() {
+        } else if launched.is_some() && !self.budget.own.has_shared() {
             (launched, None)
         } else {
-            let per_thread = own.dynamic_shared_per_thread.or(general.dynamic_shared_per_thread);
-            (own.dynamic_shared.or(general.dynamic_shared), per_thread)
+            self.budget.shared()
         }
     }
 
@@ -117,17 +192,30 @@ impl<'a> Shapes<'a, '_> {
         let asked = launch.and_then(|launch| launch.cluster);
         let cluster = self.kernel.figures.cluster.or(asked).filter(|cluster| cluster.count() > 1);
         let (seen, stated) = (launch.and_then(|launch| launch.carveout), self.budget.carveout);
-        let model = Model {
-            dynamic_shared: shared.0.unwrap_or(0),
+        let knows_shared = shared != (None, None);
+        let least_shared = launch.map_or(0, |launch| launch.figures().dynamic_shared.least);
+        let mut model = Model {
+            dynamic_shared: if knows_shared { shared.0.unwrap_or(0) } else { least_shared },
             dynamic_shared_per_thread: shared.1.unwrap_or(0),
             carveout: if from.is_launch() { seen.or(stated) } else { stated.or(seen) },
             in_clusters: cluster.is_some(),
             ..self.bare
         };
-        let gave_something = from.is_launch()
-            || launch.is_some_and(|launch| launch.dynamic_shared > Some(0) && launch.dynamic_shared == shared.0);
-        let (fit, knows_shared) = (model.at(block.threads()), shared != (None, None));
-        Shape { model, block, fit, from, knows_shared, cluster, launch: launch.filter(|_| gave_something) }
+        model.is_oversized = is_oversized(&model, block.threads(), launch);
+        let gave_something = from.is_launch() || least_shared > 0 && least_shared == model.dynamic_shared;
+        let may_have_more = !knows_shared && (launch.is_some() || self.kernel.may_use_dynamic_shared());
+        let may_have_less_room = stated.is_none() && launch.is_some_and(Launch::computes_carveout);
+        Shape {
+            model,
+            block,
+            fit: model.at(block.threads()),
+            from,
+            knows_shared,
+            is_upper_bound: may_have_more || may_have_less_room,
+            cluster,
+            launch: launch.filter(|_| gave_something),
+            weight: Weight::Certain,
+        }
     }
 
     /// The suggested size, unless only a smaller one can meet `min-blocks`.
@@ -148,6 +236,20 @@ impl Shape<'_> {
         self.model.shared_at(self.fit.block_size)
     }
 
+    /// One of the quantities that depend on the launch.
+    pub fn read(&self, quantity: Quantity) -> f64 {
+        match quantity {
+            Quantity::Occupancy => self.fit.percent,
+            Quantity::Blocks => self.fit.blocks.into(),
+            Quantity::Warps => self.fit.warps.into(),
+            _ => self.shared() as f64,
+        }
+    }
+
+    pub fn has_one_block(&self) -> bool {
+        self.from.is_launch() && self.launch.is_some_and(Launch::has_one_block)
+    }
+
     pub fn occupancy(&self) -> Occupancy {
         let per_thread = self.model.dynamic_shared_per_thread;
         Occupancy {
@@ -155,6 +257,8 @@ impl Shape<'_> {
             dynamic_shared_per_thread: (per_thread > 0).then_some(per_thread),
             carveout: self.model.carveout,
             cluster_size: self.cluster.map(Extent::count),
+            oversized: self.model.is_oversized,
+            upper_bound: self.is_upper_bound,
             ..Occupancy::new(&self.fit, self.from)
         }
     }

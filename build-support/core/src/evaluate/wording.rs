@@ -2,8 +2,8 @@
 
 use super::limits::{Reading, meets};
 use super::shape::Shape;
-use crate::kernel::{Figures, Measurement};
-use crate::model::{Fit, Limiter, Model, WARP_SIZE};
+use crate::kernel::{Figures, Launch, LaunchFrom, Measurement, Reach};
+use crate::model::{Certainty, Fit, Limiter, Model, Obstacle, WARP_SIZE};
 use crate::rules::Quantity;
 use crate::text::{self, count, percent};
 use crate::{names, paths};
@@ -171,7 +171,7 @@ pub fn unknown_figure(kernel: &Measurement, quantity: Quantity) -> (&'static str
 
 pub fn no_block_fits(model: &Model<'_>, fit: &Fit) -> (String, String) {
     let (limits, size) = (model.limits, fit.block_size);
-    let (shared, most_shared) = (model.shared_at(size), limits.shared_opt_in);
+    let (shared, most_shared) = (model.shared_at(size), model.shared_limit());
     let cause = |limiter: Limiter| match limiter {
         Limiter::Registers => format!("too many registers ({} per thread)", model.registers),
         Limiter::SharedMemory => {
@@ -214,5 +214,32 @@ pub fn spill_advice(kernel: &Measurement) -> String {
     match command("tune", kernel).filter(|_| is_capped) {
         Some(tune) => format!("its launch bounds cap its registers; {tune} shows what looser ones would give"),
         None => explain(kernel, "shows the lines that spill"),
+    }
+}
+
+/// Why the launch is only said to be at risk.
+pub fn doubt(launch: &Launch, obstacle: &Obstacle) -> Option<&'static str> {
+    match (launch.from, launch.reach) {
+        (LaunchFrom::Recorded, _) => None,
+        (_, Reach::Unclear) => Some("several kernels have this name, so the launch may be another's"),
+        _ if obstacle.certainty() == Certainty::OptIn => {
+            Some("it is fine if code that this run did not read sets that")
+        }
+        _ if *obstacle == Obstacle::NotCooperative => {
+            Some("it is fine if this launch never gets to the synchronization")
+        }
+        _ => Some("it is fine if the program keeps this launch from such a GPU; then `allow` the rule for the kernel"),
+    }
+}
+
+/// The end of the help on a recorded launch.
+pub fn record_again(launch: &Launch, kernel: &Measurement) -> String {
+    let again = "record again with `cargo nvocc record --fresh -- COMMAND`";
+    match (launch.reach, kernel.id.arch) {
+        (Reach::Unclear, _) => format!("the recording may be outdated, or of another kernel of this name; {again}"),
+        (Reach::Hidden, Some(arch)) => {
+            format!("the program may choose another shape on {arch}; to see, run `cargo nvocc record -- COMMAND` there")
+        }
+        _ => format!("if the program has changed this launch, {again}"),
     }
 }

@@ -24,6 +24,9 @@ pub struct Figures {
     pub barriers: Option<u32>,
     pub launch_bounds: Option<LaunchBounds>,
     pub cluster: Option<Extent>,
+    /// `__cluster_dims__()`: each launch must give a cluster.
+    pub needs_cluster: bool,
+    pub grid_sync: Option<GridSync>,
     /// The third of its launch bounds.
     pub max_cluster_size: Option<u32>,
     /// `__block_size__`: the numbers of a launch then mean clusters, not blocks and threads.
@@ -66,6 +69,19 @@ pub struct RegisterTrade {
     pub highest_request: u32,
     /// Of `setmaxnreg.dec`, if it has one.
     pub lowest_release: Option<u32>,
+    /// What each warpgroup of a block along x trades for, where the thread's index alone decides that.
+    pub by_warpgroup: [Option<u32>; 8],
+}
+
+/// Whether a kernel synchronizes its grid, which traps outside a cooperative launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum GridSync {
+    /// On some paths.
+    Sometimes,
+    /// On every path.
+    Always,
 }
 
 impl LaunchBounds {

@@ -5,13 +5,17 @@ mod figures;
 mod identity;
 mod launch;
 mod redact;
+mod setting;
+mod span;
 mod variants;
 
 pub use doubt::Doubt;
-pub use figures::{Figures, LaunchBounds, RegisterTrade};
+pub use figures::{Figures, GridSync, LaunchBounds, RegisterTrade};
 pub use identity::Identity;
-pub use launch::{Launch, LaunchFrom, Sides};
+pub use launch::{Launch, LaunchFrom, Reach, Sides};
 pub use redact::redact_variant;
+pub use setting::{Attribute, Setting};
+pub use span::{Span, Spans};
 pub use variants::{Provenance, name_variants};
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +48,8 @@ pub struct Measurement {
     pub figures: Figures,
     /// Empty where none was found, or none was looked for.
     pub launches: Vec<Launch>,
+    /// The attributes that its own unit gives it, which the launches in other units may meet.
+    pub settings: Vec<Setting>,
 }
 
 impl Measurement {
@@ -52,6 +58,37 @@ impl Measurement {
         let package = package.map(str::to_owned);
         let id = Identity { package, unit: unit.to_owned(), variant: None, signature, arch: figures.arch };
         Self { id, name: readable, figures, ..Self::default() }
+    }
+
+    /// Whether a launch may have dynamic shared memory that nothing shows.
+    pub fn may_use_dynamic_shared(&self) -> bool {
+        self.figures.uses_dynamic_shared != Some(false)
+    }
+
+    /// Those that the program may make here, and whose block or dynamic shared memory it computes.
+    pub fn computed_launches(&self) -> impl Iterator<Item = &Launch> {
+        let is_computed = |launch: &&Launch| launch.block.is_none() || launch.dynamic_shared.is_none();
+        self.launches.iter().filter(|launch| launch.reach != Reach::Never).filter(is_computed)
+    }
+
+    /// Those of them that no recording from this architecture fits.
+    pub fn open_launches(&self) -> impl Iterator<Item = &Launch> {
+        self.computed_launches().filter(|site| !self.own_recordings().any(|recorded| site.fits(recorded)))
+    }
+
+    fn own_recordings(&self) -> impl Iterator<Item = &Launch> {
+        self.launches.iter().filter(|launch| launch.from == LaunchFrom::Recorded && launch.reach > Reach::Hidden)
+    }
+
+    /// Whether host code or a recording from this architecture shows how it is launched.
+    pub fn has_own_launches(&self) -> bool {
+        let is_site = |launch: &Launch| launch.from == LaunchFrom::Site && launch.reach != Reach::Unclear;
+        self.launches.iter().any(is_site) || self.own_recordings().next().is_some()
+    }
+
+    /// Whether nothing is left to assume about its launches.
+    pub fn knows_launches(&self) -> bool {
+        self.has_own_launches() && self.open_launches().next().is_none()
     }
 }
 

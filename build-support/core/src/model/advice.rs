@@ -29,7 +29,7 @@ impl Model<'_> {
     /// The most static plus dynamic shared memory that leaves room for `blocks` blocks.
     pub fn most_shared(&self, block_size: u32, blocks: u32) -> Option<u64> {
         let fits = |bytes| self.with_shared(bytes).blocks_by_shared(block_size).is_none_or(|room| room >= blocks);
-        last_where(self.limits.shared_opt_in.into(), fits)
+        last_where(self.shared_limit(), fits)
     }
 
     /// The most blocks of this size, for a kernel that uses nothing.

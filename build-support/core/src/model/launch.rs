@@ -36,6 +36,12 @@ impl Limits {
         if self.number < 20 { 16 << 10 } else { 512 << 10 }
     }
 
+    /// The bytes that an SM gains in the oversized mode of sm_107, by its largest carve-out.
+    pub fn oversize(&self) -> u64 {
+        let largest = u64::from(self.carveouts_kib.last().copied().unwrap_or(0)) << 10;
+        if self.number == 107 { largest.saturating_sub(self.shared_per_sm.into()) } else { 0 }
+    }
+
     pub fn has_cooperative_launch(&self) -> bool {
         self.number >= 60
     }

@@ -16,6 +16,6 @@ pub use device::{DEFAULT_STACK, Device, Resident};
 pub use extent::Extent;
 pub use launch::{Launch, PORTABLE_CLUSTER_SIZE};
 pub use limits::{Hardware, Limits};
-pub use obstacle::{Certainty, Obstacle};
+pub use obstacle::{CLUSTER_ADVICE, Certainty, Obstacle};
 pub use occupancy::{Fit, Limiter, Model, WARP_SIZE};
 pub use register_pool::{PoolShortfall, RegisterPool};

@@ -2,6 +2,8 @@
 
 use super::{Extent, Limiter, PORTABLE_CLUSTER_SIZE};
 
+pub const CLUSTER_ADVICE: &str = "ask for a cluster that the kernel's __cluster_dims__ and launch bounds allow";
+
 /// Where an obstacle stops a launch. The most certain sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -55,12 +57,24 @@ pub enum Obstacle {
     PartialCluster { grid: Extent, cluster: Extent },
     #[error("this GPU has no room for one cluster of {size} such blocks")]
     NoRoomForCluster { size: u64 },
+    #[error("{bytes} bytes of dynamic shared memory pass the {allowed} of its opt-in")]
+    SmallOptIn { bytes: u64, allowed: u64 },
+    #[error("the kernel's __cluster_dims__() leaves the cluster to the launch, which gives none")]
+    MissingCluster,
+    #[error("the kernel synchronizes its grid, which traps unless the launch is cooperative")]
+    NotCooperative,
+    #[error("the kernel requires exactly {required} threads, and not {threads}")]
+    RequiredSize { threads: u32, required: u32 },
+    #[error("the launch asks for clusters of {asked}, but its __cluster_dims__ are {own}")]
+    OtherCluster { asked: Extent, own: Extent },
+    #[error("the launch asks for clusters of {asked}, but its launch bounds allow {most} blocks in one")]
+    ClusterBounds { asked: Extent, most: u32 },
 }
 
 impl Obstacle {
     pub fn certainty(&self) -> Certainty {
         match self {
-            Self::SharedOptIn { .. } | Self::ClusterOptIn { .. } => Certainty::OptIn,
+            Self::SharedOptIn { .. } | Self::SmallOptIn { .. } | Self::ClusterOptIn { .. } => Certainty::OptIn,
             Self::CooperativeGrid { .. } | Self::NoRoomForCluster { .. } => Certainty::Device,
             Self::Empty
             | Self::BlockSize { .. }
@@ -75,7 +89,12 @@ impl Obstacle {
             | Self::NoCooperativeLaunch
             | Self::NoClusters
             | Self::ClusterSize { .. }
-            | Self::PartialCluster { .. } => Certainty::Architecture,
+            | Self::PartialCluster { .. }
+            | Self::MissingCluster
+            | Self::NotCooperative
+            | Self::RequiredSize { .. }
+            | Self::OtherCluster { .. }
+            | Self::ClusterBounds { .. } => Certainty::Architecture,
         }
     }
 
@@ -97,8 +116,15 @@ impl Obstacle {
             ),
             Self::SharedMemory { .. } => "use less in each block",
             Self::SharedOptIn { .. } => {
-                "make the excess dynamic and set the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES attribute"
+                "make the excess dynamic, and set the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES attribute before the launch"
             }
+            Self::SmallOptIn { bytes, .. } => {
+                &format!("set the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES attribute to {bytes}")
+            }
+            Self::MissingCluster => "give __cluster_dims__ a size, or launch with cudaLaunchAttributeClusterDimension",
+            Self::NotCooperative => "launch it with cudaLaunchCooperativeKernel",
+            Self::RequiredSize { required, .. } => &format!("launch {required} threads"),
+            Self::OtherCluster { .. } | Self::ClusterBounds { .. } => CLUSTER_ADVICE,
             Self::Stack { .. } => "move large arrays to global memory",
             Self::NoCooperativeLaunch => "split the kernel where the grid synchronizes",
             Self::CooperativeGrid { .. } => "launch fewer blocks and loop over the work",

@@ -55,6 +55,8 @@ pub struct Model<'a> {
     pub max_threads: Option<u32>,
     /// Its blocks come in clusters of several.
     pub in_clusters: bool,
+    /// It gets the oversized shared memory of its architecture, if that has any.
+    pub is_oversized: bool,
 }
 
 /// The outcome at one block size.
@@ -90,6 +92,7 @@ impl<'a> Model<'a> {
             carveout: None,
             max_threads: None,
             in_clusters: false,
+            is_oversized: false,
         }
     }
 
@@ -182,14 +185,22 @@ impl<'a> Model<'a> {
     /// The shared memory that the driver sets aside: the preference, grown to hold one block.
     pub fn shared_pool(&self, block_size: u32) -> u64 {
         let whole = u64::from(self.limits.shared_per_sm);
+        if self.is_oversized {
+            return whole + self.limits.oversize();
+        }
         let Some(percent) = self.carveout else { return whole };
         let wanted = (whole * u64::from(percent) / 100).max(self.shared_grant(block_size));
         let mut sizes = self.limits.carveouts_kib.iter().map(|kib| u64::from(*kib) << 10);
         sizes.find(|size| *size >= wanted).unwrap_or(whole).min(whole)
     }
 
+    /// The most static plus dynamic shared memory of one block.
+    pub fn shared_limit(&self) -> u64 {
+        u64::from(self.limits.shared_opt_in) + if self.is_oversized { self.limits.oversize() } else { 0 }
+    }
+
     pub fn blocks_by_shared(&self, block_size: u32) -> Option<u32> {
-        if self.shared_at(block_size) > self.limits.shared_opt_in.into() {
+        if self.shared_at(block_size) > self.shared_limit() {
             return Some(0);
         }
         self.shared_pool(block_size).checked_div(self.shared_grant(block_size)).map(|blocks| blocks as u32)

@@ -16,39 +16,50 @@ pub struct RegisterPool {
     pub lowest_release: Option<u32>,
 }
 
-/// A `setmaxnreg.inc` that waits for ever.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PoolShortfall {
-    pub request: u32,
-    /// The most per thread that one warpgroup can reach.
-    pub most: u64,
-    pub warpgroups: u32,
-    pub registers: u32,
+/// Why a `setmaxnreg.inc` waits for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PoolShortfall {
+    #[error(
+        "setmaxnreg.inc waits for ever for {request} registers; in a block of {} at {registers} registers, \
+         one can reach at most {most}",
+        count(*.warpgroups, "warpgroup")
+    )]
+    Alone { request: u32, most: u64, warpgroups: u32, registers: u32 },
+    #[error(
+        "setmaxnreg.inc waits for ever: its {} trade for {asked} registers in all, and start with {pool}",
+        count(*.warpgroups, "warpgroup")
+    )]
+    Together { asked: u64, pool: u64, warpgroups: u32 },
 }
 
 impl RegisterPool {
+    fn warpgroups(&self) -> u32 {
+        self.block_size.div_ceil(WARPGROUP_THREADS).max(1)
+    }
+
+    fn granted(&self) -> u64 {
+        u64::from(self.registers).next_multiple_of(REGISTER_STEP)
+    }
+
     /// `Some` if `request` registers cannot be had even when every other warpgroup releases all that it can.
-    /// `None` proves nothing, since several warpgroups may ask at once.
     pub fn shortfall(&self, request: u32) -> Option<PoolShortfall> {
-        let warpgroups = self.block_size.div_ceil(WARPGROUP_THREADS).max(1);
-        let granted = u64::from(self.registers).next_multiple_of(REGISTER_STEP);
+        let (warpgroups, granted) = (self.warpgroups(), self.granted());
         let released = self.lowest_release.map_or(0, |kept| granted.saturating_sub(kept.into()));
         let most = granted + u64::from(warpgroups - 1) * released;
-        (u64::from(request) > most).then_some(PoolShortfall { request, most, warpgroups, registers: self.registers })
+        (u64::from(request) > most).then_some(PoolShortfall::Alone {
+            request,
+            most,
+            warpgroups,
+            registers: self.registers,
+        })
     }
-}
 
-impl PoolShortfall {
-    /// What is wrong, and what to do.
-    pub fn explain(&self) -> (String, String) {
-        let Self { request, most, warpgroups, registers } = self;
-        let block = count(*warpgroups, "warpgroup");
-        (
-            format!(
-                "setmaxnreg.inc waits for ever for {request} registers; in a block of {block} at {registers} registers, \
-                 one can reach at most {most}"
-            ),
-            "ask for fewer, release more, or start the kernel with more".to_owned(),
-        )
+    /// `Some` if what each warpgroup trades for is known, and their sum does not fit.
+    pub fn joint_shortfall(&self, by_warpgroup: &[Option<u32>]) -> Option<PoolShortfall> {
+        let warpgroups = self.warpgroups();
+        let asked =
+            by_warpgroup.get(..warpgroups as usize)?.iter().map(|own| own.map(u64::from)).sum::<Option<u64>>()?;
+        let pool = self.granted() * u64::from(warpgroups);
+        (asked > pool).then_some(PoolShortfall::Together { asked, pool, warpgroups })
     }
 }

@@ -2,6 +2,7 @@
 
 mod pattern;
 mod plain;
+mod shorthands;
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
@@ -11,6 +12,7 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use crate::text::is_in_word;
 
 pub use pattern::{Pattern, Spellings};
+pub use shorthands::{Parameter, Shorthands};
 
 /// The longest symbol that is accepted, and the longest name that is demangled.
 pub const MAX_NAME_BYTES: usize = 1 << 20;

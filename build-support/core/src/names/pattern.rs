@@ -1,7 +1,7 @@
 //! Selects kernels by what people write.
 
 use super::{
-    ANONYMOUS, demangle, plain, split_parameters, without_static_prefix, without_template_arguments,
+    ANONYMOUS, Shorthands, demangle, plain, split_parameters, without_static_prefix, without_template_arguments,
     without_volatile_namespaces,
 };
 
@@ -28,12 +28,19 @@ impl Pattern {
 
 impl Spellings {
     pub fn of(symbol: &str) -> Self {
+        Self::with(symbol, &Shorthands::default())
+    }
+
+    pub fn with(symbol: &str, shorthands: &Shorthands) -> Self {
         let demangled = demangle(without_static_prefix(symbol));
         let signature = without_volatile_namespaces(&demangled);
         let unscoped = signature.replace(ANONYMOUS, "");
-        let plain = plain::tokens(&unscoped).concat();
+        let mut plain: Vec<String> =
+            shorthands.forms(&plain::tokens(&unscoped)).iter().map(|form| form.concat()).collect();
+        plain.sort();
+        plain.dedup();
         let mut spellings = vec![without_spaces(symbol)];
-        for full in [&demangled, &signature, &unscoped, &plain] {
+        for full in [&demangled, &signature, &unscoped].into_iter().chain(&plain) {
             let full = without_spaces(full);
             let (name, parameters) = split_parameters(&full);
             let bare = without_template_arguments(name);

@@ -41,6 +41,10 @@ pub fn tokens(name: &str) -> Vec<String> {
                 waiting.push(depth);
                 continue;
             }
+            // A function stands for its own address.
+            if token == "&" && matches!(previous, "<" | ",") {
+                continue;
+            }
             if token == "int" && matches!(previous, "unsigned" | "short" | "long") {
                 continue;
             }

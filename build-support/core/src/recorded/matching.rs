@@ -4,14 +4,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Entry, Recorded, private_to};
 use crate::account::coverage;
-use crate::kernel::{Launch, LaunchFrom, Measurement};
+use crate::kernel::{Launch, LaunchFrom, Measurement, Reach};
+use crate::lists::grouped;
 use crate::names::Name;
 use crate::survey::Survey;
 use crate::text;
 
 impl Recorded {
-    /// Returns whether each entry found a kernel. `file` is the file's name in the report.
-    pub fn add_to(&self, survey: &mut Survey, file: &str) -> Vec<bool> {
+    /// Returns whether each entry found a kernel. `file` is the file's name in the report. `is_anothers` says of a
+    /// signature that another package has such a kernel too.
+    pub fn add_to(&self, survey: &mut Survey, file: &str, is_anothers: &dyn Fn(&str) -> bool) -> Vec<bool> {
         if self.entries.is_empty() {
             return Vec::new();
         }
@@ -22,20 +24,26 @@ impl Recorded {
         let owners = self.owners(&survey.kernels, coverage(survey).has_every_unit());
         let (mut found, mut namesakes) = (Vec::new(), BTreeSet::new());
         for entry in &self.entries {
-            let mut own = owners[entry.symbol.as_str()].clone();
-            if drop_strangers(&mut own, &survey.kernels, entry) {
-                namesakes.insert(text::shorten(&survey.kernels[own[0]].name, 60));
-            }
+            let (mut own, signature) = (owners[entry.symbol.as_str()].clone(), Name::of(&entry.symbol).signature);
+            drop_strangers(&mut own, &survey.kernels, entry);
             found.push(!own.is_empty());
-            for index in own {
-                survey.kernels[index].launches.push(entry.launch(file));
+            for on_one_arch in grouped(own, |index| survey.kernels[*index].id.base_arch()) {
+                let first = &survey.kernels[on_one_arch[0]];
+                let has_rivals = on_one_arch.iter().any(|index| !are_alike(&survey.kernels[*index], first))
+                    || is_anothers(&signature);
+                namesakes.extend(has_rivals.then(|| text::shorten(&first.name, 60)));
+                // Under another signature, it may as well be a dependency's.
+                let reach = if has_rivals || first.id.signature != signature { Reach::Unclear } else { Reach::Input };
+                for index in on_one_arch {
+                    survey.kernels[index].launches.push(Launch { reach, ..entry.launch(file) });
+                }
             }
         }
         if let Some(first) = namesakes.first() {
             let others = text::and_others(namesakes.len(), "kernel");
             survey.note(format!(
-                "several files define `{first}`{others}, and {file} cannot tell which was launched; each is judged at \
-                 all launches of its name"
+                "several kernels are called `{first}`{others}, and {file} cannot tell which was launched; what breaks \
+             at such a launch only warns"
             ));
         }
         found
@@ -104,9 +112,16 @@ fn follow_moves(owners: &mut HashMap<&str, Vec<usize>>, names: &HashMap<&str, Na
     }
 }
 
+/// Whether the same launch starts and fills an SM alike for both, as with copies of a header's kernel.
+fn are_alike(one: &Measurement, other: &Measurement) -> bool {
+    let shown = |Measurement { figures, .. }: &Measurement| {
+        (figures.registers, figures.static_shared, figures.barriers, figures.launch_bounds, figures.cluster)
+    };
+    shown(one) == shown(other)
+}
+
 /// Of namesakes in several files, those whose launch bounds forbid the launch cannot have made it, if another can.
-/// Returns whether more than one definition is left.
-fn drop_strangers(own: &mut Vec<usize>, kernels: &[Measurement], entry: &Entry) -> bool {
+fn drop_strangers(own: &mut Vec<usize>, kernels: &[Measurement], entry: &Entry) {
     let threads = entry.block.threads();
     let home = |index: usize| kernels[index].definition.as_ref().map_or(&kernels[index].id.unit, |at| &at.file);
     let mut admits: HashMap<&str, bool> = HashMap::new();
@@ -119,7 +134,6 @@ fn drop_strangers(own: &mut Vec<usize>, kernels: &[Measurement], entry: &Entry) 
         admits.retain(|_, admits| *admits);
         own.retain(|index| admits.contains_key(home(*index).as_str()));
     }
-    admits.len() > 1
 }
 
 impl Entry {
@@ -136,6 +150,7 @@ impl Entry {
             gpu: Some(self.gpu.clone()),
             arch: Some(self.arch),
             small_grid: self.small_grid,
+            one_block: self.one_block,
             ..Launch::default()
         }
     }

@@ -30,6 +30,9 @@ pub struct Entry {
     /// A block of one warp, in grids that never filled the GPU.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub small_grid: bool,
+    /// Its grid never had more than one block.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub one_block: bool,
     /// The kernel's shapes depend on data. This is the most demanding one with its number of warps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub varies: bool,

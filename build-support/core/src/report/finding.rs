@@ -38,6 +38,10 @@ pub struct Finding {
     pub launch_file: Option<String>,
     /// The line of that launch.
     pub launch_line: Option<u32>,
+    /// Whether a limit is broken only at a launch that may not run.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
     /// What is wrong.
     pub message: String,
     /// What to do next.
@@ -80,9 +84,19 @@ impl Finding {
     }
 
     fn bare(finding: &verdict::Finding) -> Self {
-        let verdict::Finding { rule, level, message, help, budget, launch } = finding.clone();
+        let verdict::Finding { rule, level, message, help, budget, launch, uncertain } = finding.clone();
         let (launch_file, launch_line) = launch.map(|at| (at.file, at.line)).unzip();
-        Self { rule: rule.name().to_owned(), level, message, help, budget, launch_file, launch_line, ..Self::default() }
+        Self {
+            rule: rule.name().to_owned(),
+            level,
+            message,
+            help,
+            budget,
+            launch_file,
+            launch_line,
+            uncertain,
+            ..Self::default()
+        }
     }
 
     fn placed(self, id: &Identity) -> Self {

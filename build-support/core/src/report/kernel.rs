@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Launch;
-use crate::kernel::{Doubt, Figures, LaunchBounds, Location, Measurement, RegisterTrade};
+use crate::kernel::{Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
 use crate::model::{Arch, Extent};
 use crate::names;
-use crate::verdict::{Occupancy, Row, Verdict};
+use crate::verdict::{BlockSizeFrom, Occupancy, Row, Verdict};
 
 /// One kernel on one architecture. A figure that the input does not give is absent, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +62,12 @@ pub struct Kernel {
     /// The most blocks that its launch bounds allow in a cluster.
     #[doc(hidden)]
     pub max_cluster_size: Option<u32>,
+    /// Whether `__cluster_dims__()` leaves the cluster to each launch.
+    #[doc(hidden)]
+    pub needs_cluster: bool,
+    /// Whether it synchronizes its grid.
+    #[doc(hidden)]
+    pub grid_sync: Option<GridSync>,
     /// What it asks of `setmaxnreg`.
     #[doc(hidden)]
     pub register_trade: Option<RegisterTrade>,
@@ -78,7 +84,14 @@ pub struct Kernel {
     /// The launches that its program makes, as far as they were found.
     #[doc(hidden)]
     pub launches: Vec<Launch>,
-    /// Whether its launches were recorded, or were found and each has a constant block and dynamic shared memory.
+    /// The attributes that its own file gives it.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<Setting>,
+    /// The threads that the config gives the launches which the host code does not show.
+    #[doc(hidden)]
+    pub stated_block_size: Option<u32>,
+    /// Whether its launches were found or recorded here, and each has a constant shape or a recording that fits it.
     #[doc(hidden)]
     pub launches_known: bool,
     /// Whether its source shows that it is `static`, so that no other file's launch can mean it.
@@ -109,7 +122,7 @@ pub struct Kernel {
 impl Kernel {
     pub fn of(verdict: &Verdict) -> Self {
         let Measurement { id, name, definition, figures, launches, .. } = &verdict.kernel;
-        let launches = launches.iter().cloned().zip(verdict.at_launches.clone());
+        let launches = launches.iter().zip(&verdict.launches);
         Self {
             name: name.clone(),
             package: id.package.clone(),
@@ -140,8 +153,12 @@ impl Kernel {
             cluster: figures.cluster.map(|cluster| cluster.0),
             max_cluster_size: figures.max_cluster_size,
             register_trade: figures.register_trade,
-            launches: launches.map(|(made, occupancy)| Launch { made, occupancy }).collect(),
-            launches_known: verdict.knows_launches(),
+            needs_cluster: figures.needs_cluster,
+            grid_sync: figures.grid_sync,
+            launches: launches.map(|(made, verdict)| Launch::of(made, verdict)).collect(),
+            settings: verdict.kernel.settings.clone(),
+            stated_block_size: verdict.stated_block,
+            launches_known: verdict.kernel.knows_launches(),
             is_private: figures.is_private,
             stack_reserved_per_sm: verdict.stack_reserved_per_sm,
             doubt: figures.doubt,
@@ -180,6 +197,8 @@ impl Kernel {
 
             cluster: self.cluster.map(Extent),
             max_cluster_size: self.max_cluster_size,
+            needs_cluster: self.needs_cluster,
+            grid_sync: self.grid_sync,
             // Its launches were saved with that in mind.
             sets_own_block: false,
             is_private: self.is_private,
@@ -194,15 +213,19 @@ impl Kernel {
         kernel.id.variant.clone_from(&self.variant);
         kernel.id.move_number_to_variant();
         kernel.definition = self.file.clone().zip(self.line).map(|(file, line)| Location { file, line });
-        kernel.launches = self.launches.iter().map(|launch| launch.made.clone()).collect();
+        kernel.launches = self.launches.iter().map(Launch::unjudged).collect();
+        kernel.settings.clone_from(&self.settings);
         kernel
     }
 
     /// At the launch that it was judged for, without its findings.
     pub fn verdict(&self) -> Verdict {
+        let configured = self.occupancy.as_ref().filter(|at| at.block_size_from == BlockSizeFrom::Config);
         Verdict {
             occupancy: self.occupancy.clone(),
-            at_launches: self.launches.iter().map(|launch| launch.occupancy.clone()).collect(),
+            launches: self.launches.iter().map(Launch::verdict).collect(),
+            stated_block: self.stated_block_size.or(configured.map(|at| at.block_size)),
+            stated_shared: (self.occupancy.as_ref().and_then(|at| at.dynamic_shared), None),
             ..Verdict::unjudged(self.measurement())
         }
     }

@@ -16,7 +16,7 @@ pub use super::verdict::{BlockSizeFrom, Change, ChangeKind, Occupancy};
 use serde::{Deserialize, Serialize};
 
 use crate::lists::extend_unique;
-use crate::rules::Level;
+use crate::rules::{Level, Rule};
 use crate::survey::{Failure, Survey};
 use crate::survey::{Gap, Omission, Reason};
 use crate::verdict::Evaluation;
@@ -82,6 +82,9 @@ pub struct PackageRoot {
     pub name: Option<String>,
     /// The folder, relative to the repository's root.
     pub dir: String,
+    /// The cargo features that were on, of those that can bear on its kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub features: Option<Vec<String>>,
 }
 
 /// One part of a sharded check.
@@ -138,7 +141,13 @@ impl Report {
 
     /// What was measured in one package, to be judged anew. Gaps name no package, so they are left to the caller.
     pub fn survey(&self, package: &Option<String>) -> Survey {
-        let mut survey = Survey::of(package.as_deref());
+        let root = self.packages.iter().find(|root| root.name == *package);
+        // Nothing says how much of the host code that run read.
+        let mut survey = Survey {
+            features: root.and_then(|root| root.features.clone()),
+            skips_host_code: true,
+            ..Survey::of(package.as_deref())
+        };
         survey.kernels.extend(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement));
         for input in self.inputs.iter().filter(|input| input.package == *package) {
             survey.leave_out(&input.path, Reason::Saved(input.state, input.reason.clone().unwrap_or_default()));
@@ -146,7 +155,7 @@ impl Report {
         survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
         for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
             if foreign.package == *package {
-                survey.foreign_launches.push((foreign.symbol.clone(), foreign.launch.made.clone()));
+                survey.foreign_launches.push(foreign.unjudged());
             }
         }
         survey
@@ -164,6 +173,15 @@ impl Report {
         let findings = self.findings.iter_mut().map(|finding| &mut finding.message);
         let reasons = self.inputs.iter_mut().flat_map(|input| &mut input.reason);
         failures.chain(findings).chain(reasons).chain(&mut self.notes).chain(&mut self.gaps)
+    }
+
+    /// Whether anything was left out, assumed or only suspected.
+    pub fn is_incomplete(&self) -> bool {
+        let doubts = |finding: &Finding| match Rule::named(&finding.rule) {
+            Some(Rule::BuiltIn(rule)) => rule.leaves_doubt(),
+            _ => finding.uncertain,
+        };
+        !self.gaps.is_empty() || self.findings.iter().any(doubts)
     }
 
     pub fn count(&self, level: Level) -> usize {

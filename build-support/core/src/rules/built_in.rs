@@ -46,6 +46,14 @@ rules! {
 }
 
 impl BuiltIn {
+    /// Whether it says that something is not known, so that the check is no proof.
+    pub fn leaves_doubt(self) -> bool {
+        use BuiltIn::*;
+        let is_about_a_kernel = matches!(self, LaunchMayFail | AssumedLaunch | UnreliableFigures | UnknownFigure);
+        is_about_a_kernel
+            || matches!(self, IncompleteCheck | BaselineLacksArch | MissingKernel | StaleBuild | UnmatchedLaunch)
+    }
+
     /// A baseline records what is wrong with a kernel, never that it could not be measured.
     pub(super) fn excused_while_steady(self) -> Option<&'static [Quantity]> {
         match self {

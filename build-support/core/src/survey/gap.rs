@@ -2,7 +2,7 @@
 
 use super::Reason;
 use crate::model::Arch;
-use crate::text::{count, if_any, list, some_of};
+use crate::text::{and_others, count, if_any, list, some_of};
 
 const USE_BUILD: &str = "`cargo nvocc build` uses the real ones";
 const RUN_SCRIPT: &str = "Run `cargo build` with this check's features first, or `cargo nvocc build`";
@@ -26,6 +26,11 @@ pub enum Gap {
     BaselineBypassed { package: String, file: String },
     #[error("part of {0} was not measured: {1}")]
     PartOf(String, Reason),
+    #[error(
+        "launches were not read from the host code of {unit}{}: {reason}. `find-launches = false` does without them",
+        and_others(*.total, "file")
+    )]
+    UnreadHostCode { unit: String, total: usize, reason: String },
 
     // Flags that are not in the config.
     #[error("this package builds with {builder}, so `check` is guessing nvcc's flags; {USE_BUILD}{}",

@@ -35,6 +35,13 @@ pub enum InputState {
 }
 
 impl Input {
+    /// Without the line of a Rust string, or the member of an archive.
+    pub fn file(&self) -> &str {
+        let of_string = self.path.rsplit_once(':').filter(|(file, _)| file.ends_with(".rs"));
+        let of_member = self.path.strip_suffix(')').and_then(|path| path.rsplit_once('('));
+        of_string.or(of_member).map_or(&self.path, |(file, _)| file)
+    }
+
     /// What `incomplete-check` says of it, if it was not measured.
     pub fn complaint(&self) -> Option<String> {
         let reason = self.reason.as_deref().unwrap_or_default();

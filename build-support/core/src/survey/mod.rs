@@ -10,13 +10,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::{Launch, Measurement};
+use crate::kernel::Measurement;
 use crate::lists::extend_unique;
 use crate::model::Arch;
+use crate::names::Shorthands;
 use crate::text;
 
 pub use gap::{Gap, Outdated};
 pub use input::{Input, InputState};
+pub use launches::ForeignLaunch;
 pub use omission::{Omission, Unselected};
 pub use reason::{Foreign, Reason};
 
@@ -44,10 +46,14 @@ pub struct Survey {
     pub package: Option<String>,
     pub origin: Origin,
     pub kernels: Vec<Measurement>,
-    /// By symbol: launches of kernels that another unit defines.
-    pub foreign_launches: Vec<(String, Launch)>,
+    pub foreign_launches: Vec<ForeignLaunch>,
     /// Each unit whose launches could not be read, with the reason.
     pub unread_host_code: Vec<(String, String)>,
+    /// The host code of some unit was not looked at.
+    pub skips_host_code: bool,
+    /// The cargo features that are on and can bear on its kernels, sorted. `None` where none can, or where they are not known.
+    pub features: Option<Vec<String>>,
+    pub shorthands: Shorthands,
     /// The architectures that were asked for.
     pub archs: BTreeSet<Arch>,
     /// Each unit on each architecture that it was compiled for, with or without a kernel.
@@ -120,6 +126,8 @@ impl Survey {
         self.kernels.extend(other.kernels);
         self.foreign_launches.extend(other.foreign_launches);
         self.unread_host_code.extend(other.unread_host_code);
+        self.skips_host_code |= other.skips_host_code;
+        self.features = self.features.take().or(other.features);
         self.archs.extend(other.archs);
         self.jobs.extend(other.jobs);
         self.measured.extend(other.measured);
@@ -134,7 +142,7 @@ impl Survey {
     /// Gives each file that was compiled or read another name.
     pub fn rename(&mut self, name_of: impl Fn(&str) -> String) {
         let rename = |name: &mut String| *name = name_of(name);
-        self.foreign_launches.iter_mut().flat_map(|(_, launch)| &mut launch.file).for_each(rename);
+        self.foreign_launches.iter_mut().flat_map(|foreign| &mut foreign.launch.file).for_each(rename);
         for kernel in &mut self.kernels {
             rename(&mut kernel.id.unit);
             kernel.definition.iter_mut().for_each(|at| rename(&mut at.file));

@@ -58,16 +58,39 @@ pub enum Reason {
     AssembledAtRunTime,
     #[error("it is PTX; check the program that embeds it, or keep it in a .ptx file and check that")]
     PtxString,
-    #[error("the string does not compile alone for {}: {error}. Put the program's options in `flags`{}", list(.archs), or_else(*.is_nvrtc))]
-    StringFailed { archs: Vec<Arch>, error: String, is_nvrtc: bool },
-    #[error("the string yields no kernel by itself. List a template's instances in `name-expressions`{}", or_else(*.is_nvrtc))]
-    StringWithoutKernel { is_nvrtc: bool },
+    #[error("it does not compile alone for {}: {error}. Put the program's options in `flags`; or else {USE_RECORD}", list(.archs))]
+    StringFailed { archs: Vec<Arch>, error: String },
+    #[error(
+        "it yields no kernel by itself. List a template's instances in `name-expressions`, with \
+         `compiler = \"nvrtc\"`; or else {USE_RECORD}"
+    )]
+    StringWithoutKernel,
     #[error("it holds pieces of PTX that the program puts together while it runs; {USE_RECORD}")]
     PtxFragments,
     #[error("it holds kernels with no code that runs on {0}")]
     NoCodeFor(Arch),
     #[error("{}: {problem}", needs_ptxas(.archs))]
     NeedsPtxas { archs: Vec<Arch>, problem: String },
+    #[error("nvcc runs a step that we do not know, which may compile kernels of its own; update cargo-nvocc")]
+    UnknownStep,
+    #[error("it may hold tile kernels, which are not followed through a device link; check the linked file")]
+    LinkedTileCode,
+    #[error("it has a fatbin entry of kind {0}, which we cannot read and which may hold kernels; update cargo-nvocc")]
+    UnknownEntry(u16),
+    #[error("it holds tile kernels with no machine code for {0}; compile them for that architecture")]
+    TileCode(Arch),
+    #[error("it defines a kernel, and is no .cu file. Name it in `sources` or `exclude`")]
+    KernelInCpp,
+    #[error(
+        "its text depends on the macro {0}, which the program can set. Say how in `flags`, with -D{0}=... or -U{0}; \
+         or else {USE_RECORD}"
+    )]
+    SettableMacro(String),
+    #[error(
+        "its text depends on __CUDA_ARCH__, and the target that the program asks for is not known. Set \
+         `compiler = \"nvrtc\"`, with -arch=compute_XX in `flags` unless it is the GPU's own; or else {USE_RECORD}"
+    )]
+    UnknownTarget,
     #[error("its compiler is not nvcc; check the object that it makes")]
     NotNvcc,
     #[error("it is compiled to OptiX IR, which has no figures until OptiX finishes it on a GPU")]
@@ -114,11 +137,6 @@ pub enum Foreign {
     Installed,
     #[error("its CACHEDIR.TAG marks it as a cache")]
     TaggedAsCache,
-}
-
-/// The end of the advice on a Rust string.
-fn or_else(is_nvrtc: bool) -> String {
-    format!("{}; or else {USE_RECORD}", if is_nvrtc { "" } else { ", with `compiler = \"nvrtc\"`" })
 }
 
 fn needs_ptxas(archs: &[Arch]) -> String {

@@ -9,7 +9,7 @@ pub use occupancy::{BlockSizeFrom, Occupancy};
 use serde::{Deserialize, Serialize};
 
 use crate::account::{Coverage, Whereabouts};
-use crate::kernel::{Identity, LaunchFrom, Location, Measurement};
+use crate::kernel::{Identity, LaunchFrom, Location, Measurement, Reach};
 use crate::model::{Hardware, Model};
 use crate::rules::{Level, Limit, Rule};
 use crate::survey::Failure;
@@ -18,6 +18,8 @@ use crate::survey::Input;
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
     pub package: Option<String>,
+    /// As in its survey.
+    pub features: Option<Vec<String>>,
     pub verdicts: Vec<Verdict>,
     /// Those that are not about a measured kernel.
     pub findings: Vec<(About, Finding)>,
@@ -45,8 +47,12 @@ pub struct Verdict {
     pub kernel: Measurement,
     /// `None` where the input lacks the architecture, the registers or the shared memory.
     pub occupancy: Option<Occupancy>,
-    /// One for each launch of the kernel; `None` where its block is not known.
-    pub at_launches: Vec<Option<Occupancy>>,
+    /// One for each launch of the kernel.
+    pub launches: Vec<LaunchVerdict>,
+    /// The threads that the config gives the launches which the host code does not show.
+    pub stated_block: Option<u32>,
+    /// Their dynamic shared memory: for the block, and for each of its threads.
+    pub stated_shared: (Option<u64>, Option<u64>),
     pub max_block_size: Option<u32>,
     pub suggested_block_size: Option<u32>,
     /// Bytes of device memory that its stack reserves for each SM.
@@ -65,6 +71,8 @@ pub struct Finding {
     pub budget: Option<BudgetSource>,
     /// The launch that it holds at.
     pub launch: Option<Location>,
+    /// A limit is broken only at a launch that may not run.
+    pub uncertain: bool,
 }
 
 /// A line of the config.
@@ -82,34 +90,48 @@ pub struct BudgetSource {
 
 impl Finding {
     pub fn new(rule: impl Into<Rule>, level: Level, message: String, help: impl Into<Option<String>>) -> Self {
-        Self { rule: rule.into(), level, message, help: help.into(), budget: None, launch: None }
+        Self { rule: rule.into(), level, message, help: help.into(), budget: None, launch: None, uncertain: false }
     }
 }
 
-/// A recording answers for the launches that the host code computes.
-pub fn is_recorded(kernel: &Measurement) -> bool {
-    kernel.launches.iter().any(|launch| launch.from == LaunchFrom::Recorded)
+/// Whether a launch runs on an architecture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Runs {
+    /// It runs, for some input.
+    #[default]
+    Yes,
+    /// The program may keep it from this architecture.
+    Maybe,
+    /// The program keeps it from this architecture.
+    No,
+}
+
+/// What was concluded about one launch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LaunchVerdict {
+    pub runs: Runs,
+    /// Budgets and the baseline hold at it.
+    pub is_held: bool,
+    /// `None` where its block is not known.
+    pub occupancy: Option<Occupancy>,
 }
 
 impl Verdict {
     pub fn unjudged(kernel: Measurement) -> Self {
-        Self { at_launches: vec![None; kernel.launches.len()], kernel, ..Self::default() }
+        Self { launches: vec![LaunchVerdict::default(); kernel.launches.len()], kernel, ..Self::default() }
     }
 
-    /// Whether nothing is left to assume about its launches.
-    pub fn knows_launches(&self) -> bool {
-        let launches = &self.kernel.launches;
-        let are_constant = launches.iter().all(|launch| launch.block.is_some() && launch.dynamic_shared.is_some());
-        !launches.is_empty() && are_constant || is_recorded(&self.kernel)
-    }
-
-    /// Whether it may be launched at a block size that nothing has stated.
+    /// Whether it may be launched at a block size that the host code does not show and the config does not state.
+    /// A flag states nothing, and a recording shows only some sizes.
     pub fn has_unknown_launch(&self) -> bool {
-        let Some(from) = self.occupancy.as_ref().map(|at| at.block_size_from) else { return false };
-        // Bounds stand for the launch only until the host code is seen to compute it.
-        let is_only_a_limit = from == BlockSizeFrom::LaunchBounds && self.kernel.figures.required_threads().is_none();
-        let is_computed = self.at_launches.contains(&None) && !is_recorded(&self.kernel);
-        from == BlockSizeFrom::Best || (from.is_launch() || is_only_a_limit) && is_computed
+        let kernel = &self.kernel;
+        if self.occupancy.is_none() || self.stated_block.is_some() || kernel.figures.required_threads().is_some() {
+            return false;
+        }
+        let has_sites = kernel.launches.iter().any(|own| own.from == LaunchFrom::Site && own.reach != Reach::Unclear);
+        !has_sites || kernel.computed_launches().any(|launch| launch.block.is_none())
     }
 
     /// The kernel's model at the launch that it was judged for.

@@ -22,6 +22,11 @@ pub struct Occupancy {
     pub carveout: Option<u32>,
     /// The blocks in each thread-block cluster, if there are several. Occupancy is then an upper bound.
     pub cluster_size: Option<u64>,
+    /// Whether it has the oversized shared memory of sm_107.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub oversized: bool,
+    /// Whether part of the launch was assumed at its best, so that the real figures can only be lower.
+    pub upper_bound: bool,
     /// Resident blocks.
     pub blocks_per_sm: u32,
     /// Resident warps.
@@ -75,6 +80,11 @@ impl Occupancy {
         }
     }
 
+    /// `50%`, or `≤50%` for an upper bound.
+    pub fn shown(&self) -> String {
+        format!("{}{}", if self.upper_bound { "≤" } else { "" }, crate::text::percent(self.percent))
+    }
+
     /// The model with this launch's dynamic shared memory and carve-out.
     pub fn shape<'a>(&self, model: Model<'a>) -> Model<'a> {
         let per_thread = self.dynamic_shared_per_thread.unwrap_or(0);
@@ -84,6 +94,7 @@ impl Occupancy {
             dynamic_shared_per_thread: per_thread,
             carveout: self.carveout,
             in_clusters: self.cluster_size.is_some(),
+            is_oversized: self.oversized,
             ..model
         }
     }

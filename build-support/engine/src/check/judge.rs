@@ -9,7 +9,7 @@ use nvocc_core::{
     redact_variant,
 };
 
-use super::{Measured, Project, recordings};
+use super::{Measured, Project, recordings, shorthands};
 use crate::measure::Outcome;
 use crate::plan::Plan;
 use crate::{files, manifest, stored};
@@ -54,6 +54,11 @@ pub fn load_baselines(packages: &[Measured]) -> Result<Baselines> {
         {
             *variant = redact_variant(variant, project.root());
         }
+    }
+    for (path, baseline) in &mut found {
+        let own = packages.iter().filter(|measured| measured.project.baseline == *path);
+        let surveys: Vec<_> = own.map(|measured| (&measured.outcome.survey, measured.project.root())).collect();
+        stored::follow_between_packages(baseline, &surveys);
     }
     Ok(found)
 }
@@ -101,6 +106,11 @@ fn subject<'a>(
     is_shared: bool,
 ) -> Subject<'a> {
     let root = project.root();
+    survey.features = survey.features.or_else(|| project.features_under(survey.origin, &project.package.features));
+    let mut patterns = project.config.budgets.iter().flat_map(|budget| &budget.kernels);
+    if patterns.any(|pattern| pattern.text.contains(['<', ':'])) {
+        survey.shorthands = shorthands::of(&survey.kernels, root);
+    }
     let mut whereabouts = Whereabouts::default();
     if let Some(baseline) = baseline {
         let has_members = project.package.name.is_some() && manifest::declared_features(root).is_none();

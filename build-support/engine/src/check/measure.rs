@@ -22,11 +22,14 @@ pub struct Measured {
 }
 
 pub fn measure(
-    packages: Vec<Planned>,
+    mut packages: Vec<Planned>,
     compilers: Compilers<'_>,
     keep: Keep,
     trial: Option<&Trial>,
 ) -> Result<Vec<Measured>> {
+    for Planned { project, plans, .. } in &mut packages {
+        plans.iter_mut().for_each(|plan| plan.hardware.clone_from(&project.config.hardware));
+    }
     let plans = packages.iter().flat_map(|planned| &planned.plans);
     let requests: Vec<_> =
         plans.filter(|plan| !plan.units.is_empty()).map(|plan| Request { plan, keep, trial }).collect();
@@ -64,7 +67,7 @@ pub fn measure(
 fn included(outcome: &Outcome, plan: &Plan, omissions: &[Omission]) -> std::collections::BTreeSet<String> {
     let mut texts = Vec::new();
     for omission in omissions {
-        if let Omission::Input(name, Reason::IncludedAsText) = omission {
+        if let Omission::Input(name, Reason::IncludedAsText | Reason::KernelInCpp) = omission {
             texts.push(Path::new(name).file_name());
         }
     }

@@ -5,6 +5,7 @@ mod judge;
 mod measure;
 mod planned;
 mod recordings;
+pub mod shorthands;
 
 use nvocc_core::{Options, Result};
 

@@ -1,5 +1,6 @@
 //! What is to be compiled in one package, and what is known without a compile.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,8 +9,8 @@ use nvocc_core::{Config, Omission, Origin, Reason, Report, Result, Survey, Targe
 use crate::inventory::{self, Inventory};
 use crate::measure::Outcome;
 use crate::plan::archs::Choice;
-use crate::plan::{Additions, Package, Plan, Planner};
-use crate::script;
+use crate::plan::{Additions, Package, Plan, Planner, feature_key};
+use crate::{manifest, script};
 
 /// A package, or a folder outside any, with its settings.
 #[derive(Clone, Debug)]
@@ -46,6 +47,21 @@ pub struct TargetChoice<'a> {
 impl Project {
     pub fn root(&self) -> &Path {
         &self.package.dir
+    }
+
+    /// Those of the `enabled` features that can bear on its kernels. `None` where none can.
+    pub fn features_under(&self, origin: Origin, enabled: &[String]) -> Option<Vec<String>> {
+        let conditions = self.config.all_targets().iter().flat_map(|target| &target.when);
+        let mut relevant = match origin {
+            Origin::Files | Origin::Database => return None,
+            Origin::Guess | Origin::Config => conditions.flat_map(|when| &when.features).cloned().collect(),
+            // A script can read any.
+            Origin::Helper | Origin::Build => manifest::declared_features(self.root())?,
+        };
+        relevant.retain(|feature| feature != "default");
+        let spelled =
+            |features: &[String]| BTreeSet::from_iter(features.iter().map(|own| feature_key(own).to_lowercase()));
+        (!relevant.is_empty()).then(|| spelled(&relevant).intersection(&spelled(enabled)).cloned().collect())
     }
 
     /// Why the config's top-level keys leave the file out.

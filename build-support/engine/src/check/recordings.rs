@@ -1,6 +1,6 @@
 //! Gives the packages their recorded launches, and reports those that no kernel took.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use nvocc_core::recorded::{Entry, Recorded};
@@ -37,6 +37,9 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
             }
         }
     }
+    let signatures =
+        |survey: &Survey| HashSet::<String>::from_iter(survey.kernels.iter().map(|own| own.id.signature.clone()));
+    let signatures: Vec<_> = surveys.iter().filter(|_| surveys.len() > 1).map(signatures).collect();
     let mut recordings = Vec::new();
     for (path, indexes) in by_file {
         let recorded = stored::launches::load(&path).unwrap_or_else(|problem| {
@@ -47,7 +50,11 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
         });
         let mut is_matched = vec![false; recorded.entries.len()];
         for &index in &indexes {
-            let found = recorded.add_to(&mut surveys[index], &files::relative(&path, projects[index].root()));
+            let is_anothers = |signature: &str| {
+                signatures.iter().enumerate().any(|(other, own)| other != index && own.contains(signature))
+            };
+            let found =
+                recorded.add_to(&mut surveys[index], &files::relative(&path, projects[index].root()), &is_anothers);
             is_matched.iter_mut().zip(found).for_each(|(before, now)| *before |= now);
         }
         let unmatched = recorded.entries.into_iter().zip(is_matched).filter(|(_, is_matched)| !is_matched);

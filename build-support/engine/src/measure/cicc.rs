@@ -20,8 +20,10 @@ use crate::tools::slots::Turn;
 
 /// Names the file that ties each kernel's host function to its symbol.
 pub const STUB: &str = "--stub_file_name";
+/// Names the file with the code of tile kernels.
+pub const TILE_CODE: &str = "--tile_bc_file_name";
 /// The flags of cicc that name the files which later steps need.
-const PRODUCTS: [&str; 3] = ["-o", "-olto", STUB];
+const PRODUCTS: [&str; 4] = ["-o", "-olto", STUB, TILE_CODE];
 /// Every front end goes before any ptxas, which fills the gaps at the end.
 const FRONT_END_PRIORITY: u64 = 1 << 48;
 

@@ -72,16 +72,13 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             module_constant: binary.module_constant,
             launch_bounds: bounds(entry.bounds, &binary, options),
             cluster: binary.cluster,
-            sets_own_block: entry.sets_own_block,
-            max_cluster_size: entry.max_cluster_size,
-            is_private: entry.is_private,
-            register_trade: entry.register_trade,
+
             uses_dynamic_shared: Some(reach.uses_dynamic_shared),
             unbounded_stack: reach.unbounded_stack
                 || binary.unbounded_stack
                 || log.remarks.get(symbol).is_some_and(|remarks| remarks.unbounded_stack),
             doubt: module.debug.then_some(Doubt::DebugBuild).or(binary.doubt),
-            ..kernel
+            ..entry.describe(kernel)
         });
     }
     match binaries.keys().next() {
@@ -128,11 +125,10 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
                 callee_spill_loads: own.callee_spill_loads,
                 compiler_notes: own.compiler_notes,
                 launch_bounds: bounds(own.launch_bounds.or(entry.bounds), binary, &[]),
-                sets_own_block: entry.sets_own_block,
-                register_trade: entry.register_trade,
+
                 uses_dynamic_shared: by_ptx.or(binary.uses_dynamic_shared),
                 unbounded_stack,
-                ..binary.clone()
+                ..entry.describe(binary.clone())
             })
         };
         linked.push(input.ptx.entries.iter().filter_map(kernel).collect());

@@ -15,13 +15,13 @@ use super::translate::{Translation, Translator};
 use crate::parse::commands::Step;
 use crate::parse::cpp::Lines;
 use crate::plan::kept::HostFiles;
-use crate::sites::{self, Compiler, Found, HostCode};
+use crate::sites::{self, Compiler, HostCode, Reading};
 use crate::tools::slots::Turn;
 
 const NOT_WITH_MSVC: &str = "that needs GCC or clang as the host compiler";
 
 /// The line of a compiler's complaint that says most.
-fn reason(problem: &dyn ToString) -> String {
+pub fn reason(problem: &dyn ToString) -> String {
     let text = problem.to_string();
     let line = text.lines().skip(1).find(|line| line.contains("error")).or(text.lines().next());
     text::shorten(line.unwrap_or_default().trim(), 300)
@@ -31,7 +31,7 @@ impl Job<'_> {
     /// With what the host code read. A failure here never hides the figures.
     pub fn host_code(&self, translation: &Translation, turn: &mut Turn<'_>) -> (HostCode, Reads) {
         if !translation.reads.may_launch {
-            return (Ok(Found::default()), Reads::default());
+            return (Ok(Reading::default()), Reads::default());
         }
         if let Some(kept) = self.kept()
             && let Some(files) = &kept.host_code
@@ -55,7 +55,7 @@ impl Job<'_> {
         Compiler::of(steps).ok_or_else(|| error!("{NOT_WITH_MSVC}"))?;
         let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
         let preprocessing = self.preprocessing_for(splitter)?;
-        let settings = self.recipe.host_tools.with("launches").with(self.module_id());
+        let settings = self.recipe.host_tools.with("host code").with(self.module_id());
         let settings =
             [splitter].into_iter().chain(sites::host_step(steps)).fold(settings, |key, step| self.keyed(key, step));
         let manifest = self.manifest_key(preprocessing, settings.and(device.translation_key()?));
@@ -72,7 +72,7 @@ impl Job<'_> {
         let bench = self.bench()?;
         let run = self.preprocess(&bench, preprocessing)?;
         let key = settings.with(&run.text).and(stub.key);
-        let result = match self.session.cache.get::<Found>(key) {
+        let result = match self.session.cache.get::<Reading>(key) {
             Some(found) => found,
             None => {
                 bench.run(splitter)?.success()?;
@@ -85,10 +85,10 @@ impl Job<'_> {
         Ok(self.remember(manifest, preprocessing, &run, &Lines::of(&run.text).files, Ok(result)))
     }
 
-    fn read_kept_host_code(&self, dir: &Path, files: &HostFiles, turn: &mut Turn<'_>) -> Result<Found> {
+    fn read_kept_host_code(&self, dir: &Path, files: &HostFiles, turn: &mut Turn<'_>) -> Result<Reading> {
         let (host, compiler) = host_compiler(&files.steps)?;
-        let key = Key::new("kept launches").and(files.key).with(crate::files::stamp(Path::new(&host.program)));
-        let key = key.with_all(sites::compile_arguments(host, compiler, "", ""));
+        let key = Key::new("kept host code").and(files.key).with(crate::files::stamp(Path::new(&host.program)));
+        let key = key.with_all(sites::compile_arguments(host, compiler, ""));
         if let Some(found) = self.session.cache.get(key) {
             return Ok(found);
         }
@@ -105,12 +105,16 @@ fn host_compiler(steps: &[Step]) -> Result<(&Step, Compiler)> {
 }
 
 /// Compiles what cudafe++ and cicc left in such a way that launches show.
-fn probe(bench: &Bench<'_>, steps: &[Step], split: &[u8], stub: &[u8]) -> Result<Found> {
+fn probe(bench: &Bench<'_>, steps: &[Step], split: &[u8], stub: &[u8]) -> Result<Reading> {
     let (host, compiler) = host_compiler(steps)?;
     let probe = sites::probe_source(split, stub)?;
-    let [input, output] = ["probe.cpp", "probe.s"].map(|name| format!("{KEEP}/{name}"));
-    let step = Step { args: sites::compile_arguments(host, compiler, &input, &output), ..host.clone() };
-    let compile = |source: &[u8]| bench.write(&input, source).and_then(|()| bench.run(&step)?.success());
+    let stem = format!("{KEEP}/probe");
+    // GCC writes no dump for a file without functions.
+    compiler.outputs(&stem).iter().try_for_each(|name| bench.write(name, b""))?;
+    let step = Step { args: sites::compile_arguments(host, compiler, &stem), ..host.clone() };
+    let compile =
+        |source: &[u8]| bench.write(&format!("{stem}.cpp"), source).and_then(|()| bench.run(&step)?.success());
     compile(&probe.short_source).or_else(|_| compile(&probe.source))?;
-    Ok(sites::read(&bench.read(&output)?, &probe)?)
+    let outputs = compiler.outputs(&stem).iter().map(|name| bench.read(name)).collect::<Result<Vec<_>>>()?;
+    Ok(Reading::of(compiler, &outputs, &probe)?)
 }

@@ -18,6 +18,7 @@ mod recipe;
 mod refusal;
 mod spills;
 mod split;
+mod tile;
 mod translate;
 pub mod trial;
 
@@ -26,7 +27,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nvocc_core::{Arch, Compiler, Key, Output, Result};
+use nvocc_core::{Arch, Compiler, ErrorKind, Key, Output, Result};
 
 use crate::fingerprint::Seen;
 use crate::plan::{Linkage, Plan};
@@ -182,6 +183,7 @@ impl Session {
             match outcome {
                 Ok((done, job)) => compiled[request][unit].push((job, done)),
                 Err(problem) => {
+                    outcomes[request].is_refused |= problem.kind() == ErrorKind::Refused;
                     outcomes[request].survey.fail(Some(&planned.source), Some(planned.builds[build].0), problem)
                 }
             }
@@ -219,7 +221,8 @@ impl Job<'_> {
     fn compile(&self, translator: &dyn Translator) -> Result<Compiled> {
         let mut turn = self.session.slots.turn();
         let linkage = self.plan().linkage;
-        let needs_files = self.request.keep != Keep::Nothing || linkage != Linkage::WholeProgram;
+        let tile_step = self.tile_step().filter(|_| self.flags.compiler == Compiler::Nvcc);
+        let needs_files = self.request.keep != Keep::Nothing || linkage != Linkage::WholeProgram || tile_step.is_some();
         let mut translation = translator.translate(self, needs_files, &mut turn)?;
         let (mut assembled, mut host_code) = (None, None);
         if linkage != Linkage::LinkTimeOptimized {
@@ -233,6 +236,11 @@ impl Job<'_> {
         }
         if self.reads_host_code() && host_code.is_none() {
             host_code = Some(self.host_code(&translation, &mut turn));
+        }
+        if let Some((step, assembled)) = tile_step.zip(assembled.as_mut()).filter(|_| !translation.locations.is_empty())
+        {
+            turn.release();
+            assembled.kernels.extend(self.tile_kernels(step, &translation)?);
         }
         if !needs_files {
             translation.files.clear();

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Measurement, Omission, Output, Survey, extend_unique};
+use nvocc_core::{Measurement, Omission, Output, Reason, Survey, extend_unique};
 
-use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, link, package};
+use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, host_code, link, package};
+use crate::files;
+use crate::parse::commands::{self, TILE_ASSEMBLER};
 use crate::plan::{Linkage, Plan};
+use crate::sites::HostUnit;
 use crate::tools::parallel_map;
-use crate::{files, sites};
 
 /// What came of compiling or reading something.
 #[derive(Default)]
@@ -25,12 +27,14 @@ pub struct Outcome {
     pub library_dirs: Vec<PathBuf>,
     /// Where the toolkit and the host compiler keep their headers.
     pub system_dirs: Vec<PathBuf>,
+    /// One of its failures is that ptxas refused a kernel.
+    pub is_refused: bool,
 }
 
 impl Outcome {
     pub(super) fn of(plan: &Plan) -> Self {
         let mut survey = Survey::of(plan.package.as_deref());
-        for unit in plan.units.iter().filter(|unit| !unit.is_only_linked) {
+        for unit in plan.units.iter().filter(|unit| !unit.is_only_linked && !unit.is_only_host_code) {
             unit.builds.iter().for_each(|(arch, _)| survey.add_job(&unit.source, *arch));
         }
         Self { survey, ..Self::default() }
@@ -86,10 +90,20 @@ impl Outcome {
             let escape = self.files_read(|_| true).iter().find_map(|path| relocation.escape(path));
             self.survey.omissions.extend(escape.map(Omission::from));
         }
+        for unit in plan.units.iter().filter(|unit| unit.is_only_host_code) {
+            // Its flags may be a guess, and it has no kernels to lose.
+            let failures = self.survey.failures.extract_if(.., |failure| failure.unit.as_ref() == Some(&unit.source));
+            let unread: Vec<_> =
+                failures.map(|failure| (unit.source.clone(), host_code::reason(&failure.message))).collect();
+            self.survey.unread_host_code.extend(unread);
+            self.warnings.clear();
+        }
         if let [unit] = &plan.units[..]
             && let Some(string) = &unit.embedded
         {
-            string.excuse(unit, &mut self.survey);
+            if !self.is_refused {
+                string.excuse(unit, &mut self.survey);
+            }
             // The flags may not be the program's, and it never shows its own compiler's warnings.
             self.warnings.clear();
         }
@@ -98,16 +112,21 @@ impl Outcome {
     fn add_with_launches(&mut self, builds: &Builds<'_>, mut kernels: Vec<Measurement>) {
         let Some((first, _)) = builds.first().filter(|(job, _)| !job.unit.is_only_linked) else { return };
         self.survey.omissions.extend(first.unit.idle_templates(&first.plan().root, &kernels).map(Omission::from));
+        let (unit, plan) = (first.unit, first.plan());
+        self.survey.skips_host_code |= !unit.finds_launches;
+        if unit.is_only_host_code {
+            kernels.clear();
+        }
         for (job, compiled) in builds {
             let Some((host_code, _)) = &compiled.host_code else { continue };
-            let (archs, known) = (job.archs_of_its_host_code(), self.survey.foreign_launches.len());
-            let is_own = |kernel: &mut Measurement| kernel.id.arch.is_none_or(|arch| archs.contains(&arch));
-            let is_whole = archs.len() == job.unit.builds.len();
-            let own = kernels.extract_if(.., |kernel| is_whole || is_own(kernel)).collect();
-            sites::add_launched(&mut self.survey, own, &job.unit.source, host_code, &|file| job.name(file));
-            if !is_whole {
-                self.survey.limit_foreign_launches(known, &archs);
-            }
+            let archs = &job.archs_of_its_host_code();
+            let (name, product, name_of) = (&unit.source, unit.product.as_ref(), &|file: &str| job.name(file));
+            let host =
+                HostUnit { name, product, archs, is_presumed: unit.is_only_host_code && product.is_none(), name_of };
+            let is_own = |kernel: &mut Measurement| kernel.id.arch.is_some_and(|arch| archs.contains(&arch));
+            let mut own: Vec<Measurement> = kernels.extract_if(.., is_own).collect();
+            host.add_launches(host_code, &mut own, &plan.hardware, &mut self.survey);
+            self.survey.kernels.extend(own);
         }
         self.survey.kernels.extend(kernels);
     }
@@ -120,6 +139,12 @@ impl Outcome {
             let host_reads = compiled.host_code.iter().map(|(_, reads)| reads);
             for reads in [&translation.reads].into_iter().chain(host_reads) {
                 self.reads.push((job.reading_dir().to_owned(), reads.clone()));
+            }
+            for step in commands::unknown_steps(&recipe.steps) {
+                self.survey.leave_out(&format!("{}({})", job.unit.source, step.name()), Reason::UnknownStep);
+            }
+            if job.tile_step().is_some() && !is_whole_program {
+                self.survey.leave_out(&format!("{}({TILE_ASSEMBLER})", job.unit.source), Reason::LinkedTileCode);
             }
             self.warn(&translation.warnings);
             self.survey.note(job.note_on_dropped_options());

@@ -1,7 +1,7 @@
 //! Says in plain words why cicc, ptxas or nvlink refused a module.
 
-use nvocc_core::Error;
 use nvocc_core::text::line_at;
+use nvocc_core::{Error, ErrorKind};
 
 use super::Compiled;
 use super::job::Job;
@@ -23,7 +23,8 @@ impl Job<'_> {
             None => definition(self, translation, symbol),
         };
         let setting = Setting { arch: Some(self.arch), place: &place, is_given_ptx };
-        refusal::reword(&problem.to_string(), &setting).map_or(problem, Error::new)
+        refusal::reword(&problem.to_string(), &setting)
+            .map_or(problem, |why| Error::new(why).of_kind(ErrorKind::Refused))
     }
 }
 

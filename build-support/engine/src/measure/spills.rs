@@ -69,10 +69,9 @@ pub fn of_cubin(
             Some(_) => return None,
         };
         [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
-        (kernel.launch_bounds, kernel.sets_own_block) =
-            (figures::bounds(entry.bounds, &kernel, options), entry.sets_own_block);
+        kernel.launch_bounds = figures::bounds(entry.bounds, &kernel, options);
         kernel.uses_dynamic_shared = Some(reach(&[&module.graph], 0, &entry.symbol).uses_dynamic_shared);
-        Some(kernel)
+        Some(entry.describe(kernel))
     };
     module.entries.iter().map(kernel).collect()
 }

@@ -36,6 +36,7 @@ pub struct Commands {
 }
 
 pub const PREFIX: &str = "#$ ";
+pub const TILE_ASSEMBLER: &str = "tileiras";
 
 /// What Visual Studio's tools need of the environment that nvcc dumps on Windows. The rest may hold secrets.
 const FROM_VCVARS: [&str; 5] = ["PATH", "INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH"];
@@ -222,6 +223,12 @@ impl Step {
             |arg: &str| arg == "-o" || arg.starts_with("-arch=") || arg.ends_with(".ptx") || Some(arg) == self.output();
         self.args.iter().filter(|arg| !is_own(arg)).cloned().collect()
     }
+}
+
+/// Those of a compile that are no tool that we know, and so may make device code of their own.
+pub fn unknown_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
+    let is_known = |step: &Step| ["cudafe++", "fatbinary", TILE_ASSEMBLER].contains(&step.name()) || step.has("-c");
+    steps.iter().filter(move |step| step.tool() == Tool::Other && !is_known(step))
 }
 
 /// Those that nvcc's steps compile for.

@@ -21,6 +21,7 @@ const MIN_STACK_SIZE: u8 = 0x12;
 const CALL_STACK_SIZE: u8 = 0x1e;
 const REGISTER_COUNT: u8 = 0x2f;
 const CLUSTER_SIDES: u8 = 0x3d;
+const EXPLICIT_CLUSTER: u8 = 0x3e;
 const BARRIER_COUNT: u8 = 0x4c;
 const ANNOTATIONS: u8 = 0x55;
 /// In `.nv.compat`: the code needs an `a` target.
@@ -179,6 +180,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
             ),
             launch_bounds: bounds.if_any(),
             cluster: own(CLUSTER_SIDES).and_then(extent),
+            needs_cluster: own(EXPLICIT_CLUSTER).is_some() && own(CLUSTER_SIDES).is_none(),
             uses_dynamic_shared: (!relocatable && shared.is_none_or(|size| size == 0)).then_some(shared.is_some()),
             toolkit: toolkit.clone(),
             doubt: if debug { Some(Doubt::DebugBuild) } else { relocatable.then_some(Doubt::BeforeLink) },

@@ -15,7 +15,7 @@ pub use super::log_line::{Frame, Usage};
 
 /// From sm_90, linked code counts this much of the system's shared memory as the kernel's own.
 pub const RESERVED_SHARED: u64 = 1024;
-/// Stands for the kernel of a remark that names none.
+/// Stands for the kernel of figures or a remark that name none.
 const UNNAMED: &str = "(unnamed kernel)";
 
 /// What one tool said about one kernel.
@@ -117,6 +117,8 @@ struct Lane {
 struct Collected {
     log: Log,
     order: HashMap<Record, usize>,
+    /// The last frame and the last `Used` line that came with no name.
+    nameless: (Option<Frame>, Option<Usage>),
 }
 
 /// More open records than any machine has compilers: the oldest will never be completed.
@@ -173,6 +175,7 @@ impl Reader {
                 self.collected.add(record);
             }
         }
+        self.collected.adopt_nameless();
         let mut records: Vec<_> = self.collected.order.into_iter().collect();
         records.sort_by_key(|(_, position)| *position);
         Log { records: records.into_iter().map(|(record, _)| record).collect(), ..self.collected.log }
@@ -183,6 +186,16 @@ impl Collected {
     fn add(&mut self, record: Record) {
         let position = self.order.len();
         self.order.entry(record).or_insert(position);
+    }
+
+    /// People paste one kernel's figures without the line that names it. Beside any other's, they could be those.
+    fn adopt_nameless(&mut self) {
+        let (frame, usage) = self.nameless;
+        if self.order.is_empty() && usage.is_some() && self.log.unattributed == 1 {
+            self.log.unattributed = 0;
+            let notes = self.log.remarks.get(UNNAMED).map(|remarks| remarks.notes.clone()).unwrap_or_default();
+            self.add(Record { symbol: UNNAMED.to_owned(), frame, usage, notes, ..Record::default() });
+        }
     }
 
     fn note(&mut self, symbol: &str, text: &str) {
@@ -284,7 +297,10 @@ impl Lane {
     }
 
     fn frame(&mut self, frame: Frame, collected: &mut Collected) {
-        let Some(symbol) = self.awaiting_frame.pop() else { return };
+        let Some(symbol) = self.awaiting_frame.pop() else {
+            collected.nameless.0 = Some(frame);
+            return;
+        };
         if !self.awaiting_frame.is_empty() {
             // Two names wait and the line has none, so neither gets a frame.
             self.awaiting_frame.clear();
@@ -305,6 +321,7 @@ impl Lane {
         if self.owed == 0 {
             let Some((symbol, frame)) = self.function.take() else {
                 collected.log.unattributed += 1;
+                collected.nameless.1 = usage;
                 return;
             };
             self.open(&symbol, None, collected);

@@ -13,5 +13,6 @@ pub mod log_kernels;
 pub mod log_line;
 pub mod preprocessed;
 pub mod ptx;
+mod ptx_thread;
 mod sections;
 mod unwind;

@@ -125,7 +125,7 @@ pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Lo
 
 /// The return type can be any alias of `void`, so the name is the word before the parameters.
 fn defined_kernel(line: &[u8]) -> Option<&str> {
-    let start = text::find(line, b"__global__ ").filter(|_| !text::contains(line, " extern "))?;
+    let start = text::find(line, b"_global__ ").filter(|_| !text::contains(line, " extern "))?;
     let mut names = std::str::from_utf8(&line[start..]).ok()?.split('(').filter_map(|before| before.rsplit(' ').next());
     names.find(|name| !name.is_empty() && !ATTRIBUTES.contains(name))
 }

@@ -4,16 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use nvocc_core::text::{line_at, parse_integer, past};
-use nvocc_core::{Arch, Extent, LaunchBounds, RegisterTrade};
+use nvocc_core::{Arch, Extent, Figures, GridSync, LaunchBounds, RegisterTrade};
 
 use super::call_graph::{CallGraph, Node};
+use super::ptx_thread;
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub symbol: String,
     pub bounds: Option<LaunchBounds>,
     pub cluster: Option<Extent>,
+    /// `.explicitcluster`
+    pub needs_cluster: bool,
     pub max_cluster_size: Option<u32>,
+    pub grid_sync: Option<GridSync>,
     /// `.blocksareclusters`
     pub sets_own_block: bool,
     /// Neither `.visible` nor `.weak`, as for a `static` kernel.
@@ -27,6 +31,15 @@ pub struct Entry {
     pub body_start: usize,
     /// The first `.loc`: an index into `files`, and a line.
     pub location: Option<(u32, u32)>,
+}
+
+impl Entry {
+    /// Adds what only the PTX shows.
+    pub fn describe(&self, figures: Figures) -> Figures {
+        let Self { needs_cluster, max_cluster_size, grid_sync, sets_own_block, is_private, register_trade, .. } = *self;
+        let needs_cluster = needs_cluster && self.cluster.is_none();
+        Figures { needs_cluster, max_cluster_size, grid_sync, sets_own_block, is_private, register_trade, ..figures }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -236,6 +249,7 @@ impl<'a> Parser<'a> {
                 b".maxnreg" => bounds.max_registers = Some(self.tokens.number()?),
                 b".reqnctapercluster" => entry.cluster = Some(self.tokens.extent()?),
                 b".maxclusterrank" => entry.max_cluster_size = Some(self.tokens.number()?),
+                b".explicitcluster" => entry.needs_cluster = true,
                 b".blocksareclusters" => entry.sets_own_block = true,
                 b".pragma" => while self.tokens.next()? != b";" {},
                 b";" => return Some(()),
@@ -307,8 +321,11 @@ impl<'a> Parser<'a> {
             }
         }
         let lowest_release = releases.into_iter().min();
-        entry.register_trade =
-            requests.into_iter().max().map(|highest_request| RegisterTrade { highest_request, lowest_release });
+        let body = &self.tokens.text[entry.body_start..self.tokens.at];
+        let trade =
+            |highest_request| RegisterTrade { highest_request, lowest_release, by_warpgroup: ptx_thread::trades(body) };
+        entry.register_trade = requests.into_iter().max().map(trade);
+        entry.grid_sync = ptx_thread::grid_sync(body);
         Some(node)
     }
 }

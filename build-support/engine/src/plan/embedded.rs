@@ -1,8 +1,8 @@
 //! CUDA source that stands in a Rust string literal.
 
-use nvocc_core::{Compiler, Location, Measurement, Reason, Survey, text};
+use nvocc_core::{Location, Measurement, Reason, Survey, text};
 
-use super::{Unit, kernel_text};
+use super::{Unit, is_rust, kernel_text};
 use crate::parse::cpp::tokens::without_comments;
 
 #[derive(Debug)]
@@ -40,23 +40,27 @@ impl Embedded {
 
     /// The program may compile it with more than we know of, so its failure is a gap in the check and no error.
     pub fn excuse(&self, unit: &Unit, survey: &mut Survey) {
-        let is_nvrtc = unit.builds.iter().any(|(_, flags)| flags.compiler == Compiler::Nvrtc);
         let failures = std::mem::take(&mut survey.failures);
         let reason = if let Some(first) = failures.first() {
             let archs = failures.iter().flat_map(|failure| failure.archs.clone()).collect();
             let short = |error: &str| text::shorten(error.trim().trim_end_matches('.'), 300);
             match first.message.lines().skip(1).find(|line| line.contains("error")) {
-                Some(error) => Reason::StringFailed { archs, error: short(error), is_nvrtc },
+                Some(error) => Reason::StringFailed { archs, error: short(error) },
                 None => Reason::Failed(text::shorten(&first.message, 400)),
             }
         } else if survey.kernels.is_empty() {
-            Reason::StringWithoutKernel { is_nvrtc }
+            Reason::StringWithoutKernel
         } else {
             return;
         };
         if survey.kernels.is_empty() {
             survey.measured.clear();
         }
-        survey.leave_out(&format!("{}:{}", unit.source, self.line), reason);
+        survey.leave_out(&self.name(unit), reason);
+    }
+
+    /// Its name as an input. A file that Rust code includes is a text by itself.
+    pub fn name(&self, unit: &Unit) -> String {
+        if is_rust(unit.source.as_ref()) { format!("{}:{}", unit.source, self.line) } else { unit.source.clone() }
     }
 }

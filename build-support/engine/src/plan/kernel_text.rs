@@ -1,10 +1,14 @@
 //! Reads kernels from source that has not been preprocessed, since NVRTC shows nothing before its PTX.
 
-use nvocc_core::text::has_word;
+use nvocc_core::extend_unique;
+use nvocc_core::text::{has_word, is_in_word};
 
 use crate::parse::cpp::lines::{marker, unescaped};
 use crate::parse::cpp::tokens::{past_group, without_comments};
 use crate::parse::definitions::{Declaration, declarations};
+
+/// In a condition, these are no macros of a program's.
+const FIXED_WORDS: [&str; 8] = ["defined", "true", "false", "and", "or", "not", "CUDA_VERSION", "CUDART_VERSION"];
 
 /// The text under a name of our choice, for `__FILE__` and the compiler's messages.
 pub fn named(text: &str, file: &str) -> String {
@@ -81,4 +85,48 @@ pub fn may_open_namespace(code: &str, name: &str) -> bool {
 /// Whether a macro in it makes kernels.
 pub fn has_kernel_macro(text: &str) -> bool {
     spelled_out(text, "").contains("__global__")
+}
+
+/// The macros that its conditions test before it has defined them, so that whoever compiles it can set them.
+/// An include guard is none, nor is a name that is reserved for the compiler.
+pub fn settable_macros(text: &str) -> Vec<String> {
+    let code = without_comments(text).replace("\\\n", " ").replace("\\\r\n", " ");
+    let words = |line: &'_ str| {
+        Vec::from_iter(line.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()).map(str::to_owned))
+    };
+    let directives: Vec<Vec<String>> =
+        code.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(words).collect();
+    let (mut settable, mut defined) = (Vec::new(), Vec::new());
+    for (index, directive) in directives.iter().enumerate() {
+        let Some((keyword, names)) = directive.split_first() else { continue };
+        let is_guard = directives
+            .get(index + 1)
+            .is_some_and(|next| next.len() == 2 && next[0] == "define" && names.last() == next.last());
+        if keyword == "define" || keyword == "undef" {
+            defined.extend(names.first());
+        } else if (keyword.starts_with("if") || keyword.starts_with("elif"))
+            && !is_guard
+            && !names.iter().any(|name| name.starts_with("__has_"))
+        {
+            let is_fixed =
+                |name: &str| name.starts_with(|c: char| c == '_' || c.is_ascii_digit()) || FIXED_WORDS.contains(&name);
+            extend_unique(
+                &mut settable,
+                names.iter().filter(|name| !is_fixed(name) && !defined.contains(name)).cloned(),
+            );
+        }
+    }
+    settable
+}
+
+#[test]
+fn a_macro_is_settable_until_the_text_defines_it() {
+    for (text, expected) in [
+        ("#ifndef N\n#define N 4\n#endif\n#if N > 8\n#endif", "N"),
+        ("#define N 4\n#if N > 8 && defined(FAST) // or SLOW\n#elif M\n#endif", "FAST M"),
+        ("#ifndef K_H\n#define K_H\n#if __CUDA_ARCH__ >= 800 || 0x10\n#endif\n#endif", ""),
+        ("#if __has_include(<a.h>)\n#endif\n#undef A\n# ifdef A\n#endif", ""),
+    ] {
+        assert_eq!(settable_macros(text).join(" "), expected, "{text}");
+    }
 }

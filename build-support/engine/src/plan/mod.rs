@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::{Arch, Compiler, Cudart, Measurement, Omission, Output, Reason, Result, Target};
+use nvocc_core::{Arch, Compiler, Cudart, Hardware, Measurement, Omission, Output, Reason, Result, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -83,6 +83,8 @@ pub struct Plan {
     /// What that link made, if it still holds.
     pub kept_link: Option<Arc<KeptLink>>,
     pub units: Vec<Unit>,
+    /// Answers what its host code asks of the GPU.
+    pub hardware: Hardware,
     /// Applied to every path that its compilers are given.
     pub relocations: Vec<Relocation>,
     /// Folders in which a new file could join the plan.
@@ -108,6 +110,8 @@ pub struct Unit {
     pub builds: Vec<(Arch, Flags)>,
     /// Its host code is part of the program, so the launches in it count.
     pub finds_launches: bool,
+    /// It is C++ that launches the kernels of others. Such a unit has a plan to itself.
+    pub is_only_host_code: bool,
     /// It is excluded, but others of its device link need it.
     pub is_only_linked: bool,
     /// The output of the call that it repeats.
@@ -189,7 +193,7 @@ impl Plan {
 }
 
 impl Unit {
-    fn text(&self, root: &Path) -> String {
+    pub fn text(&self, root: &Path) -> String {
         match &self.embedded {
             Some(string) => string.text.clone(),
             None => files::text_or_empty(&root.join(&self.source)),

@@ -13,6 +13,10 @@ pub struct RustCode {
     pub with_kernels: Vec<PathBuf>,
     /// The files with kernels that they take in with `include_str!`, and that are no `.cu` files.
     pub included_texts: Vec<PathBuf>,
+    /// The same that are `.cu` files.
+    pub included_sources: Vec<PathBuf>,
+    /// Those that name NVRTC, or a function that calls it.
+    pub with_nvrtc: Vec<PathBuf>,
     /// The package's PTX, cubins and fatbins that they name.
     pub named_device_code: Vec<PathBuf>,
 }
@@ -42,10 +46,20 @@ impl RustCode {
             for start in text::ends_of(&source, "include_str!(\"") {
                 let name = source[start..].split(|byte| *byte == b'"').next().unwrap_or_default();
                 let named = files::normalize(&path.with_file_name("").join(&*String::from_utf8_lossy(name)));
-                let is_other = files::has_any_extension(&named, &["cu", "rs", "md"]);
-                if !is_other && !found.included_texts.contains(&named) && may_hold_kernel_strings(&named) {
-                    found.included_texts.push(named);
+                let list = if files::has_extension(&named, "cu") {
+                    &mut found.included_sources
+                } else {
+                    &mut found.included_texts
+                };
+                if !files::has_any_extension(&named, &["rs", "md"])
+                    && !list.contains(&named)
+                    && may_hold_kernel_strings(&named)
+                {
+                    list.push(named);
                 }
+            }
+            if ["nvrtc", "compile_ptx"].iter().any(|word| text::contains(&source, word)) {
+                found.with_nvrtc.push(path.clone());
             }
             let is_named = |code: &mut PathBuf| text::contains(&source, &format!("{}\"", files::name(code)));
             found.named_device_code.extend(unnamed.extract_if(.., is_named));

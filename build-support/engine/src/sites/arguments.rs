@@ -1,4 +1,4 @@
-//! The command line that turns a probe into assembly.
+//! The command line that turns a probe into what the optimizer makes of it.
 
 use crate::parse::commands::Step;
 
@@ -20,17 +20,25 @@ impl Compiler {
             None
         }
     }
+
+    /// What a compile with [`compile_arguments`] writes, for the same `stem`.
+    pub fn outputs(self, stem: &str) -> Vec<String> {
+        let extensions: &[&str] = if self == Self::Gcc { &["s", "gimple"] } else { &["ll"] };
+        extensions.iter().map(|extension| format!("{stem}.{extension}")).collect()
+    }
 }
 
 /// Wrapping and aliasing stay defined, so that the probe proves nothing that an unoptimized build would not do.
 const COMMON: &str =
     "-S -O1 -w -g0 -fno-pic -fwrapv -fno-strict-aliasing -fno-stack-protector -fno-unroll-loops -fno-verbose-asm";
 
-/// Helpers are inlined freely, but no code is copied or moved along the branches and loops of one function.
+/// Helpers are inlined freely, also into `main`, which GCC would guess to be cold.
+/// No code is copied or moved along the branches and loops of one function.
 const GCC: &str = "-finline-functions -finline-small-functions -findirect-inlining -fipa-cp -fipa-sra \
     -finline-limit=2000 --param=large-function-growth=1000 --param=inline-unit-growth=400 \
+    --param=large-stack-frame=1000000 -fno-guess-branch-probability -fno-jump-tables \
     -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch --param=max-completely-peel-times=0";
-const CLANG: &str = "-finline-functions -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0";
+const CLANG: &str = "-emit-llvm -fdiscard-value-names -fno-jump-tables -finline-functions -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0";
 
 /// The starts of flags that choose the optimization, write other files, or change how calls and operands are spelled.
 const DROPPED: &str = "-O -g -W -M -pedantic -save-temps --save-temps --param --coverage -pg -flto -ffat-lto \
@@ -50,8 +58,8 @@ pub fn host_step(steps: &[Step]) -> Option<&Step> {
     steps.iter().find(|step| step.has("-c") && step.args.iter().any(|argument| is_host_source(argument)))
 }
 
-/// The arguments for `host_step`'s program. The user's language and target flags stay.
-pub fn compile_arguments(host_step: &Step, compiler: Compiler, input: &str, output: &str) -> Vec<String> {
+/// The arguments for `host_step`'s program. They compile `{stem}.cpp`. The user's language and target flags stay.
+pub fn compile_arguments(host_step: &Step, compiler: Compiler, stem: &str) -> Vec<String> {
     let mut arguments = Vec::new();
     let mut given = host_step.args.iter();
     while let Some(argument) = given.next() {
@@ -68,7 +76,10 @@ pub fn compile_arguments(host_step: &Step, compiler: Compiler, input: &str, outp
         Compiler::Gcc => GCC,
         Compiler::Clang => CLANG,
     };
-    arguments.extend(COMMON.split(' ').chain(own.split(' ')).chain([input, "-o", output]).map(str::to_owned));
+    let outputs = compiler.outputs(stem);
+    arguments.extend(COMMON.split(' ').chain(own.split(' ')).map(str::to_owned));
+    arguments.extend(outputs.get(1).map(|dump| format!("-fdump-tree-optimized-raw-asmname-uid-blocks-eh={dump}")));
+    arguments.extend([format!("{stem}.cpp"), "-o".to_owned(), outputs[0].clone()]);
     arguments
 }
 

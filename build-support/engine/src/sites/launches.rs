@@ -2,31 +2,64 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::{Launch, LaunchFrom, Measurement, Sides, Survey};
+use nvocc_core::{Arch, ForeignLaunch, Hardware, Launch, LaunchFrom, Measurement, Reach, Survey};
 
-use super::{Found, Site};
+use super::{Found, Gpu, Reading};
 
 /// The outcome of reading one unit's host code; the error is the reason why it could not be read.
-pub type HostCode = Result<Found, String>;
+pub type HostCode = Result<Reading, String>;
 
-fn launch(site: &Site, name: &dyn Fn(&str) -> String) -> Launch {
-    // A side of 1 rules nothing out.
-    let partly =
-        |sides: Sides| (sides.contains(&None) && sides.iter().flatten().any(|side| *side != 1)).then_some(sides);
-    Launch {
-        from: LaunchFrom::Site,
-        file: site.file.as_deref().map(name),
-        line: site.line,
-        block: site.block,
-        dynamic_shared: site.dynamic_shared,
-        grid: site.grid,
-        cluster: site.cluster.filter(|cluster| cluster.count() != 1),
-        cooperative: site.cooperative,
-        block_sides: partly(site.block_sides),
-        grid_sides: partly(site.grid_sides),
-        carveout: site.carveout,
-        guarded: site.guarded,
-        ..Launch::default()
+/// One compile of a unit's host code.
+pub struct HostUnit<'a> {
+    pub name: &'a str,
+    pub product: Option<&'a String>,
+    /// The architectures that it goes with.
+    pub archs: &'a [Arch],
+    /// Nothing shows that the build compiles it, or with which flags.
+    pub is_presumed: bool,
+    /// Turns a file's name in the compile into that in the report.
+    pub name_of: &'a dyn Fn(&str) -> String,
+}
+
+impl HostUnit<'_> {
+    /// `kernels` are the unit's own on those architectures.
+    pub fn add_launches(&self, host: &HostCode, kernels: &mut [Measurement], hardware: &Hardware, survey: &mut Survey) {
+        let reading = match host {
+            Ok(reading) => reading,
+            Err(reason) => return survey.unread_host_code.push((self.name.to_owned(), reason.clone())),
+        };
+        let indexes: HashMap<(Option<Arch>, String), usize> =
+            kernels.iter().map(|kernel| (kernel.id.arch, kernel.figures.symbol.clone())).zip(0..).collect();
+        let index_of = |arch: Arch, symbol: &str| indexes.get(&(Some(arch), symbol.to_owned())).copied();
+
+        let measured = &*kernels;
+        let lookups: Vec<_> = self
+            .archs
+            .iter()
+            .map(|arch| move |symbol: &str| Some(measured[index_of(*arch, symbol)?].figures.clone()))
+            .collect();
+        let gpu = |(arch, figures): (&Arch, _)| Some(Gpu { limits: hardware.limits(*arch).ok()?, figures });
+        let gpus: Vec<_> = self.archs.iter().zip(lookups.iter().map(|lookup| lookup as _)).map(gpu).collect();
+
+        for (&arch, Found { launches }) in self.archs.iter().zip(reading.on(&gpus)) {
+            for (symbol, mut launch) in launches {
+                launch.file = launch.file.as_deref().map(self.name_of);
+                if self.is_presumed {
+                    launch.reach = launch.reach.min(Reach::Hidden);
+                }
+                match index_of(arch, &symbol).map(|index| &mut kernels[index]) {
+                    Some(kernel) if launch.from == LaunchFrom::Settings => {
+                        kernel.settings = launch.settings.unwrap_or_default()
+                    }
+                    Some(kernel) => kernel.launches.push(launch),
+                    None => {
+                        let launch = Launch { arch: Some(arch), ..launch };
+                        survey.foreign_launches.push(ForeignLaunch { symbol, product: self.product.cloned(), launch });
+                    }
+                }
+            }
+        }
+        kernels.iter_mut().for_each(doubt_other_tunings);
     }
 }
 
@@ -35,40 +68,7 @@ fn doubt_other_tunings(kernel: &mut Measurement) {
     let Some(bound) = kernel.figures.bound_threads() else { return };
     for launch in kernel.launches.iter_mut().filter(|launch| launch.from == LaunchFrom::Site && launch.file.is_none()) {
         if launch.block.is_none_or(|block| block.threads() != bound) {
-            *launch = Launch::default();
+            *launch = Launch { reach: launch.reach, ..Launch::default() };
         }
     }
-}
-
-/// Adds the kernels of one compile of `unit`. `name` turns a file's name in the compile into that in the report.
-pub fn add_launched(
-    survey: &mut Survey,
-    mut kernels: Vec<Measurement>,
-    unit: &str,
-    host: &HostCode,
-    name: &dyn Fn(&str) -> String,
-) {
-    let mut by_symbol: HashMap<&str, Vec<Launch>> = HashMap::new();
-    match host {
-        Ok(found) => {
-            for site in &found.sites {
-                by_symbol.entry(&site.symbol).or_default().push(launch(site, name));
-            }
-            for symbol in &found.escaped {
-                by_symbol.entry(symbol).or_default().push(Launch { from: LaunchFrom::Pointer, ..Launch::default() });
-            }
-        }
-        Err(reason) => survey.unread_host_code.push((unit.to_owned(), reason.clone())),
-    }
-    for kernel in &mut kernels {
-        kernel.launches = by_symbol.get(kernel.figures.symbol.as_str()).cloned().unwrap_or_default();
-        doubt_other_tunings(kernel);
-    }
-    for kernel in &kernels {
-        by_symbol.remove(kernel.figures.symbol.as_str());
-    }
-    for (symbol, launches) in by_symbol {
-        survey.foreign_launches.extend(launches.into_iter().map(|launch| (symbol.to_owned(), launch)));
-    }
-    survey.kernels.extend(kernels);
 }

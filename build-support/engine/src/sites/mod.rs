@@ -1,63 +1,81 @@
-//! Finds the launches in a file's host code, by letting the host compiler's optimizer prove their shapes.
+//! Finds the launches in a file's host code, and whether each runs on an architecture.
 //!
-//! [`probe_source`] rewrites what cudafe++ made, the caller compiles that with [`compile_arguments`], and [`read`]
-//! takes the launches from the assembly. Nothing here starts a process or opens a file.
+//! [`probe_source`] rewrites what cudafe++ made, and the caller compiles that with [`compile_arguments`]. The host
+//! compiler inlines and simplifies; [`Reading`] takes its result and follows the paths that are left. Nothing here
+//! starts a process or opens a file.
 
 mod arguments;
-mod assembly;
-mod copies;
-mod guards;
+mod calls;
 mod launches;
 mod probe;
+mod program;
 mod stub;
 mod unused;
+mod walk;
 
 pub use arguments::{Compiler, compile_arguments, host_step};
-pub use assembly::read;
-pub use launches::{HostCode, add_launched};
+pub use launches::{HostCode, HostUnit};
 pub use probe::{Probe, probe_source};
+pub use walk::Gpu;
 
-use nvocc_core::{Extent, text};
+use nvocc_core::{Launch, text};
 use serde::{Deserialize, Serialize};
 
-/// One launch of one kernel. A figure is `None` where the program computes it.
-///
-/// If the launch runs, it has these figures. Nothing says that it ever runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Site {
-    /// As ptxas prints it.
-    pub symbol: String,
-    /// As the preprocessor names it. `None`, with `line`, for a launch inside the toolkit's own headers.
-    pub file: Option<String>,
-    pub line: Option<u32>,
-    /// Known when all of `block_sides` are. A side can be 0, if the program says so.
-    pub block: Option<Extent>,
-    pub block_sides: [Option<u32>; 3],
-    pub dynamic_shared: Option<u64>,
-    pub grid: Option<Extent>,
-    pub grid_sides: [Option<u32>; 3],
-    /// One block where the launch asks for no cluster. The kernel may still declare its own.
-    pub cluster: Option<Extent>,
-    /// Proved to be cooperative.
-    pub cooperative: bool,
-    /// The lowest that the file sets for the kernel, in percent.
-    pub carveout: Option<u32>,
-    /// The file asks what the GPU can run, and has a smaller launch to fall back on.
-    pub guarded: bool,
-}
+use calls::Reader;
+use program::Program;
 
-/// What one file does with kernels, its own and those of other files. Both lists are sorted and free of repeats.
+/// What one file does with kernels, its own and those of other files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Found {
-    pub sites: Vec<Site>,
-    /// Kernels that may have launches beyond `sites`: their address goes out of sight, or device code launches them.
-    /// A function of another file can be here too, since its declaration does not say whether it is a kernel.
-    pub escaped: Vec<String>,
+    /// By symbol, with files as the preprocessor names them. A launch inside the toolkit's headers has no file.
+    /// A function of another file can be among those whose address is taken: it may be a kernel.
+    pub launches: Vec<(String, Launch)>,
 }
 
-/// Whether a user's source or header can hold a launch. The toolkit's headers always do, so leave them out.
+/// A file's host code, as far as it can be read without knowing the architecture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reading {
+    /// It is the same on all.
+    Settled(Found),
+    /// It asks the GPU.
+    Open(Program),
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self::Settled(Found::default())
+    }
+}
+
+impl Reading {
+    /// `outputs` holds the files that [`Compiler::outputs`] names.
+    pub fn of(compiler: Compiler, outputs: &[Vec<u8>], probe: &Probe) -> Result<Self, String> {
+        let program = Program::read(compiler, outputs, probe)?;
+        // An opt-in is a question too, since it can be refused.
+        if program.marks().any(|(mark, _)| mark != program::Mark::Launch) {
+            return Ok(Self::Open(program));
+        }
+        Ok(Self::Settled(Reader::new(&program).anywhere))
+    }
+
+    /// One for each GPU. `None` is one whose limits are not known.
+    pub fn on(&self, gpus: &[Option<Gpu<'_>>]) -> Vec<Found> {
+        match self {
+            Self::Settled(found) => vec![found.clone(); gpus.len()],
+            Self::Open(program) => {
+                let reader = Reader::new(program);
+                gpus.iter().map(|gpu| gpu.map_or_else(|| reader.anywhere.clone(), |gpu| reader.on(gpu))).collect()
+            }
+        }
+    }
+}
+
+/// Whether a user's source or header can launch a kernel or set an attribute. The toolkit's headers always do, so leave
+/// them out.
 pub fn may_launch(source: &[u8]) -> bool {
     // Formatters that do not know CUDA pull the brackets apart, and nvcc accepts that.
-    let signs = ["<<<", "<< <", "< <<", "< < <", "cudaLaunchKernel", "cudaLaunchCooperativeKernel"];
-    signs.iter().any(|sign| text::contains(source, sign))
+    let chevrons = ["<<<", "<< <", "< <<", "< < <"];
+    let words = ["cudaLaunchKernel", "cudaLaunchCooperativeKernel", "cudaKernelNodeParams", "cudaGraphNodeTypeKernel"];
+    let settings = ["cudaFuncSet", "cudaDeviceSetCacheConfig", "cudaGetKernel", "cudaGetFuncBySymbol"];
+    chevrons.iter().chain(&words).chain(&settings).any(|sign| text::contains(source, sign))
 }

@@ -1,10 +1,12 @@
-//! Rewrites cudafe++'s output so that every launch leaves a mark in the assembly.
+//! Rewrites cudafe++'s output so that every launch leaves a mark in what the host compiler makes of it.
 
 use std::ops::Range;
 
 use nvocc_core::{Location, text};
+use rustc_hash::FxHashSet;
 
-use super::{stub, unused};
+use super::stub;
+use super::unused::Names;
 use crate::parse::cpp::Lines;
 use crate::parse::cpp::tokens::{expression_end, is_word, word_end};
 use crate::parse::definitions::{Edit, edited};
@@ -15,10 +17,21 @@ const PUSH: &str = "(__cudaPushCallConfiguration(";
 const UNKNOWN_WAY: &str = "cudafe++ wrote a launch in an unknown way";
 const OTHERWISE: &str = "(void)0 :";
 const FORCE_INLINE: &str = "(always_inline)";
-const LAUNCH_FUNCTIONS: [&str; 4] =
-    ["cudaLaunchKernel", "cudaLaunchKernelEx", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel"];
+/// The prelude has its own of these, which needs to know the place or cannot be defined under the same name.
+const REPLACED: [&str; 10] = [
+    "cudaLaunchKernel",
+    "cudaLaunchKernelEx",
+    "cudaLaunchKernelExC",
+    "cudaLaunchCooperativeKernel",
+    "cudaGraphAddKernelNode",
+    "cudaGraphKernelNodeSetParams",
+    "cudaGraphExecKernelNodeSetParams",
+    "cudaGraphAddNode",
+    "cudaOccupancyMaxPotentialBlockSize",
+    "cudaOccupancyMaxPotentialBlockSizeWithFlags",
+];
 
-/// C++ to compile, and what is needed to read its assembly.
+/// C++ to compile, and what is needed to read the result.
 #[derive(Clone, Debug, Default)]
 pub struct Probe {
     /// Includes no other file.
@@ -29,8 +42,26 @@ pub struct Probe {
     pub(super) places: Vec<Option<Location>>,
     /// The device symbols of this file's kernels, in the order of the table.
     pub(super) symbols: Vec<String>,
-    /// The plain names of the kernels that device code launches.
-    pub(super) device_launched: Vec<String>,
+    /// The plain names of the kernels that device code launches, or the arguments of another launch.
+    unmarked: Vec<String>,
+    /// The global functions that the toolkit and the standard library declare.
+    pub(super) library_functions: FxHashSet<String>,
+    /// The words in the bodies of the user's functions and classes.
+    mentioned: FxHashSet<String>,
+}
+
+impl Probe {
+    pub(super) fn mentions(&self, word: &str) -> bool {
+        self.mentioned.contains(word)
+    }
+
+    /// Whether the kernel may have a launch that leaves no mark.
+    pub(super) fn may_launch_unmarked(&self, symbol: &str) -> bool {
+        let names = |name: &String, symbol: &str| symbol == name || symbol.contains(&format!("{}{name}", name.len()));
+        // A pointer or a template parameter can stand for any kernel.
+        let is_indirect = |name: &String| !self.symbols.iter().any(|symbol| names(name, symbol));
+        self.unmarked.iter().any(|name| names(name, symbol) || is_indirect(name))
+    }
 }
 
 /// Takes the files that nvcc calls `*.cudafe1.cpp` and `*.cudafe1.stub.c`.
@@ -52,10 +83,11 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     let is_standard = |file: &String| file.contains("/include/c++/") || file.contains("/usr/include/");
     let libraries: Vec<bool> = lines.files.iter().map(|file| is_toolkits(file) || is_standard(file)).collect();
     let is_library = |at| lines.line_at(at).is_some_and(|line| libraries[line.file]);
-    let unused = unused::declarations(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
+    let Names { unused, library_functions, mentioned } =
+        Names::of(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
 
     let edits = vec![(prelude_at..prelude_at, format!("\n{PRELUDE}").into())];
-    let probe = Probe { symbols: stub.symbols, ..Probe::default() };
+    let probe = Probe { symbols: stub.symbols, library_functions, mentioned, ..Probe::default() };
     let mut rewriter = Rewriter { source, lines: &lines, is_toolkits: &is_toolkits, edits, probe };
     rewriter.mark_chevrons(prelude_at)?;
     rewriter.mark_launch_functions(prelude_at);
@@ -112,12 +144,16 @@ impl Rewriter<'_> {
         let [openings, closings] = ["\n#if", "\n#endif"].map(|mark| Vec::from_iter(text::ends_of(self.source, mark)));
         while let Some(start) = text::find_from(self.source, done, PUSH) {
             let (between, end) = self.chevron_parts(start).ok_or(UNKNOWN_WAY)?;
-            // A launch among another's arguments stays as it is, and its kernel counts as not fully known.
             done = end;
+            let inner = text::ends_of(&self.source[start + PUSH.len()..end], PUSH).map(|offset| start + offset);
+            let inner: Vec<_> = inner.filter_map(|start| self.chevron_parts(start)).collect();
+            self.probe
+                .unmarked
+                .extend(inner.into_iter().map(|(between, end)| plain_name(&self.source[between.end..end])));
             if openings.partition_point(|at| *at < start) > closings.partition_point(|at| *at < start) {
                 // The toolkit's libraries launch only their own kernels.
                 if self.place(start).is_some() {
-                    self.probe.device_launched.push(plain_name(&self.source[between.end..end]));
+                    self.probe.unmarked.push(plain_name(&self.source[between.end..end]));
                 }
                 continue;
             }
@@ -136,15 +172,15 @@ impl Rewriter<'_> {
         Some((after_shape..call, expression_end(self.source, call)?))
     }
 
-    /// Sends each call of the `cudaLaunchKernel` family to the prelude's function of the same name.
+    /// Sends each call of a function that the prelude replaces to that.
     fn mark_launch_functions(&mut self, mut done: usize) {
         let source = self.source;
-        while let Some(start) = text::find_from(source, done, "cudaLaunch") {
+        while let Some(start) = text::find_from(source, done, "cuda") {
             done = word_end(source, start);
             let word = text::lossy(&source[start..done]);
-            // Per-thread default streams add the suffix.
-            let name = word.trim_end_matches("_ptsz");
-            if LAUNCH_FUNCTIONS.contains(&name) && self.is_runtime_call(start..done) {
+            // Per-thread default streams and newer versions add a suffix.
+            let name = word.trim_end_matches("_ptsz").trim_end_matches("_v2");
+            if REPLACED.contains(&name) && self.is_runtime_call(start..done) {
                 let number = self.number(start);
                 self.edits.push((start..done, format!("nvocc_site<{number}>::{name}").into()));
             }

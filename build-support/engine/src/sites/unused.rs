@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use nvocc_core::text;
 use rustc_hash::FxHashSet;
 
 use crate::parse::cpp::tokens::is_word;
@@ -13,47 +14,64 @@ use crate::parse::cpp::{Declaration, Tokens};
 /// The language uses these without naming them.
 const IMPLICIT: &str = "std begin end get value type initializer_list tuple_size tuple_element type_info align_val_t";
 
-type Names<'a> = FxHashSet<&'a [u8]>;
+type Words<'a> = FxHashSet<&'a [u8]>;
 
-/// In bytes, and in order. `added` is the code that will join the source. `is_library` is asked of a position.
-pub fn declarations(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -> bool) -> Vec<Range<usize>> {
-    let Some(tokens) = &Tokens::of(source) else { return Vec::new() };
-    let texts = added.iter().copied().chain([IMPLICIT.as_bytes()]);
-    let mut used: Names<'_> = texts.flat_map(|text| text.split(|byte| !is_word(*byte))).collect();
-    let inline_namespaces = tokens.texts.windows(3).filter(|words| matches!(words, [b"inline", b"namespace", _]));
-    used.extend(inline_namespaces.map(|words| words[2]));
-
-    let mut pending = Declaration::all_in(tokens, 0..tokens.texts.len());
-    let mut classes: Names<'_> =
-        pending.iter().filter(|own| own.is_class).flat_map(|own| own.names.first()).copied().collect();
-    for own in &mut pending {
-        // A name that also stands for another type tells nothing.
-        if renames_a_type(own, tokens) {
-            own.names.iter().for_each(|name| _ = classes.remove(name));
-        }
-        if !is_library(tokens.bytes(&own.tokens).start) {
-            used.extend(&own.namespaces);
-            *own = Declaration::whole(own.tokens.clone());
-        }
-    }
-    let mut has_grown = true;
-    while std::mem::take(&mut has_grown) {
-        for index in (0..pending.len()).rev() {
-            if may_be_used(&pending[index], &used, &classes) {
-                let Declaration { tokens: own, members, .. } = pending.swap_remove(index);
-                let members = members.unwrap_or(own.end..own.end);
-                used.extend(tokens.texts[own.start..members.start].iter().filter(|text| is_word(text[0])));
-                pending.extend(Declaration::all_in(tokens, members).into_iter().map(as_member));
-                has_grown = true;
-            }
-        }
-    }
-    let mut unused: Vec<_> = pending.iter().map(|own| tokens.bytes(&own.tokens)).collect();
-    unused.sort_by_key(|range| range.start);
-    unused
+#[derive(Default)]
+pub struct Names {
+    /// In bytes, and in order.
+    pub unused: Vec<Range<usize>>,
+    /// The global functions of the libraries that may be used.
+    pub library_functions: FxHashSet<String>,
+    /// The words in the bodies of the user's functions and classes.
+    pub mentioned: FxHashSet<String>,
 }
 
-fn may_be_used(own: &Declaration<'_>, used: &Names<'_>, classes: &Names<'_>) -> bool {
+impl Names {
+    /// `added` is the code that will join the source. `is_library` is asked of a position.
+    pub fn of(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -> bool) -> Self {
+        let Some(tokens) = &Tokens::of(source) else { return Self::default() };
+        let (mut library_functions, mut mentioned) = (Words::default(), Words::default());
+        let texts = added.iter().copied().chain([IMPLICIT.as_bytes()]);
+        let mut used: Words<'_> = texts.flat_map(|text| text.split(|byte| !is_word(*byte))).collect();
+        let inline_namespaces = tokens.texts.windows(3).filter(|words| matches!(words, [b"inline", b"namespace", _]));
+        used.extend(inline_namespaces.map(|words| words[2]));
+
+        let mut pending = Declaration::all_in(tokens, 0..tokens.texts.len());
+        let mut classes: Words<'_> =
+            pending.iter().filter(|own| own.is_class).flat_map(|own| own.names.first()).copied().collect();
+        for own in &mut pending {
+            // A name that also stands for another type tells nothing.
+            if renames_a_type(own, tokens) {
+                own.names.iter().for_each(|name| _ = classes.remove(name));
+            }
+            if !is_library(tokens.bytes(&own.tokens).start) {
+                used.extend(&own.namespaces);
+                mentioned.extend(tokens.texts[own.tokens.clone()].iter().skip_while(|text| **text != b"{"));
+                *own = Declaration::whole(own.tokens.clone());
+            } else if own.is_function && own.namespaces.is_empty() {
+                library_functions.extend(own.names.last());
+            }
+        }
+        let mut has_grown = true;
+        while std::mem::take(&mut has_grown) {
+            for index in (0..pending.len()).rev() {
+                if may_be_used(&pending[index], &used, &classes) {
+                    let Declaration { tokens: own, members, .. } = pending.swap_remove(index);
+                    let members = members.unwrap_or(own.end..own.end);
+                    used.extend(tokens.texts[own.start..members.start].iter().filter(|text| is_word(text[0])));
+                    pending.extend(Declaration::all_in(tokens, members).into_iter().map(as_member));
+                    has_grown = true;
+                }
+            }
+        }
+        let mut unused: Vec<_> = pending.iter().map(|own| tokens.bytes(&own.tokens)).collect();
+        unused.sort_by_key(|range| range.start);
+        let owned = |words: Words<'_>| words.into_iter().map(text::lossy).collect();
+        Self { unused, library_functions: owned(library_functions), mentioned: owned(mentioned) }
+    }
+}
+
+fn may_be_used(own: &Declaration<'_>, used: &Words<'_>, classes: &Words<'_>) -> bool {
     let occurs = |name: &&[u8]| used.contains(name);
     let mut operands = own.operands.iter().filter(|name| classes.contains(*name)).peekable();
     (own.names.is_empty() || own.names.iter().any(occurs))
@@ -122,7 +140,7 @@ mod tests {
             ("int f() {\n#if 0\n g(); }\n#endif\n} int g();", "f();", "int g();"),
         ] {
             let source = format!("{library} void user() {{ {user} }}");
-            let found = super::declarations(source.as_bytes(), &[], &|at| at < library.len());
+            let found = super::Names::of(source.as_bytes(), &[], &|at| at < library.len()).unused;
             let found: Vec<&str> = found.into_iter().map(|range| &source[range]).collect();
             assert_eq!(found.join(" "), unused, "{library}");
         }

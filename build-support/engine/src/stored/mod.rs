@@ -5,4 +5,4 @@ pub mod config;
 pub mod launches;
 mod whereabouts;
 
-pub use whereabouts::find_whereabouts;
+pub use whereabouts::{find_whereabouts, follow_between_packages};

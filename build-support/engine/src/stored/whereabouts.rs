@@ -1,6 +1,6 @@
 //! Looks on disk for what became of a baseline's packages, units and kernels.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use nvocc_core::baseline::Entry;
@@ -58,11 +58,46 @@ fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path
         if !arrived.contains(&name) || !source.is_file() {
             continue;
         }
-        let mut paths = Inclusion::new(Vec::new()).reach_of_text(&source, &files::text_or_empty(&source));
-        paths.insert(source);
-        if !paths.iter().any(|path| has_word(&without_comments(&files::text_or_empty(path)), &name)) {
+        if !may_define(&source, &name) {
             moved.push(entry.id());
         }
     }
     moved
+}
+
+/// Whether the source, or a header of it, has the word.
+fn may_define(source: &Path, identifier: &str) -> bool {
+    let mut paths = Inclusion::new(Vec::new()).reach_of_text(source, &files::text_or_empty(source));
+    paths.insert(source.to_owned());
+    paths.iter().any(|path| has_word(&without_comments(&files::text_or_empty(path)), identifier))
+}
+
+/// Gives a package the entries of the kernels that have come to it from another. Each survey is with its folder.
+pub fn follow_between_packages(baseline: &mut Baseline, surveys: &[(&Survey, &Path)]) {
+    let name = |entry: &Entry| Name::of(entry.name.as_ref().unwrap_or(&entry.kernel)).readable;
+    for &(survey, root) in surveys.iter().filter(|(survey, _)| survey.package.is_some()) {
+        let (own, others): (Vec<_>, Vec<_>) =
+            baseline.entries.iter_mut().partition(|entry| entry.package == survey.package);
+        let known: HashSet<&str> = own.iter().map(|entry| entry.kernel.as_str()).collect();
+        let arrivals = survey.kernels.iter().filter(|kernel| !known.contains(kernel.id.signature.as_str()));
+        let arrivals: HashMap<&str, &Measurement> = arrivals.map(|kernel| (kernel.name.as_str(), kernel)).collect();
+        let mut members = None;
+        for entry in others.into_iter().filter(|_| !arrivals.is_empty()) {
+            let Some(arrival) = arrivals.get(name(entry).as_str()) else { continue };
+            let home = surveys.iter().find(|(other, _)| other.package == entry.package).map(|(other, _)| other);
+            let has_left = if home.is_some_and(|home| home.kernels.iter().any(|kernel| kernel.name == arrival.name)) {
+                false
+            } else if home.is_some_and(|home| home.failures.is_empty() && home.measured.contains(&entry.unit)) {
+                true
+            } else {
+                let members = members.get_or_insert_with(|| Inventory::of(&manifest::workspace_root(root)).packages);
+                let dir = members.iter().find(|(_, member)| Some(member) == entry.package.as_ref()).map(|(dir, _)| dir);
+                let identifier = Name::of(&arrival.id.signature).identifier();
+                dir.is_some_and(|dir| !entry.unit.starts_with('$') && !may_define(&dir.join(&entry.unit), &identifier))
+            };
+            if has_left {
+                (entry.package, entry.unit) = (survey.package.clone(), arrival.id.unit.clone());
+            }
+        }
+    }
 }

@@ -95,7 +95,8 @@ fn a_narrow_block_is_noted_unless_its_grid_is_small_or_an_entry_allows_it() {
 fn a_request_for_registers_is_held_to_the_pool_of_the_real_block() {
     let at_size = |threads| {
         let mut kernel = launched(bounded(kernel("k", 168), 384), &[site(2, threads)]);
-        kernel.figures.register_trade = Some(RegisterTrade { highest_request: 240, lowest_release: Some(24) });
+        kernel.figures.register_trade =
+            Some(RegisterTrade { highest_request: 240, lowest_release: Some(24), ..RegisterTrade::default() });
         findings(&judge("", &[kernel]))
     };
     assert_eq!(at_size(384), NONE);

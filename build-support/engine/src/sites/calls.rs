@@ -1,0 +1,319 @@
+//! Walks a program from every function that can start it, and makes launches of what the walks meet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nvocc_core::{Attribute, Extent, Launch, LaunchFrom, Reach, Setting, Span, Spans, grouped};
+
+use super::Found;
+use super::program::{Instruction, Kind, Mark, Operand, Program, SymbolId};
+use super::walk::{Action, Event, Gpu, Graph, History, Position, Value, Walker};
+
+/// Past this many different calls of one function, the rest are taken as one whose arguments are not known.
+const MAX_CALLS: usize = 256;
+
+/// One way in which a function is entered.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Call {
+    function: usize,
+    arguments: Vec<Value>,
+    reach: Reach,
+    history: History,
+}
+
+/// The operands of a launch's mark, after the number of its place and its kernel: the block's sides, dynamic shared
+/// memory, the grid's sides, the cluster's sides, and four attributes.
+type Operands = [Value; 14];
+
+/// A launch on one path of one call.
+struct Path {
+    call: usize,
+    function: usize,
+    at: Position,
+    place: usize,
+    kernel: SymbolId,
+    operands: Operands,
+    reach: Reach,
+    settings: Vec<Setting>,
+    /// Nothing but its own path has set an attribute.
+    is_whole: bool,
+}
+
+/// An attribute that some call sets.
+struct Assignment {
+    call: usize,
+    at: Position,
+    kernel: Option<SymbolId>,
+    setting: Setting,
+}
+
+/// What the walks of one architecture met.
+#[derive(Default)]
+struct Met {
+    paths: Vec<Path>,
+    assignments: Vec<Assignment>,
+    escaped: BTreeSet<SymbolId>,
+    /// The functions that another one calls.
+    called: BTreeSet<usize>,
+}
+
+/// What is the same on every architecture.
+pub struct Reader<'a> {
+    program: &'a Program,
+    graphs: Vec<Graph>,
+    starts: Vec<Call>,
+    /// With no answer from the GPU.
+    pub anywhere: Found,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let graphs = program.functions.iter().map(|function| Graph::of(function, program)).collect();
+        let mut reader = Self { program, graphs, starts: Vec::new(), anywhere: Found::default() };
+        // A call through a pointer shows only on a walk.
+        reader.starts = reader.starts(&Met::default());
+        let mut met = reader.walk(None);
+        let starts = reader.starts(&met);
+        if starts != reader.starts {
+            reader.starts = starts;
+            met = reader.walk(None);
+        }
+        reader.anywhere = reader.found(met);
+        reader
+    }
+
+    /// The launches that the program keeps from this architecture are there too, as ones that it never gets to.
+    pub fn on(&self, gpu: Gpu<'_>) -> Found {
+        let mut found = self.found(self.walk(Some(gpu)));
+        let made = BTreeSet::from_iter(found.launches.iter().map(|(symbol, launch)| (symbol.clone(), launch.place())));
+        for (symbol, launch) in &self.anywhere.launches {
+            if launch.from == LaunchFrom::Site && !made.contains(&(symbol.clone(), launch.place())) {
+                found.launches.push((symbol.clone(), Launch { reach: Reach::Never, ..launch.clone() }));
+            }
+        }
+        found
+    }
+
+    fn starts(&self, met: &Met) -> Vec<Call> {
+        let program = self.program;
+        let mut called = met.called.clone();
+        for instruction in program.functions.iter().flat_map(|function| function.instructions()) {
+            if let Instruction::Call { callee: Operand::Symbol(callee), .. } = instruction
+                && let Kind::Followed(function) = program.kind(*callee)
+            {
+                called.insert(function);
+            }
+        }
+        let places = |index: usize| {
+            let marks = program.functions[index].marks().filter(|(mark, _)| *mark == Mark::Launch);
+            BTreeSet::from_iter(marks.filter_map(|(_, operands)| match operands.first() {
+                Some(Operand::Number(place)) => Some(*place),
+                _ => None,
+            }))
+        };
+        let places: Vec<BTreeSet<i128>> = (0..program.functions.len()).map(places).collect();
+        let has_early_settings = program.functions.iter().any(|own| program.name(own.symbol).starts_with("_GLOBAL_"));
+
+        let mut starts = Vec::new();
+        for (index, function) in program.functions.iter().enumerate() {
+            let is_addressed = program.addressed.contains(&function.symbol) || met.escaped.contains(&function.symbol);
+            let shares_a_launch = |other: usize| other != index && !places[index].is_disjoint(&places[other]);
+            let is_inlined = function.is_named && !is_addressed && (0..places.len()).any(shares_a_launch);
+            let (name, mut history) = (program.name(function.symbol), History::default());
+            let reach = match called.contains(&index) || is_inlined {
+                _ if name == "main" => Reach::Input,
+                false => Reach::Caller,
+                // Its callers here show when it runs. There may be others.
+                true if function.is_exported || is_addressed || !called.contains(&index) => Reach::Hidden,
+                true => continue,
+            };
+            history.is_whole = name == "main" && !has_early_settings;
+            let argument =
+                Value::INPUT.hidden_if(name.contains("cudaDeviceProp") || name.contains("cudaFuncAttributes"));
+            starts.push(Call { function: index, arguments: vec![argument; function.parameters.len()], reach, history });
+        }
+        starts
+    }
+
+    fn walk(&self, gpu: Option<Gpu<'_>>) -> Met {
+        let (mut met, mut pending) = (Met::default(), self.starts.clone());
+        let (mut seen, mut counts) = (BTreeSet::new(), vec![0; self.graphs.len()]);
+        while let Some(mut call) = pending.pop() {
+            if counts[call.function] >= MAX_CALLS {
+                met.escaped.extend(call.arguments.iter().filter_map(|argument| argument.address));
+                call.arguments.fill(Value::HIDDEN);
+                (call.reach, call.history) = (Reach::Hidden, History::default());
+            }
+            if !seen.insert(call.clone()) {
+                continue;
+            }
+            counts[call.function] += 1;
+            let (function, graph) = (&self.program.functions[call.function], &self.graphs[call.function]);
+            let walked = Walker { program: self.program, function, graph, gpu }.walk(&call.arguments, &call.history);
+            met.escaped.extend(walked.escaped);
+            for mut event in walked.events {
+                event.reach = match call.reach.min(event.reach) {
+                    Reach::Arguments | Reach::Caller if call.reach == Reach::Input || walked.has_asked => Reach::Input,
+                    reach => reach,
+                };
+                pending.extend(met.add(seen.len(), call.function, event));
+            }
+        }
+        met
+    }
+
+    fn found(&self, mut met: Met) -> Found {
+        let (program, mut found) = (self.program, Found::default());
+        met.paths.retain(|path| path.place < program.places.len());
+        met.paths.iter_mut().for_each(|path| self.inherit(path, &met.assignments));
+        // A kernel's launches from outside the user's files count as one.
+        let site = |path: &Path| program.places[path.place].as_ref().map(|_| (path.call, path.at, path.place));
+        for mut paths in grouped(met.paths, |path| (path.kernel, site(path))) {
+            let is_toolkits = site(&paths[0]).is_none();
+            forget_partial_constants(&mut paths, is_toolkits);
+            found.launches.extend(paths.iter().map(|path| (program.name(path.kernel).to_owned(), self.launch(path))));
+        }
+        for kernel in met
+            .escaped
+            .union(&program.addressed)
+            .filter(|own| matches!(program.kind(**own), Kind::Kernel | Kind::Foreign))
+        {
+            found
+                .launches
+                .push((program.name(*kernel).to_owned(), Launch { from: LaunchFrom::Pointer, ..Launch::default() }));
+        }
+        let mut settings: BTreeMap<&str, BTreeSet<Setting>> = BTreeMap::new();
+        for Assignment { kernel, setting, .. } in met.assignments {
+            // Whether another file's kernels belong to the same program is not known.
+            let setting = if kernel.is_some() { setting } else { Setting { value: None, ..setting } };
+            settings.entry(kernel.map_or("", |kernel| program.name(kernel))).or_default().insert(setting);
+        }
+        for (symbol, own) in settings {
+            let carrier =
+                Launch { from: LaunchFrom::Settings, settings: Some(Vec::from_iter(own)), ..Launch::default() };
+            found.launches.push((symbol.to_owned(), carrier));
+        }
+        // Of launches that differ in nothing else, the surest stands.
+        let without_reach =
+            |(symbol, launch): &(String, Launch)| (symbol.clone(), Launch { reach: Reach::Never, ..launch.clone() });
+        found.launches.sort_by_cached_key(|own| (without_reach(own), std::cmp::Reverse(own.1.reach)));
+        found.launches.dedup_by_key(|own| without_reach(own));
+        found
+    }
+
+    /// Adds what the file may have set before the call began.
+    fn inherit(&self, path: &mut Path, assignments: &[Assignment]) {
+        let graph = &self.graphs[path.function];
+        let comes_later = |own: &Assignment| {
+            own.call == path.call
+                && (own.at.0 == path.at.0 && own.at.1 > path.at.1 || graph.always_follows(own.at.0, path.at.0))
+        };
+        let applies =
+            |own: &&Assignment| !path.is_whole && own.kernel.is_none_or(|own| own == path.kernel) && !comes_later(own);
+        let inherited: Vec<Setting> = assignments.iter().filter(applies).map(|own| own.setting).collect();
+        Setting::inherit(&mut path.settings, inherited);
+    }
+
+    fn launch(&self, path: &Path) -> Launch {
+        let [x, y, z, shared, grid_x, grid_y, grid_z, cluster @ .., cooperative, carveout, shared_mode, large_clusters] =
+            path.operands;
+        let side = |value: Value| match value.number() {
+            // Some compilers print a large unsigned number as a negative one.
+            Some(number) => Span::of(Some((number as u32).into())),
+            None => value.span(),
+        };
+        let spans = Spans {
+            block: [x, y, z].map(side),
+            grid: [grid_x, grid_y, grid_z].map(side),
+            dynamic_shared: shared.span(),
+        };
+        let cluster = match cluster.map(Value::number) {
+            [Some(x), Some(y), Some(z)] => Some(Extent([x as u32, y as u32, z as u32])),
+            _ => None,
+        };
+        let mut settings = path.settings.clone();
+        let mut set = |attribute: Attribute, value: Value| {
+            if value.number() != Some(Setting::DEFAULT.into()) {
+                settings.retain(|own| own.attribute != attribute);
+                settings.push(Setting { attribute, value: value.number().map(|number| number as i64), is_final: true });
+            }
+        };
+        set(Attribute::Carveout, carveout);
+        set(Attribute::SharedMode, shared_mode);
+        set(Attribute::LargeClusters, large_clusters);
+        // The prelude gives the sides 0 to a launch that asks for no cluster.
+        let is_unasked = cluster.is_some_and(|cluster| cluster.0 == [0; 3]);
+        if !is_unasked && cluster.is_none_or(|cluster| cluster.count() == 1) {
+            set(Attribute::Cluster, cluster.map_or(Value::INPUT, |_| Value::exactly(1)));
+        }
+        if cooperative.number().is_none() {
+            set(Attribute::Cooperative, cooperative);
+        }
+        settings.sort();
+        let place = self.program.places[path.place].as_ref();
+        Launch {
+            file: place.map(|place| place.file.clone()),
+            line: place.map(|place| place.line),
+            cluster: cluster.filter(|cluster| !is_unasked && cluster.count() != 1),
+            cooperative: cooperative.number().is_some_and(|flag| flag != 0),
+            reach: path.reach,
+            settings: Some(settings),
+            ..Launch::within(spans)
+        }
+    }
+}
+
+impl Met {
+    /// Returns the call that the event makes, if it is one.
+    fn add(&mut self, call: usize, function: usize, event: Event) -> Option<Call> {
+        let Event { at, what, reach, history, has_guessed } = event;
+        match what {
+            Action::Call { function, arguments } => {
+                self.called.insert(function);
+                return Some(Call { function, arguments, reach, history });
+            }
+            Action::Set { kernel, attribute, value } => {
+                self.assignments.push(Assignment { call, at, kernel, setting: Setting::possible(attribute, value) });
+            }
+            // A kernel that is not known has had its address go out of sight somewhere.
+            Action::Launch(values) => {
+                let ([place, kernel], operands) = values.split_first_chunk()?;
+                let operands = Operands::try_from(operands).ok()?;
+                let is_chosen_out_of_sight =
+                    [kernel].into_iter().chain(&operands).any(|own| own.is_exact() && own.is_hidden);
+                let reach = if is_chosen_out_of_sight { reach.min(Reach::Hidden) } else { reach };
+                let (place, kernel) = (usize::try_from(place.number()?).ok()?, kernel.address?);
+                let mut settings = history.settings_of(kernel);
+                for attribute in [Attribute::OptIn, Attribute::LargeClusters, Attribute::Cluster] {
+                    // A flag such as `is_first` can be all that lets a path pass the setting by.
+                    let is_unset = !has_guessed || !settings.iter().any(|own| own.attribute == attribute);
+                    if history.is_whole && is_unset {
+                        Setting::inherit(&mut settings, [Setting::possible(attribute, Some(Setting::DEFAULT))]);
+                    }
+                }
+                self.paths.push(Path {
+                    call,
+                    function,
+                    at,
+                    place,
+                    kernel,
+                    operands,
+                    reach,
+                    settings,
+                    is_whole: history.is_whole,
+                });
+            }
+        }
+        None
+    }
+}
+
+/// A clamp has a constant path beside a computed one, and the constant is only its bound. CUB launches one kernel with
+/// each architecture's tuning, and picks among them by the GPU that it finds.
+fn forget_partial_constants(paths: &mut [Path], is_toolkits: bool) {
+    for index in 0..paths[0].operands.len() {
+        let joined = paths.iter().map(|path| path.operands[index]).fold(paths[0].operands[index], Value::join);
+        if is_toolkits || paths.iter().any(|path| !path.operands[index].is_exact()) {
+            paths.iter_mut().for_each(|path| path.operands[index] = joined);
+        }
+    }
+}

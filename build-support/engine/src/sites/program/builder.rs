@@ -1,0 +1,303 @@
+//! Puts a program together from what a reader finds, and drops what cannot bear on a launch.
+
+use std::collections::BTreeSet;
+
+use nvocc_core::Name;
+use rustc_hash::FxHashMap;
+
+use super::{
+    Block, CALLEE, Comparison, Exit, Function, Instruction, Kind, Mark, Operand, Operation, Phi, Program, Symbol,
+    SymbolId, Variable, Width, exposure,
+};
+use crate::sites::Probe;
+
+/// The standard library and the compiler's own functions.
+const LIBRARY_PREFIXES: [&str; 12] =
+    ["_ZS", "_ZNS", "_ZNKS", "_ZT", "_Zn", "_Zd", "_ZN9__gnu_cxx", "__", "_Unwind", "llvm.", ".", "nvocc_"];
+/// These take or give what is known of a GPU, so they are no mere library.
+const GPU_PREFIXES: [&str; 6] = ["nvocc_gpu", "cudaDevice", "cudaOccupancy", "cudaGetDeviceProp", "cudaDriver", "nvml"];
+const ENDINGS: [&str; 4] = ["exit", "_exit", "_Exit", "quick_exit"];
+
+#[derive(Default)]
+pub struct Module {
+    names: Vec<String>,
+    ids: FxHashMap<String, SymbolId>,
+    functions: Vec<Function>,
+    pub defined: BTreeSet<SymbolId>,
+    pub exported: BTreeSet<SymbolId>,
+    /// Those whose address stands in data.
+    pub in_data: BTreeSet<SymbolId>,
+    /// The host function of each of the file's kernels.
+    pub table: Vec<SymbolId>,
+}
+
+/// Of one function.
+pub struct Builder<'a> {
+    pub module: &'a mut Module,
+    function: Function,
+    variables: FxHashMap<String, Variable>,
+    labels: FxHashMap<String, usize>,
+    comparisons: FxHashMap<Variable, Comparison>,
+    current: usize,
+}
+
+impl Module {
+    pub fn symbol(&mut self, name: &str) -> SymbolId {
+        if let Some(known) = self.ids.get(name) {
+            return *known;
+        }
+        self.ids.insert(name.to_owned(), self.names.len() as SymbolId);
+        self.names.push(name.to_owned());
+        self.names.len() as SymbolId - 1
+    }
+
+    pub fn finish(mut self, probe: &Probe) -> Result<Program, String> {
+        if self.table.len() != probe.symbols.len() {
+            return Err("the host compiler's output does not list the file's kernels".to_owned());
+        }
+        let mut program =
+            Program { symbols: self.classified(probe), places: probe.places.clone(), ..Program::default() };
+        let mut others = std::mem::take(&mut self.functions);
+        loop {
+            let found: Vec<Function> =
+                others.extract_if(.., |function| bears_on_launches(function, &program)).collect();
+            if found.is_empty() {
+                break;
+            }
+            for function in found {
+                program.symbols[function.symbol as usize].kind = Kind::Followed(program.functions.len());
+                program.functions.push(function);
+            }
+        }
+        program.addressed = others.iter().flat_map(addresses).chain(self.in_data).collect();
+        program.addressed.extend(
+            self.table.iter().copied().filter(|id| probe.may_launch_unmarked(&program.symbols[*id as usize].name)),
+        );
+        for function in &mut program.functions {
+            let name = &program.symbols[function.symbol as usize].name;
+            function.is_exported = self.exported.contains(&function.symbol);
+            function.is_named = probe.mentions(&Name::of(name).identifier());
+            function.exposed = exposure::of(function, &program.symbols);
+        }
+        Ok(program)
+    }
+
+    fn classified(&self, probe: &Probe) -> Vec<Symbol> {
+        let kernels: FxHashMap<&str, &String> =
+            self.table.iter().map(|id| self.names[*id as usize].as_str()).zip(&probe.symbols).collect();
+        let symbol = |(id, name): (usize, &String)| {
+            // What follows a dot is the suffix of a clone.
+            if let Some(on_device) = kernels.get(name.split('.').next().unwrap_or_default()) {
+                return Symbol { name: (*on_device).clone(), kind: Kind::Kernel };
+            }
+            let kind = match library_kind(name, probe) {
+                Some(kind) => kind,
+                None if self.defined.contains(&(id as SymbolId)) => Kind::Own,
+                None => Kind::Foreign,
+            };
+            Symbol { name: name.clone(), kind }
+        };
+        self.names.iter().enumerate().map(symbol).collect()
+    }
+}
+
+fn library_kind(name: &str, probe: &Probe) -> Option<Kind> {
+    let is_drivers = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let is_harmless = ["cudaDeviceSynchronize", "cudaDeviceReset"].contains(&name);
+    if is_drivers || GPU_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && !is_harmless {
+        return None;
+    }
+    if probe.library_functions.contains(name) {
+        return Some(if name.starts_with("cu") { Kind::Runtime } else { Kind::Library });
+    }
+    LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix)).then_some(Kind::Library)
+}
+
+fn bears_on_launches(function: &Function, program: &Program) -> bool {
+    function.instructions().any(|instruction| match instruction {
+        Instruction::Mark { mark, .. } => *mark != Mark::Ask,
+        Instruction::Call { callee: Operand::Symbol(callee), .. } => matches!(program.kind(*callee), Kind::Followed(_)),
+        _ => false,
+    })
+}
+
+/// The symbols that it does more with than call or ask about.
+fn addresses(function: &Function) -> Vec<SymbolId> {
+    let mut operands = Vec::new();
+    for block in &function.blocks {
+        operands.extend(block.phis.iter().flat_map(|phi| &phi.incoming).map(|(_, operand)| *operand));
+        operands.extend(block.exit.operands());
+        for instruction in &block.instructions {
+            match instruction {
+                Instruction::Call { arguments, .. } => operands.extend(arguments),
+                Instruction::Mark { .. } | Instruction::Load { .. } => {}
+                other => operands.extend(other.operands()),
+            }
+        }
+    }
+    operands.into_iter().filter_map(Operand::symbol).collect()
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(module: &'a mut Module, name: &str) -> Self {
+        let symbol = module.symbol(name);
+        module.defined.insert(symbol);
+        Self {
+            module,
+            function: Function { symbol, ..Function::default() },
+            variables: FxHashMap::from_iter([(String::new(), CALLEE)]),
+            labels: FxHashMap::default(),
+            comparisons: FxHashMap::default(),
+            current: 0,
+        }
+    }
+
+    pub fn variable(&mut self, name: &str) -> Variable {
+        if let Some(known) = self.variables.get(name) {
+            return *known;
+        }
+        let next = self.variables.len() as Variable;
+        self.variables.insert(name.to_owned(), next);
+        next
+    }
+
+    pub fn temporary(&mut self) -> Variable {
+        self.variable(&format!(" {}", self.variables.len()))
+    }
+
+    pub fn parameter(&mut self, name: &str) {
+        let variable = self.variable(name);
+        self.function.parameters.push(variable);
+    }
+
+    /// The block of that label. The first that is asked for is the entry.
+    pub fn block(&mut self, label: &str) -> usize {
+        if let Some(known) = self.labels.get(label) {
+            return *known;
+        }
+        let index = self.new_block(self.function.blocks.len());
+        self.labels.insert(label.to_owned(), index);
+        index
+    }
+
+    fn new_block(&mut self, origin: usize) -> usize {
+        self.function.blocks.push(Block { origin, ..Block::default() });
+        self.function.blocks.len() - 1
+    }
+
+    pub fn enter(&mut self, label: &str) {
+        self.current = self.block(label);
+    }
+
+    /// `None` before the first block.
+    pub fn here(&mut self) -> Option<&mut Block> {
+        self.function.blocks.get_mut(self.current)
+    }
+
+    pub fn push(&mut self, instruction: Instruction) -> Option<()> {
+        if let Instruction::Compare { result, comparison } = instruction {
+            self.comparisons.insert(result, comparison);
+        }
+        self.here()?.instructions.push(instruction);
+        Some(())
+    }
+
+    pub fn compute(
+        &mut self,
+        result: Variable,
+        operation: Operation,
+        operands: Vec<Operand>,
+        width: Option<Width>,
+    ) -> Option<()> {
+        self.push(Instruction::Compute { result, operation, operands, width })
+    }
+
+    /// An `asm` statement: one of the prelude's by its text, or else the user's.
+    pub fn assembly(&mut self, text: &str, result: Option<Variable>, mut operands: Vec<Operand>) -> Option<()> {
+        let mark = match text {
+            "nvocc-launch" => Mark::Launch,
+            "nvocc-set" => Mark::Set,
+            "nvocc-ask" => Mark::Ask,
+
+            _ => return self.push(Instruction::Call { result, callee: Operand::Unknown, arguments: operands }),
+        };
+        if mark == Mark::Launch && operands.get(1) == Some(&Operand::Number(0)) {
+            operands[1] = Operand::Variable(CALLEE);
+        }
+        self.push(Instruction::Mark { mark, result, operands })
+    }
+
+    /// A test of a flag is the comparison that made the flag.
+    fn resolved(&self, comparison: Comparison) -> Comparison {
+        let is_of_a_flag = !comparison.is_less && comparison.right == Operand::Number(0);
+        match comparison.left.variable().and_then(|flag| self.comparisons.get(&flag)).filter(|_| is_of_a_flag) {
+            Some(made) => Comparison { is_negated: made.is_negated == comparison.is_negated, ..*made },
+            None => comparison,
+        }
+    }
+
+    pub fn branch(&mut self, comparison: Comparison, then: usize, otherwise: usize) -> Option<()> {
+        let comparison = self.resolved(comparison);
+        self.here()?.exit = Exit::Branch { comparison, memory: None, then, otherwise };
+        Some(())
+    }
+
+    /// A choice between two values is two paths, as it is with `if`.
+    pub fn select(&mut self, result: Variable, comparison: Comparison, values: [Operand; 2]) -> Option<()> {
+        let origin = self.here()?.origin;
+        let rest = self.new_block(origin);
+        let arms = [0, 1].map(|_| self.new_block(self.function.blocks.len()));
+        arms.iter().for_each(|arm| self.function.blocks[*arm].exit = Exit::Jump(rest));
+        self.branch(comparison, arms[0], arms[1])?;
+        self.current = rest;
+        self.here()?.phis.push(Phi { result, incoming: arms.into_iter().zip(values).collect() });
+        Some(())
+    }
+
+    /// Each case is a range of values and a block.
+    pub fn switch(&mut self, value: Operand, cases: &[(i128, i128, usize)], default: usize) -> Option<()> {
+        let origin = self.here()?.origin;
+        for &(first, last, target) in cases {
+            let next = self.new_block(origin);
+            if first == last {
+                self.branch(Comparison::new("eq", value, Operand::Number(first))?, target, next)?;
+            } else {
+                let past_first = self.new_block(origin);
+                self.branch(Comparison::new("ge", value, Operand::Number(first))?, past_first, next)?;
+                self.current = past_first;
+                self.branch(Comparison::new("le", value, Operand::Number(last))?, target, next)?;
+            }
+            self.current = next;
+        }
+        self.here()?.exit = Exit::Jump(default);
+        Some(())
+    }
+
+    pub fn finish(mut self) {
+        let mut blocks = std::mem::take(&mut self.function.blocks);
+        let plain = |comparison: Comparison| Comparison { is_negated: false, ..comparison };
+        let mut counts: FxHashMap<Comparison, usize> = FxHashMap::default();
+        for block in &blocks {
+            if let Exit::Branch { comparison, .. } = block.exit {
+                *counts.entry(plain(comparison)).or_default() += 1;
+            }
+        }
+        let mut memories = FxHashMap::default();
+        for block in &mut blocks {
+            let is_ending = |callee: &SymbolId| ENDINGS.contains(&self.module.names[*callee as usize].as_str());
+            match (&mut block.exit, block.instructions.last()) {
+                (Exit::Fail, Some(Instruction::Call { callee: Operand::Symbol(callee), .. })) if is_ending(callee) => {
+                    block.exit = Exit::End;
+                }
+                (Exit::Branch { comparison, memory, .. }, _) if counts[&plain(*comparison)] > 1 => {
+                    let is_known = comparison.left != Operand::Unknown && comparison.right != Operand::Unknown;
+                    *memory = is_known.then(|| *memories.entry(plain(*comparison)).or_insert_with(|| self.temporary()));
+                }
+                _ => {}
+            }
+        }
+        if !blocks.is_empty() {
+            self.module.functions.push(Function { blocks, ..self.function });
+        }
+    }
+}
