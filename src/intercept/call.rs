@@ -54,6 +54,8 @@ pub struct Source {
     pub is_relocatable: bool,
     pub is_optix: bool,
     pub has_host_code: bool,
+    /// As in [`nvocc_engine::Reads`].
+    pub may_adapt: bool,
     /// What it read and looked for, from the call's folder.
     pub inputs: Fingerprint,
     /// The digest of its object.

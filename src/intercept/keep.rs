@@ -168,6 +168,7 @@ impl<'a> Writer<'a> {
             is_optix: front_ends.iter().any(|cicc| cicc.has("--emit-optix-ir")),
             object: host.and_then(|step| files::digest(Path::new(step.output()?))),
             has_host_code: host.is_some(),
+            may_adapt: reads.may_adapt,
             ..Source::default()
         };
         if front_ends.is_empty() {

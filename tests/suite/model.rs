@@ -1,7 +1,7 @@
 //! The occupancy model against a real GPU, worked examples and NVIDIA's own header.
 
 use cargo_nvocc::calc::gpus::gpc_layout;
-use nvocc_core::model::{Launch, RegisterPool};
+use nvocc_core::model::{Launch, PoolShortfall, RegisterPool};
 use nvocc_core::{Arch, Certainty, Device, Extent, Hardware, Limits, Model, Obstacle, Resident};
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -143,9 +143,13 @@ fn only_what_holds_on_every_gpu_is_certain() {
 
 #[test]
 fn a_warpgroup_gains_only_what_the_others_release() {
-    let most = |block_size, registers, lowest_release, request| {
-        RegisterPool { block_size, registers, lowest_release }.shortfall(request).map(|shortfall| shortfall.most)
-    };
+    let most =
+        |block_size, registers, lowest_release, request| match (RegisterPool { block_size, registers, lowest_release })
+            .shortfall(request)?
+        {
+            PoolShortfall::Alone { most, .. } => Some(most),
+            other => panic!("{other}"),
+        };
     assert_eq!(most(256, 128, Some(24), 232), None);
     assert_eq!(most(256, 128, Some(24), 240), Some(232));
     assert_eq!(most(384, 168, Some(24), 240), None);
@@ -153,6 +157,15 @@ fn a_warpgroup_gains_only_what_the_others_release() {
     assert_eq!(most(128, 128, Some(24), 136), Some(128));
     assert_eq!(most(256, 125, Some(24), 232), None);
     assert_eq!(most(u32::MAX, u32::MAX, Some(0), u32::MAX), None);
+}
+
+#[test]
+fn the_warpgroups_of_a_block_share_one_pool() {
+    let pool = RegisterPool { block_size: 384, registers: 168, lowest_release: Some(24) };
+    let short = PoolShortfall::Together { asked: 520, pool: 504, warpgroups: 3 };
+    assert_eq!(pool.joint_shortfall(&[Some(24), Some(240), Some(240), Some(240)]), None);
+    assert_eq!(pool.joint_shortfall(&[Some(40), Some(240), Some(240)]), Some(short));
+    assert_eq!(pool.joint_shortfall(&[Some(40), None, Some(240)]), None);
 }
 
 #[test]

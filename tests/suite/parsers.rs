@@ -89,13 +89,22 @@ fn arguments(bytes: &[u8]) {
     source.attach(&source.detach(&input));
 }
 
-/// The smallest host code, stub and assembly that hold a launch.
-pub const SKETCH: [&str; 3] = [
+/// The smallest host code and stub that hold a launch, with what GCC and clang make of them.
+pub const SKETCH: [&str; 5] = [
     "# 1 \"k.cu\"\nunsigned __cudaPushCallConfiguration();\n# 9\n(__cudaPushCallConfiguration(1, 2)) ? (void)0 : k(')');\n\
      cudaLaunchKernel(k); {__wrapper__device_stub_t();}\n#define _NV_ANON_NAMESPACE a\n#include \"stub\"\n",
     "static void __nv_cudaEntityRegisterCallback() { __cudaRegisterEntry(h, (k), device_k, 0); \
      __cudaRegisterManagedVariable(h, __shadow_var(m,::m), 0); }",
-    "\tcall k\n\t.ascii \"nvocc-launch $0/$256/$1/$1/$0/$1/$1/$1/$1/$1/$1/$0\"\nnvocc_kernels:\n\t.quad k\n\t.quad 0\n",
+    "nvocc_kernels:\n\t.quad k\n\t.quad 0\n\tnvocc-launch\n",
+    "\n;; Function run (run, funcdef_no=1)\nvoidD.1 runD.2 (intD.9 nD.3)\n{\n  intD.9 _1;\n\n;;   basic block 2, loop depth 0\n\
+     # gimple_phi <i_2, 0(0), _1(2)>\ngimple_assign <plus_expr, _1, i_2, 1, NULL>\ngimple_call <kD.4, NULL>\n\
+     gimple_asm <\nSTRING <\nnvocc-launch\n>\nINPUT: \"g\" 0, \"g\" 0B, \"g\" 256, \"g\" 1, \"g\" 1, \"g\" 0, \"g\" 1, \
+     \"g\" 1, \"g\" 1, \"g\" 0, \"g\" 0, \"g\" 0, \"g\" 0, \"g\" -1, \"g\" -1, \"g\" -1\n>\n\
+     gimple_cond <lt_expr, _1, n_3(D), NULL, NULL>\ngoto <bb 2>;\nelse\ngoto <bb 3>;\n;;    succ: 2\n\
+     \n;;   basic block 3, loop depth 0\ngimple_return <NULL>\n;;    succ: EXIT\n",
+    "@nvocc_kernels = global [2 x ptr] [ptr @k, ptr null]\ndefine void @run(i32 %0) {\n  call void @k()\n  \
+     call void asm sideeffect \"nvocc-launch\", \"imr\"(i32 0, ptr null, i64 256, i64 1, i64 1, i64 0, i64 1, i64 1, \
+     i64 1, i32 0, i32 0, i32 0, i32 0, i32 -1, i32 -1, i32 -1)\n  ret void\n}\n",
 ];
 
 /// Puts `bytes` in the place of each input in turn.
@@ -103,8 +112,13 @@ pub fn launches(bytes: &[u8]) {
     for replaced in 0..SKETCH.len() {
         let mut inputs = SKETCH.map(str::as_bytes);
         inputs[replaced] = bytes;
-        if let Ok(found) = sites::probe_source(inputs[0], inputs[1]).and_then(|probe| sites::read(inputs[2], &probe)) {
-            assert!(found.sites.is_sorted() && found.escaped.is_sorted());
+        let Ok(probe) = sites::probe_source(inputs[0], inputs[1]) else { continue };
+        let limits = nvocc_core::Hardware::default().nearest(nvocc_core::Arch::new(90, None));
+        for (compiler, outputs) in [(sites::Compiler::Gcc, &inputs[2..4]), (sites::Compiler::Clang, &inputs[4..])] {
+            let outputs: Vec<Vec<u8>> = outputs.iter().map(|output| output.to_vec()).collect();
+            if let Ok(reading) = sites::Reading::of(compiler, &outputs, &probe) {
+                assert_eq!(reading.on(&[None, Some(sites::Gpu { limits, figures: &|_| None })]).len(), 2);
+            }
         }
     }
 }
@@ -147,5 +161,7 @@ fn recorded(bytes: &[u8]) {
         let figures = Figures { symbol: entry.symbol.clone(), ..Figures::default() };
         survey.kernels.push(Measurement::new(figures, None, "k.cu"));
     }
-    assert!(recorded.add_to(&mut survey, "nvocc-launches.json").iter().take(20).all(|is_matched| *is_matched));
+    assert!(
+        recorded.add_to(&mut survey, "nvocc-launches.json", &|_| false).iter().take(20).all(|is_matched| *is_matched)
+    );
 }

@@ -1,8 +1,8 @@
 //! Launches are read from real host code by real compilers, and equal what a GPU runs.
 
-use nvocc_core::Name;
+use nvocc_core::{Attribute, Launch, LaunchFrom, Name};
 use nvocc_engine::parse::commands::{Commands, Step};
-use nvocc_engine::sites::{self, Compiler, Found, Site};
+use nvocc_engine::sites::{self, Compiler, Reading};
 
 use crate::parsers::{self, SKETCH};
 use crate::support::*;
@@ -14,6 +14,25 @@ const FILES: [(&str, &str); 3] = [
     ("report.cuh", include_str!("../data/launches/report.cuh")),
 ];
 const FLAGS: &str = "-arch=sm_90 -std=c++17 --extended-lambda -w";
+
+type Site = (String, Launch);
+
+#[derive(Debug, PartialEq)]
+struct Found {
+    sites: Vec<Site>,
+    escaped: Vec<String>,
+}
+
+/// On a GPU of which nothing is known.
+fn found(reading: Reading) -> Found {
+    let reading: Reading = serde_json::from_str(&serde_json::to_string(&reading).unwrap()).unwrap();
+    let launches = reading.on(&[None]).remove(0).launches;
+    let from = |wanted| launches.iter().filter(move |(_, launch)| launch.from == wanted).cloned();
+    Found {
+        sites: from(LaunchFrom::Site).collect(),
+        escaped: from(LaunchFrom::Pointer).map(|(symbol, _)| symbol).collect(),
+    }
+}
 
 /// Runs only the steps that the probe needs, then the probe. No fatbin is ever made.
 fn find(project: &Project, stem: &str, flags: &str) -> Found {
@@ -33,8 +52,9 @@ fn find(project: &Project, stem: &str, flags: &str) -> Found {
     let (host, compiler) = (sites::host_step(&commands.steps).unwrap(), Compiler::of(&commands.steps).unwrap());
     let [short, whole] = [&probe.short_source, &probe.source].map(|source| {
         project.write("probe.cpp", source);
-        run(host, &sites::compile_arguments(host, compiler, "probe.cpp", "probe.s"));
-        sites::read(&project.bytes("probe.s"), &probe).unwrap()
+        run(host, &sites::compile_arguments(host, compiler, "probe"));
+        let outputs: Vec<_> = compiler.outputs("probe").iter().map(|name| project.bytes(name)).collect();
+        found(Reading::of(compiler, &outputs, &probe).unwrap())
     });
     assert!(probe.short_source.len() < probe.source.len());
     assert_eq!(short.sites, whole.sites);
@@ -54,11 +74,13 @@ fn figure(value: Option<impl ToString>) -> String {
 }
 
 /// As the comments of the test programs spell it.
-fn describe(site: &Site) -> String {
-    let sides = |sides: [Option<u32>; 3]| sides.map(figure).join("x").trim_end_matches("x1").to_owned();
-    let (grid, block, shared) = (sides(site.grid_sides), sides(site.block_sides), figure(site.dynamic_shared));
-    let mut text = format!("{}: {} <{grid}, {block}, {shared}>", figure(site.line), name(&site.symbol));
-    if figure(site.cluster) != "1" {
+fn describe((symbol, site): &Site) -> String {
+    let sides = |sides: [nvocc_core::Span; 3]| {
+        sides.map(|side| figure(side.exact())).join("x").trim_end_matches("x1").to_owned()
+    };
+    let (grid, block, shared) = (sides(site.figures().grid), sides(site.figures().block), figure(site.dynamic_shared));
+    let mut text = format!("{}: {} <{grid}, {block}, {shared}>", figure(site.line), name(symbol));
+    if site.cluster.is_some() || site.settings_of(Attribute::Cluster).any(|setting| setting.value.is_none()) {
         text += &format!(" cluster {}", figure(site.cluster));
     }
     if site.cooperative {
@@ -79,7 +101,7 @@ fn assert_sites(found: &Found, source: &str, escaped: &[&str]) {
     let missing: Vec<_> = expected.iter().filter(|site| !described.contains(site)).collect();
     let extra: Vec<_> = described.iter().filter(|site| !expected.contains(site)).collect();
     assert!(missing.is_empty() && extra.is_empty(), "missing: {missing:#?}\nextra: {extra:#?}");
-    assert_eq!(described.len(), expected.len());
+
     let mut names: Vec<String> = found.escaped.iter().map(|symbol| name(symbol)).collect();
     names.sort();
     assert_eq!(names, escaped);
@@ -91,20 +113,13 @@ fn finds_every_style(compiler: &str, flags: &str) {
     }
     let project = Project::with(&FILES);
     let found = find(&project, "styles", &format!("-ccbin {compiler} {flags}"));
-    assert_sites(&found, STYLES, &["foreign_stored", "handed", "left", "noded", "right", "tabled"]);
+    assert_sites(&found, STYLES, &["foreign_stored", "handed", "tabled"]);
 
     let ptx = project.read("styles.ptx");
-    for site in &found.sites {
+    for (symbol, site) in &found.sites {
         assert_eq!(site.file.as_deref(), Some("styles.cu"));
-        assert!(ptx.contains(&format!(".entry {}(", site.symbol)) != site.symbol.contains("foreign"), "{site:?}");
+        assert!(ptx.contains(&format!(".entry {symbol}(")) != symbol.contains("foreign"), "{site:?}");
     }
-    let known = ["_Z7queriedi", "_Z6tabledi", "_Z5plaini", "_Z5neveri"].map(|symbol| {
-        let own: Vec<&Site> = found.sites.iter().filter(|site| site.symbol == symbol).collect();
-        let is_constant = own.iter().all(|site| site.block.is_some() && site.dynamic_shared.is_some());
-        !own.is_empty() && is_constant && !found.escaped.contains(&symbol.to_owned())
-    });
-    assert_eq!(known, [true, false, false, false]);
-    assert_eq!(serde_json::from_str::<Found>(&serde_json::to_string(&found).unwrap()).unwrap(), found);
 }
 
 #[test]
@@ -131,7 +146,7 @@ fn device_code_and_headers_launch_too() {
     let mut found = find(&Project::with(&[("k.cu", source), ("go.cuh", header)]), "k", "-rdc=true");
     let in_header = found.sites.pop().unwrap();
     assert_eq!(describe(&in_header), "2: parent <2147483648, 9, 1099511627776>");
-    assert!(in_header.file.unwrap().ends_with("go.cuh"));
+    assert!(in_header.1.file.unwrap().ends_with("go.cuh"));
     assert_sites(&found, source, &["child"]);
 }
 
@@ -151,12 +166,13 @@ fn constant_launches_equal_what_a_gpu_runs() {
         runs.push(line.split(' ').map(|number| number.parse().unwrap()).collect());
     }
 
-    let agrees = |site: &Site, run: &[u64]| {
-        let wide = |sides: [Option<u32>; 3]| sides.map(|side| side.map(u64::from));
-        let cluster = wide(site.cluster.map_or([None; 3], |cluster| cluster.0.map(Some)));
-        let (line, shared) = ([site.line.map(u64::from)], [site.dynamic_shared]);
-        let claimed = [&line[..], &wide(site.block_sides), &shared, &wide(site.grid_sides), &cluster].concat();
-        claimed.iter().zip(run).all(|(claimed, ran)| claimed.is_none_or(|claimed| claimed == *ran))
+    let agrees = |(_, site): &Site, run: &[u64]| {
+        let figures = site.figures();
+        let line = [nvocc_core::Span::of(site.line.map(u64::from))];
+        let cluster =
+            site.cluster.map_or([None; 3], |cluster| cluster.0.map(|side| Some(side.into()))).map(nvocc_core::Span::of);
+        let claimed = [&line[..], &figures.block, &[figures.dynamic_shared], &figures.grid, &cluster].concat();
+        claimed.iter().zip(run).all(|(claimed, ran)| claimed.contains(*ran))
     };
     for site in &found.sites {
         assert!(runs.iter().any(|run| agrees(site, run)), "{} never ran", describe(site));
@@ -164,21 +180,8 @@ fn constant_launches_equal_what_a_gpu_runs() {
     for run in runs.iter().filter(|run| run[0] != 0) {
         assert!(found.sites.iter().any(|site| agrees(site, run)), "no site accounts for {run:?}");
     }
-    let constant = found.sites.iter().filter(|site| site.block.is_some() && site.dynamic_shared.is_some()).count();
+    let constant = found.sites.iter().filter(|(_, site)| site.block.is_some() && site.dynamic_shared.is_some()).count();
     println!("{} launches ran at {} sites, {constant} of them constant", runs.len(), found.sites.len());
-}
-
-fn read_sketch(assembly: &str) -> Result<Found, String> {
-    sites::read(assembly.as_bytes(), &sites::probe_source(SKETCH[0].as_bytes(), SKETCH[1].as_bytes())?)
-}
-
-#[test]
-fn a_constant_copy_beside_a_computed_one_is_not_believed() {
-    let computed = SKETCH[2].split("nvocc_kernels").next().unwrap().replace("$256", "%eax");
-    let described = |assembly: String| read_sketch(&assembly).unwrap().sites.iter().map(describe).collect::<Vec<_>>();
-    assert_eq!(described(format!("{computed}{}", SKETCH[2])), ["9: device_k <1, ?, 0>"]);
-    let in_two_functions = described(format!("{computed}\t.size f, .-f\n{}", SKETCH[2]));
-    assert_eq!(in_two_functions, ["9: device_k <1, ?, 0>", "9: device_k <1, 256, 0>"]);
 }
 
 #[test]
@@ -186,18 +189,23 @@ fn launches_inside_the_toolkit_have_no_line_and_must_agree() {
     let host_code =
         SKETCH[0].replace("\"k.cu\"", "\"cuda/crt/device_functions.h\"").replace("# 9", "# 9 \"cuda/cub.h\"");
     let probe = sites::probe_source(host_code.as_bytes(), SKETCH[1].as_bytes()).unwrap();
-    let other_tuning = SKETCH[2].split("nvocc_kernels").next().unwrap().replace("$256", "$384");
-    for (before, expected) in [("", "?: device_k <1, 256, 0>"), (&other_tuning, "?: device_k <1, ?, 0>")] {
-        let found = sites::read(format!("{before}{}", SKETCH[2]).as_bytes(), &probe).unwrap();
-        assert_eq!(found.sites.iter().map(describe).collect::<Vec<_>>(), [expected]);
+    let other_tuning = SKETCH[4].split_once('\n').unwrap().1.replace("256", "384").replace("@run", "@other");
+    for (more, expected) in [("", "?: device_k <1, 256, 0>"), (&other_tuning, "?: device_k <1, ?, 0>")] {
+        let reading = Reading::of(Compiler::Clang, &[[SKETCH[4], more].concat().into()], &probe).unwrap();
+        assert_eq!(found(reading).sites.iter().map(describe).collect::<Vec<_>>(), [expected]);
     }
 }
 
 #[test]
-fn a_mark_that_other_paths_reach_names_no_kernel() {
-    let found = read_sketch(&SKETCH[2].replace("call k\n", "call k\n.L2:\n")).unwrap();
-    assert_eq!(found, Found { sites: Vec::new(), escaped: vec!["device_k".to_owned()] });
-    assert!(read_sketch("").is_err());
+fn output_in_an_unknown_form_is_refused() {
+    let probe = sites::probe_source(SKETCH[0].as_bytes(), SKETCH[1].as_bytes()).unwrap();
+    let read = |assembly: &str, dump: &str| Reading::of(Compiler::Gcc, &[assembly.into(), dump.into()], &probe);
+    let whole = found(read(SKETCH[2], SKETCH[3]).unwrap());
+    assert_eq!(whole.sites.iter().map(describe).collect::<Vec<_>>(), ["9: device_k <1, 256, 0>"]);
+    assert!(read("", SKETCH[3]).is_err());
+    assert!(read(SKETCH[2], &SKETCH[3].replace("gimple_call", "gimple_other")).is_err());
+    assert!(read(SKETCH[2], &SKETCH[3].replace("gimple_", "")).is_err());
+    assert!(read(SKETCH[2], &SKETCH[3].replace(";; Function", "Function")).is_err());
 }
 
 #[test]

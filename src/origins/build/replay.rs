@@ -117,6 +117,7 @@ impl Member<'_> {
             flags: unit.builds[0].1.nvcc.clone(),
             modules,
             host_code: source.host_files.clone(),
+            may_adapt: source.may_adapt,
             inputs: Fingerprint::clone(&self.inputs),
             originals: self.review.originals.clone(),
             is_unrepeatable,

@@ -28,7 +28,7 @@ template <class F> __global__ void apply(F function) { function(); }
 __global__ void foreign(int);
 __global__ void foreign_stored(int);
 extern "C" __global__ void foreign_c(int);
-KERNEL(queried) KERNEL(tabled) KERNEL(left) KERNEL(right) KERNEL(handed) KERNEL(noded) KERNEL(never)
+KERNEL(queried) KERNEL(tabled) KERNEL(left) KERNEL(right) KERNEL(handed) KERNEL(passed) KERNEL(noded) KERNEL(never)
 
 static __managed__ int managed_threads = 8;
 int exported_threads = 40;
@@ -113,7 +113,7 @@ void computed(int n) {
     plain<<<1, raised>>>(HERE); // => plain <1, ?, 0>
     if (n > 32) fflush(stderr);
     plain<<<1, std::min(n, 1024)>>>(HERE); // => plain <1, ?, 0>
-    plain<<<1, n < 32 ? 64 : 128>>>(HERE); // => plain <1, ?, 0>
+    plain<<<1, n < 32 ? 64 : 128>>>(HERE); // => plain <1, 64, 0>; plain <1, 128, 0>
     plain<<<dim3(n, 2), dim3(2, n, 3), 8>>>(HERE); // => plain <?x2, 2x?x3, 8>
     plain<<<4, 58, n * 4>>>(HERE); // => plain <4, 58, ?>
     for (int threads = 512; threads <= 2048; threads *= 2) {
@@ -177,18 +177,27 @@ void runtime_functions(int n) {
     cudaLaunchKernelEx(&clustered, plain, HERE); // => plain <4, 68, 32> cluster ?
 }
 
-__attribute__((noinline)) void out_of_sight(void (*kernel)(int), int threads) { kernel<<<1, threads>>>(0); }
+static __attribute__((noinline)) void not_inlined(void (*kernel)(int), int threads) {
+    kernel<<<1, threads>>>(HERE); // => passed <1, 74, 0>
+}
+void (*volatile kept)(int);
 
 // The kernels that are launched with line 0 must be reported as not fully known.
 void pointers(int n) {
     tabled<<<1, 69>>>(HERE); // => tabled <1, 69, 0>
     table[n & 1]<<<1, 70>>>(0);
-    (n > 20 ? left : right)<<<1, 71>>>(0);
-    out_of_sight(handed, 72);
+    (n > 20 ? left : right)<<<1, 71>>>(HERE); // => left <1, 71, 0>; right <1, 71, 0>
+    not_inlined(passed, 74);
+    kept = handed, kept<<<1, 72>>>(0);
     cudaGraph_t graph;
     cudaGraphNode_t node;
-    cudaKernelNodeParams parameters = {(void *)noded, 1, 73};
-    if (n < 0 && cudaGraphCreate(&graph, 0) == cudaSuccess) cudaGraphAddKernelNode(&node, graph, nullptr, 0, &parameters);
+    cudaGraphExec_t ready;
+    int line;
+    void *arguments[] = {&line};
+    cudaKernelNodeParams parameters = {(void *)noded, 1, 73, 0, arguments};
+    cudaGraphCreate(&graph, 0);
+    line = HERE, cudaGraphAddKernelNode(&node, graph, nullptr, 0, &parameters); // => noded <1, 73, 0> cluster ?
+    cudaGraphInstantiate(&ready, graph, 0), cudaGraphLaunch(ready, 0);
 }
 
 static void uncalled() { never<<<1, 2048>>>(HERE); }

@@ -1,5 +1,6 @@
 //! From measurements, a config and a baseline to verdicts. Pure.
 
+mod across;
 mod assumptions;
 mod budget;
 mod built_in;
@@ -63,6 +64,7 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
         name_variants(&mut survey.kernels, root);
         mark_overloads(&mut survey.kernels);
         survey.settle_launches();
+        across::weigh_wide_blocks(&mut survey, &config.hardware);
         let budgets = selector.budgets(&survey, root);
         let archs: BTreeSet<_> =
             survey.kernels.iter().filter_map(|kernel| Some((kernel.id.unit.clone(), kernel.id.arch?))).collect();

@@ -140,7 +140,6 @@ impl<'a> Shapes<'a, '_> {
             return vec![at_bound];
         }
         // Bounds are only a maximum.
-
         at_bound.weight = Weight::Possible;
         at_bound.is_upper_bound = other.is_upper_bound && at_bound.fit.warps >= other.fit.warps;
         vec![at_bound, other]

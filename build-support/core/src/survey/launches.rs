@@ -23,7 +23,6 @@ impl Survey {
     pub fn settle_launches(&mut self) {
         self.hand_out_foreign_launches();
         self.kernels.iter_mut().for_each(settle);
-        doubt_launches_for_other_bounds(&mut self.kernels);
 
         self.unread_host_code.sort();
         self.unread_host_code.dedup_by(|a, b| a.0 == b.0);
@@ -116,22 +115,4 @@ fn weigh_recordings(kernel: &mut Measurement) {
         };
     }
     kernel.launches = [sites, recorded].concat();
-}
-
-/// Where a kernel's bounds differ between architectures, an argument that chooses the block may well name the GPU.
-fn doubt_launches_for_other_bounds(kernels: &mut [Measurement]) {
-    let is_chosen = |launch: &Launch| launch.reach == Reach::Arguments;
-    let choosing = (0..kernels.len()).filter(|index| kernels[*index].launches.iter().any(is_chosen));
-    let bound = |kernel: &Measurement| kernel.figures.bound_threads().unwrap_or(u32::MAX);
-    for forms in grouped(choosing, |index| (&kernels[*index].id.unit, &kernels[*index].id.signature)) {
-        let widest = forms.iter().map(|index| bound(&kernels[*index])).max().unwrap_or(0);
-        for index in forms {
-            let own = bound(&kernels[index]);
-            for launch in kernels[index].launches.iter_mut().filter(|launch| is_chosen(launch)) {
-                if launch.block.is_some_and(|block| own < block.threads() && block.threads() <= widest) {
-                    launch.reach = Reach::Hidden;
-                }
-            }
-        }
-    }
 }

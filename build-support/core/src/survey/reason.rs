@@ -73,8 +73,8 @@ pub enum Reason {
     NeedsPtxas { archs: Vec<Arch>, problem: String },
     #[error("nvcc runs a step that we do not know, which may compile kernels of its own; update cargo-nvocc")]
     UnknownStep,
-    #[error("it may hold tile kernels, which are not followed through a device link; check the linked file")]
-    LinkedTileCode,
+    #[error("its tile kernels are measured only in an object or a static library, and with no device link")]
+    TileCodeSkipped,
     #[error("it has a fatbin entry of kind {0}, which we cannot read and which may hold kernels; update cargo-nvocc")]
     UnknownEntry(u16),
     #[error("it holds tile kernels with no machine code for {0}; compile them for that architecture")]

@@ -72,7 +72,6 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             module_constant: binary.module_constant,
             launch_bounds: bounds(entry.bounds, &binary, options),
             cluster: binary.cluster,
-
             uses_dynamic_shared: Some(reach.uses_dynamic_shared),
             unbounded_stack: reach.unbounded_stack
                 || binary.unbounded_stack
@@ -125,7 +124,6 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
                 callee_spill_loads: own.callee_spill_loads,
                 compiler_notes: own.compiler_notes,
                 launch_bounds: bounds(own.launch_bounds.or(entry.bounds), binary, &[]),
-
                 uses_dynamic_shared: by_ptx.or(binary.uses_dynamic_shared),
                 unbounded_stack,
                 ..entry.describe(binary.clone())

@@ -7,7 +7,7 @@ use nvocc_core::{Arch, Error, Figures, Location, Measurement, Name, Output, Prov
 
 use super::recipe::{KEEP, Recipe, SOURCE};
 use super::translate::Translation;
-use super::{Request, Session};
+use super::{Keep, Request, Session};
 use crate::files;
 use crate::parse::commands::{Step, Tool};
 use crate::plan::{Flags, Linkage, Plan, Unit};
@@ -74,14 +74,17 @@ impl<'a> Job<'a> {
             Output::Ptx | Output::Cubin if plan.linkage == Linkage::WholeProgram => Stop::Cubin,
             _ => Stop::Fatbin,
         };
-        Ok(Self {
+        let job = Self {
             session,
             request,
             unit,
             arch: *arch,
             flags,
             recipe: recipe(session, plan, unit, (*arch, flags), stop)?,
-        })
+        };
+        // nvcc compiles tile kernels only into an object.
+        let is_for_figures = plan.output == Output::Fatbin && request.keep != Keep::Output && unit.kept.is_none();
+        if is_for_figures && job.enables_tile_code() { job.stopping_at(Stop::Object) } else { Ok(job) }
     }
 
     pub fn stopping_at(&self, stop: Stop) -> Result<Self> {

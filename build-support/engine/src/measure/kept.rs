@@ -27,7 +27,12 @@ impl Translator for Kept {
             files: ptx.map(only_ptx).unwrap_or_default(),
             locations: module.locations.clone(),
             warnings: String::new(),
-            reads: Reads { inputs: self.inputs.clone(), may_launch: self.host_code.is_some(), is_partial: false },
+            reads: Reads {
+                inputs: self.inputs.clone(),
+                may_launch: self.host_code.is_some(),
+                may_adapt: self.may_adapt,
+                is_partial: false,
+            },
         })
     }
 }

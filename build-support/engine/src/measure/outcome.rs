@@ -139,12 +139,14 @@ impl Outcome {
             let host_reads = compiled.host_code.iter().map(|(_, reads)| reads);
             for reads in [&translation.reads].into_iter().chain(host_reads) {
                 self.reads.push((job.reading_dir().to_owned(), reads.clone()));
+                self.survey.may_adapt |= reads.may_adapt;
             }
             for step in commands::unknown_steps(&recipe.steps) {
                 self.survey.leave_out(&format!("{}({})", job.unit.source, step.name()), Reason::UnknownStep);
             }
-            if job.tile_step().is_some() && !is_whole_program {
-                self.survey.leave_out(&format!("{}({TILE_ASSEMBLER})", job.unit.source), Reason::LinkedTileCode);
+            let skips_tile_code = job.enables_tile_code() && (job.tile_step().is_none() || !is_whole_program);
+            if skips_tile_code && job.unit.text(&job.plan().root).contains("__tile_global__") {
+                self.survey.leave_out(&format!("{}({TILE_ASSEMBLER})", job.unit.source), Reason::TileCodeSkipped);
             }
             self.warn(&translation.warnings);
             self.survey.note(job.note_on_dropped_options());

@@ -19,6 +19,8 @@ pub struct Reads {
     pub inputs: Fingerprint,
     /// A macro in the flags, or a file outside the toolkit, may hold a launch.
     pub may_launch: bool,
+    /// Such a file may fit a kernel or its launch to the GPU.
+    pub may_adapt: bool,
     /// The result can differ though none of this changes, as with `__TIME__` or a search that cannot be followed.
     pub is_partial: bool,
 }
@@ -42,6 +44,7 @@ struct Scan {
     hash: Key,
     includes: Includes,
     may_launch: bool,
+    may_adapt: bool,
     /// It may read differently for the host and for the device.
     tests_arch: bool,
 }
@@ -52,7 +55,7 @@ impl Scans {
             let bytes = files::read(path, files::MAX_DATA_BYTES).ok()?;
             let (hash, includes) = (Key::of(&bytes), includes::scan(&bytes));
             let (may_launch, tests_arch) = (sites::may_launch(&bytes), text::contains(&bytes, "__CUDA_ARCH__"));
-            Some(Arc::new(Scan { hash, includes, may_launch, tests_arch }))
+            Some(Arc::new(Scan { hash, includes, may_launch, may_adapt: sites::may_adapt(&bytes), tests_arch }))
         })
     }
 }
@@ -92,6 +95,7 @@ impl Reads {
                 spelled_dirs().any(|dir| dir.is_absolute() && !dir.starts_with(search.dir) && path.starts_with(dir));
             reads.is_partial |= scan.includes.reads_clock || scan.includes.unwatchable && !is_foreign;
             reads.may_launch |= scan.may_launch && !is_toolkit_header(&path, &toolkit);
+            reads.may_adapt |= scan.may_adapt && !is_toolkit_header(&path, &toolkit);
             let beside = Path::new(file).parent().unwrap_or(Path::new(""));
             candidates.extend(scan.includes.quoted.iter().map(|name| beside.join(name)));
             names.extend(scan.includes.quoted.iter().chain(&scan.includes.angled).cloned());

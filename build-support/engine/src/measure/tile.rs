@@ -9,6 +9,10 @@ use crate::parse::commands::{Step, TILE_ASSEMBLER, Tool};
 use crate::parse::cubin;
 
 impl Job<'_> {
+    pub fn enables_tile_code(&self) -> bool {
+        self.step(Tool::FrontEnd).is_ok_and(|cicc| cicc.has("--enable-tile"))
+    }
+
     pub fn tile_step(&self) -> Option<&Step> {
         let input = self.step(Tool::FrontEnd).ok()?.value(TILE_CODE)?;
         let steps = || self.recipe.steps.iter().filter(|step| step.name() == TILE_ASSEMBLER);

@@ -22,6 +22,8 @@ pub struct Kept {
     pub modules: Vec<Module>,
     /// `None` where the source launches nothing.
     pub host_code: Option<HostFiles>,
+    /// As in [`crate::Reads`].
+    pub may_adapt: bool,
     /// What the compile read.
     pub inputs: Fingerprint,
     /// For each copy that it read, the file that the user edits.

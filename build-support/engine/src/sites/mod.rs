@@ -79,3 +79,8 @@ pub fn may_launch(source: &[u8]) -> bool {
     let settings = ["cudaFuncSet", "cudaDeviceSetCacheConfig", "cudaGetKernel", "cudaGetFuncBySymbol"];
     chevrons.iter().chain(&words).chain(&settings).any(|sign| text::contains(source, sign))
 }
+
+/// Whether it can give a kernel other bounds on another architecture, or ask how large a block the kernel can have.
+pub fn may_adapt(source: &[u8]) -> bool {
+    ["__CUDA_ARCH", "FuncGetAttribute", "Occupancy"].iter().any(|sign| text::contains(source, sign))
+}

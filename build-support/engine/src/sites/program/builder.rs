@@ -51,6 +51,10 @@ impl Module {
         self.names.len() as SymbolId - 1
     }
 
+    pub fn has_launch(&self) -> bool {
+        self.functions.iter().flat_map(Function::marks).any(|(mark, _)| mark == Mark::Launch)
+    }
+
     pub fn finish(mut self, probe: &Probe) -> Result<Program, String> {
         if self.table.len() != probe.symbols.len() {
             return Err("the host compiler's output does not list the file's kernels".to_owned());
@@ -218,7 +222,6 @@ impl<'a> Builder<'a> {
             "nvocc-launch" => Mark::Launch,
             "nvocc-set" => Mark::Set,
             "nvocc-ask" => Mark::Ask,
-
             _ => return self.push(Instruction::Call { result, callee: Operand::Unknown, arguments: operands }),
         };
         if mark == Mark::Launch && operands.get(1) == Some(&Operand::Number(0)) {

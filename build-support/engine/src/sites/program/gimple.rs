@@ -23,7 +23,8 @@ pub fn read(assembly: &str, dump: &str, module: &mut Module) -> Option<()> {
         }
         reader.builder.finish();
     }
-    Some(())
+    // A dump in another form would otherwise pass for one without launches.
+    (module.has_launch() || !assembly.contains("nvocc-launch")).then_some(())
 }
 
 fn read_data(assembly: &str, module: &mut Module) {

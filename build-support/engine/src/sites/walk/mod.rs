@@ -314,7 +314,6 @@ impl Walk<'_> {
         let result = match kind {
             Some(Kind::Kernel | Kind::Runtime) => Value::INPUT,
             Some(Kind::Library) => Value::INPUT.hidden_if(self.may_know_the_gpu(operands, state)),
-
             _ => Value::HIDDEN,
         };
         let is_preludes = callee.address.is_some_and(|callee| self.walker.program.name(callee).starts_with("nvocc_"));
