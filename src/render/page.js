@@ -102,7 +102,7 @@ function groupBy(items, key) {
 }
 
 const isNumeric = (figure) => figure > ARCH && figure !== FROM && figure !== LIMIT;
-const numbers = (own, figure) => own.map((row) => parseFloat(row.cells[figure])).filter((value) => !isNaN(value));
+const numbers = (own, figure) => own.map((row) => parseFloat(row.cells[figure].replace("≤", ""))).filter((value) => !isNaN(value));
 const lowest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const highest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const gravest = (own) => ["error", "warning"].find((level) => own.some((row) => row.level === level)) ?? "";
@@ -114,7 +114,8 @@ function summed(own, figure) {
   if (!isNumeric(figure)) return figure === LIMIT ? cells[0] : "mixed";
   const [low, high] = [lowest(numbers(own, figure)), highest(numbers(own, figure))];
   const marks = ["%", "+", "?"].filter((sign) => cells.some((cell) => cell.includes(sign))).join("");
-  return (low === high ? low : `${low}–${high}`) + marks;
+  const bound = cells.some((cell) => cell.includes("≤")) ? "≤" : "";
+  return bound + (low === high ? low : `${low}–${high}`) + marks;
 }
 
 function setUpTable(table) {

@@ -110,7 +110,7 @@ fn a_conflicted_or_newer_baseline_is_refused_and_kept() {
     let good = project.read(FILE);
     for (bad, cause) in [
         (good.replace("  ]", "<<<<<<< HEAD\n  ]"), "merge-conflict"),
-        (good.replace("version\": 2", "version\": 3"), "newer version"),
+        (good.replace("version\": 3", "version\": 4"), "newer version"),
         (good[..60].to_owned(), "not a baseline"),
     ] {
         project.write(FILE, &bad);

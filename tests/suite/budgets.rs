@@ -29,7 +29,11 @@ fn each_limit_holds_at_its_edge_and_fires_past_it() {
         ("max-shared", "'4 KiB'", "4095"),
     ];
     for (key, holds, fails) in edges {
-        assert_eq!(verdict(&format!("[[budget]]\nblock-size = 256\n{key} = {holds}"), ""), [""; 0], "{key}");
+        assert_eq!(
+            verdict(&format!("[[budget]]\nblock-size = 256\ndynamic-shared = 0\n{key} = {holds}"), ""),
+            [""; 0],
+            "{key}"
+        );
         assert_eq!(verdict(&format!("[[budget]]\nblock-size = 256\n{key} = {fails}"), ""), [format!("error {key}")]);
     }
 }

@@ -10,11 +10,11 @@ fn a_source_that_only_a_dead_branch_includes() {
     let unity = format!("{SMALL}#ifdef UNITY\n#include \"big.cu\"\n#endif");
     let project = Project::with(&[("k.cu", &unity), ("big.cu", &heavy("big", 60, "")), ("nvocc.toml", BUDGET)]);
     for path in ["", "."] {
-        assert_eq!(findings(&project.json(path, 0)), GAP);
+        assert_eq!(findings(&project.json(path, 1)), ["error incomplete-check"]);
     }
-    project.run("--deny-warnings -q").exits(1).says("big.cu was not measured: k.cu includes it");
-    project.run("--shard 1/1 -o 1.json").exits(0);
-    assert_eq!(findings(&project.json("1.json", 0)), GAP);
+    project.run("-q").exits(1).says("big.cu was not measured: k.cu includes it");
+    project.run("--shard 1/1 -o 1.json").exits(1);
+    assert_eq!(findings(&project.json("1.json", 1)), ["error incomplete-check"]);
     assert_eq!(findings(&project.json("-- -DUNITY", 1)), ["error max-registers"]);
     project.write("nvocc.toml", format!("exclude = 'big.cu'\n{BUDGET}"));
     project.run("--deny-warnings").exits(0);
@@ -114,7 +114,8 @@ fn recursion_and_dynamic_shared_memory_show_in_a_binary() {
     for input in ["k.cu", "k.cubin", "k.log"] {
         let report = project.json(input, 0);
         assert_eq!(figures(&report, "name unbounded_stack"), ["calls false", "dynamic false", "recursive true"]);
-        assert_eq!(findings(&report).contains(&"warning assumed-launch".to_owned()), input != "k.log");
+        let assumed = findings(&report).iter().filter(|finding| *finding == "warning assumed-launch").count();
+        assert!(assumed > 0 && (input != "k.log" || assumed == 3), "{input}: {assumed}");
     }
 }
 

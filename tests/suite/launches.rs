@@ -44,14 +44,14 @@ fn a_launch_in_another_file_counts() {
 }
 
 #[test]
-fn host_code_that_cannot_be_read_leaves_the_figures_and_one_note() {
+fn host_code_that_cannot_be_read_leaves_the_figures_and_one_finding() {
     let mut project = Project::with(&[("a.cu", &launching(256)), ("b.cu", &launching(128).replace("big", "other"))]);
     let host =
         project.script("host/g++", "case \" $* \" in *' -S '*) echo 'no such asm' >&2; exit 1;; esac; exec g++ \"$@\"");
     let report = project.set("NVCC_CCBIN", &host).json("--arch 80", 0);
     assert_eq!(figures(&report, "name launches"), ["big []", "other []"]);
-    let notes = list(&report, "notes").iter().filter(|note| note.as_str().unwrap().contains("launches were not read"));
-    assert_eq!(notes.count(), 1, "{report}");
+    assert_eq!(findings(&report), ["warning incomplete-check"]);
+    project.run("--arch 80").says("a.cu and 1 other file: no such asm").says("incomplete: 2 kernels");
 }
 
 #[test]
@@ -99,26 +99,24 @@ fn a_known_side_is_judged_beside_a_computed_one() {
 }
 
 #[test]
-fn a_launch_with_a_fallback_by_the_kernels_limit_only_may_fail() {
-    let source = |launches| {
-        let run = "void run(float* p) { cudaFuncAttributes own; cudaFuncGetAttributes(&own, big);";
-        format!("{}{run} {launches} }}", heavy("big", 90, ""))
-    };
-    let guarded = "if (own.maxThreadsPerBlock >= 1024) big<<<64, 1024>>>(p, 9);\nelse big<<<64, 256>>>(p, 9);";
-    let project = Project::with(&[("k.cu", &source(guarded))]);
-    assert_eq!(findings(&project.json("--arch 80", 0)), ["warning launch-may-fail"]);
-    project.write("k.cu", source("big<<<64, 1024>>>(p, 9);"));
-    assert_eq!(findings(&project.json("--arch 80", 1)), ["error cannot-launch"]);
-
-    for (question, code, finding) in [
-        ("cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fits, k<1024>, 1024, 0);", 0, "warning launch-may-fail"),
-        ("cudaDeviceProp gpu; cudaGetDeviceProperties(&gpu, 0); fits = gpu.major > 8;", 0, "warning launch-may-fail"),
-        ("", 1, "error cannot-launch"),
+fn a_launch_runs_where_the_gpus_answers_lead() {
+    let major = "cudaDeviceProp gpu; cudaGetDeviceProperties(&gpu, 0); fits = gpu.major > 8;";
+    let own_limit = "cudaFuncAttributes own; cudaFuncGetAttributes(&own, k); fits = own.maxThreadsPerBlock >= 1024;";
+    for (question, runs, expected) in [
+        (major, ["no", "yes"], &["error cannot-launch"][..]),
+        (own_limit, ["no", "no"], &[]),
+        ("cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fits, k, 1024, 0);", ["no", "no"], &[]),
+        ("fits = ask_another_file();", ["maybe", "maybe"], &["warning launch-may-fail"; 2]),
+        ("", ["yes", "yes"], &["error cannot-launch"; 2]),
     ] {
-        let template = "template <int N> __global__ void __launch_bounds__(512) k() {}";
-        let launches = "if (fits) k<1024><<<64, 1024>>>();\nelse k<512><<<64, 512>>>();";
-        project.write("k.cu", format!("{template}\nvoid run(int fits) {{ {question} {launches} }}"));
-        assert_eq!(findings(&project.json("--arch 80", code)), [finding], "{question}");
+        let head = "__global__ void __launch_bounds__(512) k() {} int ask_another_file(); // by __CUDA_ARCH__";
+        let source =
+            format!("{head}\nvoid run(int fits) {{ {question} if (fits) k<<<64, 1024>>>();\nelse k<<<64, 512>>>(); }}");
+        let code = expected.iter().any(|finding| finding.starts_with("error")).into();
+        let report = Project::with(&[("k.cu", &source)]).json("--arch 80,90", code);
+        let wide = list(&report, "kernels").iter().map(|kernel| &kernel["launches"][0]["runs"]);
+        assert_eq!(Vec::from_iter(wide), runs, "{question}");
+        assert_eq!(findings(&report), expected, "{question}");
     }
 }
 
@@ -126,7 +124,7 @@ fn a_launch_with_a_fallback_by_the_kernels_limit_only_may_fail() {
 fn a_carveout_in_the_host_code_counts() {
     let source = "__global__ void k() {}\n__global__ void other() {}\nvoid run() {\n\
         cudaFuncSetAttribute(k, cudaFuncAttributePreferredSharedMemoryCarveout, 0);\n\
-        cudaFuncSetAttribute(other, cudaFuncAttributeMaxDynamicSharedMemorySize, 0);\n\
+        cudaFuncSetAttribute(other, cudaFuncAttributeMaxDynamicSharedMemorySize, 8000);\n\
         k<<<999, 256, 8000>>>(); other<<<999, 256, 8000>>>(); }";
     let report = Project::with(&[("k.cu", source)]).json("--arch 86", 0);
     assert_eq!(["k", "other"].map(|name| &kernel(&report, name)["occupancy"]["blocks_per_sm"]), [1, 6]);

@@ -15,6 +15,7 @@ mod flags;
 mod formats;
 mod gaps;
 mod helper;
+mod host_programs;
 mod inputs;
 mod inspect;
 mod launches;

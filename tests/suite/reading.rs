@@ -300,7 +300,7 @@ fn the_page_folds_families_and_charts_each_launch_at_3000_rows() {
         "CUDA kernels: ok=3000 of 3000 rows",
         "Kernel Block From sm_75 sm_80 sm_86 sm_90",
         "3",
-        "family_0&lt;*&gt; ×250 64–256 partly 50–100% 25–100% 33.3–66.7% 25–100%",
+        "family_0&lt;*&gt; ×250 64–256 partly ≤50–100% ≤25–100% ≤33.3–66.7% ≤25–100%",
         "253",
         "family_0&lt;100&gt; on sm_86",
         "Threads per block: 64, at 66.7%",

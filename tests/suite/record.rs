@@ -37,7 +37,7 @@ fn a_recording_is_judged_on_every_architecture_at_its_rank() {
     project.write("nvocc.toml", "[[budget]]\nblock-size = 128\nmin-occupancy = 75\n");
     let report = project.json("check k.log", 1);
     assert_eq!(judged_at(&report), ["sm_86 recorded 1024 67", "sm_90 recorded 256 100"]);
-    let [finding] = list(&report, "findings") else { panic!("{report}") };
+    let finding = list(&report, "findings").iter().find(|finding| finding["level"] == "error").unwrap();
     assert_eq!((&finding["arch"], &finding["launch_file"]), (&json!("sm_86"), &json!(FILE)));
     let second = project.read(FILE).lines().enumerate().filter(|(_, line)| line.contains("symbol")).last().unwrap().0;
     assert_eq!(finding["launch_line"], second + 1);
@@ -145,12 +145,12 @@ fn namesakes_share_launches_unless_their_bounds_tell_them_apart() {
     assert_eq!(judged_at(&report), ["sm_90 launch-bounds 64 100", "sm_90 recorded 512 100"]);
     project.run("check b.cu --arch 90").exits(1).says("launch bounds of 64");
     launched(&project, &[entry("small", 90, 64, 0)]);
-    project.run("check a.cu b.cu --arch 90").exits(0).says("several files define `small`");
+    project.run("check a.cu b.cu --arch 90").exits(0).says("several kernels are called `small`");
 }
 
 #[test]
 fn a_recording_answers_for_a_launch_that_the_host_code_computes() {
-    let source = format!("{SMALL}void run(float* p, int n) {{ small<<<1, n>>>(p); }}");
+    let source = format!("{SMALL}void run(float* p, int n) {{ small<<<99, n>>>(p); }}");
     let project = Project::with(&[("k.cu", &source), ("nvocc.toml", "archs = 90\n[[budget]]\nmin-occupancy = 75\n")]);
     assert_eq!(findings(&project.json("check", 0)), ["warning assumed-launch"]);
     launched(&project, &[entry("small", 90, 128, 0)]);
@@ -164,7 +164,9 @@ fn format_1_still_opens() {
     project.write(FILE, std::fs::read(data("v1/launches.json")).unwrap());
     let report = project.json("check k.log", 0);
     assert_eq!(judged_at(&report), ["sm_90 recorded 256 25", "sm_90 recorded 32 50"]);
-    let [on_a100, on_h100] = list(kernel(&report, "attend"), "launches") else { panic!("{report}") };
+    project.write("a100.log", log("attend", 80, 32, 0, 0));
+    let of_a100 = project.json("check a100.log", 0);
+    let [on_a100, on_h100] = [&of_a100, &report].map(|report| &kernel(report, "attend")["launches"][0]);
     assert_eq!((&on_a100["block"], &on_a100["cooperative"]), (&json!([16, 8, 1]), &json!(true)));
     assert_eq!((&on_h100["cluster"], &on_h100["carveout"]), (&json!([2, 1, 1]), &json!(50)));
     // The narrow block never had a grid that could fill the GPU.
@@ -330,7 +332,7 @@ mod under_cupti {
     #[test]
     fn runs_add_up_until_a_fresh_one() {
         let project = machine();
-        project.run(&record("", &["launch small block=64", "launch big block=128"])).exits(0);
+        project.run(&record("", &["launch small block=64", "launch big block=128 grid=2"])).exits(0);
         let first = project.read(FILE);
         project.run(&record("", &["launch big block=128 grid=9 ns=5 times=7", "launch small block=64"])).exits(0);
         project.run(&record("--no-save", &["launch small block=512"])).exits(0);

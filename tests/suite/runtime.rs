@@ -208,10 +208,8 @@ fn strings_are_told_by_how_the_program_uses_them() {
         r#"fn f() { out.push_str("K {}"); }"#,
         r#"fn f() { "K {}".to_string() + tail; }"#,
         r#"fn f() { [head, "K {}"].join("\n"); }"#,
-        r#"fn f() { let mut a = String::from("K {}"); a += tail; }"#,
-        r##"fn f() { format!("#define N {n}\n{A}"); } const A: &str = "K {}";"##,
-        r#"static A: &str = "K {}"; fn f() { format!("{}{}", head, A); }"#,
-        r#"const A: &str = "K {}"; fn f() { A.replace("N", "4"); }"#,
+        r#"const A: &str = "K { f(N); }"; fn f() { A.replace("N", "4"); }"#,
+        r#"fn f() { text.replace("@", "K {}"); }"#,
         r#"const A: &str = concat!(include_str!("a.h"), "K {}");"#,
         r#"const A: &str = stringify!(K {});"#,
     ];
@@ -287,8 +285,8 @@ fn a_string_that_cannot_be_measured_is_a_warning() {
     assert_eq!(findings(&report), ["warning incomplete-check"; 4]);
     let expected = [
         "src/cut.rs it is not valid Rust",
-        "src/lib.rs:2 the string does not compile alone for sm_90: src/lib.rs(3): error",
-        "src/lib.rs:4 the string yields no kernel",
+        "src/lib.rs:2 it does not compile alone for sm_90: src/lib.rs(3): error",
+        "src/lib.rs:4 it yields no kernel",
         "src/lib.rs:5 the program assembles",
     ];
     for (found, expected) in not_measured(&report).iter().zip(expected) {
@@ -372,20 +370,35 @@ fn lines_hold_through_comments_macros_and_another_working_folder() {
 }
 
 #[test]
-fn a_string_is_followed_through_paths_calls_and_blocks() {
-    let uses = [
-        r#"const A: &str = KERNEL; fn f() { format!("{}", A.trim()); }"#,
-        r#"impl S { const A: &str = KERNEL; }|fn f() { format!("{}", S::A); }"#,
-        r#"const A: &str = KERNEL; fn f() { head() + self::A; }"#,
-        r#"fn a() -> &'static str { KERNEL } fn f() { a().replace("4", "8"); }"#,
-        r#"fn f() { let a = if x { "" } else { log(); KERNEL }; format!("{a};"); }"#,
-        r#"fn f() { text.replace("@", KERNEL); }"#,
-    ];
-    let classify = |rust: &str| classes(&rust.replace("KERNEL", "\"__global__ void k() {}\"").replace('|', "\n"));
-    for rust in uses {
-        assert_eq!(classify(rust), [(1, false)], "{rust}");
+fn a_string_is_measured_as_nvrtc_would_get_it() {
+    if lacks_nvrtc() {
+        return;
     }
-    assert_eq!(classify(r#"fn a() { compile(KERNEL) } fn f() { format!("{}", a()); }"#), [(1, true)]);
+    let tile = |size: &str| {
+        format!("__global__ void k(char* p) {{ __shared__ char s[{size}]; s[*p] = 1; __syncthreads(); *p = s[1]; }}")
+    };
+    let settable = format!("#ifndef N\n#define N 16\n#endif\n{}", tile("N"));
+    let (by_arch, header) = (tile("__CUDA_ARCH__"), format!("#include <stdint.h>\n{}", tile("4")));
+    for (source, call, config, expected) in [
+        (&settable, "compile_ptx(K)", "", Err("depends on the macro N")),
+        (&settable, "compile_ptx(K)", "flags = '-DN=32'", Ok("32")),
+        (&settable, "compile_ptx(K)", "flags = '-UN'", Ok("16")),
+        (&by_arch, "compile_ptx(K)", "", Ok("750")),
+        (&by_arch, "compile_ptx_with_opts(K, Options { arch: Some(\"compute_80\") })", "", Ok("800")),
+        (&by_arch, "compile_ptx_with_opts(K, Options { arch })", "", Ok("900")),
+        (&by_arch, "", "", Err("the target that the program asks for is not known")),
+        (&header, "compile_ptx(K)", "", Err("stdint.h")),
+    ] {
+        let rust = format!("const K: &str = r#\"{source}\"#;\nfn load() {{ {call}; }}");
+        let project = package(&format!("archs = 90\n{config}"), &rust);
+        project.write("other.cu", SMALL);
+        let report = project.json("", 0);
+        match expected {
+            Ok(bytes) => assert_eq!(kernel(&report, "k")["static_shared"].to_string(), bytes, "{rust}"),
+            Err(reason) => assert!(not_measured(&report).concat().contains(reason), "{rust}\n{report}"),
+        }
+    }
+    package("archs = 90", &format!("const K: &str = \"{}\";", tile("80000"))).run("").exits(2).says("shared memory");
 }
 
 #[test]

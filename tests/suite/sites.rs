@@ -152,10 +152,7 @@ fn device_code_and_headers_launch_too() {
 
 #[test]
 fn constant_launches_equal_what_a_gpu_runs() {
-    let gpu =
-        std::process::Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader"]).output();
-    let capability = gpu.map(|gpu| String::from_utf8_lossy(&gpu.stdout).lines().next().unwrap_or("").parse::<f32>());
-    if !matches!(capability, Ok(Ok(9.0..))) {
+    if gpu_arch() < Some(90) {
         return skip("no GPU with clusters");
     }
     let project = Project::with(&FILES);

@@ -48,6 +48,12 @@ pub fn lacks(programs: &[&str]) -> bool {
     missing.inspect(|program| skip(&format!("{program} is not installed"))).is_some()
 }
 
+/// That of this machine's first GPU, such as 90.
+pub fn gpu_arch() -> Option<u32> {
+    let listed = Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader"]).output().ok()?;
+    String::from_utf8_lossy(&listed.stdout).lines().next()?.replace('.', "").parse().ok()
+}
+
 pub fn data(name: &str) -> String {
     format!("{REPOSITORY}/tests/data/{name}")
 }

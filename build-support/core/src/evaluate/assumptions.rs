@@ -20,7 +20,7 @@ const NO_WORSE: Assumption = (
 );
 const SAME_SHAPES: Assumption = (
     "the shapes that were recorded on another GPU",
-    "record on this architecture too, or set `block-size` in a budget that selects the kernel",
+    "record on this architecture too, or set `block-size` in a budget",
 );
 const NO_SHARED: Assumption =
     ("no dynamic shared memory", "set `dynamic-shared` in a budget, or run `cargo nvocc record -- COMMAND`");
@@ -72,7 +72,7 @@ impl Case<'_> {
         let is_borrowed = |launch: &Launch| launch.from == LaunchFrom::Recorded && launch.reach == Reach::Hidden;
         let own_shape = self.shapes.iter().find(|shape| shape.launch.is_none_or(|own| own.reach != Reach::Unclear))?;
         match own_shape.from {
-            _ if self.stated_block().is_some() && !own_shape.from.is_launch() => None,
+            _ if self.stated_block().is_some() && !(own_shape.from.is_launch() && kernel.has_own_launches()) => None,
             _ if self.live().any(is_borrowed) => Some(SAME_SHAPES),
             BlockSizeFrom::Site | BlockSizeFrom::Recorded => Some(NO_WORSE),
             BlockSizeFrom::LaunchBounds => Some(AT_BOUNDS),

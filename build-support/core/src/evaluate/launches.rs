@@ -83,10 +83,11 @@ impl Case<'_> {
     }
 
     fn obstruct(&mut self, launch: Option<&Launch>, rule: BuiltIn, obstacle: &Obstacle) {
-        let is_partly_known =
-            |launch: &Launch| launch.block_sides.or(launch.grid_sides).is_some() || launch.spans.is_some();
-        let anyway =
-            if launch.is_some_and(is_partly_known) { ", even with its computed figures at their least" } else { "" };
+        let anyway = if launch.is_some_and(Launch::has_lower_bounds) {
+            ", even with its computed figures at their least"
+        } else {
+            ""
+        };
         let message = format!("{}{}{anyway}: {obstacle}", lead(rule), as_recorded(launch));
         let doubt =
             launch.filter(|_| rule == BuiltIn::LaunchMayFail).and_then(|launch| wording::doubt(launch, obstacle));

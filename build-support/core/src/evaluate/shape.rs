@@ -111,6 +111,10 @@ impl<'a> Shapes<'a, '_> {
             shapes.extend(
                 computed.filter(is_open).map(|launch| Shape { weight: weight(launch), ..self.at_best(Some(launch)) }),
             );
+            // A recording from another architecture does not take away what the config states.
+            if self.budget.general.block.is_some() && !self.kernel.has_own_launches() {
+                shapes.extend(self.without_a_launch(None, &counted));
+            }
         }
         shapes
     }
@@ -168,10 +172,13 @@ impl<'a> Shapes<'a, '_> {
     }
 
     fn weight(&self, index: usize) -> Weight {
+        let launch = &self.kernel.launches[index];
         match self.starts[index] {
             Start { is_held: false, .. } => Weight::Idle,
             Start { runs: Runs::Yes, .. } => Weight::Certain,
-            _ if self.kernel.launches[index].reach == Reach::Unclear => Weight::Unclear,
+            _ if launch.reach == Reach::Unclear => Weight::Unclear,
+            // Another architecture's recording stands in for a missing one, as a stated size does.
+            _ if launch.from == LaunchFrom::Recorded => Weight::Certain,
             _ => Weight::Possible,
         }
     }

@@ -92,6 +92,7 @@ impl Starter<'_> {
                 let most = |limits| Model { is_oversized: may_oversize, ..Model::new(limits, 0) }.shared_limit();
                 if self.hardware.all().any(|limits| bytes <= most(limits)) { Scope::SomeGpus } else { Scope::EveryGpu }
             }
+            Obstacle::SharedOptIn { .. } | Obstacle::SmallOptIn { .. } if has_refused_opt_in(launch) => Scope::SomeGpus,
             Obstacle::ClusterSize { size, .. } => {
                 let mut largest = self.hardware.all().filter_map(|limits| limits.max_cluster_size());
                 if largest.any(|most| size <= most.into()) { Scope::SomeGpus } else { Scope::EveryGpu }
@@ -145,6 +146,12 @@ pub fn is_oversized(model: &Model<'_>, block_size: u32, launch: Option<&Launch>)
     let mut modes = launch.into_iter().flat_map(|own| own.settings_of(Attribute::SharedMode));
     let prefers = modes.any(|mode| mode.is_final && mode.value == Some(Setting::PREFER_OVERSIZED));
     model.limits.oversize() > 0 && (needs_it && allows || prefers)
+}
+
+/// Whether the program asks for enough, and only this architecture has too little.
+fn has_refused_opt_in(launch: &Launch) -> bool {
+    let needed = launch.figures().dynamic_shared.least as i64;
+    launch.settings_of(Attribute::RefusedOptIn).any(|refused| refused.value >= Some(needed))
 }
 
 /// `model` has the least dynamic shared memory that the launch can have.

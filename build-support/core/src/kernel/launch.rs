@@ -65,9 +65,7 @@ impl Launch {
     pub fn within(spans: Spans) -> Self {
         let sides = |spans: [Span; 3]| spans.map(|span| span.exact().map(saturated));
         let extent = |[x, y, z]: Sides| Some(Extent([x?, y?, z?]));
-        // A side of 1 rules nothing out.
-        let partly =
-            |sides: Sides| (sides.contains(&None) && sides.iter().flatten().any(|side| *side != 1)).then_some(sides);
+        let partly = |sides: Sides| (sides.contains(&None) && sides != [None; 3]).then_some(sides);
         let mut figures = spans.block.iter().chain(&spans.grid).chain([&spans.dynamic_shared]);
         let has_bounds = figures.any(|span| span.exact().is_none() && *span != Span::UNKNOWN);
         Self {
@@ -102,6 +100,13 @@ impl Launch {
     /// The same of its grid, whose computed sides are whole clusters.
     pub fn least_grid(&self, cluster: Option<Extent>) -> Option<Extent> {
         self.grid.or_else(|| least(self.figures().grid, cluster.unwrap_or(Extent::along_x(1))))
+    }
+
+    /// Whether something is known of a block, a grid or an amount of shared memory that it computes.
+    pub fn has_lower_bounds(&self) -> bool {
+        self.least_block() != self.block
+            || self.least_grid(None) != self.grid
+            || self.dynamic_shared.is_none() && self.figures().dynamic_shared.least > 0
     }
 
     pub fn has_one_block(&self) -> bool {

@@ -21,6 +21,8 @@ pub struct Setting {
 pub enum Attribute {
     /// The most dynamic shared memory.
     OptIn,
+    /// The same, where this architecture has less and refuses it.
+    RefusedOptIn,
     /// A `cudaSharedMemoryMode`.
     SharedMode,
     /// The preferred carve-out, in percent.

@@ -23,7 +23,7 @@ const NOT_WITH_MSVC: &str = "that needs GCC or clang as the host compiler";
 /// The line of a compiler's complaint that says most.
 pub fn reason(problem: &dyn ToString) -> String {
     let text = problem.to_string();
-    let line = text.lines().skip(1).find(|line| line.contains("error")).or(text.lines().next());
+    let line = text.lines().skip(1).find(|line| line.contains("error")).or(text.lines().take(2).last());
     text::shorten(line.unwrap_or_default().trim(), 300)
 }
 

@@ -6,7 +6,7 @@ use nvocc_core::{Attribute, Extent, Launch, LaunchFrom, Reach, Setting, Span, Sp
 
 use super::Found;
 use super::program::{Instruction, Kind, Mark, Operand, Program, SymbolId};
-use super::walk::{Action, Event, Gpu, Graph, History, Position, Value, Walker};
+use super::walk::{Action, Event, Gpu, Graph, History, Position, Value, Walks};
 
 /// Past this many different calls of one function, the rest are taken as one whose arguments are not known.
 const MAX_CALLS: usize = 256;
@@ -136,6 +136,7 @@ impl<'a> Reader<'a> {
 
     fn walk(&self, gpu: Option<Gpu<'_>>) -> Met {
         let (mut met, mut pending) = (Met::default(), self.starts.clone());
+        let walks = Walks::new(self.program, &self.graphs, gpu);
         let (mut seen, mut counts) = (BTreeSet::new(), vec![0; self.graphs.len()]);
         while let Some(mut call) = pending.pop() {
             if counts[call.function] >= MAX_CALLS {
@@ -147,10 +148,9 @@ impl<'a> Reader<'a> {
                 continue;
             }
             counts[call.function] += 1;
-            let (function, graph) = (&self.program.functions[call.function], &self.graphs[call.function]);
-            let walked = Walker { program: self.program, function, graph, gpu }.walk(&call.arguments, &call.history);
-            met.escaped.extend(walked.escaped);
-            for mut event in walked.events {
+            let walked = walks.walk(call.function, &call.arguments, &call.history);
+            met.escaped.extend(&walked.escaped);
+            for mut event in walked.events.iter().cloned() {
                 event.reach = match call.reach.min(event.reach) {
                     Reach::Arguments | Reach::Caller if call.reach == Reach::Input || walked.has_asked => Reach::Input,
                     reach => reach,
@@ -203,12 +203,16 @@ impl<'a> Reader<'a> {
     /// Adds what the file may have set before the call began.
     fn inherit(&self, path: &mut Path, assignments: &[Assignment]) {
         let graph = &self.graphs[path.function];
-        let comes_later = |own: &Assignment| {
+        // `main` runs once, so what it has set before is on the path.
+        let is_main = self.program.name(self.program.functions[path.function].symbol) == "main";
+        let is_ruled_out = |own: &Assignment| {
             own.call == path.call
-                && (own.at.0 == path.at.0 && own.at.1 > path.at.1 || graph.always_follows(own.at.0, path.at.0))
+                && (is_main
+                    || own.at.0 == path.at.0 && own.at.1 > path.at.1
+                    || graph.always_follows(own.at.0, path.at.0))
         };
         let applies =
-            |own: &&Assignment| !path.is_whole && own.kernel.is_none_or(|own| own == path.kernel) && !comes_later(own);
+            |own: &&Assignment| !path.is_whole && own.kernel.is_none_or(|own| own == path.kernel) && !is_ruled_out(own);
         let inherited: Vec<Setting> = assignments.iter().filter(applies).map(|own| own.setting).collect();
         Setting::inherit(&mut path.settings, inherited);
     }
@@ -265,7 +269,7 @@ impl<'a> Reader<'a> {
 impl Met {
     /// Returns the call that the event makes, if it is one.
     fn add(&mut self, call: usize, function: usize, event: Event) -> Option<Call> {
-        let Event { at, what, reach, history, has_guessed } = event;
+        let Event { at, what, reach, history } = event;
         match what {
             Action::Call { function, arguments } => {
                 self.called.insert(function);
@@ -285,7 +289,7 @@ impl Met {
                 let mut settings = history.settings_of(kernel);
                 for attribute in [Attribute::OptIn, Attribute::LargeClusters, Attribute::Cluster] {
                     // A flag such as `is_first` can be all that lets a path pass the setting by.
-                    let is_unset = !has_guessed || !settings.iter().any(|own| own.attribute == attribute);
+                    let is_unset = !history.has_guessed || !settings.iter().any(|own| own.attribute == attribute);
                     if history.is_whole && is_unset {
                         Setting::inherit(&mut settings, [Setting::possible(attribute, Some(Setting::DEFAULT))]);
                     }

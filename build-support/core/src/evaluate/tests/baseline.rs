@@ -3,7 +3,7 @@
 use super::*;
 use crate::baseline::{Acceptance, Update};
 use crate::kernel::{Doubt, LaunchBounds};
-use crate::survey::Unselected;
+use crate::survey::Reason;
 
 const AT_256: &str = "[[budget]]\nblock-size = 256\n";
 const REGRESSION: [&str; 1] = ["error regression"];
@@ -194,7 +194,7 @@ fn constant_shared_memory_ratchets_whether_or_not_the_block_is_known() {
     assert_eq!(edit(&[known(1024)], &[computed(40_000)]), REGRESSION);
     assert_eq!(edit(&[known(0)], &[known(0), computed(40_000)]), REGRESSION);
     assert_eq!(edit(&[computed(40_000)], &[known(40_000)]), NONE);
-    assert_eq!(edit(&[known(40_000)], &[computed(40_000)]), NONE);
+    assert_eq!(edit(&[known(40_000)], &[computed(40_000)]), ["warning assumed-launch"]);
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn a_computed_launch_ratchets_under_launch_bounds_and_against_a_new_cluster() {
     };
     let computed = [computed_site(2)];
     assert_eq!(findings(&after("", &bounded(4096, &computed), &bounded(48_000, &computed))), REGRESSION);
-    assert_eq!(findings(&after("", &bounded(4096, &[]), &bounded(48_000, &[]))), NONE);
+    assert_eq!(findings(&after("", &bounded(4096, &[]), &bounded(48_000, &[]))), REGRESSION);
 
     let mut clustered = [kernel("k", 32)];
     clustered[0].figures.cluster = Some(Extent::along_x(2));
@@ -226,12 +226,67 @@ fn every_instance_of_a_new_template_is_held_to_the_old_kernel() {
 #[test]
 fn an_excuse_reaches_a_new_architecture_only_beside_the_old_one() {
     let (text, old) = ("[[budget]]\nmax-registers = 32", kernel("k", 72));
-    let mut new = kernel("k", 80);
-    (new.id.arch, new.figures.arch) = ("sm_89".parse().ok(), "sm_89".parse().ok());
+    let new = on("sm_89", kernel("k", 80));
     let refused = |now: &[Measurement]| {
         update(text, std::slice::from_ref(&old), now, Acceptance::NothingWorse).would_loosen.len()
     };
     assert_eq!(refused(&[old.clone(), new.clone()]), 0);
     assert_eq!(refused(&[kernel("k", 128), new.clone()]), 2);
     assert_eq!(refused(&[new]), 1);
+}
+
+#[test]
+fn a_size_that_becomes_computed_is_no_gain() {
+    let with = |dynamic_shared| [launched(kernel("k", 32), &[Launch { dynamic_shared, ..site(2, 128) }])];
+    let (before, now) = (with(Some(16 << 10)), with(None));
+    assert_eq!(findings(&after("", &before, &now)), ["warning assumed-launch"]);
+    assert_eq!(update("", &before, &now, Acceptance::NothingWorse).baseline, baseline_of("", &before));
+}
+
+#[test]
+fn neither_a_flag_nor_a_recording_hides_a_loss() {
+    let with = |bytes, launches: &[Launch]| {
+        let mut kernel = launched(kernel("k", 32), launches);
+        kernel.figures.static_shared = Some(bytes);
+        [kernel]
+    };
+    let baseline = baseline_of("", &with(4096, &[site(2, 128)]));
+    let options = Options { block: Some(Extent::along_x(1024)), ..Options::default() };
+    assert_eq!(findings(&judge_with("", survey(&with(48_000, &[site(2, 128)])), Some(&baseline), options)), REGRESSION);
+
+    let now = with(48_000, &[computed_site(2), recorded("sm_90", 1024)]);
+    assert_eq!(findings(&after("", &with(4096, &[computed_site(2)]), &now)), REGRESSION);
+}
+
+#[test]
+fn each_set_of_features_has_its_own_entries() {
+    let under = |features: &[&str], kernels: &[Measurement], baseline: &Baseline| {
+        let features = Some(features.iter().map(|feature| feature.to_string()).collect());
+        judge_with(AT_256, Survey { features, ..survey(kernels) }, Some(baseline), Options::default())
+    };
+    let stored = |features: &[&str], kernels: &[Measurement], baseline: &Baseline| {
+        let evaluation = under(features, kernels, baseline);
+        baseline.compare(&evaluation, &config(AT_256)).update(&evaluation.verdicts, Acceptance::Everything).baseline
+    };
+    let (light, heavy) = ([kernel("k", 32)], [kernel("k", 72), kernel("extra", 32)]);
+    let first = stored(&[], &light, &Baseline::default());
+    assert_eq!(findings(&under(&["big"], &heavy, &first)), REGRESSION);
+
+    let both = stored(&[], &light, &stored(&["big"], &heavy, &first));
+    assert_eq!(both.entries.len(), 3);
+    assert_eq!(findings(&under(&["big"], &heavy, &both)), NONE);
+    assert_eq!(findings(&under(&[], &light, &both)), NONE);
+    assert_eq!(findings(&under(&[], &heavy[..1], &both)), REGRESSION);
+}
+
+#[test]
+fn an_input_that_is_not_measured_keeps_its_entries_and_fails_the_check() {
+    let (stays, hidden) = (kernel("stays", 32), in_unit("src/lib.rs", kernel("hidden", 32)));
+    let baseline = baseline_of("", &[stays.clone(), hidden]);
+    let mut now = survey(&[stays]);
+    now.leave_out("src/lib.rs:4", Reason::StringWithoutKernel);
+    let evaluation = judge_with("", now, Some(&baseline), Options::default());
+    assert_eq!(findings(&evaluation), ["error incomplete-check"]);
+    let update = baseline.compare(&evaluation, &config("")).update(&evaluation.verdicts, Acceptance::Everything);
+    assert_eq!(update.baseline.entries.len(), 2);
 }

@@ -119,3 +119,21 @@ fn a_pattern_that_misses_every_instance_is_noted_even_in_a_partial_run() {
     }
     assert!(with("op<Op::Mul, *>").notes[0].contains("one is called `op<(Op)1, unsigned char>`"));
 }
+
+#[test]
+fn an_input_that_is_not_measured_fails_where_a_limit_could_cover_it() {
+    for (text, level) in [
+        ("", "warning"),
+        ("[[budget]]\nmax-registers = 64", "error"),
+        ("[[budget]]\nfiles = 'ops.cpp'\nmax-registers = 64", "error"),
+        ("[[budget]]\nfiles = 'k.cu'\nmax-registers = 64", "warning"),
+        ("[[budget]]\nmax-registers = { warn = 64 }", "warning"),
+        ("[[budget]]\nblock-size = 256", "warning"),
+        ("[rules]\nincomplete-check = 'warn'\n[[budget]]\nmax-registers = 64", "warning"),
+    ] {
+        let mut survey = survey(&[kernel("k", 32)]);
+        survey.leave_out("ops.cpp", Reason::KernelInCpp);
+        let evaluation = judge_with(text, survey, None, Options::default());
+        assert_eq!(findings(&evaluation), [format!("{level} incomplete-check")], "{text}");
+    }
+}

@@ -1,7 +1,7 @@
 //! The launch that a kernel is judged at, and the rules about launches.
 
 use super::*;
-use crate::kernel::{LaunchBounds, LaunchFrom, RegisterTrade};
+use crate::kernel::{LaunchBounds, RegisterTrade};
 use crate::verdict::BlockSizeFrom;
 
 fn bounded(mut kernel: Measurement, threads: u32) -> Measurement {
@@ -70,7 +70,7 @@ fn only_what_fails_on_every_gpu_of_the_architecture_is_an_error() {
     assert_eq!(with(|launch| launch.grid = Extent::parse("1x65536")), ["error cannot-launch"]);
     assert_eq!(with(|launch| launch.dynamic_shared = Some(227 << 10)), NONE);
     assert_eq!(with(|launch| launch.dynamic_shared = Some(228 << 10)), ["warning launch-may-fail"]);
-    assert_eq!(with(|launch| launch.cluster = Some(Extent::along_x(17))), ["warning launch-may-fail"]);
+    assert_eq!(with(|launch| launch.cluster = Some(Extent::along_x(17))), ["error cannot-launch"]);
     assert_eq!(
         with(|launch| (launch.cooperative, launch.grid) = (true, Some(Extent::along_x(100_000)))),
         ["warning launch-may-fail"]
@@ -121,4 +121,38 @@ fn a_refused_launch_is_explained_by_the_kernels_own_cluster() {
     let evaluation = judge("", &[kernel]);
     assert_eq!(findings(&evaluation), ["error cannot-launch"]);
     assert!(all_findings(&evaluation)[0].message.ends_with("clusters of 4, but its __cluster_dims__ are 2"));
+}
+
+#[test]
+fn a_known_launch_is_judged_beside_a_stated_size() {
+    let text = "[rules]\nnarrow-block = 'allow'\n[[budget]]\nkernels = 'k'\nblock-size = 256\nmin-occupancy = 75";
+    let evaluation = judge(text, &[launched(kernel("k", 32), &[site(2, 32)])]);
+    assert_eq!(findings(&evaluation), ["error min-occupancy", "warning launch-mismatch"]);
+
+    let with_shared = Launch { dynamic_shared: Some(4096), ..computed_site(2) };
+    let too_wide = judge("[[budget]]\nkernels = 'k'\nblock-size = 1024", &[launched(kernel("k", 72), &[with_shared])]);
+    assert_eq!(findings(&too_wide), ["error cannot-launch"]);
+}
+
+#[test]
+fn launch_bounds_are_a_maximum_and_prove_no_occupancy() {
+    let under_budget =
+        |text: &str, kernel| findings(&judge(&format!("[[budget]]\nmin-occupancy = 75\n{text}"), &[kernel]));
+    assert_eq!(under_budget("", bounded(kernel("k", 32), 256)), ["warning assumed-launch"]);
+    assert_eq!(under_budget("block-size = 256", bounded(kernel("k", 32), 256)), NONE);
+    assert_eq!(under_budget("", bounded(kernel("k", 72), 256)), ["error min-occupancy"]);
+}
+
+#[test]
+fn occupancy_at_an_assumed_launch_is_an_upper_bound() {
+    let computed_shared = Launch { dynamic_shared: None, ..site(2, 256) };
+    for (launches, shown) in [
+        (vec![site(2, 768)], "75%"),
+        (vec![], "≤100%"),
+        (vec![computed_shared], "≤100%"),
+        (vec![site(2, 768), computed_site(3)], "≤75%"),
+    ] {
+        let evaluation = judge("", &[launched(kernel("k", 32), &launches)]);
+        assert_eq!(evaluation.verdicts[0].occupancy.as_ref().unwrap().shown(), shown, "{launches:?}");
+    }
 }

@@ -3,6 +3,8 @@
 mod baseline;
 mod budgets;
 mod launches;
+mod recordings;
+mod starts;
 
 use std::path::Path;
 
@@ -10,7 +12,7 @@ use super::{Options, Subject, evaluate};
 use crate::account::Whereabouts;
 use crate::baseline::Baseline;
 use crate::config::Config;
-use crate::kernel::{Figures, Launch, Location, Measurement};
+use crate::kernel::{Figures, Launch, LaunchFrom, Location, Measurement};
 use crate::model::Extent;
 use crate::survey::Survey;
 use crate::survey::Unselected;
@@ -48,6 +50,15 @@ fn site(line: u32, threads: u32) -> Launch {
 
 fn computed_site(line: u32) -> Launch {
     Launch { file: Some(at(line).file), line: Some(line), dynamic_shared: Some(0), ..Launch::default() }
+}
+
+fn recorded(arch: &str, threads: u32) -> Launch {
+    Launch { from: LaunchFrom::Recorded, arch: arch.parse().ok(), ..site(9, threads) }
+}
+
+fn on(arch: &str, mut kernel: Measurement) -> Measurement {
+    (kernel.id.arch, kernel.figures.arch) = (arch.parse().ok(), arch.parse().ok());
+    kernel
 }
 
 fn launched(kernel: Measurement, launches: &[Launch]) -> Measurement {

@@ -37,7 +37,10 @@ pub struct Builder<'a> {
     function: Function,
     variables: FxHashMap<String, Variable>,
     labels: FxHashMap<String, usize>,
+    /// For a variable that is nonzero just where a comparison holds.
     comparisons: FxHashMap<Variable, Comparison>,
+    /// For a variable that is another, shifted left by a constant.
+    shifts: FxHashMap<Variable, (Variable, i128)>,
     current: usize,
 }
 
@@ -152,6 +155,7 @@ impl<'a> Builder<'a> {
             variables: FxHashMap::from_iter([(String::new(), CALLEE)]),
             labels: FxHashMap::default(),
             comparisons: FxHashMap::default(),
+            shifts: FxHashMap::default(),
             current: 0,
         }
     }
@@ -163,6 +167,10 @@ impl<'a> Builder<'a> {
         let next = self.variables.len() as Variable;
         self.variables.insert(name.to_owned(), next);
         next
+    }
+
+    pub fn note_integer(&mut self, variable: Variable, width: Option<Width>) {
+        self.function.integers.extend(width.map(|width| (variable, width.bits)));
     }
 
     pub fn temporary(&mut self) -> Variable {
@@ -200,12 +208,13 @@ impl<'a> Builder<'a> {
 
     pub fn push(&mut self, instruction: Instruction) -> Option<()> {
         if let Instruction::Compare { result, comparison } = instruction {
-            self.comparisons.insert(result, comparison);
+            self.comparisons.insert(result, self.resolved(comparison));
         }
         self.here()?.instructions.push(instruction);
         Some(())
     }
 
+    /// Compilers turn a choice between 0 and a power of two into arithmetic on a flag or a bit. It becomes a choice again.
     pub fn compute(
         &mut self,
         result: Variable,
@@ -213,7 +222,32 @@ impl<'a> Builder<'a> {
         operands: Vec<Operand>,
         width: Option<Width>,
     ) -> Option<()> {
+        match (operation, &operands[..]) {
+            (Operation::Convert, &[Operand::Variable(flag)]) if self.function.integers.get(&flag) == Some(&1) => {
+                return self.zero_or(1, result, flag);
+            }
+            (Operation::And, &[Operand::Variable(source), Operand::Number(mask @ 1..)]) if mask.count_ones() == 1 => {
+                let (whole, shift) = self.shifts.get(&source).copied().unwrap_or((source, 0));
+                if let Ok(position @ 0..31) = u32::try_from(i128::from(mask.ilog2()) - shift) {
+                    let bit = self.variable(&format!("bit {position} of {whole}"));
+                    let operands = vec![Operand::Variable(whole), Operand::Number(1 << position)];
+                    self.push(Instruction::Compute { result: bit, operation, operands, width })?;
+                    return self.zero_or(mask, result, bit);
+                }
+            }
+            (Operation::ShiftLeft, &[Operand::Variable(source), Operand::Number(shift @ 0..64)]) => {
+                self.shifts.insert(result, (source, shift));
+            }
+            _ => {}
+        }
         self.push(Instruction::Compute { result, operation, operands, width })
+    }
+
+    /// The result is `number` where `test` is nonzero.
+    fn zero_or(&mut self, number: i128, result: Variable, test: Variable) -> Option<()> {
+        let comparison = self.resolved(Comparison::is_nonzero(Operand::Variable(test)));
+        self.comparisons.insert(result, comparison);
+        self.select(result, comparison, [number, 0].map(Operand::Number))
     }
 
     /// An `asm` statement: one of the prelude's by its text, or else the user's.

@@ -21,8 +21,10 @@ pub fn of(function: &Function, symbols: &[Symbol]) -> BTreeSet<Variable> {
             flows.entry(source).or_default().extend(sinks);
         }
     };
-    let pointees =
-        |pointers: &[Operand]| Vec::from_iter(pointers.iter().filter_map(|own| own.variable()).map(Sink::Pointee));
+    let pointees = |operands: &[Operand]| {
+        let variables = operands.iter().filter_map(|own| own.variable());
+        Vec::from_iter(variables.filter(|own| !function.integers.contains_key(own)).map(Sink::Pointee))
+    };
 
     for phi in function.blocks.iter().flat_map(|block| &block.phis) {
         let incoming: Vec<Operand> = phi.incoming.iter().map(|(_, operand)| *operand).collect();

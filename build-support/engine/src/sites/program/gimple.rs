@@ -316,7 +316,9 @@ impl<'a> Reader<'a> {
     fn ssa_name(&mut self, text: &str) -> Option<Variable> {
         let (variable, version) = ssa_parts(text)?;
         let parameter = self.parameters.get(without_uid(variable)).filter(|_| text.contains("(D)"));
-        Some(self.builder.variable(parameter.unwrap_or(&version)))
+        let variable = self.builder.variable(parameter.unwrap_or(&version));
+        self.builder.note_integer(variable, self.width(text));
+        Some(variable)
     }
 
     fn width(&self, ssa_name: &str) -> Option<Width> {

@@ -162,7 +162,9 @@ impl<'a> Reader<'a> {
             "true" => Operand::Number(1),
             "false" | "null" => Operand::Number(0),
             name if name.starts_with('%') && !name.ends_with([')', '*']) => {
-                Operand::Variable(self.builder.variable(name))
+                let variable = self.builder.variable(name);
+                self.builder.note_integer(variable, text.split(' ').next().and_then(width_of));
+                Operand::Variable(variable)
             }
             last => match (last.parse(), globals(text).next()) {
                 (Ok(number), _) => Operand::Number(number),
@@ -173,7 +175,7 @@ impl<'a> Reader<'a> {
     }
 
     fn unsigned(&mut self, value: Operand, width: Option<Width>) -> Option<Operand> {
-        let Some(width) = width else { return Some(value) };
+        let Some(width) = width.filter(|width| width.is_signed) else { return Some(value) };
         Some(match value {
             Operand::Number(number) => Operand::Number(number.rem_euclid(1 << width.bits)),
             Operand::Variable(signed) => {

@@ -6,7 +6,7 @@ mod gimple;
 mod llvm;
 mod syntax;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use nvocc_core::Location;
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,9 @@ pub struct Function {
     pub parameters: Vec<Variable>,
     /// The first is the entry.
     pub blocks: Vec<Block>,
+    /// The variables that are known to be no pointers, with their bits.
+    #[serde(skip)]
+    integers: BTreeMap<Variable, u32>,
     /// The variables whose memory may hold what some code knows of the GPU.
     pub exposed: BTreeSet<Variable>,
 }

@@ -8,6 +8,7 @@ mod gpu;
 mod graph;
 mod state;
 mod value;
+mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,6 +24,7 @@ pub use gpu::Gpu;
 pub use graph::Graph;
 pub use state::History;
 pub use value::Value;
+pub use walks::Walks;
 
 /// Past this many sets of constants at one block, the rest are joined.
 const MAX_PATHS: usize = 64;
@@ -39,7 +41,6 @@ pub struct Event {
     pub what: Action,
     pub reach: Reach,
     pub history: History,
-    pub has_guessed: bool,
 }
 
 #[derive(Clone)]
@@ -59,25 +60,46 @@ pub struct Walked {
     pub escaped: BTreeSet<SymbolId>,
     /// The function has asked the GPU, so no caller chooses for it.
     pub has_asked: bool,
+    /// Of the paths that return.
+    returned: Option<History>,
 }
 
 /// What stays the same for all calls of one function on one architecture.
 #[derive(Clone, Copy)]
-pub struct Walker<'a> {
-    pub program: &'a Program,
-    pub function: &'a Function,
-    pub graph: &'a Graph,
+struct Walker<'a> {
+    program: &'a Program,
+    function: &'a Function,
+    graph: &'a Graph,
     /// Without one, every answer is hidden.
-    pub gpu: Option<Gpu<'a>>,
+    gpu: Option<Gpu<'a>>,
+    walks: &'a Walks<'a>,
 }
 
-/// A block, with the constants that the paths of one state have in common. `None` takes in the rest.
-type Node = (usize, Option<Vec<(Variable, Value)>>);
+/// What the paths of one state have in common.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Node {
+    block: usize,
+    /// `None` takes in the rest.
+    constants: Option<Vec<(Variable, Value)>>,
+    /// They come from the end of a loop, whose body has thus run.
+    closes_loop: bool,
+}
+
+/// What becomes of an opt-in that the GPU refuses.
+#[derive(Clone, Copy, PartialEq)]
+enum Refusal {
+    /// The program is told.
+    Reported,
+    /// It would end the program, for the sake of the launch after it. So the walk goes on to that.
+    Fatal,
+    /// It would skip the launch after it, and nothing shows whether the program can do without.
+    Skipping,
+}
 
 struct Walk<'a> {
     walker: Walker<'a>,
-    /// The program is told when an opt-in is refused.
-    reports_refusals: bool,
+
+    refusal: Refusal,
     states: BTreeMap<Node, State>,
     paths: Vec<usize>,
     /// By the order of their blocks.
@@ -86,25 +108,30 @@ struct Walk<'a> {
     events: BTreeMap<Node, Vec<Event>>,
     walked: Walked,
     has_refusal: bool,
+    /// Some path goes from a refusal to a launch.
     has_fallback: bool,
+    returns_after_refusal: bool,
 }
 
 impl Walker<'_> {
-    pub fn walk(self, arguments: &[Value], history: &History) -> Walked {
-        let mut walk = self.run(arguments, history, true);
-        // A program that gives up at a refused opt-in fails for the sake of the launch after it, so that is judged.
+    fn walk(self, arguments: &[Value], history: &History) -> Walked {
+        let mut walk = self.run(arguments, history, Refusal::Reported);
         if walk.has_refusal && !walk.has_fallback {
-            walk = self.run(arguments, history, false);
+            walk = self.run(
+                arguments,
+                history,
+                if walk.returns_after_refusal { Refusal::Skipping } else { Refusal::Fatal },
+            );
         }
         Walked { events: walk.events.into_values().flatten().collect(), ..walk.walked }
     }
 }
 
 impl<'a> Walker<'a> {
-    fn run(self, arguments: &[Value], history: &History, reports_refusals: bool) -> Walk<'a> {
+    fn run(self, arguments: &[Value], history: &History, refusal: Refusal) -> Walk<'a> {
         let mut walk = Walk {
             walker: self,
-            reports_refusals,
+            refusal,
             states: BTreeMap::new(),
             paths: vec![0; self.function.blocks.len()],
             pending: BTreeSet::new(),
@@ -112,6 +139,7 @@ impl<'a> Walker<'a> {
             walked: Walked::default(),
             has_refusal: false,
             has_fallback: false,
+            returns_after_refusal: false,
         };
         let mut state = State::default();
         state.history = history.clone();
@@ -126,23 +154,23 @@ impl<'a> Walker<'a> {
 
 impl Walk<'_> {
     fn visit(&mut self, node: Node) {
-        let (index, mut state, mut events) = (node.0, self.states[&node].clone(), Vec::new());
+        let (index, mut state, mut events) = (node.block, self.states[&node].clone(), Vec::new());
         let block = &self.walker.function.blocks[index];
         for (position, instruction) in block.instructions.iter().enumerate() {
             let Some(what) = self.execute(instruction, &mut state) else { continue };
             self.has_fallback |= state.was_refused && !matches!(what, Action::Set { .. });
-            let is_call = matches!(what, Action::Call { .. });
-            let (history, has_guessed) = (state.history.clone(), state.has_guessed);
-            events.push(Event { at: (index, position), what, reach: state.reach(), history, has_guessed });
-            if is_call {
-                state.history.doubt();
+            let (history, reach) = (state.history.clone(), state.reach());
+            if let Action::Call { function, arguments } = &what {
+                self.come_back(*function, arguments, &mut state);
             }
+            events.push(Event { at: (index, position), what, reach, history });
         }
         self.events.insert(node, events);
 
         if let Some(handler) = block.handler.filter(|handler| self.walker.graph.survives[*handler]) {
             let mut thrown = state.clone();
             thrown.may_have_ended = true;
+            thrown.history.doubt();
             self.go(index, handler, thrown);
         }
         match block.exit {
@@ -151,8 +179,22 @@ impl Walk<'_> {
                 let targets = if comparison.is_negated { [otherwise, then] } else { [then, otherwise] };
                 self.branch(index, comparison, memory, targets, state);
             }
-            Exit::Return(value) => self.walked.escaped.extend(state.value(value).address),
+            Exit::Return(value) => {
+                self.returns_after_refusal |= state.was_refused;
+                self.walked.escaped.extend(state.value(value).address);
+                self.walked.returned.get_or_insert_with(|| state.history.clone()).join(&state.history);
+            }
             Exit::End | Exit::Fail => {}
+        }
+    }
+
+    /// What a callee leaves behind is worked out only on the way from `main`, where nothing else can have been set.
+    fn come_back(&self, function: usize, arguments: &[Value], state: &mut State) {
+        let walked =
+            state.history.is_whole.then(|| self.walker.walks.follow(function, arguments, &state.history)).flatten();
+        match walked.and_then(|walked| walked.returned.clone()) {
+            Some(history) => state.history = history,
+            None => state.history.doubt(),
         }
     }
 
@@ -178,7 +220,7 @@ impl Walk<'_> {
         let goes_on = targets.iter().all(|target| graph.returns[*target]);
         let rejoins = graph.rejoins[index].unwrap_or(END);
         if is_hidden && is_a_choice {
-            state.has_guessed = true;
+            state.history.has_guessed = true;
             state.may_have_ended |= !goes_on;
             state.hidden_until = state.hidden_until.or(goes_on.then_some(rejoins));
         } else if by_values.is_none() && goes_on {
@@ -232,9 +274,9 @@ impl Walk<'_> {
         let graph = self.walker.graph;
         state.retain(|variable| graph.live[block].contains(&variable));
         let constants = state.exact_values().filter(|(variable, _)| graph.figures.contains(variable)).collect();
-        let mut node = (block, Some(constants));
+        let mut node = Node { block, constants: Some(constants), closes_loop };
         if self.paths[block] >= MAX_PATHS && !self.states.contains_key(&node) {
-            node.1 = None;
+            node.constants = None;
         }
         if let Some(known) = self.states.get_mut(&node) {
             let before = known.clone();
@@ -337,12 +379,13 @@ impl Walk<'_> {
             self.walked.escaped.extend(kernel);
             return None;
         };
-        let attribute = gpu::attribute(number)?;
+        let mut attribute = gpu::attribute(number)?;
         let opt_in = kernel.zip(value.number()).filter(|_| attribute == Attribute::OptIn);
         let status = match (opt_in, self.walker.gpu) {
             (Some((kernel, bytes)), Some(gpu)) if gpu.refuses_opt_in(self.walker.program.name(kernel), bytes) => {
-                (self.has_refusal, state.was_refused) = (true, true);
-                return Some((Value::exactly(if self.reports_refusals { INVALID_VALUE } else { 0 }), None));
+                (self.has_refusal, state.was_refused, attribute) = (true, true, Attribute::RefusedOptIn);
+                state.may_have_ended |= self.refusal == Refusal::Skipping;
+                Value::exactly(if self.refusal == Refusal::Reported { INVALID_VALUE } else { 0 })
             }
             (Some(_), Some(_)) => Value::exactly(0),
             _ => Value::INPUT,

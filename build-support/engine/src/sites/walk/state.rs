@@ -23,8 +23,7 @@ pub struct State {
     pub may_have_ended: bool,
     /// The position of the latest block at which the path could have gone either way.
     pub last_fork: Option<usize>,
-    /// Some path has passed a branch on a hidden value.
-    pub has_guessed: bool,
+
     /// Some path has had an opt-in refused.
     pub was_refused: bool,
 }
@@ -36,6 +35,8 @@ pub struct History {
     attributes: BTreeMap<(Option<SymbolId>, Attribute), Values>,
     /// It comes straight from the start of `main`, so nothing else has set any.
     pub is_whole: bool,
+    /// Some path has passed a branch on a hidden value.
+    pub has_guessed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +101,7 @@ impl State {
         self.chosen_until = later(self.chosen_until, other.chosen_until);
         self.may_have_ended &= other.may_have_ended;
         self.last_fork = self.last_fork.max(other.last_fork);
-        self.has_guessed |= other.has_guessed;
+
         self.was_refused |= other.was_refused;
         lost
     }
@@ -117,8 +118,9 @@ impl History {
         self.attributes.values_mut().for_each(|values| values.is_on_every_path = false);
     }
 
-    fn join(&mut self, other: &Self) {
+    pub fn join(&mut self, other: &Self) {
         self.is_whole &= other.is_whole;
+        self.has_guessed |= other.has_guessed;
         for (key, values) in &mut self.attributes {
             values.is_on_every_path &= other.attributes.get(key).is_some_and(|theirs| theirs.is_on_every_path);
         }
