@@ -12,7 +12,7 @@ inputs:
     description: The CUDA version to install, `auto` for the oldest that works on the runner, or `none` to use the runner's.
     default: auto
   libraries:
-    description: NVIDIA's libraries to add to that toolkit, such as `cublas,nvrtc`.
+    description: NVIDIA's libraries to add to that toolkit, such as `cublas,curand`. NVRTC is always there.
     default: ''
   working-directory:
     description: Where to run.
@@ -53,7 +53,7 @@ runs:
         fi
         if [ "$TOOLKIT" != none ]; then
           version=${TOOLKIT#auto}
-          nvcc=$(cargo-nvocc toolkit install ${LIBRARIES_TO_ADD:+"--with=$LIBRARIES_TO_ADD"} -- ${version:+"$version"})
+          nvcc=$(cargo-nvocc toolkit install "--with=nvrtc${LIBRARIES_TO_ADD:+,$LIBRARIES_TO_ADD}" -- ${version:+"$version"})
           echo "NVCC=$nvcc" >> "$GITHUB_ENV"
         fi
 

@@ -109,6 +109,7 @@ fn leave_task(context: &Context, additions: &Additions, task: Task<'_>) -> Resul
     let task = script::Task {
         version: script::version(),
         package_dir: package.dir.clone(),
+        variables: Fingerprint::default().with_variables(script::variables_in(&sources)),
         script: Fingerprint::of_contents(sources),
         features: package.features.clone(),
         target,

@@ -42,6 +42,7 @@ const ALL: &[Library] = &[
     library("opencl", &[], &[]),
     library("profiler", &[], &["cuda_profiler_api", "cudaprofiler"]),
     library("sanitizer", &[], &["sanitizer-public"]),
+    library("tileiras", &[], &["tileiras"]),
 ];
 
 /// Products of their own, which only share the start of a name with one of the above.

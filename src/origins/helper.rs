@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Gap, Outdated};
+use nvocc_core::{Gap, Outdated, text};
 use nvocc_engine::fingerprint::State;
 use nvocc_engine::plan::feature_key;
 use nvocc_engine::script::{self, Task};
@@ -75,7 +75,14 @@ impl Tasks {
         let own_code = member.script_code().files;
         paths.extend(member.script_sources().into_iter().filter(|path| !own_code.contains(path)));
         let ran = files::modified(&run.path)?;
-        Some(Fingerprint::of(paths, |_| State::NotModifiedSince(ran)))
+        let mut variables = self.list.first()?.variables.variables.clone();
+        // Cargo's config gives a script variables that we do not have.
+        let cargo_config = files::text_or_empty(&member.workspace_root.join(".cargo/config.toml"));
+        let watched = run.watched_variables();
+        variables.retain(|name, _| {
+            watched.contains(name) && !name.ends_with("PATH") && !text::has_word(&cargo_config, name)
+        });
+        Some(Fingerprint { variables, ..Fingerprint::of(paths, |_| State::NotModifiedSince(ran)) })
     }
 
     /// The same in another checkout of the package, which may lack some of their files.

@@ -180,3 +180,19 @@ fn a_kernel_is_followed_into_a_named_file_and_through_a_members_new_name() {
     project.sh("mv b/k.cu a/k.cu; sed -i s/first-name/second-name/ a/Cargo.toml");
     project.run("check").exits(1).says("error[regression]: `step`");
 }
+
+#[test]
+fn a_kernel_is_followed_into_another_package() {
+    let project =
+        Project::with(&[("nvocc.toml", "archs = 90"), ("a/k.cu", &heavy("step", 4, "")), ("b/own.cu", SMALL)]);
+    project.add_package("a", "a", "", "", "");
+    project.add_package("b", "b", "", "", "");
+    project.write("Cargo.toml", "[workspace]\nmembers = ['a', 'b']\nresolver = '2'");
+    project.run("baseline").exits(0);
+    project.sh("rm a/k.cu");
+    project.write("b/k.cu", heavy("step", 60, ""));
+    for command in ["check", "check -p b", "baseline"] {
+        project.run(command).exits(1).says("step");
+    }
+    project.run("check").exits(1).says("error[regression]: `step`");
+}

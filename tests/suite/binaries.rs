@@ -177,3 +177,21 @@ fn a_program_on_candle_shows_the_kernels_that_it_embeds_as_ptx() {
     assert_eq!(from_ptx, from_files);
     assert!(!findings(&report).contains(&"warning incomplete-check".to_owned()));
 }
+
+/// The sample is `SMALL`, from CUDA 13.5 with `-fatbin -concat` for sm_80 and sm_90.
+#[test]
+fn a_concatenated_fatbin_gives_each_image() {
+    let report = Project::new().json(&data("concat.fatbin"), 0);
+    assert_eq!(figures(&report, "name arch registers"), ["small sm_80 8", "small sm_90 8"]);
+}
+
+#[test]
+fn a_fatbin_entry_that_we_do_not_know_is_not_measured() {
+    let project = Project::with(&[("k.cu", SMALL)]);
+    project.nvcc("-fatbin -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 k.cu");
+    let mut fatbin = project.bytes("k.fatbin");
+    // The kind of its first entry.
+    fatbin[16] = 0x40;
+    project.write("k.fatbin", fatbin);
+    project.run("k.fatbin").exits(0).says("entry of kind 64").says("incomplete: 1 kernel");
+}

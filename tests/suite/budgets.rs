@@ -29,9 +29,11 @@ fn each_limit_holds_at_its_edge_and_fires_past_it() {
         ("max-shared", "'4 KiB'", "4095"),
     ];
     for (key, holds, fails) in edges {
+        // A log can hide part of the stack.
+        let doubts = Vec::from_iter((key == "max-stack").then_some("warning unknown-figure"));
         assert_eq!(
             verdict(&format!("[[budget]]\nblock-size = 256\ndynamic-shared = 0\n{key} = {holds}"), ""),
-            [""; 0],
+            doubts,
             "{key}"
         );
         assert_eq!(verdict(&format!("[[budget]]\nblock-size = 256\n{key} = {fails}"), ""), [format!("error {key}")]);

@@ -53,7 +53,7 @@ fn the_shards_of_a_workspace_show_an_unused_budget() {
 
 #[test]
 fn settings_from_code_that_may_be_out_of_date() {
-    let script = r#"println!("cargo:rerun-if-changed=n.txt");
+    let script = r#"println!("cargo:rerun-if-changed=n.txt"); println!("cargo:rerun-if-env-changed=TILE");
         let mut build = nvocc_build::Build::new();
         if cfg!(feature = "fast") { build.define("FAST", None); }
         build.compile("kernels");"#;
@@ -65,6 +65,7 @@ fn settings_from_code_that_may_be_out_of_date() {
     project.cargo("build").exits(0);
     project.run("--deny-warnings").exits(0);
     project.run("--deny-warnings -F fast").exits(1).says("with other features");
+    project.sh("! TILE=8 $NVOCC --deny-warnings").says("TILE has changed since");
     project.write("n.txt", "2");
     project.run("--deny-warnings").exits(1).says("n.txt has changed since");
     project.write("build.rs", project.read("build.rs").replace("FAST", "SLOW"));
@@ -187,4 +188,32 @@ fn a_report_never_replaces_an_input() {
     project.run("-o k.cu").exits(2).says("no name for one");
     project.run("k.log -o ./k.log").exits(2).says("would overwrite its input");
     assert_eq!(project.read("k.cu"), SMALL);
+}
+
+#[test]
+fn a_kernel_in_a_cpp_file_is_measured_or_said_not_to_be() {
+    let project = Project::with(&[("k.cu", SMALL), ("ops.cpp", &heavy("big", 60, "")), ("nvocc.toml", BUDGET)]);
+    project.run("").exits(1).says("ops.cpp was not measured: it defines a kernel");
+    project.write("nvocc.toml", format!("sources = ['k.cu', 'ops.cpp']\n{BUDGET}"));
+    assert_eq!(findings(&project.json("", 1)), ["error max-registers"]);
+}
+
+#[test]
+fn a_compiler_step_that_we_do_not_know_is_not_passed_over() {
+    let mut project = Project::with(&[("k.cu", SMALL), ("nvocc.toml", "archs = 80")]);
+    let listing =
+        format!("'{}' \"$@\"; case \"$*\" in *dryrun*) echo '#$ cat k.new -o k.cubin2' >&2;; esac", NVCC.display());
+    let nvcc = project.script("bin/nvcc", &listing);
+    project.set("NVCC", &nvcc).run("").exits(0).says("k.cu(cat) was not measured").says("incomplete: 1 kernel");
+}
+
+#[test]
+fn tile_kernels_are_measured_beside_the_others() {
+    if !NVCC.with_file_name("tileiras").exists() {
+        return skip("the toolkit has no tileiras; `cargo nvocc toolkit install 13.5 --with tileiras` adds it");
+    }
+    let source = format!("#include <cuda_tile.h>\n__tile_global__ void tiled(float* p) {{ p[0] = 1; }}\n{SMALL}");
+    let report =
+        Project::with(&[("k.cu", &source)]).json("k.cu --arch 90 --deny-warnings -- -std=c++20 --enable-tile", 0);
+    assert_eq!(figures(&report, "name line"), ["small 3", "tiled 2"]);
 }

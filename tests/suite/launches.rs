@@ -177,3 +177,64 @@ fn a_launch_must_ask_for_a_cluster_that_its_kernel_allows() {
         assert_eq!(findings(&report), ["error cannot-launch"][..code as usize], "{attribute}");
     }
 }
+
+#[test]
+fn no_way_to_launch_a_kernel_is_lost() {
+    let declared = "#include <cuda_runtime.h>\nextern \"C\" __global__ void big(float*, int);\n";
+    let node = "void add(cudaGraph_t graph) { cudaKernelNodeParams p = {}; p.func = (void*)big; p.gridDim = 9; p.blockDim = 1024;\n\
+        cudaGraphNode_t added; cudaGraphAddKernelNode(&added, graph, nullptr, 0, &p); }";
+    let call = "void other(void** all) { cudaLaunchKernel((void*)big, dim3(9), dim3(1024), all, 0, 0); }";
+    let throwing = "#include <stdexcept>\n#define OK(x) if (auto e = x) throw std::runtime_error(cudaGetErrorString(e))\n\
+        template <class K> int go(K k, int threads) { try { k<<<9, threads>>>(0, 9); OK(cudaGetLastError()); } catch (...) { return 1; } return 0; }\n\
+        int main() { return go(big, 256) + go(big, 1024); }";
+    for (file, code, command, finding) in [
+        ("graph.cu", node, "check", "error cannot-launch"),
+        ("main.cu", throwing, "check", "error cannot-launch"),
+        ("host.cpp", call, "build --exec -- nvcc -c -arch=sm_80 k.cu host.cpp", "error cannot-launch"),
+        // Nothing shows that a build compiles it.
+        ("host.cpp", call, "check", "warning launch-may-fail"),
+    ] {
+        let project = Project::with(&[("k.cu", &(launching(256) + "// __CUDA_ARCH__")), ("nvocc.toml", "archs = 80")]);
+        project.write(file, format!("{declared}{code}"));
+        let report = project.json(command, finding.starts_with("error").into());
+        assert_eq!(
+            (findings(&report), &report["findings"][0]["launch_file"]),
+            (vec![finding.to_owned()], &file.into())
+        );
+    }
+}
+
+#[test]
+fn a_launch_through_a_table_of_a_file_without_launches_leaves_doubt() {
+    let table = "extern \"C\" __global__ void big(float*, int);\nvoid* table[] = {(void*)big};";
+    let caller =
+        "extern void* table[];\nvoid any(int n, void** all) { cudaLaunchKernel(table[n], 9, 1024, all, 0, 0); }";
+    let project = Project::with(&[("k.cu", &launching(256)), ("table.cu", table), ("nvocc.toml", "archs = 80")]);
+    assert_eq!(figures(&project.json("", 0), "launches_known"), ["true"]);
+    project.write("any.cu", caller);
+    assert_eq!(figures(&project.json("", 0), "launches_known"), ["false"]);
+}
+
+#[test]
+fn what_a_kernel_requires_of_its_launch_is_read_from_its_code() {
+    let trade = |wanted: u32| {
+        format!(
+            "__global__ void __launch_bounds__(384, 1) k() {{\n\
+             if (threadIdx.x < 128) asm volatile(\"setmaxnreg.dec.sync.aligned.u32 40;\");\n\
+             else asm volatile(\"setmaxnreg.inc.sync.aligned.u32 {wanted};\"); }}"
+        )
+    };
+    let sync = "#include <cooperative_groups.h>\n__device__ INLINING void sync() { cooperative_groups::this_grid().sync(); }\n\
+        __global__ void k() { sync(); }";
+    for (kernel, expected) in [
+        (trade(232), &[][..]),
+        (trade(240), &["error register-pool"]),
+        ("__global__ void __cluster_dims__() k() {}".to_owned(), &["error cannot-launch"]),
+        (sync.replace("INLINING", ""), &["error cannot-launch"]),
+        (sync.replace("INLINING", "__noinline__"), &["warning launch-may-fail"]),
+    ] {
+        let project = Project::with(&[("k.cu", &format!("{kernel}\nint main() {{ k<<<8, 384>>>(); }}"))]);
+        let code = expected.iter().any(|finding| finding.starts_with("error")).into();
+        assert_eq!(findings(&project.json("k.cu --arch 90a", code)), expected, "{kernel}");
+    }
+}

@@ -241,3 +241,11 @@ fn a_lone_warning_and_a_mailed_listing_give_their_figures() {
         read(" Function\n_Z4longPf:\n  REG:40 STACK:0 SHARED:0 LOCAL:0 CONSTANT[0]:540 TEXTURE:0\nSURFACE:0 SAMPLER:0");
     assert_eq!((mailed[0].symbol.as_str(), mailed[0].registers), ("_Z4longPf", Some(40)));
 }
+
+#[test]
+fn figures_without_a_name_are_one_kernels() {
+    let paste = "48 bytes stack frame, 44 bytes spill stores, 96 bytes spill loads\nptxas info    : Used 168 registers, 32 bytes smem\n";
+    let found = |text: &str| Vec::from_iter(read(text).iter().map(|kernel| (kernel.registers, kernel.spill_loads)));
+    assert_eq!(found(paste), [(Some(168), Some(96))]);
+    assert_eq!(found(&paste.repeat(2)), []);
+}

@@ -78,3 +78,20 @@ fn a_version_2_baseline_keeps_its_flags_and_launches() {
     let stored: Value = serde_json::from_str(&std::fs::read_to_string(sample).unwrap()).unwrap();
     assert_kept(&stored["kernels"], &entries(&project));
 }
+
+#[test]
+fn a_version_3_baseline_keeps_the_entries_of_each_set_of_features() {
+    let project = Project::new();
+    project.sh(&format!("cp -r {}/* . && mv manifest.toml Cargo.toml", data("v3")));
+    let baseline = entries(&project);
+    for features in ["", "--features large"] {
+        let report = project.json(&format!("check {features}"), 0);
+        assert_eq!((list(&report, "changes").len(), findings(&report)), (0, Vec::new()), "{features}");
+        project.run(&format!("baseline {features}")).exits(0);
+    }
+    let stored = |entries: &Value| {
+        figures(&serde_json::json!({"kernels": entries}), "kernel features static_shared computed_launches")
+    };
+    assert_eq!(stored(&entries(&project)), stored(&baseline));
+    assert_eq!(kernel(&project.json("check", 0), "finish")["launches"][0]["one_block"], true);
+}

@@ -30,7 +30,7 @@ fn found(reading: Reading) -> Found {
     let from = |wanted| launches.iter().filter(move |(_, launch)| launch.from == wanted).cloned();
     Found {
         sites: from(LaunchFrom::Site).collect(),
-        escaped: from(LaunchFrom::Pointer).map(|(symbol, _)| symbol).collect(),
+        escaped: from(LaunchFrom::Pointer).map(|(symbol, _)| symbol).filter(|symbol| !symbol.is_empty()).collect(),
     }
 }
 
@@ -76,7 +76,7 @@ fn figure(value: Option<impl ToString>) -> String {
 /// As the comments of the test programs spell it.
 fn describe((symbol, site): &Site) -> String {
     let sides = |sides: [nvocc_core::Span; 3]| {
-        sides.map(|side| figure(side.exact())).join("x").trim_end_matches("x1").to_owned()
+        sides.map(|side| figure(side.exact())).join("x").trim_end_matches("x1").replace("?x?x?", "?")
     };
     let (grid, block, shared) = (sides(site.figures().grid), sides(site.figures().block), figure(site.dynamic_shared));
     let mut text = format!("{}: {} <{grid}, {block}, {shared}>", figure(site.line), name(symbol));

@@ -22,6 +22,8 @@ pub struct Task {
     pub package_dir: PathBuf,
     /// Every file that the script was compiled from.
     pub script: Fingerprint,
+    /// The variables whose names stand in those files.
+    pub variables: Fingerprint,
     pub features: Vec<String>,
     /// `None` for `check` and `check_artifact`.
     pub target: Option<String>,
@@ -59,6 +61,14 @@ pub fn read_by_rustc(list: &Path, dirs: &[&Path]) -> Vec<PathBuf> {
 pub fn sources_of(program: &Path, dirs: &[&Path]) -> Vec<PathBuf> {
     let lists = files_in(&program.with_file_name(""), ".d");
     lists.iter().flat_map(|list| read_by_rustc(list, dirs)).collect()
+}
+
+/// The strings in a script's sources that look like the name of a variable.
+pub fn variables_in(sources: &[PathBuf]) -> Vec<String> {
+    let is_name =
+        |text: &&str| !text.is_empty() && text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+    let texts: Vec<String> = sources.iter().map(|path| files::text_or_empty(path)).collect();
+    texts.iter().flat_map(|text| text.split(['"', '='])).filter(is_name).map(str::to_owned).collect()
 }
 
 /// A file's name in reports. `OUT_DIR` differs with the profile and the machine, so it is not spelled out.

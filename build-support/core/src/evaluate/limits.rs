@@ -95,6 +95,8 @@ impl<'a> Case<'a> {
             }
             if readings.is_none_or(|readings| readings.iter().any(|reading| !reading.is_whole)) {
                 self.report_unknown(held, gravest);
+            } else if broken.is_none() && held.quantity == Quantity::Stack && self.kernel.figures.may_hide_stack {
+                self.report_hidden_stack(held);
             } else if broken.is_none() {
                 met.extend(threshold.warn.or(threshold.deny).map(|limit| (held.quantity, limit)));
             }
@@ -150,6 +152,16 @@ impl<'a> Case<'a> {
         let (what, help) = wording::unknown_figure(self.kernel, held.quantity);
         let message = format!("has {what}, so `{}` cannot be checked", held.threshold.limit.name());
         self.report_once(held, Finding::new(BuiltIn::UnknownFigure, level, message, help.to_owned()));
+    }
+
+    /// Few kernels have either, so this only warns.
+    fn report_hidden_stack(&mut self, held: &Held<'_>) {
+        let Some(level) = self.unknown_level(Some(Level::Warning)) else { return };
+        let message = "meets `max-stack` only if it has no indirect call or alloca, which this input can hide";
+        self.report_once(
+            held,
+            Finding::new(BuiltIn::UnknownFigure, level, message.to_owned(), "check its source or PTX".to_owned()),
+        );
     }
 
     /// The budget's level, unless `[rules]` sets a lower one.

@@ -36,6 +36,8 @@ pub struct Figures {
     pub register_trade: Option<RegisterTrade>,
     pub uses_dynamic_shared: Option<bool>,
     pub unbounded_stack: bool,
+    /// It comes from a log or a binary, which need not show an indirect call or `alloca`.
+    pub may_hide_stack: bool,
     pub toolkit: Option<String>,
     pub doubt: Option<Doubt>,
     /// Why ptxas or nvlink refused the kernel.

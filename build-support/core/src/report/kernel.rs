@@ -75,6 +75,10 @@ pub struct Kernel {
     pub uses_dynamic_shared: Option<bool>,
     /// Whether recursion or an indirect call makes `stack` a lower bound.
     pub unbounded_stack: bool,
+    /// Whether it comes from a log or a binary, which need not show an indirect call or `alloca`.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_hide_stack: bool,
     /// The largest block that launches.
     pub max_block_size: Option<u32>,
     /// The answer of `cudaOccupancyMaxPotentialBlockSize`.
@@ -145,6 +149,7 @@ impl Kernel {
             launch_bounds: figures.launch_bounds,
             uses_dynamic_shared: figures.uses_dynamic_shared,
             unbounded_stack: figures.unbounded_stack,
+            may_hide_stack: figures.may_hide_stack,
             symbol: figures.symbol.clone(),
             toolkit: figures.toolkit.clone(),
             refused: figures.refused.clone(),
@@ -190,6 +195,7 @@ impl Kernel {
             launch_bounds: self.launch_bounds,
             uses_dynamic_shared: self.uses_dynamic_shared,
             unbounded_stack: self.unbounded_stack,
+            may_hide_stack: self.may_hide_stack,
             symbol: self.symbol.clone(),
             toolkit: self.toolkit.clone(),
             refused: self.refused.clone(),

@@ -146,6 +146,7 @@ impl Report {
         let mut survey = Survey {
             features: root.and_then(|root| root.features.clone()),
             skips_host_code: true,
+            may_hide_addresses: true,
             may_adapt: true,
             ..Survey::of(package.as_deref())
         };

@@ -7,22 +7,20 @@ rules! {
     /// Each with its default level.
     pub enum BuiltIn: Level {
         CannotLaunch("cannot-launch", Error) =>
-            "No block fits at a known launch shape, or the launch passes a limit of the architecture or the \
-             kernel's bounds.",
+            "A launch that runs cannot start: it passes a limit of the architecture, or lacks what its kernel needs.",
         LaunchMayFail("launch-may-fail", Warning) =>
-            "A launch does not fit, but programs often guard it by device, or it was recorded on another \
-             architecture.",
+            "A launch cannot start, but the program may keep it from this architecture, or it may be another kernel's.",
         LaunchMismatch("launch-mismatch", Warning) =>
             "An entry that selects the kernel states a shape that differs from its known launches.",
         NarrowBlock("narrow-block", Note) =>
             "At a known launch, the SM's block slots alone hold occupancy to half or less.",
-        RegisterPool("register-pool", Error) => "setmaxnreg.inc asks for more registers than the block can ever free.",
+        RegisterPool("register-pool", Error) => "The warpgroups of a block ask setmaxnreg for more registers than they have.",
         Spill("spill", Warning) => "The kernel or a function that it calls spills, and no spill limit covers it.",
         AssumedLaunch("assumed-launch", Warning) =>
-            "A limit held only at an assumed block size or size of dynamic shared memory.",
+            "A limit, or the baseline, holds only if what is not known of a launch is at its best.",
         UnboundedStack("unbounded-stack", Warning) => "Recursion, an indirect call or alloca hides the stack size.",
         SharedOptIn("shared-opt-in", Note) =>
-            "Static plus dynamic shared memory passes 48 KiB, so the launch needs the opt-in.",
+            "Static plus dynamic shared memory passes 48 KiB, and nothing shows the opt-in that the launch needs.",
         CompilerNote("compiler-note", Warning) =>
             "ptxas ignored launch bounds or setmaxnreg, serialized wgmma, or the like.",
         UnreliableFigures("unreliable-figures", Warning) =>
@@ -32,7 +30,8 @@ rules! {
             "A budget limits a figure that the input does not give. Takes that budget's level.",
         UnusedBudget("unused-budget", Warning) => "A budget entry selects no kernel, in a run that covered everything.",
         IncompleteCheck("incomplete-check", Warning) =>
-            "A source, binary, setting, architecture or baseline of the project was not taken into account.",
+            "A source, binary, setting, architecture or baseline of the project was not taken into account. An error for \
+             an input that a limit or the baseline could cover.",
         Regression("regression", Error) =>
             "A kernel has lost occupancy, or gained spills or stack, since the baseline.",
         BaselineLacksArch("baseline-lacks-arch", Warning) =>

@@ -10,7 +10,7 @@ use crate::model::Extent;
 /// What a unit does with a kernel that another defines.
 #[derive(Clone, Debug, Default)]
 pub struct ForeignLaunch {
-    /// Empty for settings of the whole device.
+    /// Empty for settings of the whole device, and for a launch through a pointer to any kernel.
     pub symbol: String,
     /// The output of the call that compiled the unit.
     pub product: Option<String>,
@@ -38,10 +38,13 @@ impl Survey {
                 by_symbol.entry(kernel.figures.symbol.clone()).or_default().push(index);
             }
         }
-        let everyone = Vec::from_iter(0..self.kernels.len());
+
         for ForeignLaunch { symbol, product, launch } in std::mem::take(&mut self.foreign_launches) {
-            let named = if symbol.is_empty() { Some(&everyone) } else { by_symbol.get(&symbol) };
-            let mut owners = named.cloned().unwrap_or_default();
+            let mut owners: Vec<usize> = match (symbol.as_str(), launch.from) {
+                ("", LaunchFrom::Settings) => (0..self.kernels.len()).collect(),
+                ("", _) if self.may_hide_addresses => by_symbol.values().flatten().copied().collect(),
+                _ => by_symbol.get(&symbol).cloned().unwrap_or_default(),
+            };
             owners.retain(|index| launch.arch.is_none_or(|arch| Some(arch) == self.kernels[*index].id.arch));
             // What one call compiles and links is one program.
             let is_beside = |index: &usize| product.is_some() && self.kernels[*index].provenance.product == product;
@@ -51,7 +54,8 @@ impl Survey {
             for namesakes in grouped(owners, |index| self.kernels[*index].id.arch) {
                 let figures = |index: &usize| &self.kernels[*index].figures;
                 let are_alike = namesakes.iter().all(|index| figures(index) == figures(&namesakes[0]));
-                let reach = if are_alike { launch.reach } else { launch.reach.min(Reach::Unclear) };
+                let reach =
+                    if are_alike || symbol.is_empty() { launch.reach } else { launch.reach.min(Reach::Unclear) };
                 for index in namesakes {
                     let kernel = &mut self.kernels[index];
                     let mut launch = Launch { arch: None, reach, ..launch.clone() };

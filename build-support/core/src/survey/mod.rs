@@ -51,6 +51,8 @@ pub struct Survey {
     pub unread_host_code: Vec<(String, String)>,
     /// The host code of some unit was not looked at.
     pub skips_host_code: bool,
+    /// Some unit was not read for launches, since its text has none. It can still hand out a kernel's address.
+    pub may_hide_addresses: bool,
     /// Some source may fit a kernel's bounds or block to the GPU, by `__CUDA_ARCH__` or by asking about the kernel.
     pub may_adapt: bool,
     /// The cargo features that are on and can bear on its kernels, sorted. `None` where none can, or where they are not known.
@@ -129,6 +131,7 @@ impl Survey {
         self.foreign_launches.extend(other.foreign_launches);
         self.unread_host_code.extend(other.unread_host_code);
         self.skips_host_code |= other.skips_host_code;
+        self.may_hide_addresses |= other.may_hide_addresses;
         self.may_adapt |= other.may_adapt;
         self.features = self.features.take().or(other.features);
         self.archs.extend(other.archs);

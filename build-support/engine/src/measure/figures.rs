@@ -77,7 +77,7 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
                 || binary.unbounded_stack
                 || log.remarks.get(symbol).is_some_and(|remarks| remarks.unbounded_stack),
             doubt: module.debug.then_some(Doubt::DebugBuild).or(binary.doubt),
-            ..entry.describe(kernel)
+            ..entry.describe(&reach, kernel)
         });
     }
     match binaries.keys().next() {
@@ -126,7 +126,8 @@ pub fn of_link(log: &Log, cubin: &[u8], inputs: &[LinkInput<'_>]) -> Result<Vec<
                 launch_bounds: bounds(own.launch_bounds.or(entry.bounds), binary, &[]),
                 uses_dynamic_shared: by_ptx.or(binary.uses_dynamic_shared),
                 unbounded_stack,
-                ..entry.describe(binary.clone())
+                may_hide_stack: input.ptx.names_only,
+                ..entry.describe(&reach, binary.clone())
             })
         };
         linked.push(input.ptx.entries.iter().filter_map(kernel).collect());

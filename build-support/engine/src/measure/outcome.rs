@@ -119,6 +119,7 @@ impl Outcome {
         }
         for (job, compiled) in builds {
             let Some((host_code, _)) = &compiled.host_code else { continue };
+            self.survey.may_hide_addresses |= !compiled.translation.reads.may_launch;
             let archs = &job.archs_of_its_host_code();
             let (name, product, name_of) = (&unit.source, unit.product.as_ref(), &|file: &str| job.name(file));
             let host =

@@ -70,8 +70,10 @@ pub fn of_cubin(
         };
         [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
         kernel.launch_bounds = figures::bounds(entry.bounds, &kernel, options);
-        kernel.uses_dynamic_shared = Some(reach(&[&module.graph], 0, &entry.symbol).uses_dynamic_shared);
-        Some(entry.describe(kernel))
+        let reached = reach(&[&module.graph], 0, &entry.symbol);
+        kernel.uses_dynamic_shared = Some(reached.uses_dynamic_shared);
+        kernel.unbounded_stack |= reached.unbounded_stack;
+        Some(entry.describe(&reached, kernel))
     };
     module.entries.iter().map(kernel).collect()
 }

@@ -13,6 +13,7 @@ pub struct Node {
     pub calls_indirectly: bool,
     pub allocates: bool,
     pub uses_dynamic_shared: bool,
+    pub syncs_grid: bool,
 }
 
 /// Kernels that call nothing and use no dynamic shared memory are left out, to keep it small.
@@ -26,6 +27,7 @@ pub struct Reach<'a> {
     pub callees: HashSet<(usize, &'a str)>,
     pub unbounded_stack: bool,
     pub uses_dynamic_shared: bool,
+    pub syncs_grid: bool,
 }
 
 /// Follows calls from `kernel` in module `home`, into the other modules where `home` only declares a callee.
@@ -51,6 +53,7 @@ pub fn reach<'a>(modules: &[&'a CallGraph], home: usize, kernel: &'a str) -> Rea
         pending.push((function, true));
         reach.unbounded_stack |= node.calls_indirectly || node.allocates;
         reach.uses_dynamic_shared |= node.uses_dynamic_shared;
+        reach.syncs_grid |= node.syncs_grid;
         pending.extend(node.calls.iter().filter_map(|name| Some((resolve(function.0, name)?, false))));
         if node.calls_indirectly {
             for (index, module) in modules.iter().enumerate() {

@@ -171,6 +171,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
             unbounded_stack: stack == Some(UNBOUNDED)
                 || stacks.may_exceed(index as u64, stack)
                 || own(CALL_STACK_SIZE).and_then(|value| integer(value, 0, 4)) == Some(UNBOUNDED),
+            may_hide_stack: true,
             local: Some(section(".nv.local").map_or(0, |section| section.size)),
             static_shared: Some(shared.map_or(0, |size| size.checked_sub(reserved).unwrap_or(size))),
             constant: Some(constants.get(name).copied().unwrap_or(0)),

@@ -16,6 +16,7 @@ impl Record {
             spill_stores: self.frame.map(|frame| frame.spill_stores),
             spill_loads: self.frame.map(|frame| frame.spill_loads),
             stack: self.usage.and_then(|usage| usage.stack).or(self.frame.map(|frame| frame.size)),
+            may_hide_stack: true,
             local: self.usage.map(|usage| usage.local),
             static_shared: self.usage.map(|usage| usage.shared),
             constant: self.usage.and_then(|usage| usage.constant),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use nvocc_core::text::{line_at, parse_integer, past};
 use nvocc_core::{Arch, Extent, Figures, GridSync, LaunchBounds, RegisterTrade};
 
-use super::call_graph::{CallGraph, Node};
+use super::call_graph::{CallGraph, Node, Reach};
 use super::ptx_thread;
 
 #[derive(Clone, Debug, Default)]
@@ -34,11 +34,18 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Adds what only the PTX shows.
-    pub fn describe(&self, figures: Figures) -> Figures {
-        let Self { needs_cluster, max_cluster_size, grid_sync, sets_own_block, is_private, register_trade, .. } = *self;
-        let needs_cluster = needs_cluster && self.cluster.is_none();
-        Figures { needs_cluster, max_cluster_size, grid_sync, sets_own_block, is_private, register_trade, ..figures }
+    /// Adds what only the PTX shows. `reach` is the kernel's.
+    pub fn describe(&self, reach: &Reach<'_>, figures: Figures) -> Figures {
+        Figures {
+            needs_cluster: self.needs_cluster && self.cluster.is_none(),
+            max_cluster_size: self.max_cluster_size,
+            grid_sync: self.grid_sync.or(reach.syncs_grid.then_some(GridSync::Sometimes)),
+            sets_own_block: self.sets_own_block,
+            is_private: self.is_private,
+            register_trade: self.register_trade,
+            may_hide_stack: false,
+            ..figures
+        }
     }
 }
 
@@ -326,6 +333,7 @@ impl<'a> Parser<'a> {
             |highest_request| RegisterTrade { highest_request, lowest_release, by_warpgroup: ptx_thread::trades(body) };
         entry.register_trade = requests.into_iter().max().map(trade);
         entry.grid_sync = ptx_thread::grid_sync(body);
+        node.syncs_grid = entry.grid_sync.is_some();
         Some(node)
     }
 }

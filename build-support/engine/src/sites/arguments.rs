@@ -38,7 +38,8 @@ const GCC: &str = "-finline-functions -finline-small-functions -findirect-inlini
     -finline-limit=2000 --param=large-function-growth=1000 --param=inline-unit-growth=400 \
     --param=large-stack-frame=1000000 -fno-guess-branch-probability -fno-jump-tables \
     -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch --param=max-completely-peel-times=0";
-const CLANG: &str = "-emit-llvm -fdiscard-value-names -fno-jump-tables -finline-functions -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0";
+const CLANG: &str = "-emit-llvm -fdiscard-value-names -fno-jump-tables -finline-functions \
+    -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0 -mllvm -simplifycfg-max-small-block-size=0";
 
 /// The starts of flags that choose the optimization, write other files, or change how calls and operands are spelled.
 const DROPPED: &str = "-O -g -W -M -pedantic -save-temps --save-temps --param --coverage -pg -flto -ffat-lto \

@@ -54,6 +54,8 @@ struct Met {
     escaped: BTreeSet<SymbolId>,
     /// The functions that another one calls.
     called: BTreeSet<usize>,
+    /// Some launch gets its kernel from out of sight.
+    has_unknown_kernel: bool,
 }
 
 /// What is the same on every architecture.
@@ -172,14 +174,10 @@ impl<'a> Reader<'a> {
             forget_partial_constants(&mut paths, is_toolkits);
             found.launches.extend(paths.iter().map(|path| (program.name(path.kernel).to_owned(), self.launch(path))));
         }
-        for kernel in met
-            .escaped
-            .union(&program.addressed)
-            .filter(|own| matches!(program.kind(**own), Kind::Kernel | Kind::Foreign))
-        {
-            found
-                .launches
-                .push((program.name(*kernel).to_owned(), Launch { from: LaunchFrom::Pointer, ..Launch::default() }));
+        let may_be_a_kernel = |own: &&SymbolId| matches!(program.kind(**own), Kind::Kernel | Kind::Foreign);
+        let escaped = met.escaped.union(&program.addressed).filter(may_be_a_kernel).map(|kernel| program.name(*kernel));
+        for symbol in escaped.chain(met.has_unknown_kernel.then_some("")) {
+            found.launches.push((symbol.to_owned(), Launch { from: LaunchFrom::Pointer, ..Launch::default() }));
         }
         let mut settings: BTreeMap<&str, BTreeSet<Setting>> = BTreeMap::new();
         for Assignment { kernel, setting, .. } in met.assignments {
@@ -278,10 +276,11 @@ impl Met {
             Action::Set { kernel, attribute, value } => {
                 self.assignments.push(Assignment { call, at, kernel, setting: Setting::possible(attribute, value) });
             }
-            // A kernel that is not known has had its address go out of sight somewhere.
+
             Action::Launch(values) => {
                 let ([place, kernel], operands) = values.split_first_chunk()?;
                 let operands = Operands::try_from(operands).ok()?;
+                self.has_unknown_kernel |= kernel.address.is_none() && (kernel.is_hidden || reach > Reach::Hidden);
                 let is_chosen_out_of_sight =
                     [kernel].into_iter().chain(&operands).any(|own| own.is_exact() && own.is_hidden);
                 let reach = if is_chosen_out_of_sight { reach.min(Reach::Hidden) } else { reach };

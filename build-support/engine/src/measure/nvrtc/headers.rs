@@ -25,11 +25,12 @@ pub struct Places<'a> {
     pub toolkit: &'a [&'a str],
 }
 
-/// `beside` is the source's folder, and `forced` are included before it.
-pub fn follow(source: &str, beside: &Path, forced: &[&str], places: &Places<'_>) -> Headers {
+/// `beside` is the source's folder, and `forced` are included before it. A macro among the `options` can name a header.
+pub fn follow(source: &str, beside: &Path, forced: &[&str], options: &str, places: &Places<'_>) -> Headers {
     let mut headers = Headers::default();
     let mut seen = BTreeSet::new();
     let mut candidates = headers.candidates(source, beside, places);
+    candidates.extend(header_words(options).flat_map(|name| spellings(name, beside, places)));
     for name in forced {
         candidates.extend(spellings(name, beside, places));
     }
@@ -50,10 +51,19 @@ pub fn follow(source: &str, beside: &Path, forced: &[&str], places: &Places<'_>)
 
 impl Headers {
     fn candidates(&mut self, text: &str, beside: &Path, places: &Places<'_>) -> Vec<(PathBuf, bool)> {
-        let found = includes::scan(without_comments(text).as_bytes());
+        let code = without_comments(text);
+        let found = includes::scan(code.as_bytes());
         self.is_partial |= found.computed;
-        found.quoted.iter().chain(&found.angled).flat_map(|name| spellings(name, beside, places)).collect()
+        let in_macros = code.lines().filter(|line| found.computed || line.contains("define")).flat_map(header_words);
+        let names = found.quoted.iter().chain(&found.angled).map(String::as_str).chain(in_macros);
+        names.flat_map(|name| spellings(name, beside, places)).collect()
     }
+}
+
+/// What `#include MACRO` could come to.
+fn header_words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"<>(),=".contains(c));
+    words.filter(|word| files::is_header(Path::new(word)))
 }
 
 /// Each place where the name could lead, and whether that is outside the toolkit.

@@ -123,7 +123,8 @@ impl<'a> Call<'a> {
         let own: Vec<&str> = self.include_dirs.iter().map(String::as_str).collect();
         let forced: Vec<&str> = self.forced_headers.iter().map(String::as_str).collect();
         let places = Places { dir: job.dir(), own: &own, toolkit: &self.toolkit_dirs };
-        let headers = headers::follow(&text, self.source_path().parent().unwrap_or(Path::new("")), &forced, &places);
+        let beside = self.source_path().with_file_name("");
+        let headers = headers::follow(&text, &beside, &forced, &self.options.join(" "), &places);
 
         let source = match job.trial().filter(|trial| trial.bounds.is_some()) {
             Some(trial) => self.with_trial(&text, trial)?,

@@ -1,0 +1,1 @@
+//! The kernels are in `k.cu`.
