@@ -146,6 +146,9 @@ fn binary(operation: Operation, left: Value, right: Value) -> Option<(i128, i128
         (Operation::And, _) if numbers.is_some() || are_flags => corners(|one, other| Some(one & other)),
         (Operation::And, _) => [left, right].iter().filter(|mask| mask.least >= 0).map(|mask| (0, mask.most)).min(),
         (Operation::Or, _) if numbers.is_some() || are_flags => corners(|one, other| Some(one | other)),
+        (Operation::Or, _) if left.least >= 0 && right.least >= 0 => {
+            Some((left.least.max(right.least), left.most + right.most))
+        }
         (Operation::Xor, Some(_)) => corners(|one, other| Some(one ^ other)),
         _ => None,
     }
