@@ -100,7 +100,7 @@ fn a_known_side_is_judged_beside_a_computed_one() {
 
 #[test]
 fn a_launch_runs_where_the_gpus_answers_lead() {
-    let major = "cudaDeviceProp gpu; cudaGetDeviceProperties(&gpu, 0); fits = gpu.major > 8;";
+    let major = "cudaDeviceProp gpu; cudaGetDeviceProperties(&gpu, 0); show(gpu.name); fits = gpu.major > 8;";
     let own_limit = "cudaFuncAttributes own; cudaFuncGetAttributes(&own, k); fits = own.maxThreadsPerBlock >= 1024;";
     for (question, runs, expected) in [
         (major, ["no", "yes"], &["error cannot-launch"][..]),
@@ -109,7 +109,7 @@ fn a_launch_runs_where_the_gpus_answers_lead() {
         ("fits = ask_another_file();", ["maybe", "maybe"], &["warning launch-may-fail"; 2]),
         ("", ["yes", "yes"], &["error cannot-launch"; 2]),
     ] {
-        let head = "__global__ void __launch_bounds__(512) k() {} int ask_another_file(); // by __CUDA_ARCH__";
+        let head = "__global__ void __launch_bounds__(512) k() {} int ask_another_file(); void show(char*); // by __CUDA_ARCH__";
         let source =
             format!("{head}\nvoid run(int fits) {{ {question} if (fits) k<<<64, 1024>>>();\nelse k<<<64, 512>>>(); }}");
         let code = expected.iter().any(|finding| finding.starts_with("error")).into();
@@ -236,5 +236,41 @@ fn what_a_kernel_requires_of_its_launch_is_read_from_its_code() {
         let project = Project::with(&[("k.cu", &format!("{kernel}\nint main() {{ k<<<8, 384>>>(); }}"))]);
         let code = expected.iter().any(|finding| finding.starts_with("error")).into();
         assert_eq!(findings(&project.json("k.cu --arch 90a", code)), expected, "{kernel}");
+    }
+}
+
+#[test]
+fn an_opt_in_counts_wherever_it_may_have_run() {
+    for (before, in_main, code) in [
+        ("", "", 1),
+        ("", "OPT_IN;", 0),
+        ("void init() { OPT_IN; }", "init();", 0),
+        ("void unused() { OPT_IN; }", "", 1),
+        ("static int status = OPT_IN;", "", 0),
+        ("#include <mutex>\nstd::once_flag once;", "std::call_once(once, [] { OPT_IN; });", 0),
+        ("bool is_done;", "if (!is_done) OPT_IN;", 0),
+    ] {
+        let source = format!("__global__ void k() {{}}\n{before}\nint main() {{ {in_main} k<<<99, 256, 65536>>>(); }}");
+        let source =
+            source.replace("OPT_IN", "cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536)");
+        Project::with(&[("k.cu", &source)]).run("k.cu --arch 90 --deny-warnings").exits(code);
+    }
+}
+
+#[test]
+fn two_choices_of_the_input_may_go_together() {
+    for (then, expected) in [
+        ("big<<<9, threads>>>(p, 9);", &["error cannot-launch"][..]),
+        ("if (cudaMemset(p, 0, 4)) return; big<<<9, threads>>>(p, 9);", &["error cannot-launch"]),
+        ("if (rows > 64) big<<<9, threads>>>(p, 9); else small<<<9, threads>>>(p);", &[]),
+        (
+            "if (rows * rows > 4096) big<<<9, threads>>>(p, 9); else small<<<9, threads>>>(p);",
+            &["warning launch-may-fail"],
+        ),
+    ] {
+        let run = format!("void run(float* p, int rows) {{ int threads = rows <= 64 ? 1024 : 256; {then} }}");
+        let project = Project::with(&[("k.cu", &format!("{SMALL}{}{run}", heavy("big", 90, "")))]);
+        let code = expected.iter().any(|finding| finding.starts_with("error")).into();
+        assert_eq!(findings(&project.json("--arch 80", code)), expected, "{then}");
     }
 }

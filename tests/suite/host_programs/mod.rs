@@ -92,8 +92,9 @@ fn faults(program: &Program, gpu: &Gpu, report: &Value) -> Vec<String> {
         }
         let is_certain_to_fail = !launched.contains(&Launched { started: true, ..*real });
         let is_found = |rule: &str| here("findings").any(|own| own["rule"] == rule && own["launch_line"] == real.line);
-        if is_certain_to_fail && !is_found("cannot-launch") && !(program.has_other_files && is_found("launch-may-fail"))
-        {
+        // A check cannot see into other files, nor always which arms of two choices go together.
+        let may_only_warn = program.has_other_files || real.choices > 1;
+        if is_certain_to_fail && !is_found("cannot-launch") && !(may_only_warn && is_found("launch-may-fail")) {
             faults.push(format!("{}: {real:?} passed", gpu.arch));
         }
     }

@@ -89,6 +89,12 @@ const KERNELS: [Kernel; 4] = [Kernel::Light, Kernel::Bounded, Kernel::Heavy, Ker
 const BLOCKS: [u32; 9] = [64, 128, 256, 256, 512, 512, 1024, 1024, 2048];
 const KIB: [u32; 9] = [0, 0, 0, 8, 40, 64, 96, 160, 400];
 
+impl<T> Choice<T> {
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::Either(..))
+    }
+}
+
 impl Program {
     pub fn random(random: &mut Rng) -> Self {
         let (has_other_files, favourite) = (random.u8(..4) == 0, random.choice(KERNELS).unwrap());

@@ -23,6 +23,8 @@ pub struct Launched {
     pub block: u32,
     pub shared: u32,
     pub started: bool,
+    /// How many of its kernel, block and shared memory are a choice.
+    pub choices: usize,
 }
 
 pub fn run(program: &Program, gpu: &Gpu, input: u32) -> Vec<Launched> {
@@ -88,7 +90,11 @@ impl Run<'_> {
         let shared = value(self.chosen(&launch.shared, threads), bytes);
         let allowed = self.opt_ins.get(&kernel).copied().unwrap_or(DEFAULT_SHARED - static_shared(kernel));
         let started = block <= most_threads(kernel) && shared <= allowed;
-        self.launched.push(Launched { line: launch.line, kernel, block, shared, started });
+        let choices = [launch.kernel.is_open(), launch.block.is_open(), launch.shared.is_open()]
+            .iter()
+            .filter(|own| **own)
+            .count();
+        self.launched.push(Launched { line: launch.line, kernel, block, shared, started, choices });
     }
 
     fn chosen<T: Copy>(&mut self, choice: &Choice<T>, threads: u32) -> T {

@@ -1,6 +1,6 @@
 //! What a kernel's forms on all the checked architectures show of a block that is too large on some.
 
-use crate::kernel::{LaunchFrom, Measurement, Reach};
+use crate::kernel::{Launch, LaunchFrom, Measurement, Reach};
 use crate::lists::grouped;
 use crate::model::Hardware;
 use crate::survey::Survey;
@@ -20,13 +20,17 @@ pub fn weigh_wide_blocks(survey: &mut Survey, hardware: &Hardware) {
         let (widest_bound, widest_block) = (widest(&bound), widest(&largest_block));
         for index in forms {
             let own_bound = bound(&kernels[index]);
+            let fits = |launch: &&Launch| launch.least_block().is_none_or(|block| block.threads() <= widest_block);
+            let with_a_fitting_block: Vec<_> = kernels[index].launches.iter().filter(fits).map(Launch::place).collect();
             for launch in kernels[index].launches.iter_mut().filter(|launch| launch.from == LaunchFrom::Site) {
                 let Some(threads) = launch.least_block().map(|block| block.threads()) else { continue };
                 launch.reach = match launch.reach {
                     // Where the bounds were written for each GPU, an argument that chooses the block may well name it.
                     Reach::Arguments if own_bound < threads && threads <= widest_bound => Reach::Hidden,
-                    // It starts nowhere, and nothing in the sources could know better.
-                    Reach::Hidden if threads > widest_block && !survey.may_adapt => Reach::Arguments,
+                    // Its line starts nowhere, and nothing in the sources could know better.
+                    Reach::Hidden if !survey.may_adapt && !with_a_fitting_block.contains(&launch.place()) => {
+                        Reach::Arguments
+                    }
                     reach => reach,
                 };
             }

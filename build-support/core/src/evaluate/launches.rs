@@ -154,6 +154,7 @@ impl Case<'_> {
                 && shape.fit.percent <= 50.0
                 && shape.weight >= Weight::Possible
                 && !shape.has_one_block()
+                && !self.kernel.figures.sets_own_block
                 && grid.is_none_or(|grid| grid.count() >= slots)
                 && shape.launch.is_none_or(|launch| !launch.small_grid && launch.error.is_none())
         };

@@ -228,7 +228,9 @@ pub fn doubt(launch: &Launch, obstacle: &Obstacle) -> Option<&'static str> {
         _ if *obstacle == Obstacle::NotCooperative => {
             Some("it is fine if this launch never gets to the synchronization")
         }
-        _ => Some("it is fine if the program keeps this launch from such a GPU; then `allow` the rule for the kernel"),
+        _ => Some(
+            "it is fine if the program never makes this launch on such a GPU; then `allow` the rule for the kernel",
+        ),
     }
 }
 

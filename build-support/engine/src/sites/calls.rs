@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use nvocc_core::{Attribute, Extent, Launch, LaunchFrom, Reach, Setting, Span, Spans, grouped};
 
 use super::Found;
-use super::program::{Instruction, Kind, Mark, Operand, Program, SymbolId};
+use super::program::{Function, Instruction, Kind, Mark, Operand, Program, SymbolId};
 use super::walk::{Action, Event, Gpu, Graph, History, Position, Value, Walks};
 
 /// Past this many different calls of one function, the rest are taken as one whose arguments are not known.
@@ -113,11 +113,14 @@ impl<'a> Reader<'a> {
             }))
         };
         let places: Vec<BTreeSet<i128>> = (0..program.functions.len()).map(places).collect();
-        let has_early_settings = program.functions.iter().any(|own| program.name(own.symbol).starts_with("_GLOBAL_"));
+        let is_addressed = |symbol| program.addressed.contains(&symbol) || met.escaped.contains(&symbol);
+        // Constructors run before `main`, and a library can call back, as `std::call_once` does.
+        let runs_unseen = |own: &Function| program.name(own.symbol).starts_with("_GLOBAL_") || is_addressed(own.symbol);
+        let has_unseen_calls = program.functions.iter().any(runs_unseen);
 
         let mut starts = Vec::new();
         for (index, function) in program.functions.iter().enumerate() {
-            let is_addressed = program.addressed.contains(&function.symbol) || met.escaped.contains(&function.symbol);
+            let is_addressed = is_addressed(function.symbol);
             let shares_a_launch = |other: usize| other != index && !places[index].is_disjoint(&places[other]);
             let is_inlined = function.is_named && !is_addressed && (0..places.len()).any(shares_a_launch);
             let (name, mut history) = (program.name(function.symbol), History::default());
@@ -128,7 +131,7 @@ impl<'a> Reader<'a> {
                 true if function.is_exported || is_addressed || !called.contains(&index) => Reach::Hidden,
                 true => continue,
             };
-            history.is_whole = name == "main" && !has_early_settings;
+            history.is_whole = name == "main" && !has_unseen_calls;
             let argument =
                 Value::INPUT.hidden_if(name.contains("cudaDeviceProp") || name.contains("cudaFuncAttributes"));
             starts.push(Call { function: index, arguments: vec![argument; function.parameters.len()], reach, history });

@@ -38,6 +38,14 @@ NVOCC_INLINE int nvocc_ask(int question, const void *kernel = 0, int threads = 0
     __asm__("nvocc-ask" : "=r"(answer) : "g"(question), "g"(kernel), "g"(threads), "g"(shared));
     return answer;
 }
+
+// The same for a field of `cudaDeviceProp`, which is taken to keep its value whoever gets its address.
+NVOCC_INLINE int nvocc_property(int question) {
+    int answer;
+    __asm__("nvocc-property" : "=r"(answer) : "g"(question), "g"(0));
+    return answer;
+}
+
 enum { nvocc_largest_block = -1, nvocc_registers = -2, nvocc_static_shared = -3, nvocc_blocks = -4, nvocc_suggested = -5 };
 
 struct nvocc_shape {
@@ -200,21 +208,23 @@ NVOCC_RUNTIME cudaDeviceGetAttribute(int *out, cudaDeviceAttr attribute, int) {
 
 NVOCC_RUNTIME cudaGetDeviceProperties(cudaDeviceProp *out, int) {
     *out = nvocc_gpu_properties();
-    out->maxThreadsPerBlock = nvocc_ask(1);
-    out->maxThreadsDim[0] = nvocc_ask(2), out->maxThreadsDim[1] = nvocc_ask(3), out->maxThreadsDim[2] = nvocc_ask(4);
-    out->maxGridSize[0] = nvocc_ask(5), out->maxGridSize[1] = nvocc_ask(6), out->maxGridSize[2] = nvocc_ask(7);
-    out->sharedMemPerBlock = nvocc_ask(8);
-    out->warpSize = nvocc_ask(10);
-    out->regsPerBlock = nvocc_ask(12);
-    out->maxThreadsPerMultiProcessor = nvocc_ask(39);
-    out->major = nvocc_ask(75), out->minor = nvocc_ask(76);
-    out->sharedMemPerMultiprocessor = nvocc_ask(81);
-    out->regsPerMultiprocessor = nvocc_ask(82);
-    out->cooperativeLaunch = nvocc_ask(95);
-    out->sharedMemPerBlockOptin = nvocc_ask(97);
-    out->maxBlocksPerMultiProcessor = nvocc_ask(106);
-    out->reservedSharedMemPerBlock = nvocc_ask(111);
-    out->clusterLaunch = nvocc_ask(120);
+    out->maxThreadsPerBlock = nvocc_property(1);
+    out->maxThreadsDim[0] = nvocc_property(2), out->maxThreadsDim[1] = nvocc_property(3);
+    out->maxThreadsDim[2] = nvocc_property(4);
+    out->maxGridSize[0] = nvocc_property(5), out->maxGridSize[1] = nvocc_property(6);
+    out->maxGridSize[2] = nvocc_property(7);
+    out->sharedMemPerBlock = nvocc_property(8);
+    out->warpSize = nvocc_property(10);
+    out->regsPerBlock = nvocc_property(12);
+    out->maxThreadsPerMultiProcessor = nvocc_property(39);
+    out->major = nvocc_property(75), out->minor = nvocc_property(76);
+    out->sharedMemPerMultiprocessor = nvocc_property(81);
+    out->regsPerMultiprocessor = nvocc_property(82);
+    out->cooperativeLaunch = nvocc_property(95);
+    out->sharedMemPerBlockOptin = nvocc_property(97);
+    out->maxBlocksPerMultiProcessor = nvocc_property(106);
+    out->reservedSharedMemPerBlock = nvocc_property(111);
+    out->clusterLaunch = nvocc_property(120);
     return cudaSuccess;
 }
 

@@ -41,6 +41,8 @@ pub struct Builder<'a> {
     comparisons: FxHashMap<Variable, Comparison>,
     /// For a variable that is another, shifted left by a constant.
     shifts: FxHashMap<Variable, (Variable, i128)>,
+    /// The variables that hold a property of the GPU.
+    properties: BTreeSet<Variable>,
     current: usize,
 }
 
@@ -156,6 +158,7 @@ impl<'a> Builder<'a> {
             labels: FxHashMap::default(),
             comparisons: FxHashMap::default(),
             shifts: FxHashMap::default(),
+            properties: BTreeSet::new(),
             current: 0,
         }
     }
@@ -226,6 +229,9 @@ impl<'a> Builder<'a> {
             (Operation::Convert, &[Operand::Variable(flag)]) if self.function.integers.get(&flag) == Some(&1) => {
                 return self.zero_or(1, result, flag);
             }
+            (Operation::Convert, [Operand::Variable(source)]) if self.properties.contains(source) => {
+                self.properties.insert(result);
+            }
             (Operation::And, &[Operand::Variable(source), Operand::Number(mask @ 1..)]) if mask.count_ones() == 1 => {
                 let (whole, shift) = self.shifts.get(&source).copied().unwrap_or((source, 0));
                 if let Ok(position @ 0..31) = u32::try_from(i128::from(mask.ilog2()) - shift) {
@@ -250,12 +256,39 @@ impl<'a> Builder<'a> {
         self.select(result, comparison, [number, 0].map(Operand::Number))
     }
 
+    /// `place` is the address as the compiler spells it. Programs print the GPU's name, which the optimizer takes for a
+    /// change of all its properties. So a place that is given one becomes a variable.
+    pub fn store(&mut self, place: &str, address: Vec<Operand>, values: Vec<Operand>) -> Option<()> {
+        let name = format!("at {place}");
+        let is_property = matches!(values[..], [Operand::Variable(value)] if self.properties.contains(&value));
+        if is_property && !self.variables.contains_key(&name) {
+            // On a path that passes this by, it comes from out of sight.
+            let unknown = Instruction::Load { result: self.variable(&name), address: vec![Operand::Unknown] };
+            self.function.blocks.first_mut()?.instructions.insert(0, unknown);
+        }
+        if let Some(&result) = self.variables.get(&name) {
+            self.compute(result, Operation::Copy, values.clone(), None)?;
+        }
+        self.push(Instruction::Store { address, values })
+    }
+
+    pub fn load(&mut self, result: Variable, place: &str, address: Vec<Operand>) -> Option<()> {
+        match self.variables.get(&format!("at {place}")) {
+            Some(&held) => self.compute(result, Operation::Copy, vec![Operand::Variable(held)], None),
+            None => self.push(Instruction::Load { result, address }),
+        }
+    }
+
     /// An `asm` statement: one of the prelude's by its text, or else the user's.
     pub fn assembly(&mut self, text: &str, result: Option<Variable>, mut operands: Vec<Operand>) -> Option<()> {
         let mark = match text {
             "nvocc-launch" => Mark::Launch,
             "nvocc-set" => Mark::Set,
             "nvocc-ask" => Mark::Ask,
+            "nvocc-property" => {
+                self.properties.extend(result);
+                Mark::Ask
+            }
             _ => return self.push(Instruction::Call { result, callee: Operand::Unknown, arguments: operands }),
         };
         if mark == Mark::Launch && operands.get(1) == Some(&Operand::Number(0)) {

@@ -218,7 +218,7 @@ impl<'a> Reader<'a> {
         let Some(result) = self.ssa_name(target) else {
             let (address, values) =
                 (self.roots(target), sources.iter().flat_map(|source| self.roots(source)).collect());
-            return self.builder.push(Instruction::Store { address, values });
+            return self.builder.store(target, address, values);
         };
         let width = self.width(target);
         match (code, &sources[..]) {
@@ -244,7 +244,7 @@ impl<'a> Reader<'a> {
             }
             (_, [source]) if code.ends_with("_ref") || code.ends_with("_decl") || code == "view_convert_expr" => {
                 let address = self.roots(source);
-                self.builder.push(Instruction::Load { result, address })
+                self.builder.load(result, source, address)
             }
             _ => {
                 let operands = sources.iter().map(|source| self.operand(source)).collect::<Option<_>>()?;

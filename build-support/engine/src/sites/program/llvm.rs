@@ -122,12 +122,12 @@ impl<'a> Reader<'a> {
             ("unreachable" | "resume" | "alloca" | "fence", _) => Some(()),
             ("indirectbr" | "callbr", _) => None,
             ("store", [value, address]) => {
-                let (values, address) = (vec![self.operand(value)], vec![self.operand(address)]);
-                self.builder.push(Instruction::Store { address, values })
+                let (values, pointer) = (vec![self.operand(value)], self.operand(address));
+                self.builder.store(address, vec![pointer], values)
             }
             ("load", [_, address]) => {
-                let address = vec![self.operand(address)];
-                self.builder.push(Instruction::Load { result: result?, address })
+                let pointer = self.operand(address);
+                self.builder.load(result?, address, vec![pointer])
             }
             ("phi", _) => self.phi(result?, &parts),
             ("select", [flag, then, otherwise]) => {

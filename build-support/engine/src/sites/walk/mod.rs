@@ -159,7 +159,11 @@ impl Walk<'_> {
         for (position, instruction) in block.instructions.iter().enumerate() {
             let Some(what) = self.execute(instruction, &mut state) else { continue };
             self.has_fallback |= state.was_refused && !matches!(what, Action::Set { .. });
-            let (history, reach) = (state.history.clone(), state.reach());
+            let reach = match &what {
+                Action::Launch(given) | Action::Call { arguments: given, .. } => state.reach(given),
+                Action::Set { .. } => state.reach(&[]),
+            };
+            let history = state.history.clone();
             if let Action::Call { function, arguments } = &what {
                 self.come_back(*function, arguments, &mut state);
             }
@@ -228,6 +232,12 @@ impl Walk<'_> {
         }
         if decided.is_none() && goes_on {
             state.last_fork = state.last_fork.max(Some(graph.order[index]));
+            let is_needed_both_ways = |variable| {
+                graph.figures.contains(&variable) && targets.iter().all(|to| graph.live[*to].contains(&variable))
+            };
+            if state.exact_values().any(|(variable, value)| value.is_chosen && is_needed_both_ways(variable)) {
+                state.chosen_again_until = state.chosen_again_until.or(Some(rejoins));
+            }
         }
 
         for (outcome, target) in [true, false].into_iter().zip(targets).filter(|(own, _)| decided != Some(!own)) {
@@ -252,10 +262,7 @@ impl Walk<'_> {
             let incoming = phi.incoming.iter().find(|(origin, _)| *origin == function.blocks[from].origin);
             let value = incoming.map_or(Value::HIDDEN, |(_, operand)| state.value(*operand));
             let is_kept = !has_forked || value.address.is_some();
-            moves.push((
-                phi.result,
-                if is_kept { value } else { value.forgotten() }.hidden_if(state.hidden_until.is_some()),
-            ));
+            moves.push((phi.result, state.picked(if is_kept { value } else { value.forgotten() })));
         }
         moves.into_iter().for_each(|(variable, value)| state.set(variable, value));
         if closes_loop {
@@ -265,8 +272,7 @@ impl Walk<'_> {
                 }
             }
         }
-        state.hidden_until.take_if(|until| *until == to);
-        state.chosen_until.take_if(|until| *until == to);
+        state.rejoin(to);
         self.arrive(to, state, closes_loop);
     }
 

@@ -19,6 +19,8 @@ pub struct State {
     pub hidden_until: Option<usize>,
     /// Up to this block, it rests on the input.
     pub chosen_until: Option<usize>,
+    /// Up to this block, it rests on a second choice of the input. That may go with the first, in a way that we cannot see.
+    pub chosen_again_until: Option<usize>,
     /// Something hidden could have ended the program before this.
     pub may_have_ended: bool,
     /// The position of the latest block at which the path could have gone either way.
@@ -72,14 +74,28 @@ impl State {
         self.values.iter().filter(|(_, value)| value.is_exact()).map(|(variable, value)| (*variable, *value))
     }
 
-    /// The most that can be said of a launch here.
-    pub fn reach(&self) -> Reach {
-        if self.hidden_until.is_some() || self.may_have_ended {
+    /// The most that can be said of a launch or a call here, which is given these values.
+    pub fn reach(&self, given: &[Value]) -> Reach {
+        let may_not_go_together = self.chosen_again_until.is_some() && given.iter().any(|value| value.is_chosen);
+        if self.hidden_until.is_some() || self.may_have_ended || may_not_go_together {
             Reach::Hidden
         } else if self.chosen_until.is_some() {
             Reach::Arguments
         } else {
             Reach::Caller
+        }
+    }
+
+    /// A value as a phi gets it, which depends on the way here.
+    pub fn picked(&self, value: Value) -> Value {
+        let is_hidden = self.hidden_until.is_some() || self.chosen_again_until.is_some() && value.is_exact();
+        value.hidden_if(is_hidden).chosen_if(self.chosen_until.is_some())
+    }
+
+    /// Ends what holds only until the paths rejoin at this block.
+    pub fn rejoin(&mut self, block: usize) {
+        for until in [&mut self.hidden_until, &mut self.chosen_until, &mut self.chosen_again_until] {
+            until.take_if(|until| *until == block);
         }
     }
 
@@ -99,6 +115,7 @@ impl State {
         let later = |own: Option<usize>, theirs: Option<usize>| own.zip(theirs).map(|(own, theirs)| own.max(theirs));
         self.hidden_until = later(self.hidden_until, other.hidden_until);
         self.chosen_until = later(self.chosen_until, other.chosen_until);
+        self.chosen_again_until = later(self.chosen_again_until, other.chosen_again_until);
         self.may_have_ended &= other.may_have_ended;
         self.last_fork = self.last_fork.max(other.last_fork);
 

@@ -14,6 +14,8 @@ pub struct Value {
     pub address: Option<SymbolId>,
     /// It comes from out of sight, so it may depend on the GPU. Any other depends on the program's input at most.
     pub is_hidden: bool,
+    /// It is one of several constants, among which the input chose.
+    pub is_chosen: bool,
 }
 
 impl Value {
@@ -21,7 +23,7 @@ impl Value {
     pub const HIDDEN: Self = Self::INPUT.hidden_if(true);
 
     pub const fn between(least: i128, most: i128) -> Self {
-        Self { least, most, address: None, is_hidden: false }
+        Self { least, most, address: None, is_hidden: false, is_chosen: false }
     }
 
     pub fn exactly(number: impl Into<i128>) -> Self {
@@ -35,6 +37,10 @@ impl Value {
 
     pub const fn hidden_if(self, is_hidden: bool) -> Self {
         Self { is_hidden: self.is_hidden || is_hidden, ..self }
+    }
+
+    pub fn chosen_if(self, is_chosen: bool) -> Self {
+        Self { is_chosen: self.is_exact() && (self.is_chosen || is_chosen), ..self }
     }
 
     pub fn number(self) -> Option<i128> {
@@ -54,6 +60,7 @@ impl Value {
         let address = self.address.filter(|_| self.address == other.address);
         Self { address, ..Self::between(self.least.min(other.least), self.most.max(other.most)) }
             .hidden_if(self.is_hidden || other.is_hidden)
+            .chosen_if(self.is_chosen || other.is_chosen)
     }
 
     /// As an unsigned figure of a launch. A bound that only its type sets is none.
@@ -86,7 +93,8 @@ impl Value {
         };
         // A flag that is known to be clear decides an `and` alone.
         let is_absorbed = |value: &Self| value.number().is_none() && fitted.number().is_some();
-        fitted.hidden_if(operands.iter().any(|value| value.is_hidden && !is_absorbed(value)))
+        let is_hidden = operands.iter().any(|value| value.is_hidden && !is_absorbed(value));
+        fitted.hidden_if(is_hidden).chosen_if(operands.iter().any(|value| value.is_chosen))
     }
 
     /// Whether `self < other`, or else whether `self == other`, where that is decided.
