@@ -114,9 +114,11 @@ pub fn launches(bytes: &[u8]) {
         inputs[replaced] = bytes;
         let Ok(probe) = sites::probe_source(inputs[0], inputs[1]) else { continue };
         let limits = nvocc_core::Hardware::default().nearest(nvocc_core::Arch::new(90, None));
-        for (compiler, outputs) in [(sites::Compiler::Gcc, &inputs[2..4]), (sites::Compiler::Clang, &inputs[4..])] {
-            let outputs: Vec<Vec<u8>> = outputs.iter().map(|output| output.to_vec()).collect();
-            if let Ok(reading) = sites::Reading::of(compiler, &outputs, &probe) {
+        for (compiler, written, printed) in
+            [(sites::Compiler::Gcc, inputs[2], inputs[3]), (sites::Compiler::Clang, inputs[4], &[])]
+        {
+            let [written, printed] = [written, printed].map(String::from_utf8_lossy);
+            if let Ok(reading) = sites::Reading::of(compiler, &written, &printed, &probe) {
                 assert_eq!(reading.on(&[None, Some(sites::Gpu { limits, figures: &|_| None })]).len(), 2);
             }
         }

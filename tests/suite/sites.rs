@@ -40,7 +40,7 @@ fn find(project: &Project, stem: &str, flags: &str) -> Found {
     let commands = Commands::parse(&listed, false).unwrap();
     let run = |step: &Step, arguments: &[String]| {
         let mut command = project.command(&step.program);
-        Ran::of(command.env("PATH", commands.variable("PATH").unwrap()).args(arguments)).exits(0);
+        Ran::of(command.env("PATH", commands.variable("PATH").unwrap()).args(arguments)).exits(0).stdout
     };
     for step in &commands.steps {
         if step.has("-E") || ["cudafe++", "cicc"].contains(&step.name()) {
@@ -52,9 +52,8 @@ fn find(project: &Project, stem: &str, flags: &str) -> Found {
     let (host, compiler) = (sites::host_step(&commands.steps).unwrap(), Compiler::of(&commands.steps).unwrap());
     let [short, whole] = [&probe.short_source, &probe.source].map(|source| {
         project.write("probe.cpp", source);
-        run(host, &sites::compile_arguments(host, compiler, "probe"));
-        let outputs: Vec<_> = compiler.outputs("probe").iter().map(|name| project.bytes(name)).collect();
-        found(Reading::of(compiler, &outputs, &probe).unwrap())
+        let printed = run(host, &sites::compile_arguments(host, compiler, "probe"));
+        found(Reading::of(compiler, &project.read(&compiler.output("probe")), &printed, &probe).unwrap())
     });
     assert!(probe.short_source.len() < probe.source.len());
     assert_eq!(short.sites, whole.sites);
@@ -188,7 +187,7 @@ fn launches_inside_the_toolkit_have_no_line_and_must_agree() {
     let probe = sites::probe_source(host_code.as_bytes(), SKETCH[1].as_bytes()).unwrap();
     let other_tuning = SKETCH[4].split_once('\n').unwrap().1.replace("256", "384").replace("@run", "@other");
     for (more, expected) in [("", "?: device_k <1, 256, 0>"), (&other_tuning, "?: device_k <1, ?, 0>")] {
-        let reading = Reading::of(Compiler::Clang, &[[SKETCH[4], more].concat().into()], &probe).unwrap();
+        let reading = Reading::of(Compiler::Clang, &[SKETCH[4], more].concat(), "", &probe).unwrap();
         assert_eq!(found(reading).sites.iter().map(describe).collect::<Vec<_>>(), [expected]);
     }
 }
@@ -196,7 +195,7 @@ fn launches_inside_the_toolkit_have_no_line_and_must_agree() {
 #[test]
 fn output_in_an_unknown_form_is_refused() {
     let probe = sites::probe_source(SKETCH[0].as_bytes(), SKETCH[1].as_bytes()).unwrap();
-    let read = |assembly: &str, dump: &str| Reading::of(Compiler::Gcc, &[assembly.into(), dump.into()], &probe);
+    let read = |assembly: &str, dump: &str| Reading::of(Compiler::Gcc, assembly, dump, &probe);
     let whole = found(read(SKETCH[2], SKETCH[3]).unwrap());
     assert_eq!(whole.sites.iter().map(describe).collect::<Vec<_>>(), ["9: device_k <1, 256, 0>"]);
     assert!(read("", SKETCH[3]).is_err());

@@ -109,12 +109,10 @@ fn probe(bench: &Bench<'_>, steps: &[Step], split: &[u8], stub: &[u8]) -> Result
     let (host, compiler) = host_compiler(steps)?;
     let probe = sites::probe_source(split, stub)?;
     let stem = format!("{KEEP}/probe");
-    // GCC writes no dump for a file without functions.
-    compiler.outputs(&stem).iter().try_for_each(|name| bench.write(name, b""))?;
     let step = Step { args: sites::compile_arguments(host, compiler, &stem), ..host.clone() };
     let compile =
         |source: &[u8]| bench.write(&format!("{stem}.cpp"), source).and_then(|()| bench.run(&step)?.success());
-    compile(&probe.short_source).or_else(|_| compile(&probe.source))?;
-    let outputs = compiler.outputs(&stem).iter().map(|name| bench.read(name)).collect::<Result<Vec<_>>>()?;
-    Ok(Reading::of(compiler, &outputs, &probe)?)
+    let printed = compile(&probe.short_source).or_else(|_| compile(&probe.source))?;
+    let written = bench.read(&compiler.output(&stem))?;
+    Ok(Reading::of(compiler, &String::from_utf8_lossy(&written), &printed, &probe)?)
 }

@@ -21,10 +21,9 @@ impl Compiler {
         }
     }
 
-    /// What a compile with [`compile_arguments`] writes, for the same `stem`.
-    pub fn outputs(self, stem: &str) -> Vec<String> {
-        let extensions: &[&str] = if self == Self::Gcc { &["s", "gimple"] } else { &["ll"] };
-        extensions.iter().map(|extension| format!("{stem}.{extension}")).collect()
+    /// The file that a compile with [`compile_arguments`] writes, for the same `stem`.
+    pub fn output(self, stem: &str) -> String {
+        format!("{stem}.{}", if self == Self::Gcc { "s" } else { "ll" })
     }
 }
 
@@ -34,10 +33,12 @@ const COMMON: &str =
 
 /// Helpers are inlined freely, also into `main`, which GCC would guess to be cold.
 /// No code is copied or moved along the branches and loops of one function.
+/// The dump is printed, since GCC before 11 cannot write it to a path that has a dash.
 const GCC: &str = "-finline-functions -finline-small-functions -findirect-inlining -fipa-cp -fipa-sra \
     -finline-limit=2000 --param=large-function-growth=1000 --param=inline-unit-growth=400 \
     --param=large-stack-frame=1000000 -fno-guess-branch-probability -fno-jump-tables \
-    -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch --param=max-completely-peel-times=0";
+    -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch --param=max-completely-peel-times=0 \
+    -fdump-tree-optimized-raw-asmname-uid-blocks-eh=stdout";
 const CLANG: &str = "-emit-llvm -fdiscard-value-names -fno-jump-tables -finline-functions \
     -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0 -mllvm -simplifycfg-max-small-block-size=0";
 
@@ -77,10 +78,9 @@ pub fn compile_arguments(host_step: &Step, compiler: Compiler, stem: &str) -> Ve
         Compiler::Gcc => GCC,
         Compiler::Clang => CLANG,
     };
-    let outputs = compiler.outputs(stem);
+
     arguments.extend(COMMON.split(' ').chain(own.split(' ')).map(str::to_owned));
-    arguments.extend(outputs.get(1).map(|dump| format!("-fdump-tree-optimized-raw-asmname-uid-blocks-eh={dump}")));
-    arguments.extend([format!("{stem}.cpp"), "-o".to_owned(), outputs[0].clone()]);
+    arguments.extend([format!("{stem}.cpp"), "-o".to_owned(), compiler.output(stem)]);
     arguments
 }
 

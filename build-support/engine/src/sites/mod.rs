@@ -48,9 +48,9 @@ impl Default for Reading {
 }
 
 impl Reading {
-    /// `outputs` holds the files that [`Compiler::outputs`] names.
-    pub fn of(compiler: Compiler, outputs: &[Vec<u8>], probe: &Probe) -> Result<Self, String> {
-        let program = Program::read(compiler, outputs, probe)?;
+    /// `written` is the file that [`Compiler::output`] names, and `printed` what the compiler printed meanwhile.
+    pub fn of(compiler: Compiler, written: &str, printed: &str, probe: &Probe) -> Result<Self, String> {
+        let program = Program::read(compiler, written, printed, probe)?;
         // An opt-in is a question too, since it can be refused.
         if program.marks().any(|(mark, _)| mark != program::Mark::Launch) {
             return Ok(Self::Open(program));

@@ -38,12 +38,24 @@ fn statements<'a>(lines: &mut impl Iterator<Item = &'a str>) -> Vec<String> {
     statements
 }
 
-/// The names after each `@` outside strings.
-fn globals(text: &str) -> impl Iterator<Item = &str> {
-    let names = text.split('"').step_by(2).flat_map(|part| part.split('@').skip(1));
-    names
-        .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && !"_$.".contains(c)).next())
-        .filter(|name| !name.is_empty())
+/// The names after each `@` outside strings. Some are in quotes themselves.
+fn globals(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        loop {
+            let (sign, rest) = text[text.find(['@', '"'])?..].split_at(1);
+            let (name, after) = match (sign, rest.strip_prefix('"')) {
+                ("@", Some(quoted)) => quoted.split_once('"')?,
+                ("@", None) => {
+                    rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && !"_$.".contains(c)).unwrap_or(rest.len()))
+                }
+                _ => ("", rest.split_once('"')?.1),
+            };
+            text = after;
+            if !name.is_empty() {
+                return Some(name);
+            }
+        }
+    })
 }
 
 /// `i1` is a flag of 0 or 1.
@@ -287,4 +299,10 @@ impl<'a> Reader<'a> {
         }
         Some(())
     }
+}
+
+#[test]
+fn a_global_can_have_its_name_in_quotes() {
+    let line = r#"{ ptr @plain.1, [3 x i8] c"a@b", ptr @"_ZZ4mainEN3$_08__invokeEv" }"#;
+    assert_eq!(Vec::from_iter(globals(line)), ["plain.1", "_ZZ4mainEN3$_08__invokeEv"]);
 }

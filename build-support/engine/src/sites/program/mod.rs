@@ -198,14 +198,11 @@ pub enum Exit {
 }
 
 impl Program {
-    /// `outputs` holds the files that [`Compiler::outputs`] names.
-    pub fn read(compiler: Compiler, outputs: &[Vec<u8>], probe: &Probe) -> Result<Self, String> {
+    pub fn read(compiler: Compiler, written: &str, printed: &str, probe: &Probe) -> Result<Self, String> {
         let mut module = Module::default();
-        let texts: Vec<_> = outputs.iter().map(|output| String::from_utf8_lossy(output)).collect();
-        let parsed = match (compiler, &texts[..]) {
-            (Compiler::Gcc, [assembly, dump]) => gimple::read(assembly, dump, &mut module),
-            (Compiler::Clang, [text]) => llvm::read(text, &mut module),
-            _ => None,
+        let parsed = match compiler {
+            Compiler::Gcc => gimple::read(written, printed, &mut module),
+            Compiler::Clang => llvm::read(written, &mut module),
         };
         parsed.ok_or("the host compiler's output is in a form that we do not know")?;
         module.finish(probe)
