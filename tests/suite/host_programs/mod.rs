@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use serde_json::Value;
 
 use crate::support::*;
-use program::{Choice, IMPOSSIBLE, Launch, Program, Size};
+use program::{Choice, Launch, Program, Size};
 use truth::{GPUS, Gpu, INPUTS, Launched};
 
 /// `NVOCC_PROGRAMS=100..400` names others.
@@ -31,20 +31,22 @@ fn program(seed: u64) -> Program {
             let mut own = launched.iter().filter(|own| own.line == line).peekable();
             own.peek().is_some() && (seed % 2 == 1 || own.all(|own| own.started))
         };
-        program.retain_launches(&|launch| stays(launch.line) && !hides_an_impossible_size(launch, &launched));
+        let has_other_files = program.has_other_files;
+        program
+            .retain_launches(&|launch| stays(launch.line) && !(has_other_files && has_a_dead_size(launch, &launched)));
         if GPUS.iter().any(|gpu| !truth::on_every_input(&program, gpu).is_empty()) {
             return program;
         }
     }
 }
 
-/// Whether one arm of a choice never runs, and has a size that no GPU can start. That may be an error all the same.
-fn hides_an_impossible_size(launch: &Launch, launched: &[Launched]) -> bool {
+/// Whether one of its sizes is never chosen. If no GPU could start that, it is an error though the program works.
+fn has_a_dead_size(launch: &Launch, launched: &[Launched]) -> bool {
     let ran = |size: u32| launched.iter().any(|own| own.line == launch.line && [own.block, own.shared].contains(&size));
-    let is_hidden = |size: &Size| matches!(size, Size::Constant(size) if IMPOSSIBLE.contains(size) && !ran(*size));
-    [&launch.block, &launch.shared]
-        .iter()
-        .any(|choice| matches!(choice, Choice::Either(_, one, other) if is_hidden(one) || is_hidden(other)))
+    let is_dead = |size: &Size| matches!(size, Size::Constant(size) if !ran(*size));
+    let has_one =
+        |choice: &Choice<Size>| matches!(choice, Choice::Either(_, one, other) if is_dead(one) || is_dead(other));
+    has_one(&launch.block) || has_one(&launch.shared)
 }
 
 fn project(program: &Program) -> Project {

@@ -81,8 +81,6 @@ pub struct Program {
 
 /// What `main` has in place of parameters.
 pub const MAIN_SIZES: [u32; 2] = [128, 0];
-/// A block and an amount of shared memory that no GPU has.
-pub const IMPOSSIBLE: [u32; 2] = [2048, 400 << 10];
 
 const FIRST_LINE: u32 = 1000;
 const KERNELS: [Kernel; 4] = [Kernel::Light, Kernel::Bounded, Kernel::Heavy, Kernel::Tiled];

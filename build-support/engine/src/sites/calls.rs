@@ -292,7 +292,7 @@ impl Met {
                 for attribute in [Attribute::OptIn, Attribute::LargeClusters, Attribute::Cluster] {
                     // A flag such as `is_first` can be all that lets a path pass the setting by.
                     let is_unset = !history.has_guessed || !settings.iter().any(|own| own.attribute == attribute);
-                    if history.is_whole && is_unset {
+                    if history.is_whole && !history.has_called_out && is_unset {
                         Setting::inherit(&mut settings, [Setting::possible(attribute, Some(Setting::DEFAULT))]);
                     }
                 }

@@ -212,6 +212,11 @@ impl Program {
         self.functions.iter().flat_map(Function::marks)
     }
 
+    /// Whether another file can get a function of this one to launch a kernel or set an attribute.
+    pub fn can_be_called_back(&self) -> bool {
+        self.functions.iter().any(|function| function.is_exported && self.name(function.symbol) != "main")
+    }
+
     pub fn kind(&self, symbol: SymbolId) -> Kind {
         self.symbols[symbol as usize].kind
     }

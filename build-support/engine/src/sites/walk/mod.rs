@@ -365,7 +365,11 @@ impl Walk<'_> {
             _ => Value::HIDDEN,
         };
         let is_preludes = callee.address.is_some_and(|callee| self.walker.program.name(callee).starts_with("nvocc_"));
-        state.history.is_whole &= is_preludes || matches!(kind, Some(Kind::Kernel | Kind::Runtime | Kind::Library));
+        if state.history.is_whole && !is_preludes && !matches!(kind, Some(Kind::Kernel | Kind::Runtime | Kind::Library))
+        {
+            state.history.has_called_out = true;
+            state.history.is_whole = !self.walker.program.can_be_called_back();
+        }
         (result, None)
     }
 

@@ -35,8 +35,10 @@ pub struct State {
 pub struct History {
     /// `None` is the device, whose cache preference holds for every kernel.
     attributes: BTreeMap<(Option<SymbolId>, Attribute), Values>,
-    /// It comes straight from the start of `main`, so nothing else has set any.
+    /// It comes straight from the start of `main`, so nothing else in this file has set any.
     pub is_whole: bool,
+    /// On that way it has called code out of sight, which can set those of a kernel that is not private.
+    pub has_called_out: bool,
     /// Some path has passed a branch on a hidden value.
     pub has_guessed: bool,
 }
@@ -137,6 +139,7 @@ impl History {
 
     pub fn join(&mut self, other: &Self) {
         self.is_whole &= other.is_whole;
+        self.has_called_out |= other.has_called_out;
         self.has_guessed |= other.has_guessed;
         for (key, values) in &mut self.attributes {
             values.is_on_every_path &= other.attributes.get(key).is_some_and(|theirs| theirs.is_on_every_path);
