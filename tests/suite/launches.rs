@@ -274,3 +274,19 @@ fn two_choices_of_the_input_may_go_together() {
         assert_eq!(findings(&project.json("--arch 80", code)), expected, "{then}");
     }
 }
+
+#[test]
+fn a_constant_counts_only_where_the_program_means_it() {
+    let go = "static __attribute__((noinline)) void go(float* p, int blocks) { small<<<blocks, 64>>>(p); }";
+    for (code, expected) in [
+        ("void run(float* p, int* size) { go(p, size ? *size : 0); }", "[64,1,1]"),
+        (
+            "void run(float* p, long n) { dim3 block(32, n); cudaMemset(p, 0, 4); switch ((int)n) { case 8: small<<<9, block>>>(p); } }",
+            "[32,8,1]",
+        ),
+    ] {
+        let report = Project::with(&[("k.cu", &format!("{SMALL}{go}\n{code}"))]).json("--arch 80 --deny-warnings", 0);
+        let blocks = list(kernel(&report, "small"), "launches").iter().map(|launch| launch["block"].to_string());
+        assert_eq!(Vec::from_iter(blocks), [expected]);
+    }
+}

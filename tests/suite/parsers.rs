@@ -113,13 +113,13 @@ pub fn launches(bytes: &[u8]) {
         let mut inputs = SKETCH.map(str::as_bytes);
         inputs[replaced] = bytes;
         let Ok(probe) = sites::probe_source(inputs[0], inputs[1]) else { continue };
-        let limits = nvocc_core::Hardware::default().nearest(nvocc_core::Arch::new(90, None));
+        let (archs, hardware) = ([90, 999].map(|number| nvocc_core::Arch::new(number, None)), Default::default());
         for (compiler, written, printed) in
             [(sites::Compiler::Gcc, inputs[2], inputs[3]), (sites::Compiler::Clang, inputs[4], &[])]
         {
             let [written, printed] = [written, printed].map(String::from_utf8_lossy);
             if let Ok(reading) = sites::Reading::of(compiler, &written, &printed, &probe) {
-                assert_eq!(reading.on(&[None, Some(sites::Gpu { limits, figures: &|_| None })]).len(), 2);
+                assert_eq!(reading.on(&archs, &[], &hardware).unwrap().len(), 2);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Launches are read from real host code by real compilers, and equal what a GPU runs.
 
-use nvocc_core::{Attribute, Launch, LaunchFrom, Name};
+use nvocc_core::{Arch, Attribute, Hardware, Launch, LaunchFrom, Name};
 use nvocc_engine::parse::commands::{Commands, Step};
 use nvocc_engine::sites::{self, Compiler, Reading};
 
@@ -26,7 +26,7 @@ struct Found {
 /// On a GPU of which nothing is known.
 fn found(reading: Reading) -> Found {
     let reading: Reading = serde_json::from_str(&serde_json::to_string(&reading).unwrap()).unwrap();
-    let launches = reading.on(&[None]).remove(0).launches;
+    let launches = reading.on(&[Arch::new(999, None)], &[], &Hardware::default()).unwrap().remove(0).launches;
     let from = |wanted| launches.iter().filter(move |(_, launch)| launch.from == wanted).cloned();
     Found {
         sites: from(LaunchFrom::Site).collect(),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nvocc_core::{Key, Result, error, text};
+use nvocc_core::{Arch, Key, Measurement, Result, error, text};
 
 use super::bench::Bench;
 use super::cicc::{Cicc, STUB};
@@ -15,7 +15,7 @@ use super::translate::{Translation, Translator};
 use crate::parse::commands::Step;
 use crate::parse::cpp::Lines;
 use crate::plan::kept::HostFiles;
-use crate::sites::{self, Compiler, HostCode, Reading};
+use crate::sites::{self, Compiler, Found, HostCode, Reading};
 use crate::tools::slots::Turn;
 
 const NOT_WITH_MSVC: &str = "that needs GCC or clang as the host compiler";
@@ -43,6 +43,21 @@ impl Job<'_> {
             Ok(Manifest { reads, result }) => (result, reads),
             Err(problem) => (Err(reason(&problem)), Reads::default()),
         }
+    }
+
+    /// What the host code launches on each architecture. `kernels` are the unit's own on those.
+    pub fn launches(&self, host_code: &HostCode, archs: &[Arch], kernels: &[Measurement]) -> Result<Vec<Found>> {
+        let (reading, hardware) = (host_code.as_ref().map_err(String::clone)?, &self.plan().hardware);
+        let Reading::Open(program) = reading else { return Ok(reading.on(archs, kernels, hardware)?) };
+        let limits = archs.iter().map(|arch| format!("{arch} {:?}", hardware.limits(*arch).ok()));
+        let figures = kernels.iter().map(|kernel| format!("{:?}", kernel.figures));
+        let key = Key::new("launches").and(Key::of(program.as_bytes())).with_all(limits.chain(figures));
+        if let Some(found) = self.session.cache.get(key) {
+            return Ok(found);
+        }
+        let found = reading.on(archs, kernels, hardware)?;
+        self.session.cache.put(key, &found);
+        Ok(found)
     }
 
     fn read_host_code(

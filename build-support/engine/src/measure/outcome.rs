@@ -112,7 +112,7 @@ impl Outcome {
     fn add_with_launches(&mut self, builds: &Builds<'_>, mut kernels: Vec<Measurement>) {
         let Some((first, _)) = builds.first().filter(|(job, _)| !job.unit.is_only_linked) else { return };
         self.survey.omissions.extend(first.unit.idle_templates(&first.plan().root, &kernels).map(Omission::from));
-        let (unit, plan) = (first.unit, first.plan());
+        let unit = first.unit;
         self.survey.skips_host_code |= !unit.finds_launches;
         if unit.is_only_host_code {
             kernels.clear();
@@ -126,7 +126,10 @@ impl Outcome {
                 HostUnit { name, product, archs, is_presumed: unit.is_only_host_code && product.is_none(), name_of };
             let is_own = |kernel: &mut Measurement| kernel.id.arch.is_some_and(|arch| archs.contains(&arch));
             let mut own: Vec<Measurement> = kernels.extract_if(.., is_own).collect();
-            host.add_launches(host_code, &mut own, &plan.hardware, &mut self.survey);
+            match job.launches(host_code, archs, &own) {
+                Ok(found) => host.add_launches(found, &mut own, &mut self.survey),
+                Err(reason) => self.survey.unread_host_code.push((name.clone(), reason.to_string())),
+            }
             self.survey.kernels.extend(own);
         }
         self.survey.kernels.extend(kernels);

@@ -37,7 +37,7 @@ const COMMON: &str =
 const GCC: &str = "-finline-functions -finline-small-functions -findirect-inlining -fipa-cp -fipa-sra \
     -finline-limit=2000 --param=large-function-growth=1000 --param=inline-unit-growth=400 \
     --param=large-stack-frame=1000000 -fno-guess-branch-probability -fno-jump-tables \
-    -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch --param=max-completely-peel-times=0 \
+    -fno-reorder-blocks -fno-thread-jumps -fno-tree-ch -fno-tree-sink --param=max-completely-peel-times=0 \
     -fdump-tree-optimized-raw-asmname-uid-blocks-eh=stdout";
 const CLANG: &str = "-emit-llvm -fdiscard-value-names -fno-jump-tables -finline-functions \
     -mllvm -inline-threshold=3000 -mllvm -jump-threading-threshold=0 -mllvm -simplifycfg-max-small-block-size=0";

@@ -170,12 +170,10 @@ impl<'a> Reader<'a> {
         let (program, mut found) = (self.program, Found::default());
         met.paths.retain(|path| path.place < program.places.len());
         met.paths.iter_mut().for_each(|path| self.inherit(path, &met.assignments));
-        // A kernel's launches from outside the user's files count as one.
-        let site = |path: &Path| program.places[path.place].as_ref().map(|_| (path.call, path.at, path.place));
-        for mut paths in grouped(met.paths, |path| (path.kernel, site(path))) {
-            let is_toolkits = site(&paths[0]).is_none();
-            forget_partial_constants(&mut paths, is_toolkits);
-            found.launches.extend(paths.iter().map(|path| (program.name(path.kernel).to_owned(), self.launch(path))));
+        let in_toolkit = met.paths.extract_if(.., |path| program.places[path.place].is_none());
+        let tunings: Vec<Path> = grouped(in_toolkit, |path| path.kernel).into_iter().flat_map(joined).collect();
+        for path in met.paths.iter().chain(&tunings) {
+            found.launches.push((program.name(path.kernel).to_owned(), self.launch(path)));
         }
         let may_be_a_kernel = |own: &&SymbolId| matches!(program.kind(**own), Kind::Kernel | Kind::Foreign);
         let escaped = met.escaped.union(&program.addressed).filter(may_be_a_kernel).map(|kernel| program.name(*kernel));
@@ -313,13 +311,11 @@ impl Met {
     }
 }
 
-/// A clamp has a constant path beside a computed one, and the constant is only its bound. CUB launches one kernel with
-/// each architecture's tuning, and picks among them by the GPU that it finds.
-fn forget_partial_constants(paths: &mut [Path], is_toolkits: bool) {
+/// CUB launches one kernel with each architecture's tuning, and picks among them by the GPU that it finds.
+fn joined(mut paths: Vec<Path>) -> Vec<Path> {
     for index in 0..paths[0].operands.len() {
         let joined = paths.iter().map(|path| path.operands[index]).fold(paths[0].operands[index], Value::join);
-        if is_toolkits || paths.iter().any(|path| !path.operands[index].is_exact()) {
-            paths.iter_mut().for_each(|path| path.operands[index] = joined);
-        }
+        paths.iter_mut().for_each(|path| path.operands[index] = joined);
     }
+    paths
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::{Arch, ForeignLaunch, Hardware, Launch, LaunchFrom, Measurement, Reach, Survey};
+use nvocc_core::{Arch, ForeignLaunch, Launch, LaunchFrom, Measurement, Reach, Survey};
 
-use super::{Found, Gpu, Reading};
+use super::{Found, Reading};
 
 /// The outcome of reading one unit's host code; the error is the reason why it could not be read.
 pub type HostCode = Result<Reading, String>;
@@ -22,26 +22,13 @@ pub struct HostUnit<'a> {
 }
 
 impl HostUnit<'_> {
-    /// `kernels` are the unit's own on those architectures.
-    pub fn add_launches(&self, host: &HostCode, kernels: &mut [Measurement], hardware: &Hardware, survey: &mut Survey) {
-        let reading = match host {
-            Ok(reading) => reading,
-            Err(reason) => return survey.unread_host_code.push((self.name.to_owned(), reason.clone())),
-        };
+    /// `found` has one for each of those architectures, and `kernels` are the unit's own on them.
+    pub fn add_launches(&self, found: Vec<Found>, kernels: &mut [Measurement], survey: &mut Survey) {
         let indexes: HashMap<(Option<Arch>, String), usize> =
             kernels.iter().map(|kernel| (kernel.id.arch, kernel.figures.symbol.clone())).zip(0..).collect();
         let index_of = |arch: Arch, symbol: &str| indexes.get(&(Some(arch), symbol.to_owned())).copied();
 
-        let measured = &*kernels;
-        let lookups: Vec<_> = self
-            .archs
-            .iter()
-            .map(|arch| move |symbol: &str| Some(measured[index_of(*arch, symbol)?].figures.clone()))
-            .collect();
-        let gpu = |(arch, figures): (&Arch, _)| Some(Gpu { limits: hardware.limits(*arch).ok()?, figures });
-        let gpus: Vec<_> = self.archs.iter().zip(lookups.iter().map(|lookup| lookup as _)).map(gpu).collect();
-
-        for (&arch, Found { launches }) in self.archs.iter().zip(reading.on(&gpus)) {
+        for (&arch, Found { launches }) in self.archs.iter().zip(found) {
             for (symbol, mut launch) in launches {
                 launch.file = launch.file.as_deref().map(self.name_of);
                 if self.is_presumed {

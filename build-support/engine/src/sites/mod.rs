@@ -16,13 +16,13 @@ mod walk;
 pub use arguments::{Compiler, compile_arguments, host_step};
 pub use launches::{HostCode, HostUnit};
 pub use probe::{Probe, probe_source};
-pub use walk::Gpu;
 
-use nvocc_core::{Launch, text};
+use nvocc_core::{Arch, Hardware, Launch, Measurement, text};
 use serde::{Deserialize, Serialize};
 
 use calls::Reader;
 use program::Program;
+use walk::Gpu;
 
 /// What one file does with kernels, its own and those of other files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,8 +37,8 @@ pub struct Found {
 pub enum Reading {
     /// It is the same on all.
     Settled(Found),
-    /// It asks the GPU.
-    Open(Program),
+    /// It asks the GPU. The program is large and seldom walked again, so it stays JSON until then.
+    Open(String),
 }
 
 impl Default for Reading {
@@ -53,20 +53,25 @@ impl Reading {
         let program = Program::read(compiler, written, printed, probe)?;
         // An opt-in is a question too, since it can be refused.
         if program.marks().any(|(mark, _)| mark != program::Mark::Launch) {
-            return Ok(Self::Open(program));
+            return serde_json::to_string(&program).map(Self::Open).map_err(|problem| problem.to_string());
         }
         Ok(Self::Settled(Reader::new(&program).anywhere))
     }
 
-    /// One for each GPU. `None` is one whose limits are not known.
-    pub fn on(&self, gpus: &[Option<Gpu<'_>>]) -> Vec<Found> {
-        match self {
-            Self::Settled(found) => vec![found.clone(); gpus.len()],
-            Self::Open(program) => {
-                let reader = Reader::new(program);
-                gpus.iter().map(|gpu| gpu.map_or_else(|| reader.anywhere.clone(), |gpu| reader.on(gpu))).collect()
-            }
-        }
+    /// One for each architecture. `kernels` are the file's own on those.
+    pub fn on(&self, archs: &[Arch], kernels: &[Measurement], hardware: &Hardware) -> Result<Vec<Found>, String> {
+        let program: Program = match self {
+            Self::Settled(found) => return Ok(vec![found.clone(); archs.len()]),
+            Self::Open(json) => serde_json::from_str(json).map_err(|problem| problem.to_string())?,
+        };
+        let reader = Reader::new(&program);
+        let on = |arch: &Arch| {
+            let Ok(limits) = hardware.limits(*arch) else { return reader.anywhere.clone() };
+            let own = kernels.iter().filter(|kernel| kernel.id.arch == Some(*arch));
+            let figures = own.map(|kernel| (kernel.figures.symbol.as_str(), &kernel.figures)).collect();
+            reader.on(Gpu { limits, figures: &figures })
+        };
+        Ok(archs.iter().map(on).collect())
     }
 }
 

@@ -18,9 +18,9 @@ template <class... Arguments> NVOCC_INLINE void nvocc_expose(Arguments &...argum
 }
 
 // Without a kernel, it is the launch of the function that was called last. An attribute of -1 is not set.
-NVOCC_INLINE void nvocc_launch(int site, const void *kernel, size_t x, size_t y, size_t z, size_t shared, size_t grid_x,
-    size_t grid_y, size_t grid_z, unsigned cluster_x, unsigned cluster_y, unsigned cluster_z, int cooperative,
-    int carveout, int shared_mode, int large_clusters) {
+NVOCC_INLINE void nvocc_launch(int site, const void *kernel, unsigned x, unsigned y, unsigned z, size_t shared,
+    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned cluster_x, unsigned cluster_y, unsigned cluster_z,
+    int cooperative, int carveout, int shared_mode, int large_clusters) {
     __asm__ volatile("nvocc-launch" : : "g"(site), "g"(kernel), "g"(x), "g"(y), "g"(z), "g"(shared), "g"(grid_x),
         "g"(grid_y), "g"(grid_z), "g"(cluster_x), "g"(cluster_y), "g"(cluster_z), "g"(cooperative), "g"(carveout),
         "g"(shared_mode), "g"(large_clusters));

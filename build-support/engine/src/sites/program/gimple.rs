@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::builder::{Builder, Module};
+use super::builder::Builder;
+use super::module::Module;
 use super::syntax::{last_list, split};
 use super::{Comparison, Exit, Instruction, Operand, Operation, Phi, Variable, Width};
 use crate::sites::stub::TABLE;

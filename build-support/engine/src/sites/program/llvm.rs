@@ -1,6 +1,7 @@
 //! Reads the LLVM IR that clang prints. Its integers have no sign, and are read as signed.
 
-use super::builder::{Builder, Module};
+use super::builder::Builder;
+use super::module::Module;
 use super::syntax::{last_list, split};
 use super::{Comparison, Exit, Instruction, Operand, Operation, Phi, Variable, Width};
 use crate::sites::stub::TABLE;

@@ -4,6 +4,7 @@ mod builder;
 mod exposure;
 mod gimple;
 mod llvm;
+mod module;
 mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,7 @@ use nvocc_core::Location;
 use serde::{Deserialize, Serialize};
 
 use super::{Compiler, Probe};
-use builder::Module;
+use module::Module;
 
 pub use exposure::is_global;
 

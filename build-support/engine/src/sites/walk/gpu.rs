@@ -1,5 +1,7 @@
 //! What a GPU answers to a program's questions.
 
+use std::collections::HashMap;
+
 use nvocc_core::{Attribute, Figures, Limits, Model, WARP_SIZE};
 
 use super::value::Value;
@@ -15,8 +17,8 @@ const SUGGESTED_BLOCK: i128 = -5;
 #[derive(Clone, Copy)]
 pub struct Gpu<'a> {
     pub limits: &'a Limits,
-    /// A kernel's figures there, by its symbol.
-    pub figures: &'a dyn Fn(&str) -> Option<Figures>,
+    /// Those of the file's kernels there, by symbol.
+    pub figures: &'a HashMap<&'a str, &'a Figures>,
 }
 
 /// A `cudaFuncAttribute`, or the prelude's -1 for a cache preference.
@@ -38,7 +40,7 @@ impl Gpu<'_> {
         if question >= 0 {
             return self.device_attribute(question);
         }
-        let bare = (self.figures)(kernel?)?.model(self.limits)?;
+        let bare = self.figures.get(kernel?)?.model(self.limits)?;
         let size = |value: &Value| u32::try_from(value.number()?).ok();
         match (question, arguments) {
             (LARGEST_BLOCK, _) => Some(Value::exactly(bare.with_shared(0).max_block_size())),
@@ -92,7 +94,7 @@ impl Gpu<'_> {
 
     /// Whether it refuses a kernel this much dynamic shared memory.
     pub fn refuses_opt_in(&self, kernel: &str, bytes: i128) -> bool {
-        let own = (self.figures)(kernel).and_then(|figures| figures.static_shared).unwrap_or(0);
+        let own = self.figures.get(kernel).and_then(|figures| figures.static_shared).unwrap_or(0);
         bytes + i128::from(own) > self.limits.shared_opt_in.into()
     }
 }

@@ -4,7 +4,12 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::sites::program::{CALLEE, Exit, Function, Instruction, Kind, Mark, Operand, Program, Variable};
+use crate::sites::program::{
+    CALLEE, Exit, Function, Instruction, Kind, Mark, Operand, Operation, Program, Variable, Width,
+};
+
+/// A variable that is another in a different type.
+type Conversion = (Variable, Width);
 
 pub struct Graph {
     /// The position of each block in reverse postorder. An edge that does not raise it closes a loop.
@@ -19,6 +24,8 @@ pub struct Graph {
     pub live: Vec<FxHashSet<Variable>>,
     /// The variables that a launch or an attribute is computed from. Paths that differ in one are kept apart.
     pub figures: FxHashSet<Variable>,
+    /// For each variable, the figures that are converted from it.
+    pub conversions: FxHashMap<Variable, Vec<Conversion>>,
 }
 
 impl Graph {
@@ -40,13 +47,15 @@ impl Graph {
         for (position, block) in postorder(&all, &[0]).into_iter().rev().enumerate() {
             order[block] = position;
         }
+        let figures = figures(function, program);
         Self {
+            conversions: conversions(function, &figures),
             order,
             returns: leads_to(&returning),
             survives: leads_to(&ending(|exit| matches!(exit, Exit::Return(_) | Exit::End))),
             rejoins: post_dominators(&plain, &returning),
             live: liveness(function, &predecessors),
-            figures: figures(function, program),
+            figures,
         }
     }
 
@@ -168,5 +177,26 @@ fn figures(function: &Function, program: &Program) -> FxHashSet<Variable> {
             pending.extend(sources.get(&variable).into_iter().flatten());
         }
     }
+    found
+}
+
+fn conversions(function: &Function, figures: &FxHashSet<Variable>) -> FxHashMap<Variable, Vec<Conversion>> {
+    let mut found: FxHashMap<Variable, Vec<Conversion>> = FxHashMap::default();
+    for instruction in function.instructions() {
+        if let Instruction::Compute { result, operation: Operation::Convert, operands, width: Some(width) } =
+            instruction
+            && let [Operand::Variable(source)] = operands[..]
+        {
+            found.entry(source).or_default().push((*result, *width));
+        }
+    }
+    // `(int) n` also tells what `(unsigned) n` is.
+    for siblings in Vec::from_iter(found.values().cloned()) {
+        for (variable, width) in &siblings {
+            let told = siblings.iter().filter(|(other, own)| other != variable && own.bits <= width.bits);
+            found.entry(*variable).or_default().extend(told);
+        }
+    }
+    found.values_mut().for_each(|told| told.retain(|(variable, _)| figures.contains(variable)));
     found
 }

@@ -12,7 +12,7 @@ mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nvocc_core::{Attribute, Reach};
+use nvocc_core::{Attribute, Reach, grouped};
 
 use super::program::{
     CALLEE, Comparison, Exit, Function, Instruction, Kind, Mark, Operand, Operation, Program, SymbolId, Variable,
@@ -98,7 +98,6 @@ enum Refusal {
 
 struct Walk<'a> {
     walker: Walker<'a>,
-
     refusal: Refusal,
     states: BTreeMap<Node, State>,
     paths: Vec<usize>,
@@ -117,13 +116,33 @@ impl Walker<'_> {
     fn walk(self, arguments: &[Value], history: &History) -> Walked {
         let mut walk = self.run(arguments, history, Refusal::Reported);
         if walk.has_refusal && !walk.has_fallback {
-            walk = self.run(
-                arguments,
-                history,
-                if walk.returns_after_refusal { Refusal::Skipping } else { Refusal::Fatal },
-            );
+            let refusal = if walk.returns_after_refusal { Refusal::Skipping } else { Refusal::Fatal };
+            walk = self.run(arguments, history, refusal);
         }
-        Walked { events: walk.events.into_values().flatten().collect(), ..walk.walked }
+        let at_one_place = grouped(walk.events.into_values().flatten(), |event| event.at);
+        Walked { events: at_one_place.into_iter().flat_map(without_partial_constants).collect(), ..walk.walked }
+    }
+}
+
+/// A clamp or a null check has a constant path beside a computed one, and the constant is only a bound.
+fn without_partial_constants(mut events: Vec<Event>) -> Vec<Event> {
+    let mut given: Vec<&mut Vec<Value>> = events.iter_mut().filter_map(|event| event.what.given()).collect();
+    for index in 0..given.first().map_or(0, |values| values.len()) {
+        let values = || given.iter().map(|values| values[index]);
+        let is_partial = values().any(|value| !value.is_exact()) && values().all(|value| value.address.is_none());
+        if let Some(joined) = values().reduce(Value::join).filter(|_| is_partial) {
+            given.iter_mut().for_each(|values| values[index] = joined);
+        }
+    }
+    events
+}
+
+impl Action {
+    fn given(&mut self) -> Option<&mut Vec<Value>> {
+        match self {
+            Self::Launch(given) | Self::Call { arguments: given, .. } => Some(given),
+            Self::Set { .. } => None,
+        }
     }
 }
 
@@ -157,12 +176,9 @@ impl Walk<'_> {
         let (index, mut state, mut events) = (node.block, self.states[&node].clone(), Vec::new());
         let block = &self.walker.function.blocks[index];
         for (position, instruction) in block.instructions.iter().enumerate() {
-            let Some(what) = self.execute(instruction, &mut state) else { continue };
+            let Some(mut what) = self.execute(instruction, &mut state) else { continue };
             self.has_fallback |= state.was_refused && !matches!(what, Action::Set { .. });
-            let reach = match &what {
-                Action::Launch(given) | Action::Call { arguments: given, .. } => state.reach(given),
-                Action::Set { .. } => state.reach(&[]),
-            };
+            let reach = state.reach(what.given().map_or(&[], |given| given));
             let history = state.history.clone();
             if let Action::Call { function, arguments } = &what {
                 self.come_back(*function, arguments, &mut state);
@@ -244,11 +260,21 @@ impl Walk<'_> {
             let mut state = state.clone();
             if by_values.is_none() {
                 for (operand, value) in [left, right].into_iter().zip(values[0].given(is_less, values[1], outcome)) {
-                    operand.variable().into_iter().for_each(|variable| state.set(variable, value));
+                    operand.variable().into_iter().for_each(|variable| self.learn(variable, value, &mut state));
                 }
             }
             memory.into_iter().for_each(|memory| state.set(memory, Value::exactly(outcome)));
             self.go(index, target, state);
+        }
+    }
+
+    /// A `dim3` is often made before the `switch` on its side.
+    fn learn(&self, variable: Variable, value: Value, state: &mut State) {
+        state.set(variable, value);
+        for &(converted, width) in
+            self.walker.graph.conversions.get(&variable).into_iter().flatten().filter(|_| value.is_exact())
+        {
+            state.set(converted, Value::compute(Operation::Convert, &[value], Some(width)));
         }
     }
 
