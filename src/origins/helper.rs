@@ -12,6 +12,10 @@ use nvocc_engine::{Additions, Fingerprint, Seen, files};
 use crate::project::Member;
 use crate::project::script_run::{self, ScriptRun};
 
+/// How the names start of what cargo sets for a script.
+const CARGO_VARIABLES: [&str; 10] =
+    ["CARGO", "DEBUG", "DEP_", "HOST", "NUM_JOBS", "OPT_LEVEL", "OUT_DIR", "PROFILE", "RUST", "TARGET"];
+
 /// Of one run of a build script.
 #[derive(Clone, Default)]
 pub struct Tasks {
@@ -76,12 +80,15 @@ impl Tasks {
         paths.extend(member.script_sources().into_iter().filter(|path| !own_code.contains(path)));
         let ran = files::modified(&run.path)?;
         let mut variables = self.list.first()?.variables.variables.clone();
-        // Cargo's config gives a script variables that we do not have.
+        // Cargo and its config give a script variables that we do not have.
         let cargo_config = files::text_or_empty(&member.workspace_root.join(".cargo/config.toml"));
+        let is_cargos = |name: &str| {
+            CARGO_VARIABLES.iter().any(|start| name.starts_with(start))
+                || name.ends_with("PATH")
+                || text::has_word(&cargo_config, name)
+        };
         let watched = run.watched_variables();
-        variables.retain(|name, _| {
-            watched.contains(name) && !name.ends_with("PATH") && !text::has_word(&cargo_config, name)
-        });
+        variables.retain(|name, _| watched.contains(name) && !is_cargos(name));
         Some(Fingerprint { variables, ..Fingerprint::of(paths, |_| State::NotModifiedSince(ran)) })
     }
 

@@ -53,7 +53,8 @@ fn the_shards_of_a_workspace_show_an_unused_budget() {
 
 #[test]
 fn settings_from_code_that_may_be_out_of_date() {
-    let script = r#"println!("cargo:rerun-if-changed=n.txt"); println!("cargo:rerun-if-env-changed=TILE");
+    let script = r#"println!("cargo:rerun-if-changed=n.txt");
+        println!("cargo:rerun-if-env-changed=TILE"); println!("cargo:rerun-if-env-changed=TARGET");
         let mut build = nvocc_build::Build::new();
         if cfg!(feature = "fast") { build.define("FAST", None); }
         build.compile("kernels");"#;

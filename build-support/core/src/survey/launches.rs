@@ -38,7 +38,6 @@ impl Survey {
                 by_symbol.entry(kernel.figures.symbol.clone()).or_default().push(index);
             }
         }
-
         for ForeignLaunch { symbol, product, launch } in std::mem::take(&mut self.foreign_launches) {
             let mut owners: Vec<usize> = match (symbol.as_str(), launch.from) {
                 ("", LaunchFrom::Settings) => (0..self.kernels.len()).collect(),

@@ -78,7 +78,6 @@ pub fn compile_arguments(host_step: &Step, compiler: Compiler, stem: &str) -> Ve
         Compiler::Gcc => GCC,
         Compiler::Clang => CLANG,
     };
-
     arguments.extend(COMMON.split(' ').chain(own.split(' ')).map(str::to_owned));
     arguments.extend([format!("{stem}.cpp"), "-o".to_owned(), compiler.output(stem)]);
     arguments

@@ -277,7 +277,6 @@ impl Met {
             Action::Set { kernel, attribute, value } => {
                 self.assignments.push(Assignment { call, at, kernel, setting: Setting::possible(attribute, value) });
             }
-
             Action::Launch(values) => {
                 let ([place, kernel], operands) = values.split_first_chunk()?;
                 let operands = Operands::try_from(operands).ok()?;

@@ -92,7 +92,6 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     rewriter.mark_chevrons(prelude_at)?;
     rewriter.mark_launch_functions(prelude_at);
     rewriter.empty_kernel_templates();
-
     let Rewriter { mut edits, probe, .. } = rewriter;
     edits.push((include..cudafe1_cpp.len(), stub.table));
 

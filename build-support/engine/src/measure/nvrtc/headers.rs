@@ -71,3 +71,15 @@ fn spellings(name: &str, beside: &Path, places: &Places<'_>) -> Vec<(PathBuf, bo
     let own = places.own.iter().map(Path::new).chain([beside]).map(|dir| (dir.join(name), true));
     own.chain(places.toolkit.iter().map(|dir| (Path::new(dir).join(name), false))).collect()
 }
+
+#[test]
+fn a_header_that_a_macro_names_is_followed() {
+    let dir = tempfile::tempdir().unwrap();
+    for name in ["by_text.h", "by_option.h", "unnamed.h"] {
+        files::write(&dir.path().join(name), b"").unwrap();
+    }
+    let places = Places { dir: dir.path(), own: &[], toolkit: &[] };
+    let source = "#define A \"by_text.h\"\n#include A\n#include B";
+    let headers = follow(source, Path::new(""), &[], "-DB=<by_option.h>", &places);
+    assert_eq!(Vec::from_iter(headers.files), ["by_option.h", "by_text.h"]);
+}

@@ -271,9 +271,10 @@ impl Walk<'_> {
     /// A `dim3` is often made before the `switch` on its side.
     fn learn(&self, variable: Variable, value: Value, state: &mut State) {
         state.set(variable, value);
-        for &(converted, width) in
-            self.walker.graph.conversions.get(&variable).into_iter().flatten().filter(|_| value.is_exact())
-        {
+        let Some(conversions) = self.walker.graph.conversions.get(&variable).filter(|_| value.is_exact()) else {
+            return;
+        };
+        for &(converted, width) in conversions {
             state.set(converted, Value::compute(Operation::Convert, &[value], Some(width)));
         }
     }

@@ -25,7 +25,6 @@ pub struct State {
     pub may_have_ended: bool,
     /// The position of the latest block at which the path could have gone either way.
     pub last_fork: Option<usize>,
-
     /// Some path has had an opt-in refused.
     pub was_refused: bool,
 }
@@ -120,7 +119,6 @@ impl State {
         self.chosen_again_until = later(self.chosen_again_until, other.chosen_again_until);
         self.may_have_ended &= other.may_have_ended;
         self.last_fork = self.last_fork.max(other.last_fork);
-
         self.was_refused |= other.was_refused;
         lost
     }
