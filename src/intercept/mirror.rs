@@ -21,6 +21,8 @@ const WATCHED: &str = "watched";
 const TOOLKIT: &str = "toolkit";
 /// Beside `bin`: the other programs that we stand in for.
 const STAND_INS: &str = "stand-ins";
+/// Builders read this first. Their search for the version in a header would not follow our link to `include`.
+const VERSION_FILE: &str = "version.txt";
 
 /// The folder that holds a mirror, its log, and under cargo the build's target folder.
 #[derive(Clone, Debug)]
@@ -91,6 +93,7 @@ impl Mirror {
         let mirror = Self { root: home.0.join(TOOLKIT) };
         let nvcc = real_nvcc(toolkit)?;
         mirror.link_toolkit(&nvcc)?;
+        files::write(&mirror.root.join(VERSION_FILE), format!("CUDA Version {}\n", toolkit.version()?).as_bytes())?;
         let mut programs = BTreeMap::from([("nvcc".to_owned(), Some(nvcc.clone()))]);
         let linkers = if stands_in_for_linkers { &shim::LINKERS[..] } else { &[] };
         for name in shim::COMPILER_CACHES.iter().chain(linkers) {
@@ -159,7 +162,7 @@ impl Mirror {
         };
         let tools = files::children(bin).into_iter().filter(|path| is_cuda_tool(&name(path)));
         let mut links: BTreeMap<_, _> = tools.map(|path| (self.root.join("bin").join(name(&path)), path)).collect();
-        let others = files::children(top).into_iter().filter(|path| path != bin);
+        let others = files::children(top).into_iter().filter(|path| path != bin && name(path) != VERSION_FILE);
         links.extend(others.map(|path| (self.root.join(name(&path)), path)));
         // Conda keeps headers and libraries under `targets`, and wheels have no `lib64`.
         let mut homes = std::iter::once(top.to_owned()).chain(files::children(&top.join("targets")));

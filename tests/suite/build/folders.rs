@@ -31,9 +31,11 @@ fn meson_without_its_own_tests_and_in_a_folder_that_was_built_already() {
     if lacks(&["meson", "ninja"]) {
         return;
     }
-    let rules = "project('p', 'cuda')\nstatic_library('k', 'k.cu', cuda_args: '-arch=sm_80')";
+    // Meson 1.0 has no archiver for a project that is CUDA alone.
+    let rules = "project('p', 'cuda', 'cpp')\nstatic_library('k', 'k.cu', cuda_args: '-arch=sm_80')";
     let mut project = Project::with(&[("meson.build", rules), ("k.cu", &sized("k", "16"))]);
-    project.set("CCACHE_DISABLE", "1");
+    // Left to choose, Meson starts an sccache server that outlives the test.
+    project.set("CCACHE_DISABLE", "1").set("CXX", "g++");
     let report = exec(&project, "sh -c 'meson setup out --buildtype=release && ninja -C out'");
     assert_eq!((figures(&report, "unit"), findings(&report)), (vec!["k.cu".to_owned()], vec![]));
     project.write("out/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");

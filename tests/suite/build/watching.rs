@@ -94,7 +94,7 @@ fn no_program_gets_a_runpath_into_our_cache() {
     let meson = "project('p', 'cuda', 'cpp')\nexecutable('program', 'k.cu', cuda_args: '-arch=sm_80', dependencies: dependency('cuda'))";
     for script in [
         "cmake -G Ninja -B out && cmake --build out && cmake --install out --prefix out/installed",
-        "meson setup out && ninja -C out",
+        "CXX=g++ meson setup out && ninja -C out",
         "mkdir out && nvcc -arch=sm_80 -c k.cu && g++ k.o -L$CUDA_HOME/lib64 -Wl,-rpath,$CUDA_HOME/lib64 -lcudart -o out/program",
     ] {
         let project = Project::with(&[
