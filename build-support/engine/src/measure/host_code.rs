@@ -52,12 +52,7 @@ impl Job<'_> {
         let limits = archs.iter().map(|arch| format!("{arch} {:?}", hardware.limits(*arch).ok()));
         let figures = kernels.iter().map(|kernel| format!("{:?}", kernel.figures));
         let key = Key::new("launches").and(Key::of(program.as_bytes())).with_all(limits.chain(figures));
-        if let Some(found) = self.session.cache.get(key) {
-            return Ok(found);
-        }
-        let found = reading.on(archs, kernels, hardware)?;
-        self.session.cache.put(key, &found);
-        Ok(found)
+        self.session.cache.get_or_make(key, || Ok(reading.on(archs, kernels, hardware)?))
     }
 
     fn read_host_code(
@@ -87,16 +82,11 @@ impl Job<'_> {
         let bench = self.bench()?;
         let run = self.preprocess(&bench, preprocessing)?;
         let key = settings.with(&run.text).and(stub.key);
-        let result = match self.session.cache.get::<Reading>(key) {
-            Some(found) => found,
-            None => {
-                bench.run(splitter)?.success()?;
-                let split = bench.read(splitter.value("--gen_c_file_name").unwrap_or_default())?;
-                let found = probe(&bench, steps, &split, &stub.bytes)?;
-                self.session.cache.put(key, &found);
-                found
-            }
-        };
+        let result = self.session.cache.get_or_make(key, || {
+            bench.run(splitter)?.success()?;
+            let split = bench.read(splitter.value("--gen_c_file_name").unwrap_or_default())?;
+            probe(&bench, steps, &split, &stub.bytes)
+        })?;
         Ok(self.remember(manifest, preprocessing, &run, &Lines::of(&run.text).files, Ok(result)))
     }
 
@@ -104,14 +94,11 @@ impl Job<'_> {
         let (host, compiler) = host_compiler(&files.steps)?;
         let key = Key::new("kept host code").and(files.key).with(crate::files::stamp(Path::new(&host.program)));
         let key = key.with_all(sites::compile_arguments(host, compiler, ""));
-        if let Some(found) = self.session.cache.get(key) {
-            return Ok(found);
-        }
-        let split = kept::read(dir, &files.split)?;
-        turn.wait(split.bytes.len() as u64);
-        let found = probe(&self.bench()?, &files.steps, &split.bytes, &kept::read(dir, &files.stub)?.bytes)?;
-        self.session.cache.put(key, &found);
-        Ok(found)
+        self.session.cache.get_or_make(key, || {
+            let split = kept::read(dir, &files.split)?;
+            turn.wait(split.bytes.len() as u64);
+            probe(&self.bench()?, &files.steps, &split.bytes, &kept::read(dir, &files.stub)?.bytes)
+        })
     }
 }
 

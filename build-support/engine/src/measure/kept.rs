@@ -63,11 +63,7 @@ impl<'a> Job<'a> {
         let Some(run) = module.assemblies.iter().find(|run| run.arch == self.arch) else { return Ok(None) };
         // A call's folder is written once.
         let key = Key::new("kept").with(files::portable(&kept.dir.join(&run.cubin))).and(module.ptx_key);
-        let cache = &self.session.cache;
-        let mut assembled = match cache.get(key) {
-            Some(assembled) => assembled,
-            None => self.read_assembly(kept, module, run).inspect(|assembled| cache.put(key, assembled))?,
-        };
+        let mut assembled = self.session.cache.get_or_make(key, || self.read_assembly(kept, module, run))?;
         if self.request.keep != Keep::Nothing {
             assembled.cubin = Some(read(&kept.dir, &run.cubin)?);
         }

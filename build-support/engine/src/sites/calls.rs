@@ -125,13 +125,13 @@ impl<'a> Reader<'a> {
             let is_inlined = function.is_named && !is_addressed && (0..places.len()).any(shares_a_launch);
             let (name, mut history) = (program.name(function.symbol), History::default());
             let reach = match called.contains(&index) || is_inlined {
-                _ if name == "main" => Reach::Input,
+                _ if program.is_main(function) => Reach::Input,
                 false => Reach::Caller,
                 // Its callers here show when it runs. There may be others.
                 true if function.is_exported || is_addressed || !called.contains(&index) => Reach::Hidden,
                 true => continue,
             };
-            history.is_whole = name == "main" && !has_unseen_calls;
+            history.is_whole = program.is_main(function) && !has_unseen_calls;
             let argument =
                 Value::INPUT.hidden_if(name.contains("cudaDeviceProp") || name.contains("cudaFuncAttributes"));
             starts.push(Call { function: index, arguments: vec![argument; function.parameters.len()], reach, history });
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
     fn inherit(&self, path: &mut Path, assignments: &[Assignment]) {
         let graph = &self.graphs[path.function];
         // `main` runs once, so what it has set before is on the path.
-        let is_main = self.program.name(self.program.functions[path.function].symbol) == "main";
+        let is_main = self.program.is_main(&self.program.functions[path.function]);
         let is_ruled_out = |own: &Assignment| {
             own.call == path.call
                 && (is_main
@@ -312,9 +312,6 @@ impl Met {
 
 /// CUB launches one kernel with each architecture's tuning, and picks among them by the GPU that it finds.
 fn joined(mut paths: Vec<Path>) -> Vec<Path> {
-    for index in 0..paths[0].operands.len() {
-        let joined = paths.iter().map(|path| path.operands[index]).fold(paths[0].operands[index], Value::join);
-        paths.iter_mut().for_each(|path| path.operands[index] = joined);
-    }
+    Value::join_across(paths.iter_mut().map(|path| &mut path.operands[..]).collect(), |_| true);
     paths
 }

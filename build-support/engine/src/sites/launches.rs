@@ -4,10 +4,7 @@ use std::collections::HashMap;
 
 use nvocc_core::{Arch, ForeignLaunch, Launch, LaunchFrom, Measurement, Reach, Survey};
 
-use super::{Found, Reading};
-
-/// The outcome of reading one unit's host code; the error is the reason why it could not be read.
-pub type HostCode = Result<Reading, String>;
+use super::Found;
 
 /// One compile of a unit's host code.
 pub struct HostUnit<'a> {

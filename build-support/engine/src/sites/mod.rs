@@ -14,7 +14,7 @@ mod unused;
 mod walk;
 
 pub use arguments::{Compiler, compile_arguments, host_step};
-pub use launches::{HostCode, HostUnit};
+pub use launches::HostUnit;
 pub use probe::{Probe, probe_source};
 
 use nvocc_core::{Arch, Hardware, Launch, Measurement, text};
@@ -23,6 +23,9 @@ use serde::{Deserialize, Serialize};
 use calls::Reader;
 use program::Program;
 use walk::Gpu;
+
+/// The outcome of reading one unit's host code; the error is the reason why it could not be read.
+pub type HostCode = Result<Reading, String>;
 
 /// What one file does with kernels, its own and those of other files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

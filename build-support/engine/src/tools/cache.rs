@@ -85,6 +85,17 @@ impl Cache {
         }
     }
 
+    /// A failure to make it is not kept.
+    pub fn get_or_make<T>(&self, key: Key, make: impl FnOnce() -> Result<T>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        match self.get(key) {
+            Some(found) => Ok(found),
+            None => make().inspect(|made| self.put(key, made)),
+        }
+    }
+
     /// Time of last use, size and path of every entry.
     pub fn entries(&self) -> Vec<(SystemTime, u64, PathBuf)> {
         let entry = |path: PathBuf| {

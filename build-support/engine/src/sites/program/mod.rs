@@ -215,7 +215,11 @@ impl Program {
 
     /// Whether another file can get a function of this one to launch a kernel or set an attribute.
     pub fn can_be_called_back(&self) -> bool {
-        self.functions.iter().any(|function| function.is_exported && self.name(function.symbol) != "main")
+        self.functions.iter().any(|function| function.is_exported && !self.is_main(function))
+    }
+
+    pub fn is_main(&self, function: &Function) -> bool {
+        self.name(function.symbol) == "main"
     }
 
     pub fn kind(&self, symbol: SymbolId) -> Kind {

@@ -126,19 +126,15 @@ impl Walker<'_> {
 
 /// A clamp or a null check has a constant path beside a computed one, and the constant is only a bound.
 fn without_partial_constants(mut events: Vec<Event>) -> Vec<Event> {
-    let mut given: Vec<&mut Vec<Value>> = events.iter_mut().filter_map(|event| event.what.given()).collect();
-    for index in 0..given.first().map_or(0, |values| values.len()) {
-        let values = || given.iter().map(|values| values[index]);
-        let is_partial = values().any(|value| !value.is_exact()) && values().all(|value| value.address.is_none());
-        if let Some(joined) = values().reduce(Value::join).filter(|_| is_partial) {
-            given.iter_mut().for_each(|values| values[index] = joined);
-        }
-    }
+    let is_partial = |values: &[Value]| {
+        values.iter().any(|value| !value.is_exact()) && values.iter().all(|value| value.address.is_none())
+    };
+    Value::join_across(events.iter_mut().filter_map(|event| event.what.given()).collect(), is_partial);
     events
 }
 
 impl Action {
-    fn given(&mut self) -> Option<&mut Vec<Value>> {
+    fn given(&mut self) -> Option<&mut [Value]> {
         match self {
             Self::Launch(given) | Self::Call { arguments: given, .. } => Some(given),
             Self::Set { .. } => None,

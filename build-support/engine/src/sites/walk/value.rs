@@ -63,6 +63,17 @@ impl Value {
             .chosen_if(self.is_chosen || other.is_chosen)
     }
 
+    /// Gives an operand the same value on all paths: the join of its values there, where `is_wanted` holds for those.
+    pub fn join_across(mut paths: Vec<&mut [Self]>, is_wanted: impl Fn(&[Self]) -> bool) {
+        for index in 0..paths.first().map_or(0, |operands| operands.len()) {
+            let values: Vec<Self> = paths.iter().map(|operands| operands[index]).collect();
+            if is_wanted(&values) {
+                let joined = values[1..].iter().copied().fold(values[0], Self::join);
+                paths.iter_mut().for_each(|operands| operands[index] = joined);
+            }
+        }
+    }
+
     /// As an unsigned figure of a launch. A bound that only its type sets is none.
     pub fn span(self) -> Span {
         if let Some(number) = self.number() {
