@@ -1,7 +1,7 @@
 //! What every stage of a command shares: its options, its projects and its compiler.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use nvocc_core::{Options, text};
 use nvocc_engine::{Cache, Outcome, Request, Session, Toolkit, env};
@@ -14,12 +14,17 @@ pub struct Context {
     pub common: Common,
     pub cwd: PathBuf,
     pub finder: Finder,
-    session: OnceLock<Result<Session>>,
+    session: Arc<OnceLock<Result<Session>>>,
 }
 
 impl Context {
     pub fn new(common: &Common, cwd: PathBuf) -> Self {
-        Self { common: common.clone(), finder: Finder::new(common, cwd.clone()), cwd, session: OnceLock::new() }
+        Self { common: common.clone(), finder: Finder::new(common, cwd.clone()), cwd, session: Arc::default() }
+    }
+
+    /// The same run with other options. It shares the compiler.
+    pub fn with(&self, common: &Common) -> Self {
+        Self { session: Arc::clone(&self.session), ..Self::new(common, self.cwd.clone()) }
     }
 
     pub fn options(&self) -> Options {

@@ -13,7 +13,7 @@ mod inspect;
 mod install;
 #[doc(hidden)]
 pub mod intercept;
-
+mod offers;
 #[doc(hidden)]
 pub mod origins;
 mod pipeline;
@@ -22,6 +22,7 @@ mod project;
 pub mod read;
 #[doc(hidden)]
 pub mod render;
+mod runner;
 mod signals;
 #[doc(hidden)]
 pub mod trace;

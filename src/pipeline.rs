@@ -1,7 +1,9 @@
 //! The command's side of a check: from what was planned to the report.
 
+use std::path::PathBuf;
+
 use nvocc_core::report::{ForeignLaunch, PackageRoot};
-use nvocc_core::{Failure, Options, Report};
+use nvocc_core::{Failure, Options, Report, text};
 use nvocc_engine::{Judged, Keep, Measured, Outcome, Request, Settings, check, files};
 
 use crate::cli::Inputs;
@@ -9,12 +11,24 @@ use crate::context::Context;
 use crate::origins::{self, Given, Work};
 use crate::project::repository_root;
 use crate::render::Page;
-use crate::{Result, console};
+use crate::{Error, Result, console, offers, runner};
 
 /// The verdicts of a run, with an empty report that says what kind of run it was.
 pub struct Checked {
     pub packages: Vec<Judged>,
     pub frame: Report,
+}
+
+/// What the paths name, or else the selected packages. The project's own build runs first where it would tell more.
+pub fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Result<Work> {
+    let mut work = origins::plan(context, paths, given)?;
+    if runner::catch_up(context, &work, paths.is_empty())? {
+        work = origins::plan(context, paths, given)?;
+    }
+    match (paths.is_empty() && !work.has_input()).then(|| context.finder.feature_off()).flatten() {
+        Some(gap) => Err(Error::new(gap.to_string())),
+        None => Ok(work),
+    }
 }
 
 /// Every stage after planning. The compilers' warnings are left to the caller.
@@ -44,7 +58,7 @@ pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)
 
 /// Without the baseline, for commands that want the kernels and not the verdict.
 pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
-    let mut work = origins::plan(context, &inputs.paths, &Given::default())?;
+    let mut work = plan(context, &inputs.paths, &Given::default())?;
     // They compile again, so generated sources keep the paths that the plans know them by.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
     Ok(check(context, work, Settings { keep, ignores_baselines: true, ..Settings::default() })?.packages)
@@ -98,7 +112,11 @@ pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
     if report.kernels.is_empty() && report.failures.is_empty() && report.shard.is_none() && report.run.is_none() {
         let message = "no kernel was found, so nothing was checked. Name the .cu files in `sources` in nvocc.toml or on the command line; \
                        a __global__ template counts only once it is instantiated";
-        report.failures.push(Failure::of_run(message.to_owned()));
+        let others = (!packages.is_empty()).then(|| origins::others_with_kernels(context)).unwrap_or_default();
+        let hint = (!others.is_empty()).then(|| text::some_of(&others));
+        let hint = text::if_any(". Other packages have some (", hint, "); choose one with -p, or pass --workspace");
+        report.failures.push(Failure::of_run(format!("{message}{hint}")));
     }
+    offers::complete_all(context, report);
     page
 }

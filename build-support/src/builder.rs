@@ -71,8 +71,15 @@ impl Build {
 
     /// Builds the target `name` (or the top-level sources, where there are no targets), checks it, and
     /// writes `OUT_DIR/<name>.rs`. Any error fails the build with a message.
+    ///
+    /// With `bindings` and no nvcc, it only warns, so that the crate can be linted. Building that crate then fails.
     pub fn compile(&self, name: &str) {
-        or_fail(self.try_compile(name));
+        match self.try_compile(name) {
+            Err(error) if error.has_stand_in => {
+                cargo::tell("warning", &format!("{error}\nNo kernel was built or checked, so this crate can only be linted"));
+            }
+            outcome => drop(or_fail(outcome)),
+        }
     }
 
     /// Like [`compile`](Self::compile). On a broken budget, the error holds the report.
@@ -102,10 +109,5 @@ impl Build {
 }
 
 fn or_fail<T>(outcome: Result<T, Error>) -> T {
-    outcome.unwrap_or_else(|error| {
-        cargo::tell("error", &error.to_string());
-        // Cargo shows this only if it hides the lines above, as it does for a dependency's warnings.
-        eprintln!("{error}");
-        std::process::exit(1)
-    })
+    outcome.unwrap_or_else(|error| cargo::fail(&error.to_string()))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use nvocc_core::{Result, error, text};
+use nvocc_core::{CargoOptions, Invocation, Result, error, text};
 use nvocc_engine::{Cache, HostCompiler, Package, Project, Session, Toolkit, env, lock, manifest, script, stored};
 
 use crate::watch::Watcher;
@@ -89,11 +89,7 @@ fn has_old_syntax() -> bool {
 }
 
 fn directive_line(directive: &str, value: &str) -> String {
-    match directive {
-        _ if !has_old_syntax() => format!("cargo::{directive}={}", text::one_line(value)),
-        "error" => format!("cargo:warning={}", text::one_line(value)),
-        _ => format!("cargo:{directive}={}", text::one_line(value)),
-    }
+    format!("cargo{}{directive}={}", if has_old_syntax() { ":" } else { "::" }, text::one_line(value))
 }
 
 /// Prints each directive once, however many targets ask for it.
@@ -109,6 +105,37 @@ pub fn instruct(directive: &str, value: &str) {
 pub fn tell(level: &str, message: &str) {
     let mut out = std::io::stdout().lock();
     message.lines().for_each(|line| drop(writeln!(out, "{}", directive_line(level, line))));
+}
+
+/// Ends the script, and fails the build.
+pub fn fail(message: &str) -> ! {
+    if has_old_syntax() {
+        eprintln!("{message}");
+        std::process::exit(1);
+    }
+    // After any other status, cargo would also print every directive.
+    tell("error", message);
+    std::process::exit(0)
+}
+
+/// The options with which the command checks what this build compiles.
+pub fn invocation(project: &Project) -> Invocation {
+    let (root, enabled) = (project.root(), env::unwatched("CARGO_CFG_FEATURE").unwrap_or_default());
+    let mut features: Vec<String> = enabled.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    let has_default = features.extract_if(.., |name| name == "default").count() > 0;
+    let is_alone = manifest::workspace_root(root) == root;
+    let is_release = env::unwatched("PROFILE").as_deref() == Some("release");
+    let stated = project.config.build.as_ref().and_then(|build| build.profile.as_ref());
+    let declares_default = manifest::declared_features(root).is_some_and(|all| all.iter().any(|own| own == "default"));
+    let given = CargoOptions {
+        profile: (is_release || stated.is_some()).then(|| if is_release { "release" } else { "dev" }.to_owned()),
+        features,
+        no_default_features: declares_default && !has_default,
+        ..CargoOptions::default()
+    };
+    let packages = project.package.name.iter().filter(|_| !is_alone).flat_map(|name| ["-p".to_owned(), name.clone()]);
+    let program = Some(if root.join("src/main.rs").exists() { "run" } else { "test" });
+    Invocation { packages: packages.collect(), effective: given.clone(), given, program, ..Invocation::default() }
 }
 
 pub fn warn_once(message: &str) {

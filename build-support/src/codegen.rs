@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use nvocc_core::{Arch, Output, Result, Verdict, bail, text};
-use nvocc_engine::{Artifact, Kind, Plan, Unit, files};
+use nvocc_engine::{Artifact, Kind, Linkage, Plan, Unit, files};
 
 /// The types and methods, the same in every generated file.
 const RUNTIME: &str = include_str!("runtime.rs.in");
 
-fn constant(source: &str) -> String {
+pub fn constant(source: &str) -> String {
     let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > 1 && name.starts_with('_') {
@@ -30,12 +30,18 @@ pub fn check_stems(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-/// With nothing measured, as on docs.rs, the modules are empty.
-pub fn write(name: &str, plan: &Plan, artifacts: &[Artifact], verdicts: &[Verdict], out_dir: &Path) -> Result<()> {
+/// With nothing measured, as on docs.rs, the modules are empty. `more` is Rust to put beside them.
+pub fn write(
+    name: &str,
+    plan: &Plan,
+    (artifacts, verdicts): (&[Artifact], &[Verdict]),
+    more: &str,
+    out_dir: &Path,
+) -> Result<()> {
     let module = format!("__nvocc_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
     let (mut statics, mut constants) = (String::new(), String::new());
     let mut embedded = Vec::new();
-    for (index, artifact) in artifacts.iter().enumerate().filter(|(_, artifact)| is_shipped(plan, artifact)) {
+    for (index, artifact) in artifacts.iter().enumerate().filter(|(_, artifact)| is_embedded(plan, artifact)) {
         let stem = artifact.unit.as_deref().map_or("linked".to_owned(), |unit| constant(unit).to_lowercase());
         let extension = format!("{:?}", artifact.kind).to_lowercase();
         let file = format!("{name}.nvocc/{stem}{}.{extension}", text::if_any(".", artifact.arch, ""));
@@ -54,24 +60,26 @@ pub fn write(name: &str, plan: &Plan, artifacts: &[Artifact], verdicts: &[Verdic
         "// Written by nvocc-build; edits are lost.\n\
          #[allow(unused_imports)]\npub use self::{module}::*;\n\n\
          #[allow(dead_code, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]\n\
-         mod {module} {{\n{RUNTIME}\n{statics}{constants}}}\n"
+         mod {module} {{\n{RUNTIME}\n{statics}{constants}{more}}}\n"
     );
     files::write(&out_dir.join(format!("{name}.rs")), source.as_bytes())
 }
 
-fn is_shipped(plan: &Plan, artifact: &Artifact) -> bool {
-    match artifact.kind {
-        Kind::Ptx => plan.output == Output::Ptx || plan.output == Output::Fatbin && ships_ptx(plan, artifact),
-        Kind::Cubin => plan.output == Output::Cubin,
-        Kind::Fatbin => plan.output == Output::Fatbin,
-        Kind::Object => false,
-    }
+/// The images, and the PTX of each source's lowest architecture.
+fn is_embedded(plan: &Plan, artifact: &Artifact) -> bool {
+    let is_lowest = |unit: &Unit| {
+        Some(&unit.source) == artifact.unit.as_ref() && unit.archs().first() == artifact.arch.as_ref()
+    };
+    image_kind(plan) == Some(artifact.kind) || artifact.kind == Kind::Ptx && plan.units.iter().any(is_lowest)
 }
 
-fn ships_ptx(plan: &Plan, artifact: &Artifact) -> bool {
-    plan.units.iter().any(|unit| {
-        Some(&unit.source) == artifact.unit.as_ref() && artifact.arch.is_some_and(|arch| unit.ships_ptx_for(arch))
-    })
+fn image_kind(plan: &Plan) -> Option<Kind> {
+    match plan.output {
+        Output::Ptx => Some(Kind::Ptx),
+        Output::Cubin => Some(Kind::Cubin),
+        Output::Fatbin => Some(Kind::Fatbin),
+        _ => None,
+    }
 }
 
 fn target(arch: Arch) -> String {
@@ -87,26 +95,31 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ve
         };
         embedded.iter().find(|(_, artifact)| fits(artifact)).map(|(index, _)| *index)
     };
+    // A device link leaves only machine code in its fatbin.
+    let packs_ptx = plan.output == Output::StaticLib || plan.output == Output::Fatbin && plan.linkage == Linkage::WholeProgram;
     let mut variants = String::new();
     for arch in unit.archs() {
-        let binary = find(Kind::Fatbin, arch)
-            .or(find(Kind::Cubin, arch))
-            .map_or("&[]".to_owned(), |index| format!("&DATA_{index}.0"));
-        let ptx = find(Kind::Ptx, arch).map_or("\"\"".to_owned(), |index| format!("DATA_{index}"));
+        let image = match image_kind(plan).and_then(|kind| find(kind, arch)) {
+            Some(index) if plan.output == Output::Ptx => format!("DATA_{index}.as_bytes()"),
+            Some(index) => format!("&DATA_{index}.0"),
+            None => "&[]".to_owned(),
+        };
         let own = verdicts
             .iter()
             .filter(|verdict| verdict.kernel.id.unit == unit.source && verdict.kernel.id.arch == Some(arch));
         let has_code = plan.output != Output::Ptx;
-        let has_ptx = find(Kind::Ptx, arch).is_some() || plan.output == Output::StaticLib && unit.ships_ptx_for(arch);
+        let has_ptx = !has_code || packs_ptx && unit.ships_ptx_for(arch);
         variants += &format!(
-            "    Variant {{ target: {}, has_code: {has_code}, has_ptx: {has_ptx}, binary: {binary}, ptx: {ptx}, kernels: &[\n{}    ] }},\n",
+            "    Variant {{ target: {}, has_code: {has_code}, has_ptx: {has_ptx}, image: {image}, kernels: &[\n{}    ] }},\n",
             target(arch),
             own.map(kernel_literal).collect::<String>()
         );
     }
+    let ptx = unit.archs().first().and_then(|lowest| find(Kind::Ptx, *lowest));
+    let ptx = ptx.map_or("\"\"".to_owned(), |index| format!("DATA_{index}"));
     let described = text::one_line(&unit.source).replace('`', "'");
     let (doc, name) = (format!("The kernels of `{described}`."), constant(&unit.source));
-    format!("\n#[doc = {doc:?}]\npub const {name}: Module = Module {{ variants: &[\n{variants}] }};\n")
+    format!("\n#[doc = {doc:?}]\npub const {name}: Module = Module {{ ptx: {ptx}, variants: &[\n{variants}] }};\n")
 }
 
 fn kernel_literal(verdict: &Verdict) -> String {

@@ -33,7 +33,10 @@ mod builder;
 mod cargo;
 mod codegen;
 mod error;
+mod launchers;
+mod outcome;
 mod run;
+mod ship;
 mod static_lib;
 mod watch;
 

@@ -1,19 +1,17 @@
 //! One call of the helper: plan, check, ship.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use nvocc_core::{
-    Arch, Key, Level, Options, Origin, Output, Report, Result, Subject, Target, Unselected, bail, evaluate, summary,
-    text,
-};
+use nvocc_core::{Arch, Key, Level, Options, Origin, Report, Result, Target, Unselected, bail, text};
 use nvocc_engine::plan::archs::{self, Choice};
 use nvocc_engine::{
     Additions, Fingerprint, Inventory, Judged, Keep, Planned, Project, Request, RustCode, Settings, TargetChoice,
-    Trial, check, env, files, manifest, script, stored,
+    Toolkit, Trial, check, env, files, manifest, script, stored,
 };
 
 use crate::cargo::{self, Context};
-use crate::{Error, artifact, codegen, static_lib};
+use crate::ship::{self, Without};
+use crate::{Error, artifact, codegen, outcome};
 
 #[derive(Clone, Copy)]
 pub enum Task<'a> {
@@ -34,41 +32,55 @@ fn shipped(project: &Project, additions: &Additions, target: &Target) -> Result<
 }
 
 pub fn run(additions: &Additions, task: Task<'_>) -> std::result::Result<Report, Error> {
-    let outcome = Context::read().and_then(|context| perform(&context, additions, task));
+    let performed = Context::read().map_err(Error::unchecked).and_then(|context| {
+        let report = perform(&context, additions, task);
+        outcome::conclude(report?, &context.project)
+    });
     cargo::watch_environment();
-    tell_cargo(outcome.map_err(Error::unchecked)?)
+    performed
 }
 
-/// Passes on the warnings, and turns errors into the script's failure.
-fn tell_cargo(report: Report) -> std::result::Result<Report, Error> {
-    let merged = summary::merge(&report);
-    let lines = |level| {
-        let own = merged.iter().filter(|merged| merged.finding.level == level);
-        text::join(own.flat_map(summary::Merged::lines), "\n")
-    };
-    if env::unwatched(script::DEFER_VARIABLE).is_none() {
-        cargo::tell("warning", &lines(Level::Warning));
-    }
-    if report.passed() {
-        return Ok(report);
-    }
-    let errors = text::count(report.count(Level::Error), "budget error");
-    Err(Error::over_budget(format!("{}\n{errors}; `cargo nvocc` shows the whole report", lines(Level::Error)), report))
-}
-
-fn perform(context: &Context, additions: &Additions, task: Task<'_>) -> Result<Report> {
+fn perform(context: &Context, additions: &Additions, task: Task<'_>) -> std::result::Result<Report, Error> {
     let Context { project, out_dir } = context;
-    let stem = leave_task(context, additions, task)?;
-    let mut planned = plan(context, additions, task)?;
+    let stem = leave_task(context, additions, task).map_err(Error::unchecked)?;
+    let planned = plan(context, additions, task).map_err(Error::unchecked)?;
+    let uncompiled = |without| match task {
+        Task::Compile(name) => ship::uncompiled(name, project, &planned.plans[0], without, out_dir),
+        _ => Ok(()),
+    };
     if env::var("DOCS_RS").is_some() {
-        if let Task::Compile(name) = task {
-            codegen::write(name, &planned.plans[0], &[], &[], out_dir)?;
-        }
-        return Ok(Report::new());
+        return uncompiled(Without::DocsRs).map(|()| Report::new()).map_err(Error::unchecked);
+    }
+    if planned.plans.iter().any(|plan| plan.has_launchers && !plan.units.is_empty())
+        && let Err(problem) = Toolkit::find()
+    {
+        uncompiled(Without::Nvcc).map_err(Error::unchecked)?;
+        context.watcher().always();
+        return Err(Error::stood_in(problem));
+    }
+    check_and_ship(context, additions, task, planned, &stem).map_err(Error::unchecked)
+}
+
+fn check_and_ship(
+    context: &Context,
+    additions: &Additions,
+    task: Task<'_>,
+    mut planned: Planned,
+    stem: &str,
+) -> Result<Report> {
+    let Context { project, out_dir } = context;
+    let only_warns = outcome::only_warns()?;
+    let mut artifacts: Vec<PathBuf> = planned.plans.iter().flat_map(|plan| plan.device_code.clone()).collect();
+    // Only the command reads a fatbin.
+    if artifacts.extract_if(.., |path| files::has_extension(path, "fatbin")).count() > 0 {
+        planned.omit(Unselected::Units);
     }
     if let Task::Artifact(path) = task {
+        artifacts.push(path.to_owned());
+    }
+    for path in artifacts {
         let archs = shipped(project, additions, &project.config.defaults)?;
-        planned.known.absorb(artifact::read(context, path, &archs)?);
+        planned.known.absorb(artifact::read(context, &path, &archs)?);
     }
     let trial = Trial::from_environment()?.filter(|trial| planned.plans.iter_mut().any(|plan| trial.amend(plan)));
     let keep = if matches!(task, Task::Compile(_)) { Keep::Output } else { Keep::Nothing };
@@ -77,12 +89,12 @@ fn perform(context: &Context, additions: &Additions, task: Task<'_>) -> Result<R
     let mut report = judged.report();
     files::write(&out_dir.join(format!("{stem}{}", script::REPORT_SUFFIX)), text::json(&report)?.as_bytes())?;
     if let Task::Compile(name) = task {
-        ship(name, &judged, out_dir)?;
+        report.findings.extend(ship::compiled(name, &judged, out_dir)?);
     }
     if let Some(receipt) = trial.as_ref().and_then(|trial| trial.receipt.as_ref()) {
         files::write(Path::new(receipt), b"")?;
     }
-    if project.is_dependency || trial.is_some() || env::var(script::DEFER_VARIABLE).is_some() {
+    if only_warns || project.is_dependency || trial.is_some() || env::var(script::DEFER_VARIABLE).is_some() {
         report.findings.iter_mut().for_each(|finding| finding.level = finding.level.min(Level::Warning));
     }
     Ok(report)
@@ -144,9 +156,9 @@ fn plan(context: &Context, additions: &Additions, task: Task<'_>) -> Result<Plan
     };
     let look = targets.iter().map(|target| additions.look(target)).min().unwrap_or_default();
     let inventory = Inventory::of_package(&package.dir, config, look);
-    // Only the command reads the kernels in Rust strings.
-    let has_strings = || !RustCode::of(&inventory).with_kernels.is_empty();
-    if targets.len() < config.all_targets().len() || !additions.files.is_empty() || has_strings() {
+    // Only the command reads the kernels that Rust code holds or includes.
+    let has_others = || RustCode::of(&inventory).has_kernels();
+    if targets.len() < config.all_targets().len() || !additions.files.is_empty() || has_others() {
         planned.omit(Unselected::Units);
     }
     if config.dir != package.dir {
@@ -157,7 +169,7 @@ fn plan(context: &Context, additions: &Additions, task: Task<'_>) -> Result<Plan
         let archs = &shipped(project, additions, target)?;
         let plan = planned.add_target(&TargetChoice { target, additions, archs, is_shipped }, &inventory)?;
         let may_be_empty = plan.has_dormant_parts || !target.when.is_empty() || plan.names_rust_files && !is_shipped;
-        if plan.units.is_empty() && !may_be_empty {
+        if plan.units.is_empty() && plan.device_code.is_empty() && !may_be_empty {
             bail!("no .cu file was found in {}; name the kernels in `sources` in nvocc.toml", package.dir.display());
         }
         if is_shipped {
@@ -191,15 +203,4 @@ fn judge(context: &Context, planned: Planned, keep: Keep, trial: Option<&Trial>)
         bail!("no kernel was found, so nothing was checked; a __global__ template counts only once it is instantiated");
     }
     Ok(judged)
-}
-
-fn ship(name: &str, Judged { project, plans, outcome, .. }: &Judged, out_dir: &Path) -> Result<()> {
-    // Programs launch with the generated block sizes, which therefore must not follow a recording of those launches.
-    let unrecorded = Subject::alone(outcome.survey.clone(), project.root());
-    let verdicts = evaluate(&project.config, vec![unrecorded], Options::default()).remove(0).verdicts;
-    codegen::write(name, &plans[0], &outcome.artifacts, &verdicts, out_dir)?;
-    if plans[0].output == Output::StaticLib {
-        static_lib::link(name, &plans[0], outcome, out_dir)?;
-    }
-    Ok(())
 }

@@ -23,9 +23,20 @@ fn watch(path: &Path) {
 }
 
 impl Watcher<'_> {
+    /// The compiler is given `OUT_DIR` relative to the package, and a link may lead to either.
+    fn is_generated(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.ancestors().find_map(|known| known.canonicalize().ok());
+        real(path).zip(real(self.out_dir)).is_some_and(|(path, out_dir)| path.starts_with(out_dir))
+    }
+
+    /// Cargo reruns a script that watches a missing path.
+    pub fn always(&self) {
+        watch(&self.out_dir.join("never-written"));
+    }
+
     /// A file, which may not exist yet, and the links that lead to it.
     pub fn file(&self, path: &Path) {
-        if path.starts_with(self.out_dir) {
+        if self.is_generated(path) {
             return;
         }
         if !path.exists() {
@@ -52,7 +63,11 @@ impl Watcher<'_> {
             }
         }
         for path in read.iter().chain(&outcome.depends_on) {
-            if is_system(path) { watch(path) } else { self.file(path) }
+            if !is_system(path) {
+                self.file(path);
+            } else if !self.through_link(path) {
+                watch(path);
+            }
         }
         let mut folders = BTreeSet::new();
         for path in absent.iter().filter(|path| !is_system(path)) {
@@ -98,7 +113,7 @@ impl Watcher<'_> {
 
     /// Files and links that come, go or are replaced in `dir` itself.
     fn entries(&self, dir: &Path) {
-        if dir.starts_with(self.out_dir) {
+        if self.is_generated(dir) {
             return;
         }
         match without_its_content(dir) {
@@ -129,19 +144,27 @@ impl Watcher<'_> {
         }
     }
 
-    /// Cargo reruns for ever on a missing path, but it follows links in a watched folder and passes over a broken one.
+    /// Cargo would rerun for ever if it were given a missing path.
     fn missing(&self, path: &Path) {
-        let links = self.out_dir.join(".nvocc-watch");
-        let link = links.join(Key::of_path(path).hex());
-        let is_linked =
-            cfg!(unix) && files::create_dir(&links).is_ok() && (link.is_symlink() || files::link(path, &link).is_ok());
-        if is_linked && backdate(&link) && backdate(&links) {
-            watch(&links);
-        } else {
+        if !self.is_generated(path) && !self.through_link(path) {
             cargo::warn_once(
                 "cargo cannot watch for a config, baseline or header that does not exist yet; after adding one, touch build.rs",
             );
         }
+    }
+
+    /// Cargo follows the links in a watched folder, and passes over a broken one. One directive thus stands for
+    /// hundreds, all of which cargo prints if the script fails.
+    fn through_link(&self, path: &Path) -> bool {
+        let links = self.out_dir.join(".nvocc-watch");
+        let link = links.join(Key::of_path(path).hex());
+        let is_linked =
+            cfg!(unix) && files::create_dir(&links).is_ok() && (link.is_symlink() || files::link(path, &link).is_ok());
+        let is_watched = is_linked && backdate(&link) && backdate(&links);
+        if is_watched {
+            watch(&links);
+        }
+        is_watched
     }
 }
 

@@ -1,14 +1,5 @@
 // c = a * b, for square matrices in row-major order.
 
-extern "C" __global__ void matmul_naive(const float* a, const float* b, float* c, int n) {
-    int row = blockIdx.y * blockDim.y + threadIdx.y;
-    int column = blockIdx.x * blockDim.x + threadIdx.x;
-    if (row >= n || column >= n) return;
-    float sum = 0;
-    for (int k = 0; k < n; k++) sum += a[row * n + k] * b[k * n + column];
-    c[row * n + column] = sum;
-}
-
 constexpr int TILE = 16;
 
 extern "C" __global__ void __launch_bounds__(TILE * TILE) matmul_tiled(const float* a, const float* b, float* c, int n) {

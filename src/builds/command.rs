@@ -51,6 +51,13 @@ impl Command {
         Self { cwd: cwd.to_owned(), words: without_jobs(words), has_inline_script }
     }
 
+    /// The words of a config's `exec`. Only a line that needs a shell gets one, so that it equals what `--exec` was given.
+    pub fn words_of(line: &str) -> Vec<String> {
+        let needs_shell = line.contains(['&', '|', ';', '<', '>', '$', '`', '*', '?', '(', '~', '\n']);
+        let words = shlex::split(line).filter(|words| !needs_shell && words.first().is_some_and(|own| !own.contains('=')));
+        words.unwrap_or_else(|| ["sh", "-c", line].map(String::from).into())
+    }
+
     pub fn key(&self) -> Key {
         Key::of_path(&self.cwd).with_all(&self.words)
     }

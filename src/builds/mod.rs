@@ -12,7 +12,7 @@ mod start_over;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Arch, Key};
+use nvocc_core::{Arch, CargoOptions, Key};
 use nvocc_engine::{Fingerprint, files};
 use serde::{Deserialize, Serialize};
 
@@ -79,13 +79,27 @@ pub struct Unrecorded {
     pub is_own: bool,
 }
 
-/// One run of `cargo nvocc build`.
+/// One run of a project's own build.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     /// In nanoseconds since 1970.
     pub started: i128,
     /// What a report calls it.
     pub label: String,
+    /// Under cargo, as they were for this package.
+    pub options: CargoOptions,
+    /// The names of those that were selected.
+    pub packages: Vec<String>,
+    /// Cargo was given arguments that are not kept, so the run cannot be repeated.
+    pub has_arguments: bool,
+    /// Under `--exec`.
+    pub command: Option<Key>,
+    /// No `build` asked for it.
+    pub is_implicit: bool,
+    pub has_failed: bool,
+    /// What decides which dependencies there are.
+    pub manifests: Fingerprint,
+    /// Those of this package that were on.
     pub features: Vec<String>,
     /// No feature that was off can add a kernel.
     pub has_every_unit: bool,

@@ -105,9 +105,16 @@ impl Builds {
         (whole, is_presumed)
     }
 
-    /// The builds of `scripts` become the last in the list, in that order.
-    pub fn settle_scripts(&mut self, log: &Log, scripts: &[Executed], workspace: &Workspace) -> Result<()> {
-        let calls = calls_of_each(log.new_calls()?, scripts);
+    /// The builds of `scripts`, which came to their end, become the last in the list, in that order.
+    /// Any other script that made a call has failed or was killed, and will start over.
+    pub fn settle_scripts(&mut self, log: &Log, scripts: &[Executed], succeeded: bool, workspace: &Workspace) -> Result<()> {
+        let has_ended = |logged: &Logged| match &logged.call.invocation.out_dir {
+            Some(out_dir) => scripts.iter().any(|script| out_dir.starts_with(&script.out_dir)),
+            None => true,
+        };
+        let (ended, unfinished) = log.new_calls()?.into_iter().partition(|logged| succeeded || has_ended(logged));
+        self.settle_unfinished(unfinished, workspace);
+        let calls = calls_of_each(ended, scripts);
         self.list.retain(|build| !build.is_finished || build.out_dir().is_some_and(Path::exists));
         for (script, calls) in scripts.iter().zip(calls) {
             let mut build = self.take_script(&script.out_dir);
@@ -136,9 +143,7 @@ impl Builds {
         Ok(())
     }
 
-    /// After cargo has failed or was killed: each script that made a call will start over.
-    pub fn settle_unfinished_scripts(&mut self, log: &Log, workspace: &Workspace) -> Result<()> {
-        let mut calls = log.new_calls()?;
+    fn settle_unfinished(&mut self, mut calls: Vec<Logged>, workspace: &Workspace) {
         while let Some(first) = calls.first() {
             let (out_dir, cwd) = (first.call.invocation.out_dir.clone(), first.call.invocation.cwd.clone());
             let own: Vec<Logged> = calls.extract_if(.., |logged| logged.call.invocation.out_dir == out_dir).collect();
@@ -152,7 +157,6 @@ impl Builds {
                 Some(Script { out_dir, workspace: workspace.root.clone(), ..build.script.unwrap_or_default() });
             self.list.push(build);
         }
-        Ok(())
     }
 
     fn take_script(&mut self, out_dir: &Path) -> Build {

@@ -7,12 +7,6 @@ pub struct Build {
     /// Run the command after `--`, such as make, in place of `cargo build`
     #[arg(long, requires = "arguments")]
     pub exec: bool,
-    /// Build with cargo's release profile
-    #[arg(short, long, conflicts_with_all = ["exec", "profile"])]
-    pub release: bool,
-    /// Build with this profile of cargo's
-    #[arg(long, value_name = "NAME", conflicts_with = "exec")]
-    pub profile: Option<String>,
     /// Arguments for `cargo build`, or the command for --exec
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,

@@ -2,6 +2,7 @@
 
 mod build;
 mod calc;
+mod init;
 mod record;
 mod shared;
 mod tune;
@@ -9,6 +10,7 @@ mod watch;
 
 pub use build::Build;
 pub use calc::Calc;
+pub use init::Init;
 pub use record::Record;
 pub use shared::{Common, Format};
 pub use tune::{Macro, Tune};
@@ -88,8 +90,8 @@ pub enum Command {
         #[arg(long, default_value_t = 0)]
         device: u16,
     },
-    /// Write a first nvocc.toml
-    Init,
+    /// Measure the kernels, and write a first nvocc.toml with budgets that hold today
+    Init(Init),
     /// Say what was found and what is missing
     Doctor,
     /// Get a CUDA compiler for a machine without one
@@ -131,12 +133,12 @@ pub struct Inputs {
 }
 
 impl Command {
-    pub fn nvcc_flags(&self) -> &[String] {
+    pub fn inputs(&self) -> Option<&Inputs> {
         match self {
-            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff { inputs, .. } => &inputs.flags,
-            Self::Explain { inputs, .. } | Self::Verify { inputs, .. } => &inputs.flags,
-            Self::Tune(Tune { inputs, .. }) | Self::Watch(Watch { inputs, .. }) => &inputs.flags,
-            _ => &[],
+            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff { inputs, .. } => Some(inputs),
+            Self::Explain { inputs, .. } | Self::Verify { inputs, .. } => Some(inputs),
+            Self::Tune(Tune { inputs, .. }) | Self::Watch(Watch { inputs, .. }) => Some(inputs),
+            _ => None,
         }
     }
 }

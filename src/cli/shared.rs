@@ -1,9 +1,10 @@
 //! The options that every command takes.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use nvocc_core::{Arch, Extent, text};
+use nvocc_core::{Arch, CargoOptions, Extent, config, text};
 
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Shared options")]
@@ -29,6 +30,12 @@ pub struct Common {
     /// Check every package of the workspace
     #[arg(long, global = true)]
     pub workspace: bool,
+    /// Use cargo's release profile, as every command but `build` does by default
+    #[arg(short, long, global = true, conflicts_with = "profile")]
+    pub release: bool,
+    /// Use this profile of cargo's
+    #[arg(long, value_name = "NAME", global = true)]
+    pub profile: Option<String>,
     /// Cargo features to turn on
     #[arg(short = 'F', long, global = true)]
     pub features: Vec<String>,
@@ -74,6 +81,12 @@ pub struct Common {
     /// For nvcc: those of the command's inputs.
     #[arg(skip)]
     pub flags: Vec<String>,
+    /// The command's inputs.
+    #[arg(skip)]
+    pub paths: Vec<PathBuf>,
+    /// Set by `init`: the `archs` and the `[build]` of a project that has no config yet.
+    #[arg(skip)]
+    pub draft: Option<(Vec<Arch>, config::Build)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -91,6 +104,17 @@ pub enum Format {
 impl Common {
     pub fn block_size(&self) -> Option<u32> {
         self.block.map(Extent::threads)
+    }
+
+    pub fn cargo_options(&self) -> CargoOptions {
+        let named = self.features.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
+        CargoOptions {
+            profile: self.profile.clone().or(self.release.then(|| "release".to_owned())),
+            features: BTreeSet::from_iter(named).into_iter().map(str::to_owned).collect(),
+            all_features: self.all_features,
+            no_default_features: self.no_default_features,
+            target: self.target.clone(),
+        }
     }
 
     pub fn shows_all(&self) -> bool {

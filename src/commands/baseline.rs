@@ -79,7 +79,7 @@ fn marks(
         if origin == Origin::Guess && has_sources && built.contains(&name) {
             bail!(
                 "{} comes from a real build, and this run can only guess nvcc's flags, so it was not changed. \
-                 Use `cargo nvocc build --write-baseline`, or name the flags in nvocc.toml",
+                 Name the build in the [build] of nvocc.toml, or the `flags`",
                 files::relative(path, &context.cwd)
             );
         } else if matches!(origin, Origin::Build | Origin::Database)
@@ -87,7 +87,7 @@ fn marks(
             && !outcome.survey.kernels.is_empty()
         {
             built.insert(name);
-        } else if (uses_helper || project.config.names_its_own_build()) && !plans.is_empty() {
+        } else if (uses_helper || project.config.names_sources_or_flags()) && !plans.is_empty() {
             built.remove(&name);
         }
     }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use nvocc_core::report::Kernel;
-use nvocc_core::{Baseline, Report, extend_unique, text};
+use nvocc_core::{Report, baseline, extend_unique, text};
 use nvocc_engine::{Settings, files};
 
 use crate::cli::{Common, Inputs};
 use crate::context::Context;
-use crate::origins::{self, Given, revision};
+use crate::origins::{Given, revision};
 use crate::project::checkout::Checkout;
 use crate::render::{Destinations, Page};
 use crate::{Result, Status, bail, console, error, pipeline, read};
@@ -26,7 +26,7 @@ pub fn run(context: &Context, inputs: &Inputs, revision: Option<&str>) -> Result
         _ => bail!("diff takes two reports from `check --format json`, as in `diff OLD.json NEW.json`, or --rev REV"),
     };
     let verdicts = |report: &Report| report.kernels.iter().map(Kernel::verdict).collect::<Vec<_>>();
-    let changes = Baseline::of(&verdicts(&old)).diff(&verdicts(&page.report), &page.hardware);
+    let changes = baseline::diff(&verdicts(&old), &verdicts(&page.report), &page.hardware);
     let report = &mut page.report;
     report.changes = changes;
     report.failures.extend(old.failures.iter().cloned());
@@ -56,7 +56,7 @@ fn load(path: &Path, common: &Common) -> Result<Report> {
 /// The older report, and today's page.
 fn measure_both(today: &Context, inputs: &Inputs, name: &str, destinations: &Destinations) -> Result<(Report, Page)> {
     let checkout = Checkout::of(name, &today.cwd)?;
-    let work = origins::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::default() })?;
+    let work = pipeline::plan(today, &inputs.paths, &Given { outputs: destinations.files(), ..Given::default() })?;
     let common = revision::common(today, &checkout);
     let old = Context::new(&common, checkout.twin(&today.cwd));
     let at_revision = |problem| error!("at {name}: {problem}");

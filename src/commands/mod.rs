@@ -16,24 +16,28 @@ use nvocc_core::Report;
 use nvocc_core::text::count;
 use nvocc_engine::{Cache, Settings, files};
 
-use crate::cli::{CacheCommand, Cli, Command, Common, ToolkitCommand};
+use crate::cli::{CacheCommand, Cli, Command, Common, Inputs, ToolkitCommand};
 use crate::context::Context;
 use crate::intercept::mirror::Home;
 use crate::origins::{self, Given};
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
-use crate::{Result, Status, console};
-use crate::{install, pipeline};
+use crate::{Error, Result, Status, console, install, offers, pipeline};
 
 pub fn run(Cli { command, common }: Cli) -> Result<Status> {
-    let common = Common { flags: command.nvcc_flags().to_vec(), ..common };
-    let context = &Context::new(&common, current_dir()?);
+    let Inputs { paths, flags } = command.inputs().cloned().unwrap_or_default();
+    let context = &Context::new(&Common { paths, flags, ..common }, current_dir()?);
+    dispatch(command, context).map_err(|problem| Error::new(offers::complete(context, &problem.to_string())))
+}
+
+fn dispatch(command: Command, context: &Context) -> Result<Status> {
+    let common = &context.common;
     match command {
         Command::Check { inputs, shard } => {
-            let destinations = Destinations::of(&common, &[])?;
+            let destinations = Destinations::of(common, &[])?;
             destinations.spare(&inputs.paths)?;
             let given = Given { outputs: destinations.files(), ..Given::default() };
-            let mut work = origins::plan(context, &inputs.paths, &given)?;
+            let mut work = pipeline::plan(context, &inputs.paths, &given)?;
             if let Some(shard) = shard {
                 work = origins::keep_shard(work, shard);
             }
@@ -43,14 +47,14 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
         Command::Record(options) => record::run(context, &options),
         Command::Watch(options) => watch::run(context, &options),
         Command::Baseline { inputs, accept_regressions } => {
-            baseline::write(context, origins::plan(context, &inputs.paths, &Given::default())?, accept_regressions)
+            baseline::write(context, pipeline::plan(context, &inputs.paths, &Given::default())?, accept_regressions)
         }
-        Command::Calc(question) => calc::run(&common, &question),
+        Command::Calc(question) => calc::run(common, &question),
         Command::Diff { inputs, rev } => diff::run(context, &inputs, rev.as_deref()),
         Command::Explain { kernel, inputs, sass } => explain::run(context, &kernel, &inputs, sass),
         Command::Tune(options) => tune::run(context, &options),
         Command::Verify { inputs, device } => verify::run(context, &inputs, device),
-        Command::Init => init::run(context),
+        Command::Init(options) => init::run(context, &options),
         Command::Doctor => doctor::run(context),
         Command::Toolkit(ToolkitCommand::Install { version, with }) => {
             let nvcc = install::install(version.as_deref(), &with)?;

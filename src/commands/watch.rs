@@ -12,7 +12,7 @@ use nvocc_engine::{Judged, Plan, Planned, Settings, files, process};
 
 use crate::cli::{Format, Watch};
 use crate::context::Context;
-use crate::origins::{self, Given, Work};
+use crate::origins::{Given, Work};
 use crate::pipeline;
 use crate::render::{Destinations, Page};
 use crate::watch::focus::Focus;
@@ -97,7 +97,7 @@ impl Watcher<'_> {
     fn check(&mut self, context: &Context, started: Instant) -> Result<()> {
         let (since, inputs) = (file_clock(), &self.options.inputs);
         let work =
-            origins::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::default() })?;
+            pipeline::plan(context, &inputs.paths, &Given { outputs: self.in_files.files(), ..Given::default() })?;
         let named: Vec<PathBuf> = inputs.paths.iter().map(|path| files::normalize(&context.cwd.join(path))).collect();
         let mut followed = follow::planned(context, &work, &named);
         self.saves.follow(&followed, since);

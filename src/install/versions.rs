@@ -1,5 +1,7 @@
 //! Which CUDA releases can be installed.
 
+use nvocc_engine::parse::log::refusal::GET_CUDA_12;
+
 use crate::{Result, bail};
 
 /// Oldest first, since a driver refuses PTX from a toolkit that is newer than itself.
@@ -12,9 +14,7 @@ pub fn resolve(wanted: &str) -> Result<String> {
     let numbers: Option<Vec<u32>> = wanted.split('.').map(number).collect();
     match numbers.as_deref() {
         Some([..13, ..]) => bail!(
-            "NVIDIA's CUDA {wanted} packages for pip hold no nvcc. GPUs before sm_75 need CUDA 12, which conda-forge has:\n  \
-             conda create -p DIR -c conda-forge cuda-nvcc-impl=12.9 cuda-cudart-dev=12.9\n\
-             Then set NVCC to DIR/bin/nvcc"
+            "NVIDIA's CUDA {wanted} packages for pip hold no nvcc. GPUs before sm_75 need CUDA 12; {GET_CUDA_12}"
         ),
         Some([_] | [_, _] | [_, _, _]) => {
             let tested = TESTED.into_iter().find(|tested| tested.starts_with(&format!("{wanted}.")));

@@ -9,7 +9,7 @@ use nvocc_engine::nvcc::inline_tool_options;
 use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
 use nvocc_engine::parse::cpp::Lines;
 use nvocc_engine::parse::preprocessed::kernel_locations;
-use nvocc_engine::parse::{cubin, definitions, log, ptx};
+use nvocc_engine::parse::{cubin, definitions, log, ptx, signatures};
 use nvocc_engine::plan::kept::{Assembly, HostFiles, Module};
 use nvocc_engine::{CommandLine, Fingerprint, Reads, Role, Scratch, Seen, files};
 
@@ -195,13 +195,16 @@ impl<'a> Writer<'a> {
 
         let is_packed = self.steps(Tool::Other).any(|step| step.packs(ptx));
         let (kept, ptx_key) = self.keep(ptx)?;
+        let (locations, parameters) =
+            cicc.filter(|_| self.has_files).map(|cicc| declarations(cicc, read)).unwrap_or_default();
         Ok(Module {
             arch,
             ptx: kept,
             ptx_key,
             ships_ptx: !for_optimized_link && (is_packed || assemblies.is_empty()),
             for_optimized_link,
-            locations: cicc.filter(|_| self.has_files).map(|cicc| locations(cicc, read)).unwrap_or_default(),
+            locations,
+            parameters,
             assemblies,
         })
     }
@@ -280,12 +283,14 @@ fn printed_its_own_log(step: &Step) -> bool {
     }
 }
 
-fn locations(cicc: &Step, files_read: &[String]) -> BTreeMap<String, Location> {
+/// The place and the parameters of each kernel, as a [`Module`] holds them.
+fn declarations(cicc: &Step, files_read: &[String]) -> (BTreeMap<String, Location>, BTreeMap<String, String>) {
     let read = |path: Option<&str>| std::fs::read(path?).ok();
     if let Some(listing) = read(cicc.value("--gen_device_file_name")) {
-        return kernel_locations(&listing, files_read);
+        let signatures = signatures::listing::read(&listing, &read(cicc.value(STUB_NAME)).unwrap_or_default());
+        return (kernel_locations(&listing, files_read), signatures.lists());
     }
     let source = read(cicc.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii"))).unwrap_or_default();
     let definitions = definitions::declarations(&source).into_iter().filter(|found| found.body.is_some());
-    definitions.rev().map(|found| (found.identifier, found.location)).collect()
+    (definitions.rev().map(|found| (found.identifier, found.location)).collect(), BTreeMap::new())
 }

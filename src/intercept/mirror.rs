@@ -13,7 +13,7 @@ use nvocc_engine::{Toolkit, env, files};
 
 use super::log::Log;
 use super::shim::{self, SETTINGS_NAME, Shim};
-use super::{call, gpu};
+use super::{call, gpu, rustc};
 use crate::{Error, Result, bail, console, error};
 
 /// In the cache folder: one folder for each project that `--exec` ran in.
@@ -99,6 +99,7 @@ impl Mirror {
         for name in shim::COMPILER_CACHES.iter().chain(linkers) {
             programs.extend(which::which(name).ok().map(|real| ((*name).to_owned(), Some(files::absolute(&real)))));
         }
+        programs.insert(rustc::WRAPPER.to_owned(), env::path("RUSTC_WRAPPER"));
         for name in gpu::PROGRAMS {
             if gpus.is_empty() {
                 drop(std::fs::remove_file(mirror.path_of(name)));
@@ -116,7 +117,7 @@ impl Mirror {
         Ok(mirror)
     }
 
-    fn path_of(&self, program: &str) -> PathBuf {
+    pub fn path_of(&self, program: &str) -> PathBuf {
         self.root.join(if program == "nvcc" { "bin" } else { STAND_INS }).join(executable(program))
     }
 

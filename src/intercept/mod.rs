@@ -8,4 +8,5 @@ mod keep;
 pub(crate) mod log;
 pub(crate) mod mirror;
 pub(crate) mod reuse;
+pub(crate) mod rustc;
 pub(crate) mod shim;

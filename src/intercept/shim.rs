@@ -19,7 +19,7 @@ use super::environment::{added_flags, implied_flags};
 use super::intent::{self, Intent};
 use super::keep::Finished;
 use super::log::Log;
-use super::{gpu, reuse};
+use super::{gpu, reuse, rustc};
 use crate::{Error, Result, error, signals};
 
 /// In the mirror's root. Build scripts can clear the environment, so all is in this file.
@@ -61,6 +61,9 @@ pub fn run() -> Option<ExitCode> {
 
 impl Shim {
     fn stand_in_for(&self, name: &str, arguments: &[OsString]) -> Result<ExitCode> {
+        if name == rustc::WRAPPER {
+            return rustc::run(self.real(name).ok(), arguments);
+        }
         let cached_nvcc = arguments.first().filter(|word| COMPILER_CACHES.contains(&name) && self.is_our_nvcc(word));
         if name == "nvcc" || cached_nvcc.is_some() {
             return self.watch_nvcc(&arguments[usize::from(cached_nvcc.is_some())..]);

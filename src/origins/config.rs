@@ -9,7 +9,7 @@ use nvocc_engine::{
 };
 
 use super::helper::Tasks;
-use super::{FileInput, Given};
+use super::{FileInput, Found, Given};
 use crate::Result;
 use crate::context::Context;
 
@@ -36,7 +36,7 @@ pub struct Configured<'a> {
 pub fn origin(context: &Context, project: &Project) -> Origin {
     if context.finder.uses_helper(project) {
         Origin::Helper
-    } else if project.config.names_its_own_build() || !context.common.flags.is_empty() {
+    } else if project.config.names_sources_or_flags() || !context.common.flags.is_empty() {
         Origin::Config
     } else {
         Origin::Guess
@@ -48,7 +48,7 @@ impl<'a> Configured<'a> {
         let member = context.finder.member(project).filter(|member| member.uses_helper());
         let tasks = member.map(|member| match &given.borrowed_tasks {
             Some(today) => today.get(&member.name).map(|tasks| tasks.for_checkout(&member.dir)).unwrap_or_default(),
-            None => Tasks::of(&member, &project.package.features),
+            None => Tasks::of(context, project, &member),
         });
         let (config, tasks, mut wanted) = (&*project.config, tasks.unwrap_or_default(), Vec::new());
         for task in tasks.list.iter().filter(|task| task.artifact.is_none()) {
@@ -77,6 +77,7 @@ impl<'a> Configured<'a> {
     pub fn plan(self, context: &Context, inventory: &Inventory) -> Result<(Planned, Vec<FileInput>)> {
         let Self { project, tasks, wanted } = self;
         let mut planned = Planned::new(project, origin(context, project));
+        planned.awaits_build = tasks.gap.is_some().then(Default::default);
         planned.known.survey.omissions.extend(tasks.gap.map(Into::into));
         let mut artifacts = Vec::new();
         if !tasks.list.is_empty() {
@@ -84,7 +85,7 @@ impl<'a> Configured<'a> {
         }
         for path in tasks.list.into_iter().filter_map(|task| task.artifact) {
             let unit = script::name_in_report(&path, project.root(), std::slice::from_ref(&tasks.out_dir));
-            artifacts.push(FileInput { path, unit, in_folder: false });
+            artifacts.push(FileInput { path, unit, found: Found::Named });
             planned.note("artifacts of another builder are checked as the last build left them; `cargo nvocc build` rebuilds them first".to_owned());
         }
         for own in wanted {
@@ -124,8 +125,8 @@ impl<'a> Wanted<'a> {
             && let Some(builder) = context.finder.member(&planned.project).and_then(|member| member.other_builder())
         {
             if target.flags.is_empty() && common.flags.is_empty() {
-                let are_kept_later = !planned.project.config.names_its_own_build();
-                planned.omit(Gap::GuessedFlags { builder: builder.to_owned(), are_kept_later });
+                let is_overruled = planned.project.config.names_sources_or_flags();
+                planned.omit(Gap::GuessedFlags { builder: builder.to_owned(), is_overruled });
             } else {
                 planned.note(format!(
                     "this package builds with {builder}, whose flags may differ from those that were given; \

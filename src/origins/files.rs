@@ -7,7 +7,7 @@ use nvocc_engine::{Inclusion, Inventory, Linkage, Plan, Planned, Project, files,
 
 use super::build::LastBuild;
 use super::config::{self, Sources, Wanted};
-use super::{FileInput, Given, Work, database, plan_package, strings};
+use super::{FileInput, Found, Given, Work, database, plan_package, strings};
 use crate::context::Context;
 use crate::{Error, Result};
 
@@ -23,8 +23,7 @@ struct Named {
 struct Sorter<'a> {
     context: &'a Context,
     named: Vec<Named>,
-    /// Each with whether it was found in a folder.
-    others: Vec<(PathBuf, bool)>,
+    others: Vec<(PathBuf, Found)>,
     folders: Vec<PathBuf>,
 }
 
@@ -34,7 +33,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
     for spelled in paths {
         let path = files::normalize(&context.cwd.join(spelled));
         if spelled.as_os_str() == "-" {
-            extend_unique(&mut sorter.others, [(spelled.clone(), false)]);
+            extend_unique(&mut sorter.others, [(spelled.clone(), Found::Named)]);
         } else if std::fs::metadata(&path).map_err(|cause| Error::io("read", spelled, &cause))?.is_dir() {
             sorter.add_folder(&path, &given.outputs)?;
         } else if database::is_database(&path) {
@@ -42,7 +41,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
         } else if crate::read::is_source(&path) && !is_rust(&path) {
             sorter.project_of(&path)?.sources.push(path.clone());
         } else {
-            extend_unique(&mut sorter.others, [(path, false)]);
+            extend_unique(&mut sorter.others, [(path, Found::Named)]);
         }
     }
     for named in sorter.named {
@@ -54,15 +53,15 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
         planned.known.survey.origin = Origin::Database;
         database::plan(context, &path, planned)?;
     }
-    for (path, in_folder) in sorter.others {
+    for (path, found) in sorter.others {
         if !is_rust(&path) {
             let project = context.finder.here()?;
             let unit = if path.as_os_str() == "-" { "-".to_owned() } else { files::relative(&path, project.root()) };
             let index = work.index_of(&project, Origin::Files);
-            work.files.push((index, FileInput { path, unit, in_folder }));
-        } else if !in_folder || !path.ends_with("build.rs") && plan::may_hold_kernel_strings(&path) {
+            work.files.push((index, FileInput { path, unit, found }));
+        } else if found == Found::Named || !path.ends_with("build.rs") && plan::may_hold_kernel_strings(&path) {
             let planned = work.package(&context.finder.of_source(&path)?, Origin::Files);
-            if !strings::plan_file(context, &path, planned)? && !in_folder {
+            if !strings::plan_file(context, &path, planned)? && found == Found::Named {
                 let unit = planned.name(&path);
                 let problem = "none of its string literals holds a `__global__` function";
                 planned.known.survey.fail(Some(&unit), None, problem);
@@ -102,7 +101,7 @@ impl Sorter<'_> {
                 }
             } else if around.excludes(&dir.join("\0")).is_some() || around.excludes(&path).is_none() {
                 // A folder that is named is wanted, even if all of it is excluded.
-                self.others.push((path, true));
+                self.others.push((path, Found::InFolder));
             }
         }
         let include_dirs = around.config.defaults.include.iter().map(|include| around.config.dir.join(include));
@@ -145,6 +144,7 @@ fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) 
             _ => true,
         });
         (survey.kernels, survey.measured, survey.unrecorded) = Default::default();
+        planned.awaits_build.clone_from(&whole.awaits_build);
         if !whole.plans.is_empty() || survey.origin != Origin::Build {
             planned = whole;
         }
@@ -180,7 +180,9 @@ fn plan_around(
 ) -> Result<Option<Planned>> {
     let config = &project.config;
     let has_own_settings = !config.targets.is_empty() || !config.defaults.when.is_empty() || config.defaults.rdc;
-    let may_have_a_build = !config.names_its_own_build() && LastBuild::of(context, project).is_some();
+    let has_script = context.finder.member(project).is_some_and(|member| member.script.is_some());
+    let may_have_a_build = !config.names_sources_or_flags()
+        && (has_script || config.build.is_some() || LastBuild::of(context, project).is_some());
     if sources.is_empty() || !(has_own_settings || may_have_a_build || context.finder.uses_helper(project)) {
         return Ok(None);
     }

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use nvocc_core::{Gap, Outdated, text};
 use nvocc_engine::fingerprint::State;
-use nvocc_engine::plan::feature_key;
+use nvocc_engine::manifest::feature_key;
 use nvocc_engine::script::{self, Task};
-use nvocc_engine::{Additions, Fingerprint, Seen, files};
+use nvocc_engine::{Additions, Fingerprint, Project, Seen, files};
 
-use crate::project::Member;
+use crate::context::Context;
+use crate::intercept::mirror::Home;
+use crate::project::{Member, cargo_options};
 use crate::project::script_run::{self, ScriptRun};
 
 /// How the names start of what cargo sets for a script.
@@ -30,9 +32,11 @@ fn keys(features: &[String]) -> BTreeSet<String> {
 }
 
 impl Tasks {
-    /// Those of the run that is nearest to today's script with these features.
-    pub fn of(member: &Member, features: &[String]) -> Self {
-        let out_dirs = script_run::out_dirs(&member.build_dir, &member.name).into_iter();
+    /// Those of the run that is nearest to today's script, with the project's features and any profile that is named.
+    pub fn of(context: &Context, project: &Project, member: &Member) -> Self {
+        let (features, profile) = (&project.package.features, cargo_options(&context.common, &project.config).profile);
+        let build_dirs = [member.build_dir.clone(), Home::under_cargo(&member.target_dir).target_dir()];
+        let out_dirs = build_dirs.iter().flat_map(|dir| script_run::out_dirs(dir, profile.as_deref(), &member.name));
         let mut runs: Vec<_> =
             out_dirs.map(|out_dir| Self { list: script::tasks_in(&out_dir), out_dir, gap: None }).collect();
         runs.retain(|run| run.list.first().is_some_and(|task| task.package_dir == member.dir));

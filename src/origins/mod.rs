@@ -26,7 +26,7 @@ use crate::context::Context;
 
 use helper::Tasks;
 
-pub(crate) use packages::{plan_package, shares_config};
+pub(crate) use packages::{others_with_kernels, plan_package, shares_config};
 pub(crate) use read::read_files;
 pub(crate) use shard::keep_shard;
 
@@ -44,8 +44,15 @@ pub(crate) struct Work {
 pub(crate) struct FileInput {
     pub path: PathBuf,
     pub unit: String,
-    /// Found in a folder, where files without kernels are to be expected.
-    pub in_folder: bool,
+    pub found: Found,
+}
+
+/// Only a file that the user has named must hold a kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Found {
+    Named,
+    InFolder,
+    InRustCode,
 }
 
 /// What a command knows beyond its options.
@@ -60,6 +67,10 @@ pub(crate) struct Given {
 impl Work {
     pub fn new(context: &Context) -> Self {
         Self { options: context.options(), ..Self::default() }
+    }
+
+    pub fn has_input(&self) -> bool {
+        !self.files.is_empty() || self.packages.iter().any(Planned::has_input)
     }
 
     /// An empty report that says what kind of run this is.

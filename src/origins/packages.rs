@@ -1,14 +1,15 @@
 //! Plans whole packages, each from its last build or else from its config.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use nvocc_core::{Origin, Reason, Unselected};
+use nvocc_core::{Origin, Reason, Unselected, extend_unique};
 use nvocc_engine::{Inventory, Look, Planned, Project, RustCode, files};
 
 use super::build::LastBuild;
 use super::config::Configured;
-use super::{FileInput, Given, Work, build, cpp, strings};
+use super::{FileInput, Found, Given, Work, build, cpp, strings};
 use crate::Result;
 use crate::context::Context;
 
@@ -21,11 +22,12 @@ pub struct PlannedPackage {
 
 pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
     let (mut projects, others) = context.finder.selected()?;
+    let chosen = projects.clone();
     // Sources outside every package go to the first that builds them.
     projects.sort_by_key(|project| !context.finder.uses_helper(project));
     let mut taken = HashSet::new();
     for project in &projects {
-        let PlannedPackage { mut planned, artifacts, inventory } = plan_package(context, project, given, None)?;
+        let PlannedPackage { mut planned, mut artifacts, inventory } = plan_package(context, project, given, None)?;
         let is_told_its_sources = matches!(planned.known.survey.origin, Origin::Build | Origin::Helper);
         for plan in &mut planned.plans {
             plan.units.retain(|unit| {
@@ -38,15 +40,18 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
         }
         let rust = RustCode::of(&inventory);
         strings::plan(context, &rust, &mut planned)?;
-        leave_out_device_code(&inventory, &rust, &mut planned);
+        add_device_code(&inventory, &rust, &mut planned, &mut artifacts);
         if shares_config(project, &others) {
             planned.omit(Unselected::Packages);
         }
         work.files.extend(artifacts.into_iter().map(|input| (work.packages.len(), input)));
         work.packages.push(planned);
     }
-    if context.common.packages.is_empty() && given.borrowed_tasks.is_none() {
-        work.packages.extend(build::last_dependencies(context)?);
+    // Under a `[build]`, they count only where that build has to run, and so on every machine alike.
+    let is_built = |planned: &Planned| planned.known.survey.origin == Origin::Build;
+    let may_vary = projects.iter().all(|project| project.config.build.is_none());
+    if (may_vary || work.packages.iter().any(is_built) || !work.has_input()) && given.borrowed_tasks.is_none() {
+        work.packages.extend(build::last_dependencies(context, &chosen)?);
     }
     if others.is_empty() {
         leave_out_workspace_root(context, work)?;
@@ -63,40 +68,79 @@ pub fn plan_package(
 ) -> Result<PlannedPackage> {
     let list = |look| inventory.unwrap_or_else(|| Inventory::of_package(project.root(), &project.config, look));
     let last = if given.borrowed_tasks.is_none() { LastBuild::of(context, project) } else { None };
-    let mut package = if let Some(last) = last {
+    let mut package = if let Some(last) = last.as_ref().filter(|last| last.has_kernels()) {
         let inventory = list(Look::Everywhere);
         let planned = last.plan(context, project, Some(&inventory))?;
         PlannedPackage { planned, artifacts: Vec::new(), inventory }
     } else {
         let configured = Configured::new(context, project, given);
         let inventory = list(configured.look());
-        let (planned, artifacts) = configured.plan(context, &inventory)?;
+        let (mut planned, artifacts) = configured.plan(context, &inventory)?;
+        if planned.known.survey.origin == Origin::Guess && given.borrowed_tasks.is_none() {
+            planned = weigh_guess(context, planned, last.as_ref(), &inventory);
+        }
         PlannedPackage { planned, artifacts, inventory }
     };
     package.planned.known.depends_on.extend(LastBuild::places(context, project));
     Ok(package)
 }
 
+/// Default flags stand only where the package's own build has no say. `idle` is a run of that which had no kernel.
+fn weigh_guess(context: &Context, mut guess: Planned, idle: Option<&LastBuild>, inventory: &Inventory) -> Planned {
+    let (project, member) = (guess.project.clone(), context.finder.member(&guess.project));
+    let has_builder = member.as_ref().is_some_and(|member| member.other_builder().is_some());
+    let has_script = member.as_ref().is_some_and(|member| member.script.is_some());
+    let has_command = project.config.build.as_ref().is_some_and(|build| build.exec.is_some());
+    if !idle.is_some_and(|last| last.stays_idle(&project, inventory)) {
+        guess.awaits_build = (has_command || has_builder || has_script && guess.has_input()).then(Default::default);
+    }
+    let feature_off = member.filter(|_| has_builder && idle.is_some()).and_then(|own| own.feature_off(&project.package.features));
+    let Some(gap) = feature_off else { return guess };
+    let mut planned = Planned { awaits_build: guess.awaits_build.take(), ..Planned::new(&project, Origin::Build) };
+    for path in inventory.sources() {
+        planned.leave_out(&path, project.excludes(&path).unwrap_or(Reason::NotCompiled));
+    }
+    // One that has no source of its own may merely be able to use another's.
+    planned.known.survey.omissions.extend(guess.has_input().then_some(gap.into()));
+    planned
+}
+
 /// Whether a package with kernels, that this run leaves out, is under the same config.
 pub fn shares_config(project: &Project, others: &[Project]) -> bool {
-    let has_kernels = |other: &Project| {
-        let inventory = Inventory::of_package(other.root(), &other.config, Look::Everywhere);
-        !inventory.sources().is_empty() || !RustCode::of(&inventory).with_kernels.is_empty()
-    };
     others.iter().filter(|other| Arc::ptr_eq(&other.config, &project.config)).any(has_kernels)
 }
 
-/// Device code that Rust code names is shipped, so it needs a source or a check.
-fn leave_out_device_code(inventory: &Inventory, rust: &RustCode, planned: &mut Planned) {
-    let sources = inventory.sources();
-    for path in inventory.device_code() {
-        let has_source = sources.iter().any(|source| source.file_stem() == path.file_stem());
-        let reason = if !has_source && rust.named_device_code.contains(&path) {
-            Reason::NamedByRust
-        } else {
-            Reason::DeviceCode
-        };
-        planned.leave_out(&path, planned.project.excludes(&path).unwrap_or(reason));
+/// The names of the packages with kernels that this run leaves out.
+pub fn others_with_kernels(context: &Context) -> Vec<String> {
+    let (_, others) = context.finder.selected().unwrap_or_default();
+    others.into_iter().filter(has_kernels).filter_map(|project| project.package.name).collect()
+}
+
+fn has_kernels(project: &Project) -> bool {
+    let inventory = Inventory::of_package(project.root(), &project.config, Look::Everywhere);
+    !inventory.sources().is_empty() || RustCode::of(&inventory).has_kernels()
+}
+
+/// PTX, cubins and fatbins are read if `sources` names them or Rust code ships them, unless a build has made them.
+fn add_device_code(inventory: &Inventory, rust: &RustCode, planned: &mut Planned, inputs: &mut Vec<FileInput>) {
+    let named: Vec<PathBuf> = planned.plans.iter().flat_map(|plan| plan.device_code.clone()).collect();
+    let mut candidates = named.clone();
+    extend_unique(&mut candidates, rust.device_code.iter().cloned().chain(inventory.device_code()));
+    for path in candidates {
+        let (unit, survey) = (planned.name(&path), &planned.known.survey);
+        let mut products = planned.plans.iter().flat_map(|plan| &plan.units).flat_map(|own| &own.product);
+        let is_known = survey.measured.contains(&unit) || inputs.iter().any(|input| input.path == path);
+        match planned.project.excludes(&path) {
+            _ if is_known => {}
+            Some(reason) if !named.contains(&path) => planned.leave_out(&path, reason),
+            _ if products.any(|product| *product == unit) => planned.leave_out(&path, Reason::Duplicate),
+            _ if named.contains(&path) || rust.device_code.contains(&path) => {
+                planned.known.depends_on.push(path.clone());
+                let found = if named.contains(&path) { Found::Named } else { Found::InRustCode };
+                inputs.push(FileInput { path, unit, found });
+            }
+            _ => planned.leave_out(&path, Reason::DeviceCode),
+        }
     }
 }
 

@@ -36,7 +36,7 @@ pub fn plan(
     let (mut borrowed, mut gaps) = (std::collections::HashMap::new(), Vec::new());
     for Planned { project, known, .. } in &planned.packages {
         let Some(member) = today.finder.member(project) else { continue };
-        let tasks = Tasks::of(&member, &project.package.features);
+        let tasks = Tasks::of(today, project, &member);
         if known.survey.origin != Origin::Build {
             let changed = changed_script_input(&member, &tasks, checkout);
             gaps.extend(changed.map(|path| Gap::OlderScriptNotRun(files::relative(&path, &today.cwd))));

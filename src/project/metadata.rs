@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
-use nvocc_core::{Key, text};
+use nvocc_core::Key;
 use nvocc_engine::{Cache, Fingerprint, Inventory, Seen, env, files};
 use serde::{Deserialize, Serialize};
 
 use super::script::ScriptCode;
-use crate::cli::Common;
 use crate::{Result, bail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +25,10 @@ pub struct Member {
     pub dir: PathBuf,
     /// Cargo would pick it without `-p`.
     pub is_default: bool,
-    features: BTreeMap<String, Vec<String>>,
+    pub(super) features: BTreeMap<String, Vec<String>>,
+    pub has_dependencies: bool,
+    /// It has a binary for `cargo run`.
+    pub has_program: bool,
     pub build_dependencies: Vec<String>,
     /// The folders of those that are path dependencies, but for the helper.
     pub script_crates: Vec<PathBuf>,
@@ -83,19 +85,6 @@ impl Workspace {
     }
 }
 
-fn requested(common: &Common) -> impl Iterator<Item = &str> {
-    common.features.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
-}
-
-pub fn check_features(common: &Common, members: &[&Member]) -> Result<()> {
-    let known: Vec<&str> = members.iter().flat_map(|member| member.features.keys()).map(String::as_str).collect();
-    match requested(common).find(|name| !name.contains('/') && !known.contains(name)) {
-        Some(unknown) if known.is_empty() => bail!("no selected package has a feature `{unknown}`, or any other"),
-        Some(unknown) => bail!("no selected package has a feature `{unknown}`; {}", text::suggest(unknown, &known)),
-        None => Ok(()),
-    }
-}
-
 impl Member {
     fn of(package: &Package, metadata: &Metadata) -> Self {
         let (defaults, target_dir) = (&metadata.workspace_default_members, &metadata.target_directory);
@@ -107,6 +96,8 @@ impl Member {
             dir: package.manifest_path.parent().unwrap_or(&package.manifest_path).into(),
             is_default: !defaults.is_available() || defaults.contains(&package.id),
             features: package.features.clone(),
+            has_dependencies: package.dependencies.iter().any(|own| own.kind != DependencyKind::Development),
+            has_program: package.targets.iter().any(|target| target.is_bin()),
             workspace_root: metadata.workspace_root.clone().into(),
             target_dir: target_dir.into(),
             build_dir: metadata.build_directory.as_ref().unwrap_or(target_dir).into(),
@@ -114,26 +105,6 @@ impl Member {
             script_crates: others.filter_map(|dependency| Some(dependency.path.clone()?.into())).collect(),
             build_dependencies: of_script.map(|dependency| dependency.name.clone()).collect(),
         }
-    }
-
-    pub fn enabled_features(&self, common: &Common) -> Vec<String> {
-        let own = format!("{}/", self.name);
-        let mut pending: Vec<&str> = requested(common).map(|name| name.strip_prefix(&own).unwrap_or(name)).collect();
-        pending.extend((!common.no_default_features).then_some("default"));
-        pending.extend(self.features.keys().map(String::as_str).filter(|_| common.all_features));
-        let mut enabled = BTreeSet::new();
-        while let Some(name) = pending.pop() {
-            // `dependency/feature` also turns on an optional dependency's own feature.
-            let name = name.split('/').next().unwrap_or(name);
-            if let Some(implied) = self.features.get(name).filter(|_| enabled.insert(name.to_owned())) {
-                pending.extend(implied.iter().map(String::as_str));
-            }
-        }
-        enabled.into_iter().collect()
-    }
-
-    pub fn has_every_feature(&self, common: &Common) -> bool {
-        self.enabled_features(common).len() == self.features.len()
     }
 
     pub fn uses_helper(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Finds the packages, configs and baselines that a run is about.
 
 pub mod checkout;
+mod features;
 mod metadata;
 mod script;
 pub mod script_run;
@@ -9,12 +10,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nvocc_core::{Config, text};
+use nvocc_core::{Config, Gap, text};
 use nvocc_engine::{HostCompiler, Package, Project, env, files, lock, manifest, stored};
 
 use crate::cli::Common;
 use crate::{Result, bail};
 
+pub use features::cargo_options;
 pub use metadata::{Member, Workspace, cargo};
 pub use script::ScriptCode;
 
@@ -83,15 +85,23 @@ impl Finder {
             |member: &Member| *wants_all || packages.contains(&member.name) || packages.is_empty() && member.is_default;
         let (chosen, others): (Vec<&Member>, Vec<&Member>) =
             workspace.members.iter().partition(|member| is_chosen(member));
-        metadata::check_features(&self.common, &chosen)?;
-        let chosen = chosen.into_iter().map(|member| self.of_member(member)).collect::<Result<_>>()?;
+        features::check_named(&self.common.cargo_options(), &chosen)?;
+        let chosen: Vec<Project> = chosen.into_iter().map(|member| self.of_member(member)).collect::<Result<_>>()?;
+        chosen.iter().try_for_each(|project| features::check_configured(&project.config, &workspace))?;
         // Another package's broken config is not this run's business.
         Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member).ok()).collect()))
     }
 
+    /// The project whose config speaks for a whole run: the one here, unless only a selected package has a config.
+    pub fn leading(&self, chosen: &[Project]) -> Result<Project> {
+        let here = self.here()?;
+        let configured = chosen.iter().find(|project| here.config.path.is_none() && project.config.path.is_some());
+        Ok(configured.cloned().unwrap_or(here))
+    }
+
     pub fn of_member(&self, member: &Member) -> Result<Project> {
         let mut project = self.at(&member.dir, Some(member.name.clone()), &member.workspace_root)?;
-        project.package.features = member.enabled_features(&self.common);
+        project.package.features = member.enabled_features(&cargo_options(&self.common, &project.config));
         lock(&self.members).insert(member.dir.clone(), member.clone());
         Ok(project)
     }
@@ -99,6 +109,12 @@ impl Finder {
     /// What cargo knows of a project that was found through it.
     pub fn member(&self, project: &Project) -> Option<Member> {
         lock(&self.members).get(project.root()).cloned()
+    }
+
+    /// For a run that found no kernel: the feature of a selected package that may hide them.
+    pub fn feature_off(&self) -> Option<Gap> {
+        let (chosen, _) = self.selected().ok()?;
+        chosen.iter().find_map(|project| self.member(project)?.feature_off(&project.package.features))
     }
 
     pub fn uses_helper(&self, project: &Project) -> bool {
@@ -154,10 +170,13 @@ impl Finder {
     }
 
     fn at(&self, dir: &Path, name: Option<String>, top: &Path) -> Result<Project> {
-        let config = match &self.common.config {
+        let mut config = match &self.common.config {
             Some(path) => stored::config::load(&self.cwd.join(path))?,
             None => stored::config::nearest(dir, top)?,
         };
+        if let Some((archs, build)) = self.common.draft.clone().filter(|_| config.path.is_none()) {
+            (config.defaults.archs, config.build) = (archs, Some(build));
+        }
         let config = match config.path.clone() {
             None => Arc::new(config),
             Some(path) => Arc::clone(lock(&self.configs).entry(path).or_insert_with(|| Arc::new(config))),
@@ -166,7 +185,7 @@ impl Finder {
         let package = Package {
             name,
             dir: dir.to_owned(),
-            features: self.common.features.iter().flat_map(|list| list.split([',', ' '])).map(str::to_owned).collect(),
+            features: cargo_options(&self.common, &config).features,
             target_env: target_env(triple.as_deref()).to_owned(),
             // As the helper does, so that both see the same headers.
             host_compiler: env::unwatched("CXX").as_deref().and_then(HostCompiler::parse),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use nvocc_engine::files;
+use nvocc_engine::manifest::feature_key;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 const SETTERS: [&str; 9] =
@@ -80,6 +81,12 @@ impl ScriptCode {
 
     pub fn may_read_features(&self) -> bool {
         self.identifiers.contains("feature") || self.literals.iter().any(|text| text.contains("feature"))
+    }
+
+    pub fn reads_feature(&self, name: &str) -> bool {
+        let variable = format!("cargo_feature_{}\"", feature_key(name).to_lowercase());
+        let in_cfg = |text: &String| self.identifiers.contains("feature") && text.trim_matches('"') == name.to_lowercase();
+        self.literals.iter().any(|text| text.ends_with(&variable) || in_cfg(text))
     }
 
     pub fn may_compile_cuda(&self) -> bool {

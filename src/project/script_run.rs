@@ -41,11 +41,17 @@ impl ScriptRun {
     }
 }
 
-/// Every `OUT_DIR` that a package of this name may have, in any profile and for any target.
-pub fn out_dirs(build_dir: &Path, name: &str) -> Vec<PathBuf> {
+/// Every `OUT_DIR` that a package of this name may have for any target, in this profile or else in any.
+pub fn out_dirs(build_dir: &Path, profile: Option<&str>, name: &str) -> Vec<PathBuf> {
     let mut profiles = files::children(build_dir);
     let targets: Vec<PathBuf> = profiles.extract_if(.., |dir| !dir.join("build").exists()).collect();
     profiles.extend(targets.iter().flat_map(|dir| files::children(dir)));
+    let folder = profile.map(|name| match name {
+        "dev" | "test" => "debug",
+        "bench" => "release",
+        other => other,
+    });
+    profiles.retain(|dir| folder.is_none_or(|folder| dir.ends_with(folder)));
     let is_own = |dir: &PathBuf| files::name(dir).starts_with(name);
     let own = profiles.iter().flat_map(|profile| files::children(&profile.join("build"))).filter(is_own);
     // NAME-HASH before cargo 1.100, and NAME/HASH since.

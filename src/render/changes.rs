@@ -26,7 +26,7 @@ pub fn word(kind: ChangeKind) -> String {
 fn figures(change: &Change) -> String {
     match change.kind {
         ChangeKind::Added | ChangeKind::Removed => format!("in {}", change.unit),
-        _ => text::list(&change.figures),
+        _ => change.describe(),
     }
 }
 

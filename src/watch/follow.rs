@@ -9,7 +9,7 @@ use nvocc_engine::{Judged, Plan, Planned, Reads, files, manifest, stored};
 use super::preview::Saved;
 use super::saves::{Followed, Tree};
 use crate::context::Context;
-use crate::origins::Work;
+use crate::origins::{Found, Work};
 
 const SETTINGS: [&str; 3] = [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME];
 /// A compiler names the files that matter first.
@@ -25,7 +25,7 @@ pub fn planned(context: &Context, work: &Work, named: &[PathBuf]) -> Followed {
             followed.files.insert(path.clone());
         }
     }
-    followed.files.extend(work.files.iter().filter(|(_, file)| !file.in_folder).map(|(_, file)| file.path.clone()));
+    followed.files.extend(work.files.iter().filter(|(_, file)| file.found != Found::InFolder).map(|(_, file)| file.path.clone()));
     for planned in &work.packages {
         followed.files.extend(settings(planned));
         followed.files.extend(context.finder.member(&planned.project).and_then(|member| member.script));

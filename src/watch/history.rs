@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use nvocc_core::report::{Change, ChangeKind, Kernel};
-use nvocc_core::{Baseline, Launch, LaunchFrom, Measurement, Verdict, text};
+use nvocc_core::{Launch, LaunchFrom, Measurement, Verdict, baseline, text};
 
 use crate::render::Page;
 
@@ -26,7 +26,7 @@ fn slot(kernel: &Kernel) -> impl Eq + std::hash::Hash {
 fn changes<'a>(old: impl Iterator<Item = &'a Kernel>, page: &Page) -> Vec<Change> {
     let old: Vec<Verdict> = old.map(Kernel::verdict).collect();
     let new: Vec<Verdict> = page.report.kernels.iter().map(Kernel::verdict).collect();
-    Baseline::of(&old).diff(&new, &page.hardware)
+    baseline::diff(&old, &new, &page.hardware)
 }
 
 impl History {
@@ -99,7 +99,7 @@ fn correction(first_look: &[Kernel], page: &Page) -> Option<String> {
     let mut wrong = changes(first_look.iter(), page);
     wrong.retain(|change| !matches!(change.kind, ChangeKind::Added | ChangeKind::Removed));
     let describe =
-        |change: &Change| format!("`{}` ({})", text::shorten(&change.kernel, 60), text::list(&change.figures));
+        |change: &Change| format!("`{}` ({})", text::shorten(&change.kernel, 60), change.describe());
     let listed = text::join(wrong.iter().take(MAX_CORRECTIONS).map(describe), "; ");
     let more = if wrong.len() > MAX_CORRECTIONS { "; and more" } else { "" };
     (!wrong.is_empty()).then(|| format!("the whole file corrects the provisional figures of {listed}{more}"))

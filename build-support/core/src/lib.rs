@@ -8,6 +8,7 @@ pub mod baseline;
 pub mod config;
 mod error;
 mod evaluate;
+mod invocation;
 mod kernel;
 mod key;
 mod lists;
@@ -24,12 +25,13 @@ mod verdict;
 
 pub use account::{Whereabouts, account, coverage};
 pub use baseline::Baseline;
-pub use config::{Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
+pub use config::{Bindings, Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
 pub use error::{Error, ErrorKind, Result, check_version};
 pub use evaluate::{Options, Subject, evaluate};
+pub use invocation::{CargoOptions, Invocation};
 pub use kernel::{
     Attribute, Doubt, Figures, GridSync, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance,
-    Reach, RegisterTrade, Setting, Sides, Span, Spans, redact_variant,
+    Reach, RegisterTrade, Setting, Sides, Slot, Span, Spans, redact_variant,
 };
 pub use key::Key;
 pub use lists::{extend_unique, grouped};
@@ -41,4 +43,4 @@ pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
 pub use rules::{BuiltIn, Level, Limit, Rule};
 pub use survey::{Failure, Foreign, ForeignLaunch, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
-pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Occupancy, Runs, Verdict};
+pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Launcher, Occupancy, Runs, Verdict};

@@ -108,6 +108,20 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     join(items, ", ")
 }
 
+/// The items of a list of C++ types, which can hold commas of their own.
+pub fn split_list(list: &str) -> Vec<&str> {
+    let mut depth = 0usize;
+    let is_separator = |c: char| {
+        match c {
+            '<' | '(' | '[' => depth += 1,
+            '>' | ')' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        c == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
 /// The value between two texts, or nothing without one.
 pub fn if_any(before: &str, value: Option<impl Display>, after: &str) -> String {
     value.map(|value| format!("{before}{value}{after}")).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Arch, Error, Location, Measurement, Result, bail, text};
+use nvocc_core::{Arch, Error, ErrorKind, Location, Measurement, Result, bail, error, text};
 
 use crate::files;
 use crate::measure::{Artifact, Blob, Keep, Kind, Outcome, Session};
@@ -35,7 +35,9 @@ impl GivenPtx<'_> {
         if wanted.is_empty() {
             archs.push(target);
         } else if archs.is_empty() {
-            bail!("this PTX is for {target} and cannot run on {}; check it with --arch {target}", text::list(wanted));
+            let wanted = text::list(wanted);
+            let problem = error!("this PTX is for {target} and cannot run on {wanted}; check it with --arch {target}");
+            return Err(problem.of_kind(ErrorKind::TooNew));
         }
         let mut definitions = BTreeMap::new();
         for entry in &module.entries {

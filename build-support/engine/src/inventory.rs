@@ -9,6 +9,7 @@ use crate::{files, manifest};
 
 /// How many entries are listed, in all, of the folders in which a run needs nothing. That is only for the report.
 const SPARE_ENTRIES: usize = 2_000;
+const DEVICE_CODE: [&str; 3] = ["ptx", "cubin", "fatbin"];
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -45,6 +46,10 @@ pub fn foreign(dir: &Path) -> Option<Foreign> {
         _ if is_tagged_as_cache(dir) => Some(Foreign::TaggedAsCache),
         _ => None,
     }
+}
+
+pub fn is_device_code(path: &Path) -> bool {
+    files::has_any_extension(path, &DEVICE_CODE)
 }
 
 /// Whether CMake or Meson tries out the compiler in a folder of this name.
@@ -137,7 +142,7 @@ impl Inventory {
     }
 
     pub fn device_code(&self) -> Vec<PathBuf> {
-        self.own(&["ptx", "cubin", "fatbin"])
+        self.own(&DEVICE_CODE)
     }
 
     /// What no plan of this package can take.

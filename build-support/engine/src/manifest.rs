@@ -20,6 +20,17 @@ fn items<'v, 'a>(list: Option<&'v DeValue<'a>>) -> impl Iterator<Item = &'v DeVa
     list.and_then(DeValue::as_array).into_iter().flatten().map(|item| item.get_ref())
 }
 
+/// The manifest itself, and its table for each platform.
+fn scopes<'v, 'a>(manifest: &'v DeValue<'a>) -> impl Iterator<Item = &'v DeValue<'a>> {
+    let platforms = at(manifest, "target").and_then(DeValue::as_table).into_iter().flat_map(DeTable::values);
+    platforms.map(|own| own.get_ref()).chain([manifest])
+}
+
+/// Cargo spells a feature in capitals with underscores in a build script's variables.
+pub fn feature_key(feature: &str) -> String {
+    feature.to_uppercase().replace('-', "_")
+}
+
 pub fn package_name(dir: &Path) -> Option<String> {
     from_manifest(dir, |manifest| Some(at(manifest, "package.name")?.as_str()?.to_owned()))
 }
@@ -27,13 +38,26 @@ pub fn package_name(dir: &Path) -> Option<String> {
 /// The names that a feature of the package in `dir` can have; `None` where other packages may share its config.
 pub fn declared_features(dir: &Path) -> Option<Vec<String>> {
     from_manifest(dir, |manifest| {
-        let platforms = at(manifest, "target").and_then(DeValue::as_table).into_iter().flat_map(DeTable::values);
-        let scopes = platforms.map(|own| own.get_ref()).chain([manifest]);
-        let tables = scopes
+        let tables = scopes(manifest)
             .flat_map(|scope| ["features", "dependencies", "build-dependencies"].map(|key| at(scope, key)?.as_table()));
         let names = tables.flatten().flat_map(DeTable::keys).map(|name| name.get_ref().to_string());
         at(manifest, "workspace.members").is_none().then(|| names.collect())
     })
+}
+
+/// Whether the package in `dir` can name this crate, with the `enabled` features.
+pub fn depends_on(dir: &Path, name: &str, enabled: &[String]) -> bool {
+    let is_on = |manifest: &DeValue<'_>| {
+        let dependency = scopes(manifest).find_map(|scope| at(scope, "dependencies")?.get(name))?.get_ref();
+        let is_enabled = |feature: &str| enabled.iter().any(|own| feature_key(own) == feature_key(feature));
+        let features = at(manifest, "features").and_then(DeValue::as_table).into_iter().flatten();
+        let lists = features.filter(|(feature, _)| is_enabled(feature.get_ref())).map(|(_, list)| list.get_ref());
+        let mut implied = lists.flat_map(|list| items(Some(list))).filter_map(DeValue::as_str);
+        let is_optional = at(dependency, "optional").and_then(DeValue::as_bool) == Some(true);
+        let names_it = |item: &str| item.trim_start_matches("dep:").split('/').next() == Some(name);
+        Some(!is_optional || is_enabled(name) || implied.any(names_it))
+    };
+    from_manifest(dir, is_on) == Some(true)
 }
 
 /// The folders that hold the Rust code of the package in `dir`: the usual ones, and those that its targets name.

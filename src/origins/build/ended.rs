@@ -9,7 +9,7 @@ use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, files, sc
 use super::claim::Claim;
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, OutputReader, may_hold_kernels};
-use super::{BuildCall, stale};
+use super::{BuildCall, Supply, stale};
 use crate::builds::entry::Entry;
 use crate::builds::rule::Standing;
 use crate::builds::settle::Surroundings;
@@ -21,14 +21,6 @@ use crate::intercept::log::Log;
 use crate::origins::compile::Terms;
 use crate::origins::{cpp, nvrtc, strings};
 use crate::{Result, read};
-
-/// What stands in for this machine's GPUs. A real one answers for itself, except under `--arch`.
-#[derive(Default)]
-pub struct Supply {
-    pub archs: Vec<Arch>,
-    /// Says that nothing chose them.
-    pub note: Option<String>,
-}
 
 pub struct Ended<'a> {
     pub context: &'a Context,

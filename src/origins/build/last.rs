@@ -1,20 +1,25 @@
 //! A package's last `build`, whose calls the other commands use.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Gap, Outdated, Reason, Unselected, text};
+use nvocc_core::{CargoOptions, Config, Gap, Outdated, Reason, Unselected, text};
 use nvocc_engine::fingerprint::{Change, State};
 use nvocc_engine::{Inventory, Planned, Project, Seen, env, files};
 
+use super::Supply;
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, OutputReader};
 use crate::Result;
-use crate::builds::{Build, Builds};
+use crate::builds::command::Command;
+use crate::builds::{Build, Builds, Run};
+use crate::cli::Common;
 use crate::context::Context;
 use crate::intercept::call;
 use crate::intercept::mirror::{Home, real_nvcc};
 use crate::origins::compile::Terms;
 use crate::origins::cpp;
+use crate::project::cargo_options;
 use crate::project::script_run::ScriptRun;
 
 pub struct LastBuild {
@@ -28,28 +33,53 @@ fn homes(context: &Context, project: &Project) -> Vec<Home> {
     under_cargo.into_iter().chain(Home::under_exec(project.root())).collect()
 }
 
-/// Those of the latest run that had any.
-fn latest(home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
+/// Those of the latest run that had any, and that was as this one wants it.
+fn latest(context: &Context, project: &Project, home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
     let mut builds = Builds::load(home).map(|builds| builds.list).unwrap_or_default();
-    builds.retain(|build| build.run.started > 0 && is_wanted(build));
+    let gpus = LazyCell::new(|| Supply::of(context, project).unwrap_or_default().archs);
+    let fits = |run: &Run| {
+        // Only a `build` that the user chose may stand for another architecture.
+        let is_for_any_gpu = !run.is_implicit && project.config.build.is_none();
+        has_options(run, &context.common, &project.config) && (is_for_any_gpu || run.gpus == *gpus)
+    };
+    builds.retain(|build| build.run.started > 0 && is_wanted(build) && fits(&build.run));
     let started = builds.iter().map(|build| build.run.started).max();
     builds.retain(|build| Some(build.run.started) == started);
     builds
 }
 
-/// The dependencies whose kernels the last build compiled.
-pub fn last_dependencies(context: &Context) -> Result<Vec<Planned>> {
+/// Whatever the command line and the config leave open may be as the run had it.
+fn has_options(run: &Run, common: &Common, config: &Config) -> bool {
+    let wanted = cargo_options(common, config);
+    match config.build.as_ref().map(|build| build.exec.as_deref()) {
+        Some(Some(line)) => run.command == Some(Command::new(&config.dir, &Command::words_of(line)).key()),
+        Some(None) => run.command.is_none() && !run.has_arguments && run.options == wanted,
+        None if run.command.is_some() => wanted.profile.is_none(),
+        None => run.options == completed(wanted, &run.options),
+    }
+}
+
+fn completed(given: CargoOptions, earlier: &CargoOptions) -> CargoOptions {
+    let (profile, target) = (given.profile.clone().or(earlier.profile.clone()), given.target.clone().or(earlier.target.clone()));
+    CargoOptions { profile, target, ..if given.chooses_features() { given } else { earlier.clone() } }
+}
+
+/// The dependencies whose kernels the last build compiled. `chosen` are the selected packages.
+pub fn last_dependencies(context: &Context, chosen: &[Project]) -> Result<Vec<Planned>> {
     let Some(workspace) = context.finder.workspace()? else { return Ok(Vec::new()) };
     let home = Home::under_cargo(&workspace.target_dir);
-    let mut builds =
-        latest(&home, |build| build.script.as_ref().is_some_and(|script| script.workspace == workspace.root));
+    let is_own = |build: &Build| {
+        let is_of_chosen = build.run.packages.iter().eq(chosen.iter().flat_map(|project| &project.package.name));
+        is_of_chosen && build.script.as_ref().is_some_and(|script| script.workspace == workspace.root)
+    };
+    let mut builds = latest(context, &context.finder.leading(chosen)?, &home, is_own);
     builds.retain(|build| build.is_dependency() && build.has_kernels());
     builds.sort_by(|one, other| one.dir.cmp(&other.dir));
     let mut packages = Vec::new();
     for own in builds.chunk_by(|one, other| one.dir == other.dir) {
         let name = own[0].script.as_ref().map_or("", |script| &script.package);
         let project = context.finder.of_dependency(name, &own[0].dir)?;
-        if !project.config.names_its_own_build() {
+        if !project.config.names_sources_or_flags() {
             packages.push(LastBuild { home: home.clone(), builds: own.to_vec() }.plan(context, &project, None)?);
         }
     }
@@ -57,15 +87,32 @@ pub fn last_dependencies(context: &Context) -> Result<Vec<Planned>> {
 }
 
 impl LastBuild {
-    /// `None` also where the config or the helper says what to compile.
+    /// `None` also where the config or the helper says what to compile. One that had kernels goes before any other.
     pub fn of(context: &Context, project: &Project) -> Option<Self> {
-        if context.finder.uses_helper(project) || project.config.names_its_own_build() {
+        if context.finder.uses_helper(project) || project.config.names_sources_or_flags() {
             return None;
         }
-        let last_in = |home: Home| Self { builds: latest(&home, |build| build.dir == project.root()), home };
-        let found =
-            homes(context, project).into_iter().map(last_in).filter(|last| last.builds.iter().any(Build::has_kernels));
-        found.max_by_key(|last| last.builds[0].run.started)
+        let is_own = |build: &Build| build.dir == project.root();
+        let last_in = |home: Home| Self { builds: latest(context, project, &home, is_own), home };
+        let found = homes(context, project).into_iter().map(last_in).filter(|last| !last.builds.is_empty());
+        found.max_by_key(|last| (last.has_kernels(), last.builds[0].run.started))
+    }
+
+    pub fn has_kernels(&self) -> bool {
+        self.builds.iter().any(Build::has_kernels)
+    }
+
+    /// For one without kernels: whether another run would have none either.
+    pub fn stays_idle(&self, project: &Project, inventory: &Inventory) -> bool {
+        let was_there = |path: &PathBuf| self.builds[0].sources.names().any(|name| name == files::portable(path));
+        let is_cargos = self.builds[0].script.is_some();
+        is_cargos && self.why_outdated(project).is_none() && inventory.sources().iter().all(was_there)
+    }
+
+    /// The options to run it with again; `None` where its command is not known.
+    fn repetition(&self, project: &Project) -> Option<CargoOptions> {
+        let run = &self.builds[0].run;
+        (project.config.build.is_some() || run.command.is_none() && !run.has_arguments).then(|| run.options.clone())
     }
 
     /// The files that can tell of one.
@@ -100,7 +147,9 @@ impl LastBuild {
                 builds[0].sources.paths.contains(&now)
             };
             let why = |path: &Path| if was_seen(path) { Reason::NotCompiled } else { Reason::NewerThanBuild };
-            super::leave_out_sources(builds, &calls, inventory, why, &mut planned);
+            if super::leave_out_sources(builds, &calls, inventory, why, &mut planned) {
+                planned.awaits_build = self.repetition(project);
+            }
         }
         if !replays.added_archs.is_empty() {
             let archs = text::list(&replays.added_archs);
@@ -108,8 +157,11 @@ impl LastBuild {
                 .note(format!("that build compiled nothing for {archs}, so its other flags were taken to hold there"));
         }
         planned.known.depends_on.extend(builds.iter().flat_map(|build| build.headers.names()).map(PathBuf::from));
-        match self.why_outdated(context, project).or((!has_all).then_some(Outdated::RecordsGone)) {
-            Some(cause) => planned.omit(Gap::OldBuild { command: run.label.clone(), cause }),
+        match self.why_outdated(project).or((!has_all).then_some(Outdated::RecordsGone)) {
+            Some(cause) => {
+                planned.omit(Gap::OldBuild { command: run.label.clone(), cause });
+                planned.awaits_build = self.repetition(project);
+            }
             None => super::doubt_flags(builds, &calls, &mut planned),
         }
         if !run.has_every_unit {
@@ -122,18 +174,22 @@ impl LastBuild {
     }
 
     /// Why today's build may not be that one.
-    fn why_outdated(&self, context: &Context, project: &Project) -> Option<Outdated> {
-        let (common, seen) = (&context.common, Seen::default());
-        // One that is unset now may have been meant for that one command, as its features were.
-        let counts = |change: &Change| !matches!(change, Change::Variable(name) if env::unwatched(name).is_none());
-        let chooses_features = !common.features.is_empty() || common.all_features || common.no_default_features;
+    fn why_outdated(&self, project: &Project) -> Option<Outdated> {
+        let (run, seen) = (&self.builds[0].run, Seen::default());
+        // One that is unset now may have been meant for that one `build`, as its features were.
+        let is_chosen = !run.is_implicit && project.config.build.is_none();
+        let counts =
+            |change: &Change| !is_chosen || !matches!(change, Change::Variable(name) if env::unwatched(name).is_none());
+        if run.has_failed {
+            return Some(Outdated::Failed);
+        } else if let Some(change) = run.manifests.first_change(Path::new(""), &seen) {
+            return Some(Outdated::Changed(change.name(project.root())));
+        }
         for build in self.builds.iter().filter(|build| !build.is_dependency()) {
             let mut changes =
                 [&build.build_files, &build.headers].into_iter().flat_map(|files| files.changes(Path::new(""), &seen));
             if let Some(change) = changes.find(counts) {
                 return Some(Outdated::Changed(change.name(project.root())));
-            } else if chooses_features && build.run.features != project.package.features {
-                return Some(Outdated::OtherFeatures);
             } else if let Some(out_dir) = build.out_dir().filter(|dir| ScriptRun::of(dir).is_none()) {
                 return Some(if build.is_finished && out_dir.exists() {
                     Outdated::UnknownLayout

@@ -7,6 +7,7 @@ mod last;
 pub mod prefetch;
 mod replay;
 mod stale;
+mod supply;
 mod unrecorded;
 
 use std::collections::HashSet;
@@ -21,8 +22,9 @@ use crate::builds::entry::Entry;
 use crate::builds::rule::Standing;
 use crate::intercept::log::{Log, Logged};
 
-pub use ended::{Ended, Supply};
+pub use ended::Ended;
 pub use last::{LastBuild, last_dependencies};
+pub use supply::Supply;
 
 /// A call that the report is made from.
 struct BuildCall {
@@ -114,24 +116,26 @@ fn uncompiled(builds: &[Build], inventory: &Inventory) -> Vec<PathBuf> {
     inventory.sources().into_iter().filter(|path| !compiled.contains(path)).collect()
 }
 
-/// `why` is asked of each uncompiled source that the config does not exclude.
+/// `why` is asked of each uncompiled source that the config does not exclude. Returns whether one is news to the build.
 fn leave_out_sources(
     builds: &[Build],
     calls: &[BuildCall],
     inventory: &Inventory,
     why: impl Fn(&Path) -> Reason,
     planned: &mut Planned,
-) {
+) -> bool {
     let read = calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call));
     let included: HashSet<PathBuf> = read.filter(|path| files::has_extension(path, "cu")).collect();
-    let mut left_out = 0;
+    let (mut left_out, mut has_newer) = (0, false);
     for path in uncompiled(builds, inventory) {
         let reason = planned.project.excludes(&path).unwrap_or_else(|| why(&path));
         left_out += usize::from(reason == Reason::NotCompiled && !included.contains(&path));
+        has_newer |= reason == Reason::NewerThanBuild && !included.contains(&path);
         planned.leave_out(&path, reason);
     }
     if left_out > 0 && !calls.is_empty() {
         let of = text::if_any(" of ", planned.project.package.name.as_ref(), "");
         planned.note(format!("the build leaves out {}{of}; -v lists them", text::count(left_out, ".cu file")));
     }
+    has_newer
 }

@@ -11,7 +11,7 @@ use super::BuildCall;
 use super::replay::{Member, Replay, Replayer};
 use crate::Result;
 use crate::context::Context;
-use crate::origins::FileInput;
+use crate::origins::{FileInput, Found};
 use crate::origins::read::{Read, Reader};
 
 /// The outputs that were rebuilt out of sight, and do not hold what the recorded flags give.
@@ -41,7 +41,7 @@ pub fn made_otherwise(
 
 /// Whether the file has all these kernels, with the figures that a binary shows.
 fn holds(context: &Context, project: &Project, path: &Path, kernels: &[Measurement]) -> bool {
-    let input = FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), in_folder: true };
+    let input = FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), found: Found::InFolder };
     let Ok(Read::Kernels(found)) = Reader { context, project, flags: &[], keep: Keep::Nothing }.read(&input) else {
         return false;
     };

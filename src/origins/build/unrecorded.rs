@@ -12,7 +12,7 @@ use super::claim::Claim;
 use super::replay::{Replayer, Trust};
 use crate::context::Context;
 use crate::intercept::call::archive_members;
-use crate::origins::FileInput;
+use crate::origins::{FileInput, Found};
 use crate::origins::compile::Terms;
 use crate::origins::read::{Read, Reader};
 
@@ -146,7 +146,7 @@ impl<'a> OutputReader<'a> {
             return Ok(Vec::new());
         }
         let reader = Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
-        let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), in_folder: true };
+        let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::InFolder };
         let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Vec::new()) };
         let is_among = |members: &[(String, Key)], kernel: &Measurement| {
             members.iter().any(|(name, _)| Some(name) == kernel.provenance.product.as_ref())

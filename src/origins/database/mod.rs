@@ -15,7 +15,7 @@ use crate::{Result, bail, error};
 use parse::Entry;
 
 const BEFORE_THE_LINK: &str = "a compilation database names no device link, so relocatable code has its figures from before \
-    the link; `cargo nvocc build --exec` sees the link";
+    the link; `build --exec` sees the link";
 
 /// By its name, or as JSON that is a list.
 pub(super) fn is_database(path: &Path) -> bool {

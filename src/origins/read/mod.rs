@@ -4,12 +4,12 @@ mod saved;
 
 use std::collections::BTreeSet;
 
-use nvocc_core::{Arch, Figures, Gap, Measurement, Reason, Report, text};
+use nvocc_core::{Arch, ErrorKind, Figures, Gap, Measurement, Reason, Report, text};
 use nvocc_engine::artifact::{self, GivenPtx};
-use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Project, parallel_map};
+use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Planned, Project, parallel_map};
 
 use super::config::archs_for_ptx;
-use super::{FileInput, Work};
+use super::{FileInput, Found, Work};
 use crate::context::Context;
 use crate::read::binary::{self, Module, Wanted};
 use crate::read::{self, Content};
@@ -40,18 +40,17 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
         let known = &mut work.packages[index].known;
         match outcome {
             Ok(Read::Kernels(outcome)) => known.absorb(*outcome),
-            Ok(Read::Report(report)) if input.in_folder => found.push((index, input.unit, *report)),
+            Ok(Read::Report(report)) if input.found != Found::Named => found.push((index, input.unit, *report)),
             Ok(Read::Report(report)) => named.push(*report),
+            // A program may hold one for each generation, and choose among them.
+            Err(problem) if input.found == Found::InRustCode && problem.kind() == ErrorKind::TooNew => {
+                known.survey.leave_out(&input.unit, Reason::Failed(problem.to_string()))
+            }
             Err(problem) => known.survey.fail(Some(&input.unit), None, problem),
         }
     }
     // A report that lies among sources or binaries is an older word on those very files.
-    let has_fresh_input = work.packages.iter().any(|planned| {
-        let survey = &planned.known.survey;
-        !survey.kernels.is_empty()
-            || !survey.failures.is_empty()
-            || planned.plans.iter().any(|plan| !plan.units.is_empty())
-    });
+    let has_fresh_input = work.packages.iter().any(Planned::has_input);
     for (index, unit, report) in found {
         if has_fresh_input {
             work.packages[index].known.survey.leave_out(&unit, Reason::SavedReport);
@@ -67,7 +66,7 @@ impl Reader<'_> {
     pub fn read(&self, input: &FileInput) -> Result<Read> {
         let (mut measured, unit) = (Outcome::default(), input.unit.as_str());
         measured.survey.package.clone_from(&self.project.package.name);
-        let nothing = match read::open(&input.path, input.in_folder)? {
+        let nothing = match read::open(&input.path, input.found != Found::Named)? {
             Content::Report(report) => return Ok(Read::Report(report)),
             Content::Ptx(blob) => {
                 measured.absorb(self.assemble(&blob, unit, &archs_for_ptx(self.context, self.project)?)?);
@@ -89,7 +88,7 @@ impl Reader<'_> {
         };
         if !measured.survey.kernels.is_empty() {
             measured.survey.measured.insert(unit.to_owned());
-        } else if measured.survey.failures.is_empty() && !input.in_folder {
+        } else if measured.survey.failures.is_empty() && input.found == Found::Named {
             bail!("{nothing}");
         }
         Ok(Read::Kernels(Box::new(measured)))
@@ -137,7 +136,7 @@ impl Reader<'_> {
                 let held = found.other_archs.into_iter().collect();
                 unmeasured.push((None, Reason::OtherArchs { wanted: only.clone(), held }));
             }
-            if let Some((_, reason)) = unmeasured.first().filter(|_| !input.in_folder) {
+            if let Some((_, reason)) = unmeasured.first().filter(|_| input.found == Found::Named) {
                 bail!("{reason}");
             }
         }

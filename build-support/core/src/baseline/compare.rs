@@ -8,7 +8,7 @@ use super::{Baseline, Entry};
 use crate::config::{Config, Tolerances};
 use crate::model::Hardware;
 use crate::rules::{Quantity, Rule};
-use crate::verdict::{Change, ChangeKind, Evaluation, Figure, Moved, Verdict};
+use crate::verdict::{Change, ChangeKind, Evaluation, Figure, Moved, ParameterChange, Verdict};
 
 pub struct Comparison<'a> {
     pub(super) baseline: &'a Baseline,
@@ -32,6 +32,7 @@ pub struct Pair {
     pub has_become_computed: bool,
     /// Empty for a new kernel.
     pub moved: Vec<Moved>,
+    parameters: Option<ParameterChange>,
 }
 
 /// What a run can say of an entry.
@@ -71,13 +72,18 @@ impl Baseline {
             ..Comparison::new(self, &evaluation.verdicts, &config.hardware, sight)
         }
     }
+}
 
-    /// Every change between two whole measurements, with no tolerance.
-    pub fn diff(&self, verdicts: &[Verdict], hardware: &Hardware) -> Vec<Change> {
-        let sight = Sight { features: &None, is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
-        // Doubtful figures count too, so that a diff of two debug builds shows something.
-        Comparison::new(self, verdicts, hardware, sight).changes(verdicts, |_| true)
+/// Every change between two whole measurements, with no tolerance.
+pub fn diff(old: &[Verdict], new: &[Verdict], hardware: &Hardware) -> Vec<Change> {
+    let sight = Sight { features: &None, is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
+    let baseline = Baseline::of(old);
+    let mut comparison = Comparison::new(&baseline, new, hardware, sight);
+    for (pair, verdict) in comparison.pairs.iter_mut().zip(new) {
+        pair.parameters = pair.index.and_then(|index| ParameterChange::between(&old[index].kernel, &verdict.kernel));
     }
+    // Doubtful figures count too, so that a diff of two debug builds shows something.
+    comparison.changes(new, |_| true)
 }
 
 impl<'a> Comparison<'a> {
@@ -109,11 +115,12 @@ impl<'a> Comparison<'a> {
         for (pair, verdict) in self.pairs.iter().zip(verdicts).filter(|(_, verdict)| counts(verdict)) {
             let (kind, figures) = match pair.old {
                 None => (ChangeKind::Added, moved(&Entry::default(), &pair.new)),
-                Some(_) if pair.moved.is_empty() => continue,
+                Some(_) if pair.moved.is_empty() && pair.parameters.is_none() => continue,
                 Some(_) => (pair.direction(&self.tolerances), pair.moved.clone()),
             };
             let symbol = Some(verdict.kernel.figures.symbol.clone());
-            changes.push(Change::new(kind, verdict.kernel.id.clone(), symbol, figures));
+            let change = Change::new(kind, verdict.kernel.id.clone(), symbol, figures);
+            changes.push(Change { parameters: pair.parameters.clone(), ..change });
         }
         for old in self.vanished() {
             changes.push(Change::new(ChangeKind::Removed, old.id(), None, moved(old, &Entry::default())));
@@ -170,7 +177,7 @@ impl Pair {
         }
         let is_borrowed = !stored.has_features(&new.features);
         new.features = new.features.or_else(|| stored.features.clone());
-        Self { new, old: Some(old), index: Some(index), is_borrowed, has_become_computed, moved }
+        Self { new, old: Some(old), index: Some(index), is_borrowed, has_become_computed, moved, parameters: None }
     }
 
     pub fn has_regressed(&self, tolerances: &Tolerances) -> bool {
@@ -184,6 +191,8 @@ impl Pair {
             self.moved.iter().filter(|moved| tolerance(tolerances, moved.figure).is_some()).collect();
         if self.has_regressed(tolerances) {
             ChangeKind::Worse
+        } else if self.parameters.is_some() {
+            ChangeKind::Changed
         } else if self.moved.iter().all(gains) || !costs.is_empty() && costs.into_iter().all(gains) {
             ChangeKind::Better
         } else {

@@ -28,6 +28,7 @@ pub type Key = (&'static str, Form, &'static str);
 pub const LEVELS: &[&str] = &["deny", "warn", "allow"];
 pub const OUTPUTS: &[&str] = &["fatbin", "cubin", "ptx", "static-lib"];
 pub const COMPILERS: &[&str] = &["nvcc", "nvrtc"];
+pub const BINDINGS: &[&str] = &["none", "cudarc"];
 pub const CUDARTS: &[&str] = &["static", "shared", "none"];
 
 /// Valid at the top level and in a `[[target]]`.
@@ -41,6 +42,7 @@ pub const BUILD: &[Key] = &[
     ("flags", Form::Texts, "Flags for the compiler."),
     ("name-expressions", Form::Texts, "The instances of kernel templates that NVRTC makes, such as \"blur<5>\"."),
     ("output", Form::Choice(OUTPUTS), "What the helper builds."),
+    ("bindings", Form::Choice(BINDINGS), "The crate that the helper generates typed launchers for."),
     ("cudart", Form::Choice(CUDARTS), "How a static library links the CUDA runtime."),
     ("rdc", Form::Switch, "Whether device code is linked across files."),
     ("find-launches", Form::Switch, "Whether launch shapes are read from the host code."),
@@ -48,6 +50,7 @@ pub const BUILD: &[Key] = &[
 ];
 
 pub const TOP: &[Key] = &[
+    ("build", Form::Table(OWN_BUILD), "The project's own build, which every command runs or replays."),
     ("target", Form::Tables(&[TARGET, BUILD]), "Groups of sources that build differently."),
     (
         "budget",
@@ -57,6 +60,13 @@ pub const TOP: &[Key] = &[
     ("rules", Form::Rules, "The level of each rule."),
     ("regression", Form::Table(REGRESSION), "How much worse than its baseline a kernel may get."),
     ("architectures", Form::Architectures, "New architectures, or corrections to known ones."),
+];
+
+pub const OWN_BUILD: &[Key] = &[
+    ("profile", Form::Text, "Cargo's profile."),
+    ("features", Form::Texts, "Cargo features to turn on."),
+    ("default-features", Form::Switch, "Whether the default features are on."),
+    ("exec", Form::Text, "A shell command, such as \"make -j8\", to run in place of cargo."),
 ];
 
 pub const TARGET: &[Key] = &[("name", Form::Text, "The name that build.rs passes to compile().")];

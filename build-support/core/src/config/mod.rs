@@ -40,6 +40,14 @@ pub enum Compiler {
     Nvrtc,
 }
 
+/// What the helper generates beside its constants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Bindings {
+    #[default]
+    None,
+    Cudarc,
+}
+
 /// How a static library gets the CUDA runtime.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cudart {
@@ -57,11 +65,23 @@ pub struct Config {
     pub dir: PathBuf,
     pub defaults: Target,
     pub targets: Vec<Target>,
+    pub build: Option<Build>,
     pub budgets: Vec<Budget>,
     /// `None` allows the rule.
     pub levels: Vec<(Rule, Option<Level>)>,
     pub hardware: Hardware,
     pub tolerances: Tolerances,
+}
+
+/// The project's own build.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    pub line: u32,
+    pub profile: Option<String>,
+    pub features: Vec<String>,
+    pub skips_default_features: bool,
+    /// For a shell, in place of cargo.
+    pub exec: Option<String>,
 }
 
 /// Sources that build alike.
@@ -82,6 +102,7 @@ pub struct Target {
     pub name_expressions: Vec<String>,
     /// `None` leaves it to the default.
     pub output: Option<Output>,
+    pub bindings: Bindings,
     pub cudart: Cudart,
     pub rdc: bool,
     /// `find-launches = false`
@@ -197,7 +218,7 @@ impl Config {
     }
 
     /// Whether it says what to compile, or how.
-    pub fn names_its_own_build(&self) -> bool {
+    pub fn names_sources_or_flags(&self) -> bool {
         let own = &self.defaults;
         let has_lists = !(own.flags.is_empty() && own.include.is_empty() && own.when.is_empty());
         has_lists || own.sources.is_some() || own.rdc || own.compiler != Compiler::Nvcc || !self.targets.is_empty()

@@ -6,7 +6,7 @@ use toml::de::DeTable;
 
 use super::keys::{self, names};
 use super::values::{Source, Value, parse_count};
-use super::{Budget, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When};
+use super::{Bindings, Budget, Build, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When};
 use crate::error::{Error, Result};
 use crate::model::{Arch, ArchSelector, Extent, Hardware, Limits};
 use crate::names::Pattern;
@@ -16,6 +16,7 @@ use crate::text;
 // What the words in `keys` mean, in their order.
 const COMPILERS: [Compiler; 2] = [Compiler::Nvcc, Compiler::Nvrtc];
 const OUTPUTS: [Output; 4] = [Output::Fatbin, Output::Cubin, Output::Ptx, Output::StaticLib];
+const BINDINGS: [Bindings; 2] = [Bindings::None, Bindings::Cudarc];
 const CUDARTS: [Cudart; 3] = [Cudart::Static, Cudart::Shared, Cudart::None];
 
 impl Config {
@@ -62,6 +63,7 @@ impl Config {
                     });
                 }
                 "budget" => self.budgets = source.list(value, |entry| reader.budget(entry)),
+                "build" => self.build = reader.build(value),
                 "regression" => self.tolerances = tolerances(source, value).unwrap_or_default(),
                 "rules" => {
                     let known: Vec<_> = Rule::all().map(Rule::name).collect();
@@ -71,6 +73,10 @@ impl Config {
                 }
                 _ => {}
             }
+        }
+        let runs_a_command = self.build.as_ref().is_some_and(|build| build.exec.is_some());
+        if let Some(build) = table.get("build").filter(|_| runs_a_command && self.names_sources_or_flags()) {
+            source.problem(build.span(), "`exec` decides the sources and flags, and so do keys above; keep one of them");
         }
     }
 }
@@ -200,6 +206,7 @@ impl<'a> Reader<'_, 'a> {
                 "flags" => target.flags = self.flags(value),
                 "name-expressions" => target.name_expressions = self.strings(value),
                 "output" => target.output = source.choice(value, keys::OUTPUTS, &OUTPUTS),
+                "bindings" => target.bindings = source.choice(value, keys::BINDINGS, &BINDINGS).unwrap_or_default(),
                 "cudart" => target.cudart = source.choice(value, keys::CUDARTS, &CUDARTS).unwrap_or_default(),
                 "rdc" => target.rdc = source.switch(value).unwrap_or_default(),
                 "find-launches" => target.skips_launches = source.switch(value) == Some(false),
@@ -215,6 +222,33 @@ impl<'a> Reader<'_, 'a> {
             source.problem(value.span(), format!("only NVRTC takes name expressions; {advice}"));
         }
         target
+    }
+
+    fn build(&self, table: &Value<'a>) -> Option<Build> {
+        let source = self.source;
+        let mut build = Build { line: source.line(table.span()), ..Build::default() };
+        let word = |value| {
+            let is_word = |text: &str| !text.is_empty() && !text.starts_with('-') && !text.contains([' ', ',']);
+            let problem = |text: &str| format!("`{text}` is not one name; write several as a list");
+            source.scalar(value, |text| if is_word(text) { Ok(text.to_owned()) } else { Err(problem(text)) })
+        };
+        let entries = source.entries(source.table(table)?, &names(&[keys::OWN_BUILD]));
+        for (key, value) in &entries {
+            match *key {
+                "profile" => build.profile = word(value),
+                "features" => build.features = source.list(value, word),
+                "default-features" => build.skips_default_features = source.switch(value) == Some(false),
+                _ if entries.len() > 1 => source.problem(value.span(), "`exec` runs in place of cargo; remove cargo's keys"),
+                _ => {
+                    let is_command = |text: &str| shlex::split(text).is_some_and(|words| !words.is_empty());
+                    build.exec = source.string(value);
+                    if !build.exec.as_deref().is_none_or(is_command) {
+                        source.problem(value.span(), "this is no command; write one such as \"make -j8\"");
+                    }
+                }
+            }
+        }
+        Some(build)
     }
 
     fn when(&self, entry: &Value<'a>) -> Option<When> {

@@ -9,7 +9,7 @@ use crate::kernel::{Launch, LaunchFrom, Measurement};
 use crate::model::{Extent, Model};
 use crate::rules::BuiltIn;
 use crate::text;
-use crate::verdict::{BudgetSource, Finding, LaunchVerdict, Occupancy, Verdict};
+use crate::verdict::{BudgetSource, Finding, LaunchVerdict, Launcher, Occupancy, Verdict};
 
 /// What is the same for every kernel of a package.
 pub struct Bench<'a> {
@@ -62,6 +62,7 @@ impl Bench<'_> {
             launches: case.starts.iter().zip(&case.launched).map(of_launch).collect(),
             stated_block: case.stated_block().map(Extent::threads),
             stated_shared: budget.shared(),
+            launcher: kernel.has_launcher.then(|| case.launcher()),
             max_block_size: judged.map(|shape| shape.model.max_block_size()),
             suggested_block_size: judged.map(suggested),
             stack_reserved_per_sm: judged.zip(kernel.figures.stack).map(reserved),
@@ -105,6 +106,20 @@ impl<'a> Case<'a> {
         let is_known = |launch: &Launch| launch.from == LaunchFrom::Site && launch.block.is_some();
         let general = if self.kernel.launches.iter().any(is_known) { None } else { self.budget.general.block };
         self.budget.own.block.or(general)
+    }
+
+    fn launcher(&self) -> Launcher {
+        let Effective { own, general, carveout, allowed, .. } = self.budget;
+        let within_bounds = |block: Extent| match self.kernel.figures.bound_threads() {
+            Some(bound) if bound < block.threads() => Extent::along_x(bound),
+            _ => block,
+        };
+        let is_allowed = allowed.contains(&BuiltIn::NoLauncher.into());
+        Launcher {
+            block: own.block.or(general.block.map(within_bounds)),
+            carveout: *carveout,
+            level: self.bench.config.level(BuiltIn::NoLauncher).filter(|_| !is_allowed),
+        }
     }
 
     /// Fires a built-in rule at the level that the config gives it.

@@ -111,8 +111,8 @@ impl<'a> Shapes<'a, '_> {
             shapes.extend(
                 computed.filter(is_open).map(|launch| Shape { weight: weight(launch), ..self.at_best(Some(launch)) }),
             );
-            // A recording from another architecture does not take away what the config states.
-            if self.budget.general.block.is_some() && !self.kernel.has_own_launches() {
+            // A recording takes away what the config states only if it is this architecture's, and no launcher uses that.
+            if self.budget.general.block.is_some() && (self.kernel.has_launcher || !self.kernel.has_own_launches()) {
                 shapes.extend(self.without_a_launch(None, &counted));
             }
         }
@@ -142,6 +142,9 @@ impl<'a> Shapes<'a, '_> {
         let mut at_bound = self.stated(Extent::along_x(threads), BlockSizeFrom::LaunchBounds, computed);
         if figures.required_threads().is_some() || general.is_some_and(|block| block.threads() >= threads) {
             return vec![at_bound];
+        }
+        if self.kernel.has_launcher && general.is_some() {
+            return vec![other];
         }
         // Bounds are only a maximum.
         at_bound.weight = Weight::Possible;

@@ -36,7 +36,7 @@ impl Doubt {
     pub fn advice(self) -> &'static str {
         match self {
             Self::DebugBuild => {
-                "check a build without -G; cc adds it in any profile with debug info, so use `cargo nvocc build --release`"
+                "check a build without -G; cc adds it in any profile with debug info, so use `cargo nvocc --release`"
             }
             Self::BeforeLink => "check the output of the device link instead; a log of the link needs -Xnvlink -v",
             Self::Interleaved | Self::CutShort => {

@@ -22,6 +22,8 @@ pub struct Figures {
     pub constant: Option<u64>,
     pub module_constant: Option<u64>,
     pub barriers: Option<u32>,
+    /// A list of [`Slot`](super::Slot)s, as one string, which is quick to load and copy.
+    pub ptx_parameters: Option<String>,
     pub launch_bounds: Option<LaunchBounds>,
     pub cluster: Option<Extent>,
     /// `__cluster_dims__()`: each launch must give a cluster.

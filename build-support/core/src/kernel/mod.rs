@@ -6,6 +6,7 @@ mod identity;
 mod launch;
 mod redact;
 mod setting;
+mod slot;
 mod span;
 mod variants;
 
@@ -15,6 +16,7 @@ pub use identity::Identity;
 pub use launch::{Launch, LaunchFrom, Reach, Sides};
 pub use redact::redact_variant;
 pub use setting::{Attribute, Setting};
+pub use slot::Slot;
 pub use span::{Span, Spans};
 pub use variants::{Provenance, name_variants};
 
@@ -44,6 +46,10 @@ pub struct Measurement {
     /// Whether `name` is also that of a kernel with other parameters.
     pub is_overloaded: bool,
     pub definition: Option<Location>,
+    /// Such as `const float* x, int n`, where cicc listed them.
+    pub parameters: Option<String>,
+    /// The helper gives it a typed launcher, which launches at the shape that the config states.
+    pub has_launcher: bool,
     pub provenance: Provenance,
     pub figures: Figures,
     /// Empty where none was found, or none was looked for.

@@ -31,6 +31,15 @@ pub struct Kernel {
     pub file: Option<String>,
     /// The line of the definition.
     pub line: Option<u32>,
+    /// Its parameters without typedefs, such as `const float* x, int n`, where nvcc compiled its source.
+    pub parameters: Option<String>,
+    /// The room that each takes in its PTX, such as `b64, f32, b8[24] align 8`.
+    #[doc(hidden)]
+    pub ptx_parameters: Option<String>,
+    /// Whether the helper gives it a typed launcher.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_launcher: bool,
     /// The architecture, unless a log names none.
     pub arch: Option<Arch>,
     /// Registers per thread.
@@ -135,6 +144,9 @@ impl Kernel {
             arch: id.arch,
             file: definition.as_ref().map(|at| at.file.clone()),
             line: definition.as_ref().map(|at| at.line),
+            parameters: verdict.kernel.parameters.clone(),
+            ptx_parameters: figures.ptx_parameters.clone(),
+            has_launcher: verdict.kernel.has_launcher,
             registers: figures.registers,
             spill_stores: figures.spill_stores,
             spill_loads: figures.spill_loads,
@@ -197,6 +209,7 @@ impl Kernel {
             unbounded_stack: self.unbounded_stack,
             may_hide_stack: self.may_hide_stack,
             symbol: self.symbol.clone(),
+            ptx_parameters: self.ptx_parameters.clone(),
             toolkit: self.toolkit.clone(),
             refused: self.refused.clone(),
             compiler_notes: self.compiler_notes.clone(),
@@ -221,6 +234,8 @@ impl Kernel {
         kernel.definition = self.file.clone().zip(self.line).map(|(file, line)| Location { file, line });
         kernel.launches = self.launches.iter().map(Launch::unjudged).collect();
         kernel.settings.clone_from(&self.settings);
+        kernel.parameters.clone_from(&self.parameters);
+        kernel.has_launcher = self.has_launcher;
         kernel
     }
 

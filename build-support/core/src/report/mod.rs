@@ -172,7 +172,7 @@ impl Report {
     /// The texts that can quote a compiler.
     pub fn messages_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let failures = self.failures.iter_mut().map(|failure| &mut failure.message);
-        let findings = self.findings.iter_mut().map(|finding| &mut finding.message);
+        let findings = self.findings.iter_mut().flat_map(|own| [&mut own.message].into_iter().chain(&mut own.help));
         let reasons = self.inputs.iter_mut().flat_map(|input| &mut input.reason);
         failures.chain(findings).chain(reasons).chain(&mut self.notes).chain(&mut self.gaps)
     }

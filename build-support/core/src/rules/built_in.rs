@@ -39,6 +39,7 @@ rules! {
         MissingKernel("missing-kernel", Warning) =>
             "A run that covered everything did not measure a kernel of the baseline.",
         StaleBuild("stale-build", Warning) => "The build kept an output whose source or header has changed.",
+        NoLauncher("no-launcher", Warning) => "The helper cannot give a kernel the typed launcher that `bindings` asks for.",
         UnmatchedLaunch("unmatched-launch", Warning) =>
             "A run that covered everything found no kernel for a recorded launch.",
     }

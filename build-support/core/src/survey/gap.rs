@@ -2,10 +2,9 @@
 
 use super::Reason;
 use crate::model::Arch;
-use crate::text::{and_others, count, if_any, list, some_of};
+use crate::text::{and_others, count, if_any, join, list, some_of};
 
-const USE_BUILD: &str = "`cargo nvocc build` uses the real ones";
-const RUN_SCRIPT: &str = "Run `cargo build` with this check's features first, or `cargo nvocc build`";
+const RUN_SCRIPT: &str = "`cargo nvocc build` takes them from the script itself";
 
 /// Files go by their names in the report.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -33,9 +32,17 @@ pub enum Gap {
     UnreadHostCode { unit: String, total: usize, reason: String },
 
     // Flags that are not in the config.
-    #[error("this package builds with {builder}, so `check` is guessing nvcc's flags; {USE_BUILD}{}",
-        if *.are_kept_later { ", and later checks keep them" } else { "" })]
-    GuessedFlags { builder: String, are_kept_later: bool },
+    #[error("this package builds with {builder}, {}", match .is_overruled {
+        true => "but its config names sources and no flags, so those are a guess; add `flags`, or remove `sources`",
+        false => "whose run compiled no kernel, so nvcc's flags are a guess. Set what the script needs to compile \
+            them, have it call nvcc through NVCC or PATH, or name the `flags` in the config",
+    })]
+    GuessedFlags { builder: String, is_overruled: bool },
+    /// The likeliest first.
+    #[error("{package} compiled no kernel, and its CUDA code seems to need the feature {}. Run \
+        `cargo nvocc --features {}`, or name it in the config's [build]",
+        join(.features.iter().map(|name| format!("`{name}`")), " or "), .features[0])]
+    FeatureOff { package: String, features: Vec<String> },
     #[error(
         "the build script of {0} may add settings in code, and has not run with this version of nvocc-build, \
          so this check used the config alone. {RUN_SCRIPT}"
@@ -45,13 +52,12 @@ pub enum Gap {
         "the settings that the build script of {package} adds in code may be out of date, because {cause}. {RUN_SCRIPT}"
     )]
     OldScriptRun { package: String, cause: Outdated },
-    #[error("the sources and flags of `{command}` may be out of date, because {cause}; run `cargo nvocc build` again")]
+    #[error("the sources and flags of `{command}` may be out of date, because {cause}; run it again")]
     OldBuild { command: String, cause: Outdated },
 
     // A build's calls.
     #[error("the flags of {} are unconfirmed: {changed} has changed since that was compiled, and no recorded call has \
-         compiled it again. To settle that, delete those outputs or clean the build, and run \
-         `cargo nvocc build` again", some_of(.outputs))]
+         compiled it again. To settle that, delete those outputs or clean the build, and run it again", some_of(.outputs))]
     Unconfirmed { outputs: Vec<String>, changed: String },
     #[error(
         "the command compiled nothing, and may belong to one of several earlier builds, so the latest is \
@@ -59,7 +65,7 @@ pub enum Gap {
     )]
     SeveralBuilds,
     #[error("the figures of {unit} are those of its last compile{}, since the build changes or deletes files that it \
-         reads; have the build compile it again under `cargo nvocc build`",
+         reads; have `build` compile it again",
         if_any(", before ", .changed.as_ref(), " changed"))]
     Unrepeatable { unit: String, changed: Option<String> },
     #[error("the launches in {} were not read, since no recorded call of nvcc made that. Clean the build, and have \
@@ -111,6 +117,8 @@ pub enum Outdated {
     Changed(String),
     #[error("it ran with other features")]
     OtherFeatures,
+    #[error("it failed, perhaps before a dependency had compiled its kernels")]
+    Failed,
     #[error("the records of some of its calls are gone")]
     RecordsGone,
     #[error("this cargo keeps what a script watches in a place that we do not know")]

@@ -43,6 +43,7 @@ impl Omission {
             self,
             Self::Unselected(Unselected::Units | Unselected::OtherShards | Unselected::Kernels)
                 | Self::Gap(Gap::ScriptNotRun(_) | Gap::OldScriptRun { .. } | Gap::OldBuild { .. })
+                | Self::Gap(Gap::FeatureOff { .. })
                 | Self::Input(_, Reason::Unreadable(_))
         )
     }

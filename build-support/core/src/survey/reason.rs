@@ -25,7 +25,7 @@ pub enum Reason {
     OtherPackage(String),
     #[error("it is a saved report, beside other inputs; name it to read it")]
     SavedReport,
-    #[error("a package is checked from its sources; name this file to check it")]
+    #[error("no Rust code includes it; name it in `sources` to check it")]
     DeviceCode,
     #[error("it holds no kernel for {}, only for {}", list(.wanted), list(.held))]
     OtherArchs { wanted: Vec<Arch>, held: Vec<Arch> },
@@ -48,8 +48,6 @@ pub enum Reason {
     Unreadable(String),
     #[error("it belongs to no package; name it in the workspace's `sources` or `exclude`")]
     NoPackage,
-    #[error("Rust code names it, and it has no source here; check it by its path, or `exclude` it")]
-    NamedByRust,
     #[error(
         "Rust code includes it as text, and no source does. Name it in `sources` or `exclude`, or else {USE_RECORD}"
     )]
@@ -109,7 +107,7 @@ pub enum Reason {
          Clean the build, or `exclude` it if it is no longer built"
     )]
     OutputLost,
-    #[error("it is newer than the build whose flags were used; run `cargo nvocc build` again")]
+    #[error("it is newer than the build whose flags were used; run that again")]
     NewerThanBuild,
     #[error("it has changed since the build script wrote a source of that name; have cargo watch it")]
     NewerThanItsCopy,

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::ParameterChange;
 use crate::kernel::Identity;
 use crate::{Arch, Name, text};
 
@@ -31,13 +32,23 @@ pub struct Change {
     pub arch: Option<Arch>,
     /// The figures that moved.
     pub figures: Vec<Moved>,
+    /// Its parameter list, if that has changed. A baseline does not hold one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<ParameterChange>,
 }
 
 impl Change {
     /// `symbol` is `None` for a kernel that was removed.
     pub fn new(kind: ChangeKind, id: Identity, symbol: Option<String>, figures: Vec<Moved>) -> Self {
         let kernel = Name::of(symbol.as_ref().unwrap_or(&id.signature)).readable;
-        Self { kind, kernel, symbol, package: id.package, unit: id.unit, variant: id.variant, arch: id.arch, figures }
+        let Identity { package, unit, variant, arch, .. } = id;
+        Self { kind, kernel, symbol, package, unit, variant, arch, figures, parameters: None }
+    }
+
+    /// All that differs, in words.
+    pub fn describe(&self) -> String {
+        let parameters = self.parameters.iter().map(ToString::to_string);
+        text::list(parameters.chain(self.figures.iter().map(ToString::to_string)))
     }
 
     /// What ties it to its kernel.
@@ -119,7 +130,7 @@ pub enum ChangeKind {
     Added,
     /// Only in the older measurement.
     Removed,
-    /// Figures moved at no cost in occupancy, or within the tolerances.
+    /// Figures moved at no cost in occupancy, or within the tolerances; or its parameters changed.
     #[default]
     Changed,
     /// Something improved and nothing got worse.

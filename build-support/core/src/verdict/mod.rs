@@ -2,15 +2,17 @@
 
 mod change;
 mod occupancy;
+mod parameters;
 
 pub use change::{Change, ChangeKind, Figure, Moved, Row};
 pub use occupancy::{BlockSizeFrom, Occupancy};
+pub use parameters::ParameterChange;
 
 use serde::{Deserialize, Serialize};
 
 use crate::account::{Coverage, Whereabouts};
 use crate::kernel::{Identity, LaunchFrom, Location, Measurement, Reach};
-use crate::model::{Hardware, Model};
+use crate::model::{Extent, Hardware, Model};
 use crate::rules::{Level, Limit, Rule};
 use crate::survey::Failure;
 use crate::survey::Input;
@@ -53,6 +55,8 @@ pub struct Verdict {
     pub stated_block: Option<u32>,
     /// Their dynamic shared memory: for the block, and for each of its threads.
     pub stated_shared: (Option<u64>, Option<u64>),
+    /// For a kernel that has one.
+    pub launcher: Option<Launcher>,
     pub max_block_size: Option<u32>,
     pub suggested_block_size: Option<u32>,
     /// Bytes of device memory that its stack reserves for each SM.
@@ -60,6 +64,16 @@ pub struct Verdict {
     /// The limits that hold for it.
     pub limits: Vec<(Limit, f64)>,
     pub findings: Vec<Finding>,
+}
+
+/// What the config makes of a kernel's typed launcher. Its dynamic shared memory is the verdict's `stated_shared`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Launcher {
+    /// The stated block, or the launch bounds where those are below a block that is stated for all kernels.
+    pub block: Option<Extent>,
+    pub carveout: Option<u32>,
+    /// Of `no-launcher`, should it turn out that none can be made.
+    pub level: Option<Level>,
 }
 
 #[derive(Clone, Debug)]

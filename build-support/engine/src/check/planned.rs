@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::{Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
+use nvocc_core::{CargoOptions, Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
 
 use crate::inventory::{self, Inventory};
 use crate::measure::Outcome;
 use crate::plan::archs::Choice;
-use crate::plan::{Additions, Package, Plan, Planner, feature_key};
+use crate::manifest::feature_key;
+use crate::plan::{Additions, Package, Plan, Planner};
 use crate::{manifest, script};
 
 /// A package, or a folder outside any, with its settings.
@@ -31,6 +32,8 @@ pub struct Planned {
     pub out_dirs: Vec<PathBuf>,
     /// The scripts and build files that its flags came from, which no check runs.
     pub build_files: Vec<PathBuf>,
+    /// A run of the project's own build would tell more. It has the options of an earlier run that it must repeat.
+    pub awaits_build: Option<CargoOptions>,
     /// The verdict of the saved reports that it comes from, where there is nothing here to judge them by anew.
     pub saved_verdict: Option<Report>,
 }
@@ -79,6 +82,7 @@ impl Planned {
             known: Outcome { survey, ..Outcome::default() },
             out_dirs: Vec::new(),
             build_files: Vec::new(),
+            awaits_build: None,
             saved_verdict: None,
         }
     }
@@ -99,6 +103,12 @@ impl Planned {
 
     pub fn omit(&mut self, omission: impl Into<Omission>) {
         self.known.survey.omit(omission);
+    }
+
+    /// Whether it has anything to compile, or knows of a kernel or a failure.
+    pub fn has_input(&self) -> bool {
+        let survey = &self.known.survey;
+        !survey.kernels.is_empty() || !survey.failures.is_empty() || self.plans.iter().any(|plan| !plan.units.is_empty())
     }
 
     pub fn note(&mut self, note: impl Into<Option<String>>) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Key, Result, bail};
+use nvocc_core::{Key, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
 use super::bench::{Bench, Blob};
@@ -15,13 +15,15 @@ use super::trial::Trial;
 use crate::files;
 use crate::parse::commands::{Step, Tool};
 use crate::parse::preprocessed::{Piece, Preprocessed, kernel_locations};
-use crate::parse::ptx;
+use crate::parse::{ptx, signatures};
 use crate::tools::slots::Turn;
 
 /// Names the file that ties each kernel's host function to its symbol.
 pub const STUB: &str = "--stub_file_name";
 /// Names the file with the code of tile kernels.
 pub const TILE_CODE: &str = "--tile_bc_file_name";
+/// Among the files: the kernels' [`Signatures`](crate::parse::signatures::Signatures), as JSON.
+pub const SIGNATURES: &str = "signatures";
 /// The flags of cicc that name the files which later steps need.
 const PRODUCTS: [&str; 4] = ["-o", "-olto", STUB, TILE_CODE];
 /// Every front end goes before any ptxas, which fills the gaps at the end.
@@ -34,6 +36,7 @@ pub struct Cicc;
 struct Translated {
     files: Vec<(String, Key)>,
     ordinals: Vec<(String, usize)>,
+    parameters: BTreeMap<String, String>,
     warnings: Vec<Piece>,
 }
 
@@ -99,6 +102,7 @@ impl Job<'_> {
             locations: BTreeMap::from_iter(translated.ordinals.into_iter().filter_map(located)),
             warnings: format!("{}{}", run.printed, source.attach(&translated.warnings)),
             files: translated.files,
+            parameters: translated.parameters,
         };
         Ok((files, self.remember(manifest, preprocessing, &run, &source.lines.files, placed)))
     }
@@ -115,15 +119,19 @@ impl Job<'_> {
         let printed = bench.run(cicc)?.success().map_err(refusal::of_front_end)?;
         let product =
             |flag: &&str| Some(bench.read(cicc.value(flag)?).map(|bytes| ((*flag).to_owned(), Blob::new(bytes))));
-        let files = PRODUCTS.iter().filter_map(product).collect::<Result<Vec<_>>>()?;
+        let mut files = PRODUCTS.iter().filter_map(product).collect::<Result<Vec<_>>>()?;
         if !files.first().is_some_and(|(_, blob)| ptx::is_ptx(&blob.bytes)) {
             bail!("cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole");
         }
-        let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
-        let locations = kernel_locations(&listing.unwrap_or_default(), &source.lines.files);
+        let read = |flag| cicc.value(flag).and_then(|name| bench.read(name).ok()).unwrap_or_default();
+        let listing = read("--gen_device_file_name");
+        let signatures = signatures::listing::read(&listing, &read(STUB));
+        files.push((SIGNATURES.to_owned(), Blob::new(text::json(&signatures)?.into_bytes())));
+        let locations = kernel_locations(&listing, &source.lines.files);
         let ordinals = source.ordinals(locations.values());
         let ordinals =
             locations.into_keys().zip(ordinals).filter_map(|(symbol, ordinal)| Some((symbol, ordinal?))).collect();
-        Ok((Translated { files: self.save(&files), ordinals, warnings: source.detach(&printed) }, files))
+        let (parameters, warnings) = (signatures.lists(), source.detach(&printed));
+        Ok((Translated { files: self.save(&files), ordinals, parameters, warnings }, files))
     }
 }

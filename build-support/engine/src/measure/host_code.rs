@@ -73,11 +73,10 @@ impl Job<'_> {
             return Ok(remembered);
         }
 
-        let mut files = translation.files.clone();
-        if files.is_empty() {
-            files = Cicc.translate(device, true, turn)?.files;
-        }
-        let (_, stub) = files.iter().find(|(flag, _)| flag == STUB).ok_or_else(|| self.unknown_steps())?;
+        let stub = match translation.file(STUB) {
+            Some(stub) => stub.clone(),
+            None => Cicc.translate(device, true, turn)?.file(STUB).ok_or_else(|| self.unknown_steps())?.clone(),
+        };
         turn.wait(stub.bytes.len() as u64);
         let bench = self.bench()?;
         let run = self.preprocess(&bench, preprocessing)?;

@@ -163,6 +163,8 @@ impl<'a> Job<'a> {
             let figures = Figures { arch: Some(self.arch), toolkit: Some(toolkit.clone()), ..figures.clone() };
             Measurement {
                 definition,
+                parameters: translation.parameters.get(&figures.symbol).cloned(),
+                has_launcher: plan.has_launchers,
                 provenance: provenance.clone(),
                 ..Measurement::new(figures, plan.package.as_deref(), &self.unit.source)
             }

@@ -66,6 +66,8 @@ pub enum Kind {
     Cubin,
     Fatbin,
     Object,
+    /// JSON, for a plan with launchers.
+    Signatures,
 }
 
 #[derive(Clone)]

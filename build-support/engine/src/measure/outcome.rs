@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nvocc_core::{Measurement, Omission, Output, Reason, Survey, extend_unique};
 
+use super::cicc::SIGNATURES;
 use super::{Artifact, Builds, Keep, Kind, Reads, Request, Session, host_code, link, package};
 use crate::files;
 use crate::parse::commands::{self, TILE_ASSEMBLER};
@@ -159,6 +160,12 @@ impl Outcome {
             let built_in = recipe.built_in_dirs.iter().flatten().map(|dir| files::normalize(dir.as_ref()));
             let of_toolkit = ["include", "targets"].map(|dir| recipe.top().join(dir));
             extend_unique(&mut self.system_dirs, built_in.chain(of_toolkit));
+
+            let wants_signatures = job.plan().has_launchers && job.request.keep == Keep::Output;
+            if let Some(blob) = translation.file(SIGNATURES).filter(|_| wants_signatures) {
+                let unit = Some(job.unit.source.as_str());
+                self.artifacts.push(Artifact::new(Kind::Signatures, blob.clone(), unit, Some(job.arch)));
+            }
 
             let Some(assembled) = &compiled.assembled else { continue };
             self.warn(&assembled.warnings);

@@ -10,7 +10,7 @@ use crate::parse::log::refusal::{self, Setting};
 use crate::parse::ptx;
 
 const UNRECORDED_OBJECT: &str = "The link was repeated with the recorded objects alone. If the build links others too, have it \
-    compile them through NVCC or PATH, and run `cargo nvocc build` again.";
+    compile them through NVCC or PATH, and run `build` again.";
 
 impl Job<'_> {
     /// `problem` holds the words of ptxas.

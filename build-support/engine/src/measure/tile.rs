@@ -21,9 +21,9 @@ impl Job<'_> {
 
     /// tileiras prints no figures, so they are those of its cubin, without spills.
     pub fn tile_kernels(&self, step: &Step, translation: &Translation) -> Result<Vec<Figures>> {
-        let code = translation.files.iter().find(|(flag, _)| flag == TILE_CODE);
+        let code = translation.file(TILE_CODE);
         let input = self.step(Tool::FrontEnd)?.value(TILE_CODE);
-        let ((_, code), input) = code.zip(input).ok_or_else(|| self.unknown_steps())?;
+        let (code, input) = code.zip(input).ok_or_else(|| self.unknown_steps())?;
         let output = step.output().ok_or_else(|| self.unknown_steps())?;
         let (made, _) = self.make(&[step], &[(input.to_owned(), code.clone())], &[output], |_| Ok(()))?;
         // The compiler chooses the block, whatever a launch says.

@@ -16,7 +16,7 @@ pub trait Translator: Sync {
     fn translate(&self, job: &Job<'_>, with_files: bool, turn: &mut Turn<'_>) -> Result<Translation>;
 }
 
-/// Each by the flag of cicc's that names it.
+/// Each by the flag of cicc's that names it, or by a name of ours.
 pub type Files = Vec<(String, Blob)>;
 
 /// A unit as PTX.
@@ -27,6 +27,8 @@ pub struct Translation {
     pub files: Files,
     /// By symbol, with files as the compile named them.
     pub locations: BTreeMap<String, Location>,
+    /// By symbol, each list as a report has it.
+    pub parameters: BTreeMap<String, String>,
     pub warnings: String,
     pub reads: Reads,
 }
@@ -36,6 +38,7 @@ pub struct Translation {
 pub struct Placed {
     pub files: Vec<(String, Key)>,
     pub locations: BTreeMap<String, Location>,
+    pub parameters: BTreeMap<String, String>,
     pub warnings: String,
 }
 
@@ -55,7 +58,8 @@ impl Job<'_> {
             self.recall::<Placed>(key).and_then(|found| Some((self.load(&found.result.files, with_files)?, found)));
         let (files, Manifest { reads, result }) = remembered.map_or_else(anew, Ok)?;
         let ptx_key = result.files.first().ok_or_else(|| self.unknown_steps())?.1;
-        Ok(Translation { ptx_key, files, locations: result.locations, warnings: result.warnings, reads })
+        let Placed { locations, parameters, warnings, .. } = result;
+        Ok(Translation { ptx_key, files, locations, parameters, warnings, reads })
     }
 
     /// `None` if the cache has lost one.
@@ -72,6 +76,10 @@ impl Job<'_> {
 impl Translation {
     pub fn ptx(&self) -> Option<&Blob> {
         self.files.first().map(|(_, blob)| blob)
+    }
+
+    pub fn file(&self, name: &str) -> Option<&Blob> {
+        self.files.iter().find(|(own, _)| own == name).map(|(_, blob)| blob)
     }
 }
 

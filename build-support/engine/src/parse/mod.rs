@@ -15,4 +15,5 @@ pub mod preprocessed;
 pub mod ptx;
 mod ptx_thread;
 mod sections;
+pub mod signatures;
 mod unwind;

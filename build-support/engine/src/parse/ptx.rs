@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use nvocc_core::text::{line_at, parse_integer, past};
-use nvocc_core::{Arch, Extent, Figures, GridSync, LaunchBounds, RegisterTrade};
+use nvocc_core::text::{self, line_at, parse_integer, past};
+use nvocc_core::{Arch, Extent, Figures, GridSync, LaunchBounds, RegisterTrade, Slot};
 
 use super::call_graph::{CallGraph, Node, Reach};
 use super::ptx_thread;
@@ -12,6 +12,8 @@ use super::ptx_thread;
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub symbol: String,
+    /// `None` where one is in a form that we do not know.
+    pub slots: Option<Vec<Slot>>,
     pub bounds: Option<LaunchBounds>,
     pub cluster: Option<Extent>,
     /// `.explicitcluster`
@@ -37,6 +39,7 @@ impl Entry {
     /// Adds what only the PTX shows. `reach` is the kernel's.
     pub fn describe(&self, reach: &Reach<'_>, figures: Figures) -> Figures {
         Figures {
+            ptx_parameters: self.slots.as_ref().map(text::list),
             needs_cluster: self.needs_cluster && self.cluster.is_none(),
             max_cluster_size: self.max_cluster_size,
             grid_sync: self.grid_sync.or(reach.syncs_grid.then_some(GridSync::Sometimes)),
@@ -156,6 +159,31 @@ impl<'a> Tokens<'a> {
         Some(())
     }
 
+    /// Reads an entry's parameters, if they come next.
+    fn slots(&mut self) -> Option<Vec<Slot>> {
+        let mut slots = Vec::new();
+        let mut has_more = self.eat(b"(") && !self.eat(b")");
+        while has_more {
+            let (mut item, mut length, mut align) = (None, 1, None);
+            has_more = loop {
+                match self.next()? {
+                    b"," => break true,
+                    b")" => break false,
+                    b"[" => length = self.number()?,
+                    // After the type, it is that of what a pointer leads to.
+                    b".align" if item.is_none() => align = Some(self.number()?),
+                    [b'.', kind @ (b'b' | b'f' | b's' | b'u'), bits @ ..] if item.is_none() => {
+                        item = Some((*kind == b'f', std::str::from_utf8(bits).ok()?.parse::<u32>().ok()? / 8));
+                    }
+                    _ => {}
+                }
+            };
+            let (is_float, size) = item?;
+            slots.push(Slot { size: size.checked_mul(length)?, align: align.unwrap_or(size), is_float });
+        }
+        Some(slots)
+    }
+
     /// Moves to the end of a plain instruction, if nothing in it can name a symbol or open a scope.
     fn skip_plain_operands(&mut self) {
         let (text, length) = (self.text, self.text.len());
@@ -241,6 +269,7 @@ impl<'a> Parser<'a> {
         }
         self.tokens.skip_list()?;
         let symbol = name(self.tokens.next()?)?.to_owned();
+        let slots = is_entry.then(|| self.tokens.clone().slots()).flatten();
         self.tokens.skip_list()?;
         if !is_entry {
             self.ptx.graph.0.entry(symbol.clone()).or_default().is_function = true;
@@ -274,7 +303,7 @@ impl<'a> Parser<'a> {
             self.ptx.graph.0.insert(symbol.clone(), Node { is_function: !is_entry, defined: true, ..node });
         }
         if is_entry {
-            self.ptx.entries.push(Entry { symbol, bounds: bounds.if_any(), is_private, ..entry });
+            self.ptx.entries.push(Entry { symbol, slots, bounds: bounds.if_any(), is_private, ..entry });
         }
         Some(())
     }

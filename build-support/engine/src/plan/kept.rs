@@ -43,6 +43,8 @@ pub struct Module {
     pub for_optimized_link: bool,
     /// By symbol or, where nvcc keeps no listing, by identifier.
     pub locations: BTreeMap<String, Location>,
+    /// By symbol, each list as a report has it. Empty where nvcc keeps no listing.
+    pub parameters: BTreeMap<String, String>,
     pub assemblies: Vec<Assembly>,
 }
 

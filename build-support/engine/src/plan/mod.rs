@@ -74,6 +74,8 @@ pub struct Plan {
     /// The folder that units are relative to.
     pub root: PathBuf,
     pub output: Output,
+    /// The helper generates typed launchers for its kernels.
+    pub has_launchers: bool,
     pub cudart: Cudart,
     pub linkage: Linkage,
     /// Tells its device link from others of the same units.
@@ -93,6 +95,8 @@ pub struct Plan {
     pub has_dormant_parts: bool,
     /// Its `sources` also name Rust files, whose strings only the command plans.
     pub names_rust_files: bool,
+    /// The PTX, cubins and fatbins among its `sources`, which are read as they are.
+    pub device_code: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -224,9 +228,4 @@ impl Unit {
     pub fn archs(&self) -> Vec<Arch> {
         self.builds.iter().map(|(arch, _)| *arch).collect()
     }
-}
-
-/// Cargo spells a feature in capitals with underscores in a build script's variables.
-pub fn feature_key(feature: &str) -> String {
-    feature.to_uppercase().replace('-', "_")
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{
-    Arch, Compiler, Config, FilePattern, Gap, Omission, Output, Reason, Result, Target, When, any_selects, bail,
+    Arch, Bindings, Compiler, Config, FilePattern, Gap, Omission, Output, Reason, Result, Target, When, any_selects, bail,
     extend_unique, text,
 };
 
 use super::{
-    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, feature_key, is_rust, name_expressions, sources,
+    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, is_rust, name_expressions, sources,
 };
-use crate::inventory::{self, Inventory};
+use crate::inventory::{self, Inventory, is_device_code};
+use crate::manifest::feature_key;
 use crate::nvcc::CommandLine;
 use crate::{files, manifest};
 
@@ -59,7 +60,9 @@ impl Planner<'_> {
         }
 
         let names_rust_files = sources.keys().any(|path| is_rust(path));
-        sources.retain(|path, _| !is_rust(path));
+        let is_wanted_code = |(path, archs): &(&PathBuf, &Vec<Arch>)| is_device_code(path) && !archs.is_empty();
+        let device_code = sources.iter().filter(is_wanted_code).map(|(path, _)| path.clone()).collect();
+        sources.retain(|path, _| !is_rust(path) && !is_device_code(path));
 
         for path in found.iter().chain(sources.keys()) {
             let is_planned = sources.get(path).is_some_and(|archs| !archs.is_empty());
@@ -67,7 +70,7 @@ impl Planner<'_> {
                 omissions.push(inventory::omit(path, &package.dir, self.why_left_out(path)));
             }
         }
-        let plan = Plan { source_dirs, names_rust_files, ..self.plan_sources(sources)? };
+        let plan = Plan { source_dirs, names_rust_files, device_code, ..self.plan_sources(sources)? };
         omissions.extend(included.iter().map(|(path, includer)| plan.omit_included(path, includer)));
         omissions.extend(name_expressions::unused(config, target, &plan, inventory).into_iter().map(Omission::from));
         Ok((plan, omissions))
@@ -159,11 +162,13 @@ impl Planner<'_> {
             }
             units.push(unit);
         }
+        let wants_launchers = self.is_shipped && self.target.bindings != Bindings::None;
         let adds_something = |when: &&When| !when.features.is_empty() || !when.sources.is_empty();
         Ok(Plan {
             package: self.package.name.clone(),
             root: self.package.dir.clone(),
             output,
+            has_launchers: wants_launchers && !is_nvrtc && output != Output::StaticLib,
             cudart: self.target.cudart,
             linkage,
             units,

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::text;
+use nvocc_core::{extend_unique, text};
 
 use crate::files;
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, is_device_code};
 
 #[derive(Default)]
 pub struct RustCode {
@@ -17,8 +17,8 @@ pub struct RustCode {
     pub included_sources: Vec<PathBuf>,
     /// Those that name NVRTC, or a function that calls it.
     pub with_nvrtc: Vec<PathBuf>,
-    /// The package's PTX, cubins and fatbins that they name.
-    pub named_device_code: Vec<PathBuf>,
+    /// The PTX, cubins and fatbins that they ship.
+    pub device_code: Vec<PathBuf>,
 }
 
 pub fn is_rust(path: &Path) -> bool {
@@ -37,15 +37,29 @@ pub fn may_hold_kernel_strings(path: &Path) -> bool {
     files::read(path, files::MAX_DATA_BYTES).is_ok_and(|content| may_hold_kernels(path, &content))
 }
 
+/// The files that `include_str!` or `include_bytes!` takes in by a plain name.
+fn included(path: &Path, source: &[u8], opening: &str) -> Vec<PathBuf> {
+    let named = |start: usize| {
+        let name = source[start..].trim_ascii_start().strip_prefix(b"\"")?.split(|byte| *byte == b'"').next()?;
+        Some(files::normalize(&path.with_file_name("").join(text::lossy(name))))
+    };
+    text::ends_of(source, opening).filter_map(named).collect()
+}
+
 impl RustCode {
+    pub fn has_kernels(&self) -> bool {
+        !self.with_kernels.is_empty() || !self.device_code.is_empty()
+    }
+
     pub fn of(inventory: &Inventory) -> Self {
         let mut found = Self::default();
-        let mut unnamed = inventory.device_code();
+        let (mut unnamed, sources) = (inventory.device_code(), inventory.sources());
         for path in inventory.own(&["rs"]) {
             let source = files::read(&path, files::MAX_DATA_BYTES).unwrap_or_default();
-            for start in text::ends_of(&source, "include_str!(\"") {
-                let name = source[start..].split(|byte| *byte == b'"').next().unwrap_or_default();
-                let named = files::normalize(&path.with_file_name("").join(&*String::from_utf8_lossy(name)));
+            let texts = included(&path, &source, "include_str!(");
+            let all = texts.iter().cloned().chain(included(&path, &source, "include_bytes!("));
+            extend_unique(&mut found.device_code, all.filter(|named| is_device_code(named) && named.is_file()));
+            for named in texts.into_iter().filter(|named| !is_device_code(named)) {
                 let list = if files::has_extension(&named, "cu") {
                     &mut found.included_sources
                 } else {
@@ -61,8 +75,13 @@ impl RustCode {
             if ["nvrtc", "compile_ptx"].iter().any(|word| text::contains(&source, word)) {
                 found.with_nvrtc.push(path.clone());
             }
-            let is_named = |code: &mut PathBuf| text::contains(&source, &format!("{}\"", files::name(code)));
-            found.named_device_code.extend(unnamed.extract_if(.., is_named));
+            let is_named = |code: &mut PathBuf| {
+                // Beside a source of that name, a bare name may mean what the build makes of it.
+                let has_source = sources.iter().any(|source| source.file_stem() == code.file_stem());
+                let name = if has_source { files::relative(code, &inventory.root) } else { files::name(code).into() };
+                (!has_source || name.contains('/')) && text::contains(&source, &format!("{name}\""))
+            };
+            extend_unique(&mut found.device_code, unnamed.extract_if(.., is_named));
             if path != inventory.root.join("build.rs") && may_hold_kernels(&path, &source) {
                 found.with_kernels.push(path);
             }

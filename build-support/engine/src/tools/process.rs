@@ -9,6 +9,7 @@ use std::time::Duration;
 use nvocc_core::{Error, Result, bail, error, text};
 
 use super::{finish_within, lock};
+use crate::parse::log::refusal;
 use crate::{env, files};
 
 pub const MORE_TIME: &str = "if it needs longer, set NVOCC_TIMEOUT to more seconds";
@@ -47,6 +48,7 @@ impl Finished {
         let signal = std::os::unix::process::ExitStatusExt::signal(&self.status);
         #[cfg(not(unix))]
         let signal = None::<i32>;
+        let for_architecture = refusal::unknown_architecture(output).map(|advice| format!("\n{advice}"));
         // A shell reports a killed child as 128 plus the signal.
         let advice = if signal == Some(9) || self.status.code() == Some(137) {
             "\nIt was killed or ran out of memory; if memory is short, run fewer compilers at once with -j."
@@ -55,11 +57,8 @@ impl Finished {
             || output.contains("unsupported Microsoft Visual Studio")
         {
             "\nThis toolkit refuses the host compiler. Name one that it supports in NVCC_CCBIN, or use a newer toolkit."
-        } else if output.contains("Unsupported gpu architecture")
-            || output.contains("is not defined for option 'gpu-name'")
-        {
-            "\nThis toolkit does not build for that architecture; `nvcc --list-gpu-code` lists those that it does.\n\
-             CUDA 13 starts at sm_75 and CUDA 12 at sm_50. Set NVCC to another, or see `cargo nvocc toolkit install`."
+        } else if let Some(advice) = &for_architecture {
+            advice
         } else if output.contains("exception specification is incompatible") && output.contains("mathcalls.h") {
             "\nThis toolkit is too old for this machine's C library. `cargo nvocc toolkit install` installs one that \
              works; set NVCC to it."

@@ -4,6 +4,10 @@ use nvocc_core::{Arch, Hardware, Name, text};
 
 /// A template can be refused in every one of its instances.
 const MOST_EXPLAINED: usize = 8;
+const UNKNOWN_ARCHITECTURE: [&str; 2] = ["Unsupported gpu architecture", "is not defined for option 'gpu-name'"];
+/// NVIDIA's packages for pip have nvcc only from CUDA 13 on.
+pub const GET_CUDA_12: &str = "conda-forge has it:\n  \
+    conda create -p ~/cuda12 -c conda-forge cuda-nvcc-impl=12.9 cuda-cudart-dev=12.9\n  export NVCC=~/cuda12/bin/nvcc";
 const PASS_A_POINTER: &str = "Put them in device memory, and pass a pointer";
 
 /// What is known of the compile that failed.
@@ -41,7 +45,16 @@ pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
 /// One error's line or message.
 pub fn explain(error: &str, setting: &Setting<'_>) -> Option<String> {
     let readers = [too_much, too_many_parameters, too_few_registers];
-    readers.iter().find_map(|read| read(error, setting)).or_else(|| wrong_version(error))
+    readers.iter().find_map(|read| read(error, setting)).or_else(|| wrong_version(error)).or_else(|| needs_libdevice(error))
+}
+
+/// `Unresolved extern function '__nv_sinf'`
+fn needs_libdevice(error: &str) -> Option<String> {
+    let function = between(error, "Unresolved extern function '", "'").filter(|name| name.starts_with("__nv_"))?;
+    Some(format!(
+        "the PTX calls `{function}` of libdevice, which was not linked into it, so no driver can load it. Have its \
+         compiler link the toolkit's nvvm/libdevice/libdevice.10.bc before it writes the PTX."
+    ))
 }
 
 fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
@@ -219,10 +232,23 @@ fn needs_version(feature: &str, version: Version, setting: &Setting<'_>) -> Stri
     format!("`{feature}` needs PTX version {}.{}, and this PTX is older. {way_out}.", version.0, version.1)
 }
 
+/// The way out, where nvcc or ptxas says in `output` that it lacks an architecture.
+pub fn unknown_architecture(output: &str) -> Option<String> {
+    let line = output.lines().find(|line| UNKNOWN_ARCHITECTURE.iter().any(|words| line.contains(words)))?;
+    let named = line.split('\'').find_map(|word| word.parse::<Arch>().ok());
+    Some(match named.map(|arch| (arch, arch.number())) {
+        Some((arch, 50..=74 | 101)) => {
+            format!("This toolkit does not build for that architecture: {arch} needs CUDA 12. {GET_CUDA_12}")
+        }
+        _ => "This toolkit does not build for that architecture; `nvcc --list-gpu-code` lists those that it does.\n\
+              CUDA 13 starts at sm_75 and CUDA 12 at sm_50. Set NVCC to another, or see `cargo nvocc toolkit install`."
+            .to_owned(),
+    })
+}
+
 /// For PTX that is to be assembled for its own `target`, where `output` says that the toolkit lacks it.
 pub fn unknown_target(output: &str, target: Arch) -> Option<String> {
-    let is_unknown = ["Unsupported gpu architecture", "is not defined for option 'gpu-name'"];
-    if !is_unknown.iter().any(|words| output.contains(words)) {
+    if !UNKNOWN_ARCHITECTURE.iter().any(|words| output.contains(words)) {
         return None;
     }
     let for_a_newer_gpu = "Name the GPU that will run it, such as --arch sm_86, or set NVCC to";

@@ -6,32 +6,39 @@ use std::path::PathBuf;
 use std::process::{ChildStdout, Command};
 
 use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
+use nvocc_core::CargoOptions;
 use nvocc_engine::{env, files, manifest};
 
 use crate::builds::settle::Executed;
-use crate::cli::{Build, Common};
+use crate::cli::Common;
 use crate::intercept::mirror::Home;
 use crate::project::{self, Workspace};
 use crate::{Result, bail, console};
 
-pub fn command(common: &Common, workspace: &Workspace, options: &Build) -> Result<(Home, Command)> {
+/// How much cargo is to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Everything,
+    /// Cargo has no such command, so it checks the packages with a rustc that passes over all that no script needs.
+    Scripts,
+}
+
+pub fn command(
+    common: &Common,
+    workspace: &Workspace,
+    (extent, options): (Extent, &CargoOptions),
+    arguments: &[String],
+) -> Result<(Home, Command)> {
     let mut command = Command::new(project::cargo());
-    command.args(["build", "--message-format=json-render-diagnostics"]);
-    let switches = [
-        ("--workspace", common.workspace),
-        ("--all-features", common.all_features),
-        ("--no-default-features", common.no_default_features),
-        ("--quiet", common.quiet),
-        ("--release", options.release),
-    ];
-    command.args(switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag));
+    command.args(if extent == Extent::Scripts { &["check", "--keep-going"][..] } else { &["build"] });
+    command.arg("--message-format=json-render-diagnostics").args(options.words());
+    command.args(common.workspace.then_some("--workspace"));
+    // Cargo would list every crate as checked.
+    command.args((common.quiet || extent == Extent::Scripts && common.verbose == 0).then_some("--quiet"));
     command.args(common.packages.iter().map(|name| format!("--package={name}")));
-    command.args(common.features.iter().map(|list| format!("--features={list}")));
-    command.args(common.target.iter().map(|triple| format!("--target={triple}")));
     command.args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
-    command.args(options.profile.iter().map(|name| format!("--profile={name}")));
     command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
-    let (mut target_dir, mut rest) = (workspace.target_dir.clone(), options.arguments.iter());
+    let (mut target_dir, mut rest) = (workspace.target_dir.clone(), arguments.iter());
     while let Some(argument) = rest.next() {
         let (name, attached) =
             argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value)));

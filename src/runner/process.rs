@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use nvocc_core::text;
 use nvocc_engine::lock;
+use nvocc_engine::parse::log::refusal;
 
 use super::cargo;
 use crate::builds::settle::Executed;
@@ -54,9 +55,9 @@ pub fn run(mut command: Command, is_cargo: bool) -> Result<Exit> {
     let status = child.wait().map_err(failed)?;
     let _ = on_close.recv_timeout(LAST_WORDS);
     let failure = (!status.success()).then(|| {
-        let advice = install::missing_library(&String::from_utf8_lossy(&lock(&printed)));
-        let advice = text::if_any(": ", advice, "");
-        error!("the build failed ({status}), so nothing was checked{advice}")
+        let printed = text::lossy(&lock(&printed));
+        let advice = install::missing_library(&printed).or_else(|| refusal::unknown_architecture(&printed));
+        error!("the build failed ({status}){}", text::if_any(": ", advice, ""))
     });
     Ok(Exit { scripts, failure, interrupted: supervisor.finish() })
 }

@@ -1,0 +1,78 @@
+//! Signatures from the listing that cicc writes beside the PTX. It is C, with every macro and template expanded.
+
+use std::collections::{BTreeMap, HashMap};
+
+use nvocc_core::{Name, text};
+
+use super::declarator::identifier;
+use super::layout::Layouts;
+use super::reader::Reader;
+use super::{Parameter, Signatures, Type};
+use crate::parse::cpp::Tokens;
+use crate::parse::cpp::tokens::word_end;
+
+/// `stub` is the file that cicc writes for the host code. A listing that cannot be read gives no signature.
+pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {
+    let Some(tokens) = Tokens::of(listing) else { return Signatures::default() };
+    let reader = Reader::read(&tokens);
+    let (layouts, host_names) = (Layouts::of(&reader, listing), host_names(stub));
+    let enums: BTreeMap<String, _> = reader.enums.iter().map(|(tag, own)| (readable(tag), own)).collect();
+    let mut found = Signatures::default();
+    for kernel in &reader.kernels {
+        let symbol = tokens.spelled(kernel.name.clone());
+        let mut parameters = reader.scope("").parameters(kernel.name.end);
+        let name = host_names.get(&symbol).cloned().unwrap_or_else(|| Name::of(&symbol));
+        let in_cpp = Some(innermost_types(&name)).filter(|types| types.len() == parameters.len()).unwrap_or_default();
+        for (index, Parameter { name, kind }) in parameters.iter_mut().enumerate() {
+            *name = name.as_deref().and_then(written_name);
+            let (kind, in_cpp) = (kind.innermost_mut(), in_cpp.get(index).map_or("", String::as_str));
+            match kind {
+                Type::Struct { name, size } => (*size, *name) = (layouts.size(name), readable(name)),
+                Type::Enum { name, .. } => *name = readable(name),
+                // The listing has an enum with a stated base as that base, and `__int128` as `long long`.
+                Type::Scalar(integer) if enums.contains_key(in_cpp) => {
+                    *kind = Type::Enum { name: in_cpp.to_owned(), integer: *integer }
+                }
+                _ if in_cpp.ends_with("__int128") => *kind = Type::of_keywords(&Vec::from_iter(in_cpp.split(' '))),
+                _ => {}
+            }
+            if let Type::Enum { name, .. } = kind
+                && let Some(enumerators) = enums.get(name).filter(|_| !found.enums.contains_key(name))
+            {
+                let enumerators = enumerators.iter().map(|(name, value)| (identifier(name), *value));
+                found.enums.insert(name.clone(), enumerators.collect());
+            }
+        }
+        found.kernels.insert(symbol, parameters);
+    }
+    found
+}
+
+fn readable(tag: &str) -> String {
+    Name::of(tag).readable
+}
+
+/// The mangled name that each `extern "C"` kernel would have, by its identifier.
+fn host_names(stub: &[u8]) -> HashMap<String, Name> {
+    let mut symbols: Vec<&[u8]> = text::ends_of(stub, "__device_stub_").map(|at| &stub[at..word_end(stub, at)]).collect();
+    symbols.sort();
+    symbols.dedup();
+    symbols.into_iter().map(|symbol| Name::of(&text::lossy(symbol))).map(|name| (name.identifier(), name)).collect()
+}
+
+/// Of each parameter, without `const` and pointers.
+fn innermost_types(name: &Name) -> Vec<String> {
+    let signature = name.parameters().replace("(anonymous namespace)::", "");
+    let list = signature.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or_default();
+    let bare = |spelled: &str| spelled.replace(" const", "").replace(" volatile", "").replace(['*', '&'], "");
+    text::split_list(list).into_iter().map(bare).collect()
+}
+
+/// The listing calls a parameter without a name `__T3`, and one of a pack `__2_786_69_rest`.
+fn written_name(name: &str) -> Option<String> {
+    if name.strip_prefix("__T").is_some_and(|number| number.parse::<u32>().is_ok()) {
+        return None;
+    }
+    let is_numbered = name.strip_prefix("__").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    Some(if is_numbered { name.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_') } else { name }.to_owned())
+}

@@ -1,0 +1,55 @@
+//! A GitHub workflow that runs the check.
+
+use nvocc_engine::{Project, files};
+use serde_json::Value;
+
+use crate::context::Context;
+use crate::project::repository_root;
+use crate::{Result, bail, console};
+
+const PATH: &str = ".github/workflows/nvocc.yml";
+const PLACEHOLDER: &str = "OWNER/cargo-nvocc";
+
+pub fn write(context: &Context, project: &Project) -> Result<()> {
+    let (common, root) = (&context.common, repository_root(project.root()));
+    let path = root.join(PATH);
+    let name = files::relative(&path, &context.cwd);
+    if path.exists() {
+        bail!("{name} exists already, and was left as it is");
+    }
+    let mut arguments = vec!["check"];
+    arguments.extend(common.workspace.then_some("--workspace"));
+    arguments.extend(common.packages.iter().flat_map(|package| ["-p", package]));
+    // YAML takes JSON's strings.
+    let mut inputs = format!("          args: {}\n", Value::from(arguments.join(" ")));
+    if project.root() != root {
+        inputs += &format!("          working-directory: {}\n", Value::from(files::relative(project.root(), &root)));
+    }
+    let repository = env!("CARGO_PKG_REPOSITORY").strip_prefix("https://github.com/");
+    let action = repository.map_or(format!("{PLACEHOLDER}@main"), |own| format!("{own}@v{}", env!("CARGO_PKG_VERSION")));
+    let workflow = format!(
+        "name: kernels
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  kernels:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: {action}
+        with:
+{inputs}          # If the build links NVIDIA's libraries:
+          # libraries: cublas,curand
+"
+    );
+    files::write(&path, workflow.as_bytes())?;
+    console::status("Wrote", &name);
+    if repository.is_none() {
+        console::note(format!("replace OWNER in {name} with the owner of the repository that you got cargo-nvocc from"));
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! Makes the commands that messages offer fit to paste.
+
+use std::path::Path;
+
+use nvocc_core::{Invocation, Report, redact_variant, text};
+use nvocc_engine::files;
+
+use crate::context::Context;
+use crate::project::cargo_options;
+
+/// With more, as from a glob, a command is no longer one to read.
+const MOST_PATHS: usize = 4;
+const MARK: &str = "`cargo nvocc";
+
+pub fn complete(context: &Context, message: &str) -> String {
+    if message.contains(MARK) { invocation(context).complete(message) } else { message.to_owned() }
+}
+
+pub fn complete_all(context: &Context, report: &mut Report) {
+    let mut known = None;
+    for message in report.messages_mut().filter(|message| message.contains(MARK)) {
+        *message = known.get_or_insert_with(|| invocation(context)).complete(message);
+    }
+}
+
+fn invocation(context: &Context) -> Invocation {
+    let common = &context.common;
+    // Reports are published, so they hold neither this machine's paths nor a secret.
+    let relative = |path: &Path| files::relative(&context.cwd.join(path), &context.cwd);
+    let with = |option: &str, value: String| [option.to_owned(), value];
+    let mut packages = Vec::from_iter(common.workspace.then(|| "--workspace".to_owned()));
+    packages.extend(common.manifest_path.iter().flat_map(|path| with("--manifest-path", relative(path))));
+    packages.extend(common.packages.iter().flat_map(|name| with("-p", name.clone())));
+
+    let is_repeatable = common.paths.len() <= MOST_PATHS && common.paths.iter().all(|path| path.as_os_str() != "-");
+    let or_here = |name: String| if name.is_empty() { ".".to_owned() } else { name };
+    let mut inputs = Vec::from_iter(common.paths.iter().filter(|_| is_repeatable).map(|path| or_here(relative(path))));
+    if !common.flags.is_empty() {
+        let line = common.flags.join(" ");
+        inputs.push("--".to_owned());
+        inputs.extend(if redact_variant(&line, &context.cwd) == line { common.flags.clone() } else { vec!["NVCC_FLAGS".to_owned()] });
+    }
+
+    let project = context.finder.selected().ok().and_then(|(chosen, _)| chosen.into_iter().next());
+    let member = project.as_ref().and_then(|project| context.finder.member(project));
+    let given = common.cargo_options();
+    let mut effective = project.map_or(given.clone(), |project| cargo_options(common, &project.config));
+    effective.profile.get_or_insert("release".to_owned());
+    Invocation {
+        packages,
+        given,
+        effective,
+        config: common.config.iter().flat_map(|path| with("--config", relative(path))).collect(),
+        archs: if common.archs.is_empty() { Vec::new() } else { with("--arch", text::join(&common.archs, ",")).into() },
+        inputs,
+        program: member.map(|member| if member.has_program { "run" } else { "test" }),
+    }
+}

@@ -1,0 +1,79 @@
+//! Runs the build that a check would otherwise have to guess at.
+
+use nvocc_core::text;
+use nvocc_engine::{Planned, Project};
+
+use super::{CargoRun, Extent};
+use crate::builds::command::Command;
+use crate::cli::Common;
+use crate::context::Context;
+use crate::origins::Work;
+use crate::{Result, bail, console};
+
+const WITHOUT_IT: &str = "To check without the build, name the `sources` or `flags` in nvocc.toml";
+
+/// Returns whether anything ran. `is_whole` says that `work` is of the selected packages, and not of some paths.
+pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> {
+    let awaiting: Vec<&Planned> = work.packages.iter().filter(|planned| planned.awaits_build.is_some()).collect();
+    let mut of_cargo = Vec::new();
+    for planned in &awaiting {
+        let project = &planned.project;
+        match project.config.build.as_ref().and_then(|build| build.exec.as_deref()) {
+            Some(line) => {
+                console::status("Running", text::one_line(line));
+                super::exec(context, project, &project.config.dir, &Command::words_of(line))?;
+            }
+            None => of_cargo.push(*planned),
+        }
+    }
+    // All its kernels may be those of its dependencies.
+    let may_have_some = |planned: &Planned| {
+        context.finder.member(&planned.project).is_some_and(|member| member.has_dependencies || member.script.is_some())
+    };
+    let is_searching = is_whole && awaiting.is_empty() && !work.has_input() && work.packages.iter().any(may_have_some);
+    if is_searching || !of_cargo.is_empty() {
+        run_scripts(context, &of_cargo, is_whole)?;
+    }
+    Ok(is_searching || !awaiting.is_empty())
+}
+
+fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Result<()> {
+    let members: Vec<_> = awaiting.iter().filter_map(|planned| context.finder.member(&planned.project)).collect();
+    let mut common = with_earlier_options(&context.common, awaiting);
+    if let Some(member) = members.first().filter(|_| !is_whole) {
+        // The paths may lie in any package.
+        common.manifest_path = Some(member.dir.join("Cargo.toml"));
+        common.packages = members.iter().map(|member| member.name.clone()).collect();
+        common.workspace = false;
+    }
+    let context = &context.with(&common);
+    let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
+    let ran = super::cargo(context, &CargoRun { workspace: &workspace, extent: Extent::Scripts, arguments: &[] })?;
+    let Some(failure) = ran.failure else { return Ok(()) };
+
+    let has_ended = |project: &Project| ran.packages.iter().any(|planned| planned.project.root() == project.root());
+    let compiles_kernels = |project: &Project| {
+        context.finder.member(project).is_none_or(|member| member.uses_helper() || member.other_builder().is_some())
+    };
+    let mut projects = awaiting.iter().map(|planned| &planned.project);
+    if projects.any(|project| !has_ended(project) && compiles_kernels(project)) {
+        bail!("{failure}\n{WITHOUT_IT}");
+    }
+    console::note(failure);
+    Ok(())
+}
+
+/// A run that has gone out of date is repeated as it was, unless a config names the build.
+fn with_earlier_options(common: &Common, awaiting: &[&Planned]) -> Common {
+    let unnamed = awaiting.iter().filter(|planned| planned.project.config.build.is_none());
+    let earlier = unnamed.filter_map(|planned| planned.awaits_build.clone()).find(|own| own.profile.is_some());
+    let Some(earlier) = earlier else { return common.clone() };
+    Common {
+        profile: earlier.profile,
+        features: earlier.features,
+        all_features: earlier.all_features,
+        no_default_features: earlier.no_default_features,
+        target: earlier.target,
+        ..common.clone()
+    }
+}

@@ -1,0 +1,140 @@
+//! Runs a project's own build once, with a recording nvcc in front.
+
+mod archs;
+mod cargo;
+mod implicit;
+mod process;
+mod under_cargo;
+
+use std::path::Path;
+use std::process::Command;
+
+use nvocc_core::{Unselected, account, text};
+use nvocc_engine::script::DEFER_VARIABLE;
+use nvocc_engine::{Inventory, Look, Planned, Project, files};
+
+use crate::builds::{self, Builds, Run};
+use crate::context::Context;
+use crate::intercept::mirror::{Home, Mirror, real_nvcc};
+use crate::intercept::{call, rustc};
+use crate::origins::build::{Ended, Supply, prefetch};
+use crate::{Error, Result, console, error, install};
+use process::Exit;
+
+pub use cargo::Extent;
+pub use implicit::catch_up;
+pub use under_cargo::{CargoRun, cargo};
+
+/// What a run leaves. No other run of the project starts while it lives, since its plans are made from the log's files.
+pub struct Ran {
+    pub packages: Vec<Planned>,
+    /// Cargo failed, after the scripts of these packages had ended.
+    pub failure: Option<Error>,
+    _lock: std::fs::File,
+}
+
+/// One run of the user's build.
+struct Watcher<'a> {
+    context: &'a Context,
+    /// Whose config says what to compile for.
+    project: &'a Project,
+    home: Home,
+    builds: Builds,
+    supply: Supply,
+    run: Run,
+    lock: std::fs::File,
+}
+
+/// Whether a run has shown anything of the package.
+pub fn has_news(planned: &Planned) -> bool {
+    let survey = &planned.known.survey;
+    let has_complaint = || account(survey).inputs.iter().any(|input| input.complaint().is_some());
+    !planned.plans.is_empty() || planned.has_input() || has_complaint()
+}
+
+/// Runs make, CMake or any other command in `cwd`.
+pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[String]) -> Result<Ran> {
+    let home = Home::under_exec(project.root()).ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
+    let (mut command, words) = (Command::new(&arguments[0]), builds::command::Command::new(cwd, arguments));
+    command.args(&arguments[1..]).current_dir(cwd);
+    // An argument may hold a secret.
+    let program = builds::command::Command::new(cwd, &arguments[..1]);
+    let label = format!("build --exec -- {}{}", text::one_line(program.program()), if arguments.len() > 1 { " ..." } else { "" });
+    let run = Run {
+        label,
+        command: Some(words.key()),
+        is_one_call: words.is_nvcc(),
+        inline_script: words.inline_script(),
+        ..Run::default()
+    };
+    let mut watcher = Watcher::start(context, project, home, run, &mut command)?;
+    let planned = watcher.under_exec(command, &words)?;
+    watcher.finish(vec![planned], None)
+}
+
+impl<'a> Watcher<'a> {
+    fn start(context: &'a Context, project: &'a Project, home: Home, run: Run, command: &mut Command) -> Result<Self> {
+        let (supply, toolkit) = (archs::supply(context, project, command)?, &context.session()?.toolkit);
+        if let Err(problem) = install::complete(toolkit) {
+            console::note(problem);
+        }
+        let (nvcc, lock) = (call::stamp(&real_nvcc(toolkit)?), home.lock()?);
+        let run = Run { started: files::now(), gpus: supply.archs.clone(), nvcc, ..run };
+        Ok(Self { context, project, builds: Builds::open(&home)?, home, supply, run, lock })
+    }
+
+    fn finish(self, packages: Vec<Planned>, failure: Option<Error>) -> Result<Ran> {
+        self.builds.save(&self.home)?;
+        Ok(Ran { packages, failure, _lock: self.lock })
+    }
+
+    /// Runs the command, which is cargo if it has an `extent`. `settle` takes in its calls, even if it fails.
+    fn watch<T>(
+        &mut self,
+        mut command: Command,
+        extent: Option<Extent>,
+        settle: impl FnOnce(&mut Builds, &Exit) -> Result<T>,
+    ) -> Result<(T, Exit)> {
+        let (session, is_cargo) = (self.context.session()?, extent.is_some());
+        let mirror = Mirror::prepare(&self.home, &session.toolkit, &self.supply.archs, !is_cargo)?;
+        mirror.put_in_front(&mut command)?;
+        command.env(DEFER_VARIABLE, "1");
+        if extent == Some(Extent::Scripts) {
+            command.env("RUSTC_WRAPPER", mirror.path_of(rustc::WRAPPER));
+        }
+        let exit = prefetch::during(session, self.project, &self.home.log(), || process::run(command, is_cargo))?;
+        drop(mirror);
+        let settled = settle(&mut self.builds, &exit)?;
+        self.builds.save(&self.home)?;
+        if let Some(status) = exit.interrupted {
+            std::process::exit(status);
+        }
+        Ok((settled, exit))
+    }
+
+    fn under_exec(&mut self, command: Command, words: &builds::command::Command) -> Result<Planned> {
+        let (context, project, log, started) = (self.context, self.project, self.home.log(), self.run.started);
+        let list = || Inventory::of_package(project.root(), &project.config, Look::Everywhere);
+        // Those of a run that was killed.
+        if !log.new_ids().is_empty() {
+            self.builds.settle_command(&log, &Default::default(), project, &list(), started, false)?;
+            self.builds.save(&self.home)?;
+        }
+        let ((surroundings, inventory), exit) = self.watch(command, None, |builds, exit| {
+            let inventory = list();
+            Ok((builds.settle_command(&log, words, project, &inventory, started, exit.succeeded())?, inventory))
+        })?;
+        if let Some(failure) = exit.failure {
+            return Err(failure);
+        }
+        let last = self.builds.list.len() - 1;
+        let (other_builds, own) = self.builds.list.split_at_mut(last);
+        own[0].run = self.run.clone();
+        let (inventory, surroundings) = (Some(&inventory), &surroundings);
+        let ended = Ended { context, log: &log, inventory, surroundings, other_builds, supply: &self.supply };
+        let mut planned = ended.plan(project, own)?;
+        // The command may build any part of the project.
+        planned.omit(Unselected::Units);
+        Ok(planned)
+    }
+}
