@@ -43,7 +43,7 @@ impl Translator<'_> {
                     return of(&item);
                 }
                 let check = to.bytes().filter(|size| *size > 0).map(|size| {
-                    let message = format!("each item of `{name}` must take {size} bytes, as a `{to}` does");
+                    let message = format!("each item of `{name}` must take {size} bytes, like `{to}`");
                     check(format!("size_of::<{generic}>() == {size}"), message)
                 });
                 Argument { generic: Some(generic.to_owned()), check, ..of(generic) }
@@ -51,7 +51,7 @@ impl Translator<'_> {
             (Type::Struct { .. }, Some(Slot { size, align, .. })) => {
                 // C++ gives an empty struct a byte, which a Rust one must have too.
                 let condition = format!("size_of::<{generic}>() == {size} && align_of::<{generic}>() >= {align}");
-                let message = format!("`{name}` must take {size} bytes and be aligned to {align}, as a `{kind}` is");
+                let message = format!("`{name}` must take {size} bytes and be aligned to {align}, like `{kind}`");
                 let (generic_with_bound, check) = (format!("{generic}: DeviceRepr"), check(condition, message));
                 Argument { generic: Some(generic_with_bound), check: Some(check), ..plain(generic, format!("&Value({name})")) }
             }
@@ -74,7 +74,7 @@ impl Translator<'_> {
         }
     }
 
-    pub fn scalar(&self, scalar: Scalar) -> String {
+    fn scalar(&self, scalar: Scalar) -> String {
         let name = match scalar {
             Scalar::Integer { bytes, is_signed: true } => return format!("i{}", bytes * 8),
             Scalar::Integer { bytes, is_signed: false } => return format!("u{}", bytes * 8),

@@ -122,11 +122,17 @@ pub fn of_methods(kernels: &[Kernel<'_>]) -> Vec<Result<String, String>> {
     for overloads in grouped(0..kernels.len(), |index| &kernels[*index].name) {
         let types = |index: usize| kernels[index].parameters.iter().map(|parameter| type_word(&parameter.kind));
         for &index in overloads.iter().filter(|_| overloads.len() > 1) {
-            for (position, word) in types(index).enumerate() {
-                if overloads.iter().any(|other| types(*other).nth(position).as_ref() != Some(&word)) {
-                    names[index] += &format!("_{word}");
-                }
+            let differs = |(position, word): &(usize, String)| {
+                overloads.iter().any(|other| types(*other).nth(*position).as_ref() != Some(word))
+            };
+            let mut words = Vec::from_iter(types(index).enumerate().filter(differs).map(|(_, word)| format!("_{word}")));
+            // Two that have the same number of parameters stay apart with a repeated word said once.
+            if overloads.iter().all(|other| kernels[*other].parameters.len() == kernels[index].parameters.len())
+                && words.iter().all(|word| *word == words[0])
+            {
+                words.truncate(1);
             }
+            names[index] += &words.concat();
         }
     }
     let mut rivals: HashMap<&str, Vec<&str>> = HashMap::new();

@@ -61,7 +61,7 @@ fn list(before: &str, items: &[String], after: &str) -> String {
 }
 
 /// As clippy likes a number.
-fn literal(number: impl Into<i64>) -> String {
+fn literal(number: impl Into<i128>) -> String {
     let mut digits = number.into().to_string();
     let length = digits.trim_start_matches('-').len();
     for (done, from_end) in (3..length).step_by(3).enumerate().filter(|_| length > 4) {
@@ -73,7 +73,7 @@ fn literal(number: impl Into<i64>) -> String {
 fn module(launchers: &Launchers<'_>, dialect: Dialect) -> String {
     let (source, constant) = (quoted(&launchers.source), constant(&launchers.source));
     let name = identifier(&constant.to_ascii_lowercase());
-    let (enums, definitions) = enums(launchers, dialect);
+    let (enums, definitions) = enums(launchers);
     let translator = Translator { dialect, enums: &enums };
     let methods = launchers.methods.iter().enumerate().map(|(index, own)| method(index, own, &translator));
     let methods = indent(&methods.collect::<String>());
@@ -130,7 +130,7 @@ const LAUNCHES: &[&[Option<Launch>]] = &[
 }
 
 /// The names of the enums that the methods take, and their definitions.
-fn enums<'a>(launchers: &'a Launchers<'_>, dialect: Dialect) -> (BTreeMap<&'a str, String>, String) {
+fn enums<'a>(launchers: &'a Launchers<'_>) -> (BTreeMap<&'a str, String>, String) {
     let mut used = BTreeMap::new();
     for parameter in launchers.methods.iter().flat_map(|method| &method.kernel.parameters) {
         if let Type::Enum { name, integer } = parameter.kind.innermost() {
@@ -143,28 +143,32 @@ fn enums<'a>(launchers: &'a Launchers<'_>, dialect: Dialect) -> (BTreeMap<&'a st
         let has_namesake = used.keys().any(|other| *other != name && short(other) == short(name));
         let own = types.claim(&if has_namesake { pascal_case(name) } else { short(name) });
         let enumerators = launchers.enums.get(name).map_or(&[][..], Vec::as_slice);
-        definitions += &define_enum(&own, name, integer.bytes(), enumerators, dialect);
+        definitions += &define_enum(&own, name, integer, enumerators);
         names.insert(name, own);
     }
     (names, definitions)
 }
 
 /// No Rust enum, since one of C++ may hold any number of its size.
-fn define_enum(own: &str, name: &str, bytes: u32, enumerators: &[(String, i64)], dialect: Dialect) -> String {
-    let translator = Translator { dialect, enums: &BTreeMap::new() };
-    let [signed, unsigned] = [true, false].map(|is_signed| translator.scalar(Scalar::Integer { bytes, is_signed }));
-    let (mut constants, mut taken) = (String::new(), Namespace::without(""));
+fn define_enum(own: &str, name: &str, integer: Scalar, enumerators: &[(String, i64)]) -> String {
+    let (bits, is_unsigned) = (integer.bytes() * 8, matches!(integer, Scalar::Integer { is_signed: false, .. }));
+    let (inner, other, cast) = match is_unsigned {
+        true => (format!("u{bits}"), format!("i{bits}"), "cast_unsigned"),
+        false => (format!("i{bits}"), format!("u{bits}"), "cast_signed"),
+    };
+    let (mut constants, mut taken, spare_bits) = (String::new(), Namespace::without(""), 128 - bits.min(64));
     for (enumerator, value) in enumerators {
-        let spare_bits = 64u32.saturating_sub(bytes * 8);
-        let (constant, value) = (taken.claim(&snake_case(enumerator).to_uppercase()), literal(value << spare_bits >> spare_bits));
-        constants += &format!("    /// {}\n    pub const {constant}: Self = Self({value});\n", quoted(enumerator));
+        let at_top = i128::from(*value) << spare_bits;
+        let value = if is_unsigned { (at_top.cast_unsigned() >> spare_bits).cast_signed() } else { at_top >> spare_bits };
+        let constant = taken.claim(&snake_case(enumerator).to_uppercase());
+        constants += &format!("    /// {}\n    pub const {constant}: Self = Self({});\n", quoted(enumerator), literal(value));
     }
     format!(
         "
 /// The enum {}.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(transparent)]
-pub struct {own}({signed});
+pub struct {own}({inner});
 
 impl {own} {{
 {constants}}}
@@ -172,15 +176,15 @@ impl {own} {{
 // SAFETY: it is a plain integer.
 unsafe impl DeviceRepr for {own} {{}}
 
-impl From<{signed}> for {own} {{
-    fn from(value: {signed}) -> Self {{
+impl From<{inner}> for {own} {{
+    fn from(value: {inner}) -> Self {{
         Self(value)
     }}
 }}
 
-impl From<{unsigned}> for {own} {{
-    fn from(value: {unsigned}) -> Self {{
-        Self(value.cast_signed())
+impl From<{other}> for {own} {{
+    fn from(value: {other}) -> Self {{
+        Self(value.{cast}())
     }}
 }}
 ",

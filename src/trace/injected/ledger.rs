@@ -3,7 +3,7 @@
 //! A record holds a name but no module. The launch call knows the module, and shares a correlation id with the record.
 //! A graph's record has a node instead, which we tie to the launch that was captured.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::nvidia::Gpu;
 use super::recent;
@@ -56,6 +56,8 @@ pub struct Ledger {
     kernel_of_name: HashMap<(Option<usize>, Vec<u8>), usize>,
     kernel_of_function: BTreeMap<usize, usize>,
     kernel_of_node: HashMap<u64, usize>,
+    /// The symbols of the kernels whose modules were unloaded.
+    unloaded: HashSet<&'static [u8]>,
 }
 
 impl Ledger {
@@ -74,6 +76,7 @@ impl Ledger {
     pub fn unload(&mut self, module: u32) {
         let image = self.image_of_module.remove(&module);
         recent::forget_handles();
+        self.unloaded.extend(self.kernels.iter().filter(|kernel| kernel.image == image).map(|kernel| kernel.symbol));
         // The driver can give these handles to other kernels now.
         self.kernel_of_function.retain(|_, kernel| self.kernels[*kernel].image.is_some_and(|own| Some(own) != image));
     }
@@ -136,6 +139,8 @@ impl Ledger {
         };
         let kernel = match expected {
             Some(kernel) if self.kernels[kernel].symbol == record.symbol => kernel,
+            // Where the driver gives a handle to another kernel, CUPTI's records keep the first one's name.
+            Some(kernel) if self.unloaded.contains(record.symbol) => kernel,
             _ => self.kernel(None, record.symbol, Vec::new()),
         };
         let key = Key { kernel, gpu: record.gpu, shape: record.launch.shape, error: 0 };

@@ -44,7 +44,9 @@ impl Case<'_> {
             }
         }
         self.check_stack_and_cluster(&bare);
-        self.check_opt_in();
+        if !kernel.has_launcher {
+            self.check_opt_in();
+        }
         self.check_mismatch();
         self.check_narrow_block();
         self.check_register_pool(&bare);
@@ -74,6 +76,7 @@ impl Case<'_> {
         for obstacle in bare.obstacles(&any, Device::Unknown) {
             match obstacle {
                 Obstacle::Stack { .. } => self.obstruct(None, BuiltIn::CannotLaunch, &obstacle),
+                Obstacle::ClusterOptIn { .. } if self.kernel.has_launcher => {}
                 Obstacle::ClusterSize { .. } | Obstacle::ClusterOptIn { .. } => {
                     self.obstruct(None, BuiltIn::LaunchMayFail, &obstacle)
                 }

@@ -48,7 +48,7 @@ pub struct Measurement {
     pub definition: Option<Location>,
     /// Such as `const float* x, int n`, where cicc listed them.
     pub parameters: Option<String>,
-    /// The helper gives it a typed launcher, which launches at the shape that the config states.
+    /// The helper gives it a typed launcher, which sets its opt-ins and launches at the shape that the config states.
     pub has_launcher: bool,
     pub provenance: Provenance,
     pub figures: Figures,
