@@ -38,7 +38,11 @@ fn invocation(context: &Context) -> Invocation {
     if !common.flags.is_empty() {
         let line = common.flags.join(" ");
         inputs.push("--".to_owned());
-        inputs.extend(if redact_variant(&line, &context.cwd) == line { common.flags.clone() } else { vec!["NVCC_FLAGS".to_owned()] });
+        inputs.extend(if redact_variant(&line, &context.cwd) == line {
+            common.flags.clone()
+        } else {
+            vec!["NVCC_FLAGS".to_owned()]
+        });
     }
 
     let project = context.finder.selected().ok().and_then(|(chosen, _)| chosen.into_iter().next());

@@ -76,7 +76,10 @@ impl Build {
     pub fn compile(&self, name: &str) {
         match self.try_compile(name) {
             Err(error) if error.has_stand_in => {
-                cargo::tell("warning", &format!("{error}\nNo kernel was built or checked, so this crate can only be linted"));
+                cargo::tell(
+                    "warning",
+                    &format!("{error}\nNo kernel was built or checked, so this crate can only be linted"),
+                );
             }
             outcome => drop(or_fail(outcome)),
         }

@@ -67,9 +67,8 @@ pub fn write(
 
 /// The images, and the PTX of each source's lowest architecture.
 fn is_embedded(plan: &Plan, artifact: &Artifact) -> bool {
-    let is_lowest = |unit: &Unit| {
-        Some(&unit.source) == artifact.unit.as_ref() && unit.archs().first() == artifact.arch.as_ref()
-    };
+    let is_lowest =
+        |unit: &Unit| Some(&unit.source) == artifact.unit.as_ref() && unit.archs().first() == artifact.arch.as_ref();
     image_kind(plan) == Some(artifact.kind) || artifact.kind == Kind::Ptx && plan.units.iter().any(is_lowest)
 }
 
@@ -96,7 +95,8 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ve
         embedded.iter().find(|(_, artifact)| fits(artifact)).map(|(index, _)| *index)
     };
     // A device link leaves only machine code in its fatbin.
-    let packs_ptx = plan.output == Output::StaticLib || plan.output == Output::Fatbin && plan.linkage == Linkage::WholeProgram;
+    let packs_ptx =
+        plan.output == Output::StaticLib || plan.output == Output::Fatbin && plan.linkage == Linkage::WholeProgram;
     let mut variants = String::new();
     for arch in unit.archs() {
         let image = match image_kind(plan).and_then(|kind| find(kind, arch)) {

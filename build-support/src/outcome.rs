@@ -14,7 +14,9 @@ pub fn only_warns() -> Result<bool> {
     match env::var("NVOCC_LEVEL").map(|level| level.to_ascii_lowercase()).as_deref() {
         None | Some("deny") => Ok(false),
         Some("warn") => Ok(true),
-        Some(other) => bail!("NVOCC_LEVEL is `{other}`; set it to `warn`, so that no finding fails the build, or unset it"),
+        Some(other) => {
+            bail!("NVOCC_LEVEL is `{other}`; set it to `warn`, so that no finding fails the build, or unset it")
+        }
     }
 }
 

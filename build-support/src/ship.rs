@@ -63,7 +63,8 @@ fn untyped(launchers: &Launchers<'_>) -> Vec<report::Finding> {
             let Some(level) = verdict.launcher.and_then(|launcher| launcher.level) else { continue };
             let message = format!("`{}` has no typed launcher: {why}", text::shorten(&kernel.name, 100));
             let constant = codegen::constant(&launchers.source);
-            let help = format!("launch it by hand, with the symbol from `{constant}.kernel()`; `allow` this rule for it");
+            let help =
+                format!("launch it by hand, with the symbol from `{constant}.kernel()`; `allow` this rule for it");
             let finding = nvocc_core::Finding::new(BuiltIn::NoLauncher, level, message, help);
             findings.push(report::Finding::of_kernel(&verdict.kernel, &finding));
         }

@@ -14,7 +14,8 @@ pub struct Command {
     pub cwd: PathBuf,
     /// With those of an inline script, and without the number of jobs.
     words: Vec<String>,
-    has_inline_script: bool,
+    /// Such a script is a build file like any other.
+    pub has_inline_script: bool,
 }
 
 fn file_name(word: &str) -> &str {
@@ -54,17 +55,13 @@ impl Command {
     /// The words of a config's `exec`. Only a line that needs a shell gets one, so that it equals what `--exec` was given.
     pub fn words_of(line: &str) -> Vec<String> {
         let needs_shell = line.contains(['&', '|', ';', '<', '>', '$', '`', '*', '?', '(', '~', '\n']);
-        let words = shlex::split(line).filter(|words| !needs_shell && words.first().is_some_and(|own| !own.contains('=')));
+        let words =
+            shlex::split(line).filter(|words| !needs_shell && words.first().is_some_and(|own| !own.contains('=')));
         words.unwrap_or_else(|| ["sh", "-c", line].map(String::from).into())
     }
 
     pub fn key(&self) -> Key {
         Key::of_path(&self.cwd).with_all(&self.words)
-    }
-
-    /// Such a script is a build file like any other.
-    pub fn inline_script(&self) -> Option<Key> {
-        self.has_inline_script.then(|| self.key())
     }
 
     /// Without its arguments, which may hold a secret.

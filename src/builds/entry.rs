@@ -8,6 +8,7 @@ use nvocc_engine::fingerprint::State;
 use nvocc_engine::{CommandLine, Fingerprint, Role, Seen, files};
 use serde::{Deserialize, Serialize};
 
+use super::command::Command;
 use super::originals::{Originals, copied_folders, originals_of};
 use super::outputs;
 use super::rule::{Footprint, Standing};
@@ -30,8 +31,9 @@ pub struct Entry {
     pub options_files: Fingerprint,
     /// The build files that have changed since the call, as they were then.
     pub older_build_files: Fingerprint,
-    /// Of the command that made it.
-    pub inline_script: Option<Key>,
+    /// The key of the `--exec` command that made it.
+    pub command: Option<Key>,
+    pub has_inline_script: bool,
 }
 
 /// Of one source.
@@ -101,7 +103,7 @@ impl Review {
 
 impl Entry {
     /// For the calls of one run in the package in `dir`, in their order, once that run has ended.
-    pub fn all_of(calls: &[Logged], dir: &Path, inline_script: Option<Key>) -> Vec<Self> {
+    pub fn all_of(calls: &[Logged], dir: &Path, command: Option<&Command>) -> Vec<Self> {
         let (seen, mut originals) = (Seen::default(), Originals::new(dir));
         let mut entries: Vec<Self> = Vec::new();
         for (index, Logged { id, call, .. }) in calls.iter().enumerate() {
@@ -126,7 +128,8 @@ impl Entry {
                 reviews,
                 options_files,
                 older_build_files: Fingerprint::default(),
-                inline_script,
+                command: command.map(Command::key),
+                has_inline_script: command.is_some_and(|command| command.has_inline_script),
             });
         }
         entries

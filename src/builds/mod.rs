@@ -105,7 +105,7 @@ pub struct Run {
     pub has_every_unit: bool,
     /// The command was nvcc, so its earlier calls do not count.
     pub is_one_call: bool,
-    pub inline_script: Option<Key>,
+    pub has_inline_script: bool,
     /// What stood in for the machine's GPUs.
     pub gpus: Vec<Arch>,
     /// The real nvcc's stamp.

@@ -49,7 +49,7 @@ impl Builds {
         succeeded: bool,
     ) -> Result<Surroundings> {
         let root = project.root();
-        let new = Entry::all_of(&log.new_calls()?, root, command.inline_script());
+        let new = Entry::all_of(&log.new_calls()?, root, Some(command));
         let mut trees = command.folders(root);
         let (mut build, is_presumed) = self.take_continued(&new, command, &trees);
         build.dir = root.to_owned();
@@ -107,7 +107,13 @@ impl Builds {
 
     /// The builds of `scripts`, which came to their end, become the last in the list, in that order.
     /// Any other script that made a call has failed or was killed, and will start over.
-    pub fn settle_scripts(&mut self, log: &Log, scripts: &[Executed], succeeded: bool, workspace: &Workspace) -> Result<()> {
+    pub fn settle_scripts(
+        &mut self,
+        log: &Log,
+        scripts: &[Executed],
+        succeeded: bool,
+        workspace: &Workspace,
+    ) -> Result<()> {
         let has_ended = |logged: &Logged| match &logged.call.invocation.out_dir {
             Some(out_dir) => scripts.iter().any(|script| out_dir.starts_with(&script.out_dir)),
             None => true,

@@ -39,7 +39,8 @@ fn start(context: &Context, options: &Build) -> Result<(Ran, bool)> {
         return Ok((runner::exec(context, &project, &context.cwd, arguments)?, false));
     }
     if let Some(line) = configured {
-        let line = [line.to_owned(), shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default()].join(" ");
+        let line =
+            [line.to_owned(), shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default()].join(" ");
         return Ok((runner::exec(context, &project, &project.config.dir, &Command::words_of(line.trim_end()))?, false));
     }
     let Some(workspace) = context.finder.workspace()? else {

@@ -13,9 +13,9 @@ pub fn resolve(wanted: &str) -> Result<String> {
     let number = |part: &str| part.parse().ok().filter(|_| part.bytes().all(|byte| byte.is_ascii_digit()));
     let numbers: Option<Vec<u32>> = wanted.split('.').map(number).collect();
     match numbers.as_deref() {
-        Some([..13, ..]) => bail!(
-            "NVIDIA's CUDA {wanted} packages for pip hold no nvcc. GPUs before sm_75 need CUDA 12; {GET_CUDA_12}"
-        ),
+        Some([..13, ..]) => {
+            bail!("NVIDIA's CUDA {wanted} packages for pip hold no nvcc. GPUs before sm_75 need CUDA 12; {GET_CUDA_12}")
+        }
         Some([_] | [_, _] | [_, _, _]) => {
             let tested = TESTED.into_iter().find(|tested| tested.starts_with(&format!("{wanted}.")));
             Ok(tested.unwrap_or(wanted).to_owned())

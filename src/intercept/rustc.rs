@@ -14,7 +14,8 @@ pub const WRAPPER: &str = "nvocc-rustc";
 /// `inner` is the user's own wrapper. The arguments start with rustc.
 pub fn run(inner: Option<&Path>, arguments: &[OsString]) -> Result<ExitCode> {
     let emitted = arguments.iter().find_map(|word| word.to_str()?.strip_prefix("--emit="));
-    let is_only_checked = emitted.is_some_and(|list| list.split(',').all(|kind| matches!(kind, "dep-info" | "metadata")));
+    let is_only_checked =
+        emitted.is_some_and(|list| list.split(',').all(|kind| matches!(kind, "dep-info" | "metadata")));
     // Cargo sets this for a script, which may try out the compiler and needs the true answer.
     if is_only_checked && env::unwatched("CARGO_CFG_TARGET_ARCH").is_none() {
         return Ok(ExitCode::SUCCESS);

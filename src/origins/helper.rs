@@ -11,8 +11,8 @@ use nvocc_engine::{Additions, Fingerprint, Project, Seen, files};
 
 use crate::context::Context;
 use crate::intercept::mirror::Home;
-use crate::project::{Member, cargo_options};
 use crate::project::script_run::{self, ScriptRun};
+use crate::project::{Member, cargo_options};
 
 /// How the names start of what cargo sets for a script.
 const CARGO_VARIABLES: [&str; 10] =

@@ -94,7 +94,8 @@ fn weigh_guess(context: &Context, mut guess: Planned, idle: Option<&LastBuild>, 
     if !idle.is_some_and(|last| last.stays_idle(&project, inventory)) {
         guess.awaits_build = (has_command || has_builder || has_script && guess.has_input()).then(Default::default);
     }
-    let feature_off = member.filter(|_| has_builder && idle.is_some()).and_then(|own| own.feature_off(&project.package.features));
+    let feature_off =
+        member.filter(|_| has_builder && idle.is_some()).and_then(|own| own.feature_off(&project.package.features));
     let Some(gap) = feature_off else { return guess };
     let mut planned = Planned { awaits_build: guess.awaits_build.take(), ..Planned::new(&project, Origin::Build) };
     for path in inventory.sources() {

@@ -18,7 +18,8 @@ pub fn cargo_options(common: &Common, config: &Config) -> CargoOptions {
     let mut options = common.cargo_options();
     if let Some(build) = config.build.as_ref().filter(|build| build.exec.is_none()) {
         options.profile.get_or_insert(build.profile.clone().unwrap_or("release".to_owned()));
-        options.features = BTreeSet::from_iter(options.features.iter().chain(&build.features)).into_iter().cloned().collect();
+        options.features =
+            BTreeSet::from_iter(options.features.iter().chain(&build.features)).into_iter().cloned().collect();
         options.no_default_features |= build.skips_default_features;
     }
     options
@@ -28,7 +29,10 @@ pub fn cargo_options(common: &Common, config: &Config) -> CargoOptions {
 fn unknown<'a>(named: &'a [String], members: &[&Member]) -> Option<(&'a str, String)> {
     let known: Vec<&str> = members.iter().flat_map(|member| member.features.keys()).map(String::as_str).collect();
     let name = named.iter().find(|name| !name.contains('/') && !known.contains(&name.as_str()))?;
-    Some((name, if known.is_empty() { ", or any other".to_owned() } else { format!("; {}", text::suggest(name, &known)) }))
+    Some((
+        name,
+        if known.is_empty() { ", or any other".to_owned() } else { format!("; {}", text::suggest(name, &known)) },
+    ))
 }
 
 pub fn check_named(options: &CargoOptions, members: &[&Member]) -> Result<()> {

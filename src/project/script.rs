@@ -85,7 +85,8 @@ impl ScriptCode {
 
     pub fn reads_feature(&self, name: &str) -> bool {
         let variable = format!("cargo_feature_{}\"", feature_key(name).to_lowercase());
-        let in_cfg = |text: &String| self.identifiers.contains("feature") && text.trim_matches('"') == name.to_lowercase();
+        let in_cfg =
+            |text: &String| self.identifiers.contains("feature") && text.trim_matches('"') == name.to_lowercase();
         self.literals.iter().any(|text| text.ends_with(&variable) || in_cfg(text))
     }
 

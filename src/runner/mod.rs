@@ -54,17 +54,22 @@ pub fn has_news(planned: &Planned) -> bool {
 
 /// Runs make, CMake or any other command in `cwd`.
 pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[String]) -> Result<Ran> {
-    let home = Home::under_exec(project.root()).ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
+    let home =
+        Home::under_exec(project.root()).ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
     let (mut command, words) = (Command::new(&arguments[0]), builds::command::Command::new(cwd, arguments));
     command.args(&arguments[1..]).current_dir(cwd);
     // An argument may hold a secret.
     let program = builds::command::Command::new(cwd, &arguments[..1]);
-    let label = format!("build --exec -- {}{}", text::one_line(program.program()), if arguments.len() > 1 { " ..." } else { "" });
+    let label = format!(
+        "build --exec -- {}{}",
+        text::one_line(program.program()),
+        if arguments.len() > 1 { " ..." } else { "" }
+    );
     let run = Run {
         label,
         command: Some(words.key()),
         is_one_call: words.is_nvcc(),
-        inline_script: words.inline_script(),
+        has_inline_script: words.has_inline_script,
         ..Run::default()
     };
     let mut watcher = Watcher::start(context, project, home, run, &mut command)?;

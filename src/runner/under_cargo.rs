@@ -40,7 +40,10 @@ fn joint_options(context: &Context, chosen: &[Project], extent: Extent) -> Resul
         extend_unique(&mut profiles, own.profile);
     }
     if profiles.len() > 1 {
-        bail!("the configs name different profiles ({}); choose one package with -p, or pass --profile", text::list(profiles));
+        bail!(
+            "the configs name different profiles ({}); choose one package with -p, or pass --profile",
+            text::list(profiles)
+        );
     }
     let default = if extent == Extent::Scripts { "release" } else { "dev" };
     joint.profile = profiles.pop().or(joint.profile).or(Some(default.to_owned()));
@@ -60,7 +63,14 @@ pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
         console::status("Running", format!("the build scripts, as `{label}` would"));
     }
     let packages = chosen.iter().filter_map(|project| project.package.name.clone()).collect();
-    let run = Run { label, options, packages, has_arguments: !arguments.is_empty(), is_implicit: extent == Extent::Scripts, ..Run::default() };
+    let run = Run {
+        label,
+        options,
+        packages,
+        has_arguments: !arguments.is_empty(),
+        is_implicit: extent == Extent::Scripts,
+        ..Run::default()
+    };
     let project = context.finder.leading(&chosen)?;
     let mut watcher = Watcher::start(context, &project, home, run, &mut command)?;
     let (packages, failure) = watcher.under_cargo(command, request, (&chosen, &others))?;

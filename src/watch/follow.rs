@@ -25,7 +25,9 @@ pub fn planned(context: &Context, work: &Work, named: &[PathBuf]) -> Followed {
             followed.files.insert(path.clone());
         }
     }
-    followed.files.extend(work.files.iter().filter(|(_, file)| file.found != Found::InFolder).map(|(_, file)| file.path.clone()));
+    followed
+        .files
+        .extend(work.files.iter().filter(|(_, file)| file.found != Found::InFolder).map(|(_, file)| file.path.clone()));
     for planned in &work.packages {
         followed.files.extend(settings(planned));
         followed.files.extend(context.finder.member(&planned.project).and_then(|member| member.script));

@@ -98,8 +98,7 @@ fn correction(first_look: &[Kernel], page: &Page) -> Option<String> {
     }
     let mut wrong = changes(first_look.iter(), page);
     wrong.retain(|change| !matches!(change.kind, ChangeKind::Added | ChangeKind::Removed));
-    let describe =
-        |change: &Change| format!("`{}` ({})", text::shorten(&change.kernel, 60), change.describe());
+    let describe = |change: &Change| format!("`{}` ({})", text::shorten(&change.kernel, 60), change.describe());
     let listed = text::join(wrong.iter().take(MAX_CORRECTIONS).map(describe), "; ");
     let more = if wrong.len() > MAX_CORRECTIONS { "; and more" } else { "" };
     (!wrong.is_empty()).then(|| format!("the whole file corrects the provisional figures of {listed}{more}"))

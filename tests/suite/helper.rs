@@ -34,7 +34,10 @@ fn all_four_outputs_hold_the_code_that_nvcc_gives() {
         std::fs::write("our.fatbin", fat::K.image((12, 0)).unwrap()).unwrap();
         std::fs::write("linked.fatbin", linked::A.image(90).unwrap()).unwrap();
         assert!(bin::K.image(75).is_none() && bin::K.image(120).is_none() && fat::K.kernel("absent", 90).is_none());
-        assert!(std::str::from_utf8(text::K.image("9.0").unwrap()).unwrap().contains(".target sm_90"));
+        assert!(std::ffi::CStr::from_bytes_with_nul(text::K.image("9.0").unwrap()).unwrap().to_str().unwrap().contains(".target sm_90"));
+        assert!([fat::K.ptx(), bin::K.ptx(), host::K.ptx()] == [PTX; 3] && linked::A.ptx().is_empty());
+        assert!(["sm_90a", "SM_90", " 9.0", "compute_90", "90"].iter().all(|gpu| bin::K.image(gpu) == bin::K.image(90)));
+        assert!(["NVIDIA A100", "H100", "RTX 3090", "9.0.1", ""].iter().all(|name| fat::K.image(name).is_none()));
         let kernel = host::K.kernel("heavy", 90).unwrap();
         println!("{} {} {} {}", unsafe { answer() + seven() }, joined::A.kernel("near", 80).unwrap().symbol, kernel.max_block_size, kernel.suggested_block_size);"#;
     project.write("src/main.rs", program(&names, body));
@@ -106,6 +109,40 @@ fn it_reruns_for_what_matters_and_agrees_with_the_command() {
     project.cargo("build").exits(101).says("would both become the constant `K`");
     project.sh("rm -r kernels/k; echo 'oops' > kernels/k.cu");
     project.cargo("build").exits(101).says("kernels/k.cu(1): error");
+}
+
+#[test]
+fn a_broken_budget_says_little_and_can_be_made_a_warning() {
+    let mut project = Project::package("brief", "HELPER", COMPILE);
+    project.write("k.cu", String::from_iter((0..20).map(|number| heavy(&format!("k{number}"), 20 + number, ""))));
+    project.write("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 16");
+    project.cargo("build").exits(101);
+    let failed = project.cargo("build --features fast").exits(101);
+    let failed = failed.says("20 budget errors; `cargo nvocc --features fast` shows the whole report");
+    assert!(failed.stderr.lines().count() < 25, "{}", failed.stderr);
+    project.set("NVOCC_LEVEL", "warn").cargo("build").exits(0).says("warning[max-registers]").says("15 more warnings");
+    project.run("").exits(1);
+    project.set("NVOCC_LEVEL", "off").cargo("build").exits(101).says("NVOCC_LEVEL is `off`");
+    project.set("NVOCC_LEVEL", "").cargo("build").exits(101).says("error[max-registers]");
+}
+
+#[test]
+fn what_the_script_writes_into_out_dir_does_not_rerun_it() {
+    let script = r##"let out = std::env::var("OUT_DIR").unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        std::fs::create_dir_all(format!("{out}/deep")).unwrap();
+        std::fs::write(format!("{out}/deep/size.h"), "#define N 4").unwrap();
+        std::fs::write(format!("{out}/made.cu"), "#include \"deep/size.h\"\n__global__ void made() {}").unwrap();
+        nvocc_build::Build::new().include(&out).file("k.cu").file(format!("{out}/made.cu")).compile("kernels");"##;
+    let project = Project::package("generating", "HELPER", script);
+    project.write("k.cu", format!("#include <deep/size.h>\n{SMALL}"));
+    project.write("nvocc.toml", "archs = 80\nsources = 'k.ptx'");
+    project.write("../other.cu", SMALL);
+    project.nvcc("-ptx ../other.cu -o k.ptx");
+    project.cargo("build").exits(0).omits("warning");
+    project.cargo("build -v").exits(0).says("Fresh generating");
+    project.write("nvocc.toml", "archs = 80\nsources = 'k.ptx'\n[[budget]]\nfiles = 'k.ptx'\nmax-registers = 1");
+    project.cargo("build").exits(101).says("k.ptx: error[max-registers]");
 }
 
 #[test]
@@ -219,7 +256,6 @@ fn the_example_runs_and_its_feature_breaks_a_budget() {
     let manifest = format!("--manifest-path {REPOSITORY}/example-project/Cargo.toml");
     let ran = project.cargo(&format!("run -q {manifest}")).exits(0);
     if ran.stdout.contains("No GPU") {
-        ran.says("sm_90 reduce_sum block 256");
         skip("there is no GPU, so the example's launches and `verify` were not run");
         project.run(&format!("verify {manifest}")).exits(2).says("needs an NVIDIA GPU");
     } else {

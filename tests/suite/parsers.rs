@@ -6,7 +6,7 @@ use nvocc_core::recorded::Recorded;
 use nvocc_core::{Figures, Measurement, Name, Pattern, Spellings, Survey, config, text};
 use nvocc_engine::parse::cpp::tokens::without_comments;
 use nvocc_engine::parse::log::refusal;
-use nvocc_engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx};
+use nvocc_engine::parse::{call_graph, commands, cubin, definitions, includes, preprocessed, ptx, signatures};
 use nvocc_engine::plan::kernel_text;
 use nvocc_engine::{nvcc, sites};
 
@@ -21,6 +21,7 @@ pub const ALL: &[(&str, Parser)] = &[
     ("patterns", patterns),
     ("arguments", arguments),
     ("launches", launches),
+    ("signatures", signatures),
     ("strings", strings),
     ("database", database),
     ("outline", outline),
@@ -122,6 +123,14 @@ pub fn launches(bytes: &[u8]) {
                 assert_eq!(reading.on(&archs, &[], &hardware).unwrap().len(), 2);
             }
         }
+    }
+}
+
+/// cicc's listing of device code, its stub, and a preprocessed source.
+fn signatures(bytes: &[u8]) {
+    for found in [signatures::listing::read(bytes, bytes), signatures::source::read(bytes).signatures] {
+        assert_eq!(found.lists().len(), found.kernels.len());
+        found.kernels.values().flatten().for_each(|parameter| _ = parameter.kind.bytes());
     }
 }
 

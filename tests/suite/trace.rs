@@ -146,6 +146,16 @@ fn kernels_are_tied_to_their_cubins_and_callers() {
 }
 
 #[test]
+fn a_record_with_an_unloaded_kernels_name_is_the_launched_kernels() {
+    let steps = ["load a", "launch old", "unload", "load b", "launch other block=64 as=old", "launch k as=inner"];
+    let trace = record(&with_modules(), &steps).unwrap();
+    let kernels = &trace.processes[0].kernels;
+    let launched = Vec::from_iter(kernels.iter().map(|kernel| (&*kernel.symbol, kernel.launches[0].shape.block[0])));
+    assert_eq!(launched, [("inner", 32), ("old", 32), ("other", 64)]);
+    assert_eq!(cubin(&trace, &kernels[2].code), b"second cubin");
+}
+
+#[test]
 fn without_a_module_the_symbol_finds_the_cubin_or_the_doubt_is_stated() {
     let project = Project::with(&[("a.cu", SMALL), ("b.cu", &format!("{SMALL}{}", heavy("only", 4, "")))]);
     project.nvcc("-cubin -arch=sm_90 a.cu -o a");

@@ -34,7 +34,8 @@ impl Translator<'_> {
             check: None,
             value,
         };
-        let check = |condition: String, message: String| format!("const {{ assert!({condition}, \"{{}}\", {message:?}) }};");
+        let check =
+            |condition: String, message: String| format!("const {{ assert!({condition}, \"{{}}\", {message:?}) }};");
         match (kind, slot) {
             (Type::Pointer { to, is_const }, _) => {
                 let (bound, method) = if *is_const { ("Input", "read_on") } else { ("Output", "write_on") };
@@ -53,7 +54,11 @@ impl Translator<'_> {
                 let condition = format!("size_of::<{generic}>() == {size} && align_of::<{generic}>() >= {align}");
                 let message = format!("`{name}` must take {size} bytes and be aligned to {align}, like `{kind}`");
                 let (generic_with_bound, check) = (format!("{generic}: DeviceRepr"), check(condition, message));
-                Argument { generic: Some(generic_with_bound), check: Some(check), ..plain(generic, format!("&Value({name})")) }
+                Argument {
+                    generic: Some(generic_with_bound),
+                    check: Some(check),
+                    ..plain(generic, format!("&Value({name})"))
+                }
             }
             _ => match (self.exact(kind), kind) {
                 (Some(own), Type::Enum { .. }) => plain(&format!("impl Into<{own}>"), format!("&Value({name}.into())")),
@@ -68,7 +73,9 @@ impl Translator<'_> {
             Type::Scalar(scalar) => Some(self.scalar(*scalar)),
             Type::Vector { item, length, .. } => Some(format!("[{}; {length}]", self.scalar(*item))),
             Type::Array { item, length } => Some(format!("[{}; {length}]", self.exact(item).filter(|_| *length > 0)?)),
-            Type::Enum { name, integer } => self.enums.get(name.as_str()).cloned().or_else(|| Some(self.scalar(*integer))),
+            Type::Enum { name, integer } => {
+                self.enums.get(name.as_str()).cloned().or_else(|| Some(self.scalar(*integer)))
+            }
             Type::Pointer { .. } => Some("CUdeviceptr".to_owned()),
             Type::Void | Type::Struct { .. } | Type::Function | Type::Other(_) => None,
         }

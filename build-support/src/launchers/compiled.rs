@@ -9,7 +9,8 @@ use nvocc_engine::{Artifact, Kind, Unit};
 use super::{Kernel, Launchers};
 
 pub fn of_compiled<'a>(unit: &Unit, artifacts: &[Artifact], verdicts: &'a [Verdict]) -> Launchers<'a> {
-    let is_own = |artifact: &&Artifact| artifact.kind == Kind::Signatures && artifact.unit.as_ref() == Some(&unit.source);
+    let is_own =
+        |artifact: &&Artifact| artifact.kind == Kind::Signatures && artifact.unit.as_ref() == Some(&unit.source);
     let load = |artifact: &Artifact| Some((artifact.arch?, Signatures::from_json(&artifact.blob.bytes)?));
     let signatures = artifacts.iter().filter(is_own).filter_map(load).collect();
     let own = verdicts.iter().filter(|verdict| verdict.kernel.id.unit == unit.source);

@@ -125,7 +125,8 @@ pub fn of_methods(kernels: &[Kernel<'_>]) -> Vec<Result<String, String>> {
             let differs = |(position, word): &(usize, String)| {
                 overloads.iter().any(|other| types(*other).nth(*position).as_ref() != Some(word))
             };
-            let mut words = Vec::from_iter(types(index).enumerate().filter(differs).map(|(_, word)| format!("_{word}")));
+            let mut words =
+                Vec::from_iter(types(index).enumerate().filter(differs).map(|(_, word)| format!("_{word}")));
             // Two that have the same number of parameters stay apart with a repeated word said once.
             if overloads.iter().all(|other| kernels[*other].parameters.len() == kernels[index].parameters.len())
                 && words.iter().all(|word| *word == words[0])

@@ -159,9 +159,11 @@ fn define_enum(own: &str, name: &str, integer: Scalar, enumerators: &[(String, i
     let (mut constants, mut taken, spare_bits) = (String::new(), Namespace::without(""), 128 - bits.min(64));
     for (enumerator, value) in enumerators {
         let at_top = i128::from(*value) << spare_bits;
-        let value = if is_unsigned { (at_top.cast_unsigned() >> spare_bits).cast_signed() } else { at_top >> spare_bits };
+        let value =
+            if is_unsigned { (at_top.cast_unsigned() >> spare_bits).cast_signed() } else { at_top >> spare_bits };
         let constant = taken.claim(&snake_case(enumerator).to_uppercase());
-        constants += &format!("    /// {}\n    pub const {constant}: Self = Self({});\n", quoted(enumerator), literal(value));
+        constants +=
+            &format!("    /// {}\n    pub const {constant}: Self = Self({});\n", quoted(enumerator), literal(value));
     }
     format!(
         "
@@ -216,8 +218,11 @@ fn method(index: usize, Method { name, kernel }: &Method<'_>, translator: &Trans
     let values: Vec<String> = arguments.into_iter().map(|argument| argument.value).collect();
     body.push(list(&format!("let arguments: [&dyn Argument; {}] = [", values.len()), &values, "];"));
     let (label, cluster) = (text::shorten(&kernel.name, 200), if kernel.needs_cluster { "cluster" } else { "[1; 3]" });
-    body.push(format!("unsafe {{ self.0.launch(({index}, {label:?}), stream, {shape}.into(), {cluster}, &arguments) }}"));
-    let documentation: String = documentation(kernel).lines().map(|line| format!("/// {line}").trim_end().to_owned() + "\n").collect();
+    body.push(format!(
+        "unsafe {{ self.0.launch(({index}, {label:?}), stream, {shape}.into(), {cluster}, &arguments) }}"
+    ));
+    let documentation: String =
+        documentation(kernel).lines().map(|line| format!("/// {line}").trim_end().to_owned() + "\n").collect();
     format!("\n{documentation}{head}\n{}}}\n", indent(&body.join("\n")))
 }
 
@@ -246,7 +251,8 @@ fn documentation(kernel: &Kernel<'_>) -> String {
             text::join(kernel.compiled().map(figures), "\n")
         ),
     };
-    let absent = if kernel.verdicts.iter().any(Option::is_none) { "On a GPU whose image lacks the kernel, or if" } else { "If" };
+    let absent =
+        if kernel.verdicts.iter().any(Option::is_none) { "On a GPU whose image lacks the kernel, or if" } else { "If" };
     format!(
         "Launches {}{place}.\n\n```cpp\n{declaration}\n```\n\n{figures}\n\n\
          # Errors\n\n{absent} the launch cannot start.\n\n\

@@ -51,7 +51,8 @@ fn preprocess(plan: &Plan, unit: &Unit, arch: Arch, flags: &Flags) -> Result<Str
     let line = CommandLine::parse(&flags.nvcc);
     let mut arguments: Vec<String> = ["-E", "-P", "-x", "c", "-nostdinc", "-w"].map(String::from).into();
     arguments.push(format!("-D__CUDA_ARCH__={}0", arch.number()));
-    arguments.extend(MACROS.iter().copied().chain(flags.defines.iter().map(String::as_str)).map(|own| format!("-D{own}")));
+    arguments
+        .extend(MACROS.iter().copied().chain(flags.defines.iter().map(String::as_str)).map(|own| format!("-D{own}")));
     arguments.extend(flags.includes.iter().map(|dir| format!("-I{dir}")));
     for argument in line.0.iter().filter(|own| own.role == Role::SearchPath || matches!(own.name, "D" | "U")) {
         for value in argument.value.iter().flat_map(|list| list.split(',')) {

@@ -42,7 +42,9 @@ pub fn section(verdicts: &[&Verdict]) -> String {
     if limits.is_empty() {
         return EXAMPLE.to_owned();
     }
-    format!("# An entry without a selector holds for every kernel. Later ones override it, key by key.\n[[budget]]\n{limits}{exceptions}\n{EXAMPLE}")
+    format!(
+        "# An entry without a selector holds for every kernel. Later ones override it, key by key.\n[[budget]]\n{limits}{exceptions}\n{EXAMPLE}"
+    )
 }
 
 /// The most bytes of each kernel or template that spills, by a pattern for it.

@@ -49,7 +49,9 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
 
     let own = Vec::from_iter(packages.iter().filter(|judged| judged.project.config.path.is_none()));
     let verdicts: Vec<&Verdict> = own.iter().flat_map(|judged| &judged.evaluation.verdicts).collect();
-    let archs = built_archs(&own).filter(|built| !is_chosen && !built.iter().any(|arch| wanted.contains(arch))).unwrap_or(wanted);
+    let archs = built_archs(&own)
+        .filter(|built| !is_chosen && !built.iter().any(|arch| wanted.contains(arch)))
+        .unwrap_or(wanted);
     let is_partial = own.iter().flat_map(|judged| &judged.evaluation.inputs).any(|input| input.complaint().is_some());
     let sections = [
         format!("# The architectures to check, and for the helper to ship.\narchs = {}\n", list(&archs)),
@@ -60,9 +62,12 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
     let path = project.root().join(FILE_NAME);
     files::write(&path, text::join(sections.iter().filter(|own| !own.is_empty()), "\n").as_bytes())?;
 
-    let kernels = BTreeSet::from_iter(verdicts.iter().map(|verdict| (&verdict.kernel.id.unit, &verdict.kernel.id.signature)));
-    let units = BTreeSet::from_iter(verdicts.iter().map(|verdict| (&verdict.kernel.id.package, &verdict.kernel.id.unit)));
-    let (name, kernels, units) = (files::relative(&path, &context.cwd), count(kernels.len(), "kernel"), count(units.len(), "file"));
+    let kernels =
+        BTreeSet::from_iter(verdicts.iter().map(|verdict| (&verdict.kernel.id.unit, &verdict.kernel.id.signature)));
+    let units =
+        BTreeSet::from_iter(verdicts.iter().map(|verdict| (&verdict.kernel.id.package, &verdict.kernel.id.unit)));
+    let (name, kernels, units) =
+        (files::relative(&path, &context.cwd), count(kernels.len(), "kernel"), count(units.len(), "file"));
     console::status("Wrote", format!("{name}, for {kernels} in {units} on {}", text::list(&archs)));
     console::note(next_steps(context, !verdicts.is_empty(), options.ci));
     Ok(())
@@ -70,11 +75,14 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
 
 fn measure(context: &Context) -> Result<Vec<Judged>> {
     let work = pipeline::plan(context, &[], &Given::default())?;
-    let packages = pipeline::check(context, work, Settings { ignores_baselines: true, ..Settings::default() })?.packages;
+    let packages =
+        pipeline::check(context, work, Settings { ignores_baselines: true, ..Settings::default() })?.packages;
     let failures = Vec::from_iter(packages.iter().flat_map(|judged| &judged.evaluation.failures));
     if !failures.is_empty() {
         failures.iter().for_each(|failure| console::error(failure));
-        bail!("no config was written, because not everything could be measured; mend that, or write {FILE_NAME} with the `flags` or `exclude` that it needs");
+        bail!(
+            "no config was written, because not everything could be measured; mend that, or write {FILE_NAME} with the `flags` or `exclude` that it needs"
+        );
     }
     Ok(packages)
 }
@@ -101,7 +109,10 @@ fn cargo_build(context: &Context, packages: &[&Judged]) -> String {
         return String::new();
     }
     if options.all_features {
-        extend_unique(&mut options.features, packages.iter().flat_map(|judged| judged.project.package.features.clone()));
+        extend_unique(
+            &mut options.features,
+            packages.iter().flat_map(|judged| judged.project.package.features.clone()),
+        );
     }
     let profile = Value::from(options.profile.as_deref().unwrap_or("release"));
     let mut section = format!("{BUILD}profile = {profile}\n");
@@ -116,8 +127,12 @@ fn next_steps(context: &Context, has_kernels: bool, has_workflow: bool) -> Strin
     let Common { manifest_path, packages, workspace, .. } = context.common.clone();
     let plain = context.with(&Common { manifest_path, packages, workspace, ..Common::default() });
     let mut steps = vec![("`cargo nvocc`", "checks the kernels")];
-    steps.extend(has_kernels.then_some(("`cargo nvocc baseline`", "records today's figures, so that any kernel that gets worse fails")));
-    steps.extend((!has_workflow).then_some(("`cargo nvocc init --ci`", "writes a GitHub workflow that runs the check")));
+    steps.extend(
+        has_kernels
+            .then_some(("`cargo nvocc baseline`", "records today's figures, so that any kernel that gets worse fails")),
+    );
+    steps
+        .extend((!has_workflow).then_some(("`cargo nvocc init --ci`", "writes a GitHub workflow that runs the check")));
     let lines = steps.iter().map(|(command, what)| format!("\n  {} {what}", crate::offers::complete(&plain, command)));
     format!("next:{}", lines.collect::<String>())
 }

@@ -26,7 +26,8 @@ pub fn write(context: &Context, project: &Project) -> Result<()> {
         inputs += &format!("          working-directory: {}\n", Value::from(files::relative(project.root(), &root)));
     }
     let repository = env!("CARGO_PKG_REPOSITORY").strip_prefix("https://github.com/");
-    let action = repository.map_or(format!("{PLACEHOLDER}@main"), |own| format!("{own}@v{}", env!("CARGO_PKG_VERSION")));
+    let action =
+        repository.map_or(format!("{PLACEHOLDER}@main"), |own| format!("{own}@v{}", env!("CARGO_PKG_VERSION")));
     let workflow = format!(
         "name: kernels
 
@@ -49,7 +50,9 @@ jobs:
     files::write(&path, workflow.as_bytes())?;
     console::status("Wrote", &name);
     if repository.is_none() {
-        console::note(format!("replace OWNER in {name} with the owner of the repository that you got cargo-nvocc from"));
+        console::note(format!(
+            "replace OWNER in {name} with the owner of the repository that you got cargo-nvocc from"
+        ));
     }
     Ok(())
 }

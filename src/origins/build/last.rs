@@ -60,7 +60,8 @@ fn has_options(run: &Run, common: &Common, config: &Config) -> bool {
 }
 
 fn completed(given: CargoOptions, earlier: &CargoOptions) -> CargoOptions {
-    let (profile, target) = (given.profile.clone().or(earlier.profile.clone()), given.target.clone().or(earlier.target.clone()));
+    let (profile, target) =
+        (given.profile.clone().or(earlier.profile.clone()), given.target.clone().or(earlier.target.clone()));
     CargoOptions { profile, target, ..if given.chooses_features() { given } else { earlier.clone() } }
 }
 

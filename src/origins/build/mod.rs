@@ -87,9 +87,10 @@ fn start(project: &Project, builds: &[Build]) -> Planned {
     planned
 }
 
-/// For the calls whose flags may have changed with a build file, or with the command's inline script.
+/// For the calls whose flags may have changed with a build file, or with the command itself.
 fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
-    let (seen, inline_script) = (Seen::default(), builds.iter().find_map(|build| build.run.inline_script));
+    let (seen, Some(Build { run, .. })) = (Seen::default(), builds.first()) else { return };
+    let names_command = planned.project.config.build.as_ref().is_some_and(|build| build.exec.is_some());
     let (mut outputs, mut cause) = (Vec::new(), None);
     for BuildCall { entry, .. } in calls {
         let is_excluded = |review: &crate::builds::entry::Review| planned.project.excludes(&review.path).is_some();
@@ -98,8 +99,12 @@ fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
         }
         let change = entry.older_build_files.first_change(Path::new(""), &seen);
         let file = change.map(|change| change.name(planned.project.root()));
-        let has_other_script = entry.inline_script.zip(inline_script).is_some_and(|(then, now)| then != now);
-        if let Some(changed) = file.or(has_other_script.then(|| "the command's script".to_owned())) {
+        let command = match entry.command == run.command {
+            false if entry.has_inline_script && run.has_inline_script => Some("the command's script"),
+            false if names_command => Some("the command"),
+            _ => None,
+        };
+        if let Some(changed) = file.or(command.map(str::to_owned)) {
             outputs.push(planned.name(&entry.footprint.output));
             cause.get_or_insert(changed);
         }

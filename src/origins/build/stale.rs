@@ -11,8 +11,8 @@ use super::BuildCall;
 use super::replay::{Member, Replay, Replayer};
 use crate::Result;
 use crate::context::Context;
-use crate::origins::{FileInput, Found};
 use crate::origins::read::{Read, Reader};
+use crate::origins::{FileInput, Found};
 
 /// The outputs that were rebuilt out of sight, and do not hold what the recorded flags give.
 pub fn made_otherwise(
@@ -41,7 +41,8 @@ pub fn made_otherwise(
 
 /// Whether the file has all these kernels, with the figures that a binary shows.
 fn holds(context: &Context, project: &Project, path: &Path, kernels: &[Measurement]) -> bool {
-    let input = FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), found: Found::InFolder };
+    let input =
+        FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), found: Found::InFolder };
     let Ok(Read::Kernels(found)) = Reader { context, project, flags: &[], keep: Keep::Nothing }.read(&input) else {
         return false;
     };

@@ -28,6 +28,11 @@ impl Supply {
             return Ok(Self::default());
         }
         let choice = archs::to_check(&common.archs, &config.defaults)?;
-        Ok(Self { note: choice.note(), is_default: choice.chosen_by == ChosenBy::Default, archs: choice.archs, is_pinned })
+        Ok(Self {
+            note: choice.note(),
+            is_default: choice.chosen_by == ChosenBy::Default,
+            archs: choice.archs,
+            is_pinned,
+        })
     }
 }

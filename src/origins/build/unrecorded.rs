@@ -12,9 +12,9 @@ use super::claim::Claim;
 use super::replay::{Replayer, Trust};
 use crate::context::Context;
 use crate::intercept::call::archive_members;
-use crate::origins::{FileInput, Found};
 use crate::origins::compile::Terms;
 use crate::origins::read::{Read, Reader};
+use crate::origins::{FileInput, Found};
 
 const DEVICE_CODE: [&str; 3] = ["cubin", "fatbin", "ptx"];
 const OBJECTS: [&str; 2] = ["o", "obj"];

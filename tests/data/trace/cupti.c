@@ -89,7 +89,7 @@ static void record(const struct launch *launch, uint64_t node) {
   memcpy(out + 64, launch->block, 12);
   AT(uint32_t, out, 80) = launch->shared;
   AT(uint32_t, out, 92) = correlation;
-  AT(const char *, out, 104) = launch->symbol;
+  AT(const char *, out, 104) = launch->recorded_as;
   out[136] = launch->cooperative;
   out[137] = launch->carveout >= 0;
   out[138] = launch->carveout >= 0 ? launch->carveout : 0;

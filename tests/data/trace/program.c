@@ -1,8 +1,10 @@
 /* A CUDA program without a GPU. Each argument is a step:
  *
  *   load FILE                  modules are numbered from 1
+ *   unload                     the last one
  *   launch SYMBOL [KEY=VALUE]  module (the last one), grid=X,Y,Z, block=X,Y,Z, shared, cluster, carveout, ns, times,
- *                              error (a code); and, set to 1: cooperative, ex, runtime, early, library, vary
+ *                              error (a code), as (the name in its record); and, set
+ *                              to 1: cooperative, ex, runtime, early, library, vary
  *   graph SYMBOL [KEY=VALUE]   captures a launch and replays it; with built=1, nothing is captured
  *   subscribe                  as the first step: another profiler takes CUPTI
  *   fork                       a child that exits at once
@@ -47,6 +49,8 @@ static void launch(const char *step, int in_graph) {
       .nanoseconds = number(step, "ns", 1000), .early = number(step, "early", 0),
       .carveout = number(step, "carveout", -1), .shared = number(step, "shared", 0)};
   sscanf(step, "%*s %1023s", launch->symbol);
+  strcpy(launch->recorded_as, launch->symbol);
+  sscanf(option(step, "as"), "%1023s", launch->recorded_as);
   sscanf(option(step, "grid"), "%u,%u,%u", launch->grid, launch->grid + 1, launch->grid + 2);
   sscanf(option(step, "block"), "%u,%u,%u", launch->block, launch->block + 1, launch->block + 2);
   void (*start)(const struct launch *, uint64_t) = number(step, "library", 0) ? library_launch : fake_launch;
@@ -80,6 +84,7 @@ int main(int count, char **steps) {
     const char *step = steps[i];
     int n;
     if (!strncmp(step, "load ", 5)) load(step + 5);
+    else if (!strcmp(step, "unload")) fake_module(7, modules, NULL, 0);
     else if (!strncmp(step, "launch ", 7)) launch(step, 0);
     else if (!strncmp(step, "graph ", 6)) launch(step, 1);
     else if (!strcmp(step, "fork")) fork() ? (void)wait(NULL) : exit(0);

@@ -8,6 +8,8 @@
 
 struct launch {
   char symbol[1024];
+  /* The name in its record. */
+  char recorded_as[1024];
   uint32_t module, grid[3], block[3], cluster, cooperative, extended, runtime, error, nanoseconds;
   /* The runtime refuses it without asking the driver. */
   uint32_t early;

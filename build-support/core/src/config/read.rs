@@ -6,7 +6,9 @@ use toml::de::DeTable;
 
 use super::keys::{self, names};
 use super::values::{Source, Value, parse_count};
-use super::{Bindings, Budget, Build, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When};
+use super::{
+    Bindings, Budget, Build, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When,
+};
 use crate::error::{Error, Result};
 use crate::model::{Arch, ArchSelector, Extent, Hardware, Limits};
 use crate::names::Pattern;
@@ -76,7 +78,8 @@ impl Config {
         }
         let runs_a_command = self.build.as_ref().is_some_and(|build| build.exec.is_some());
         if let Some(build) = table.get("build").filter(|_| runs_a_command && self.names_sources_or_flags()) {
-            source.problem(build.span(), "`exec` decides the sources and flags, and so do keys above; keep one of them");
+            source
+                .problem(build.span(), "`exec` decides the sources and flags, and so do keys above; keep one of them");
         }
     }
 }
@@ -238,7 +241,9 @@ impl<'a> Reader<'_, 'a> {
                 "profile" => build.profile = word(value),
                 "features" => build.features = source.list(value, word),
                 "default-features" => build.skips_default_features = source.switch(value) == Some(false),
-                _ if entries.len() > 1 => source.problem(value.span(), "`exec` runs in place of cargo; remove cargo's keys"),
+                _ if entries.len() > 1 => {
+                    source.problem(value.span(), "`exec` runs in place of cargo; remove cargo's keys")
+                }
                 _ => {
                     let is_command = |text: &str| shlex::split(text).is_some_and(|words| !words.is_empty());
                     build.exec = source.string(value);

@@ -81,7 +81,11 @@ fn a_change_is_one_that_a_launch_would_notice() {
     for (old, new, expected) in [
         (cpp("float* a, int n"), cpp("float* a, float by, int n"), "(float* a, int n) -> (float* a, float by, int n)"),
         (cpp("float* a"), cpp("const float* a"), "(float* a) -> (const float* a)"),
-        (cpp("int a, int b, P<1, 2> c, int d"), cpp("int a, int b, P<1, 3> c, int d"), "(..., int b, P<1, 2> c, int d) -> (..., int b, P<1, 3> c, int d)"),
+        (
+            cpp("int a, int b, P<1, 2> c, int d"),
+            cpp("int a, int b, P<1, 3> c, int d"),
+            "(..., int b, P<1, 2> c, int d) -> (..., int b, P<1, 3> c, int d)",
+        ),
         (cpp("int m, int n"), cpp("int n, int m"), "(int m, int n) -> (int n, int m)"),
         (cpp(""), cpp("int"), "() -> (int)"),
         (cpp("int m, int"), cpp("int rows, int n"), ""),

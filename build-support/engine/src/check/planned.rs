@@ -7,9 +7,9 @@ use std::sync::Arc;
 use nvocc_core::{CargoOptions, Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
 
 use crate::inventory::{self, Inventory};
+use crate::manifest::feature_key;
 use crate::measure::Outcome;
 use crate::plan::archs::Choice;
-use crate::manifest::feature_key;
 use crate::plan::{Additions, Package, Plan, Planner};
 use crate::{manifest, script};
 
@@ -108,7 +108,9 @@ impl Planned {
     /// Whether it has anything to compile, or knows of a kernel or a failure.
     pub fn has_input(&self) -> bool {
         let survey = &self.known.survey;
-        !survey.kernels.is_empty() || !survey.failures.is_empty() || self.plans.iter().any(|plan| !plan.units.is_empty())
+        !survey.kernels.is_empty()
+            || !survey.failures.is_empty()
+            || self.plans.iter().any(|plan| !plan.units.is_empty())
     }
 
     pub fn note(&mut self, note: impl Into<Option<String>>) {

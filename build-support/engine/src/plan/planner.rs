@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{
-    Arch, Bindings, Compiler, Config, FilePattern, Gap, Omission, Output, Reason, Result, Target, When, any_selects, bail,
-    extend_unique, text,
+    Arch, Bindings, Compiler, Config, FilePattern, Gap, Omission, Output, Reason, Result, Target, When, any_selects,
+    bail, extend_unique, text,
 };
 
-use super::{
-    Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, is_rust, name_expressions, sources,
-};
+use super::{Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, is_rust, name_expressions, sources};
 use crate::inventory::{self, Inventory, is_device_code};
 use crate::manifest::feature_key;
 use crate::nvcc::CommandLine;

@@ -156,3 +156,27 @@ fn occupancy_at_an_assumed_launch_is_an_upper_bound() {
         assert_eq!(evaluation.verdicts[0].occupancy.as_ref().unwrap().shown(), shown, "{launches:?}");
     }
 }
+
+#[test]
+fn a_kernel_with_a_launcher_is_judged_at_the_launch_that_it_makes() {
+    let general = "[[budget]]\nblock-size = [16, 16]\nmin-occupancy = 50\n";
+    let with = |bound: Option<u32>, launches: &[Launch]| {
+        let mut kernel = Measurement { has_launcher: true, ..launched(kernel("k", 72), launches) };
+        kernel.figures.launch_bounds =
+            bound.map(|most| crate::LaunchBounds { max_threads: Some(most), ..Default::default() });
+        kernel
+    };
+    let own = "[[budget]]\nkernels = 'k'\nblock-size = 64\ndynamic-shared = '64 KiB'";
+    for (config, kernel, block, reported, expected) in [
+        (general, with(Some(512), &[]), "16x16", 256, &["error min-occupancy"][..]),
+        (general, with(Some(128), &[]), "128", 128, &["error min-occupancy"]),
+        ("[[budget]]\nblock-size = 1024", with(None, &[recorded("sm_90", 128)]), "1024", 128, &["error cannot-launch"]),
+        (own, with(None, &[]), "64", 64, &[]),
+    ] {
+        let evaluation = judge(config, &[kernel]);
+        let verdict = &evaluation.verdicts[0];
+        assert_eq!(verdict.launcher.unwrap().block.unwrap().to_string(), block);
+        assert_eq!(verdict.occupancy.as_ref().unwrap().block_size, reported);
+        assert_eq!(findings(&evaluation), expected, "{config}");
+    }
+}

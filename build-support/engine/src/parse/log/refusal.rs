@@ -45,7 +45,11 @@ pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
 /// One error's line or message.
 pub fn explain(error: &str, setting: &Setting<'_>) -> Option<String> {
     let readers = [too_much, too_many_parameters, too_few_registers];
-    readers.iter().find_map(|read| read(error, setting)).or_else(|| wrong_version(error)).or_else(|| needs_libdevice(error))
+    readers
+        .iter()
+        .find_map(|read| read(error, setting))
+        .or_else(|| wrong_version(error))
+        .or_else(|| needs_libdevice(error))
 }
 
 /// `Unresolved extern function '__nv_sinf'`

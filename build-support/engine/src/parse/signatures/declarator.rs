@@ -252,7 +252,9 @@ impl Scope<'_> {
             let (Qualified { kind, is_const }, name) = self.declaration(self.tokens.split_default(range).0);
             match kind {
                 Type::Void => {}
-                Type::Array { item: to, .. } => parameters.push(Parameter { name, kind: Type::Pointer { to, is_const } }),
+                Type::Array { item: to, .. } => {
+                    parameters.push(Parameter { name, kind: Type::Pointer { to, is_const } })
+                }
                 kind => parameters.push(Parameter { name, kind }),
             }
         }

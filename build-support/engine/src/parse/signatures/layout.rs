@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use nvocc_core::text;
 
-use super::reader::{Body, Reader};
 use super::Type;
+use super::reader::{Body, Reader};
 
 #[derive(Clone, Copy)]
 struct Layout {
@@ -40,7 +40,8 @@ impl<'a> Layouts<'a> {
     fn of_body(&self, body: &Body) -> Option<Layout> {
         let (tokens, scope) = (self.reader.tokens, self.reader.scope(""));
         let close = tokens.after(body.open);
-        let mut whole = Layout { size: 0, align: self.stated_align(close..tokens.find(close..tokens.texts.len(), ";")?)? };
+        let mut whole =
+            Layout { size: 0, align: self.stated_align(close..tokens.find(close..tokens.texts.len(), ";")?)? };
         for field in tokens.split(tokens.inside(body.open), ";") {
             // A listing also has `__int128` as `long long`.
             if tokens.find(field.clone(), ":").is_some() || tokens.spelled(field.clone()).contains("long long") {

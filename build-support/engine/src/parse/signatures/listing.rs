@@ -54,7 +54,8 @@ fn readable(tag: &str) -> String {
 
 /// The mangled name that each `extern "C"` kernel would have, by its identifier.
 fn host_names(stub: &[u8]) -> HashMap<String, Name> {
-    let mut symbols: Vec<&[u8]> = text::ends_of(stub, "__device_stub_").map(|at| &stub[at..word_end(stub, at)]).collect();
+    let mut symbols: Vec<&[u8]> =
+        text::ends_of(stub, "__device_stub_").map(|at| &stub[at..word_end(stub, at)]).collect();
     symbols.sort();
     symbols.dedup();
     symbols.into_iter().map(|symbol| Name::of(&text::lossy(symbol))).map(|name| (name.identifier(), name)).collect()

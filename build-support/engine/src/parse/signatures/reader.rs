@@ -183,7 +183,8 @@ impl<'a> Reader<'a> {
         let tokens = self.tokens;
         let colon = tokens.find(key..open, ":");
         let mut head = (key + 1..colon.unwrap_or(open)).rev().map(|at| tokens.word(at));
-        let own = head.find(|word| *word != "final").filter(|word| is_name(word) && !matches!(*word, "class" | "struct"));
+        let own =
+            head.find(|word| *word != "final").filter(|word| is_name(word) && !matches!(*word, "class" | "struct"));
         let own = own.unwrap_or(tokens.word(tokens.after(open)));
         let name = format!("{}{own}", place.namespace);
         let kind = if tokens.word(key) == "enum" {

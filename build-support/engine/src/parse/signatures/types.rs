@@ -10,13 +10,29 @@ pub enum Type {
     Void,
     Scalar(Scalar),
     /// One of CUDA's, such as `float4`.
-    Vector { name: String, item: Scalar, length: u32 },
-    Array { item: Box<Type>, length: u32 },
-    Enum { name: String, integer: Scalar },
+    Vector {
+        name: String,
+        item: Scalar,
+        length: u32,
+    },
+    Array {
+        item: Box<Type>,
+        length: u32,
+    },
+    Enum {
+        name: String,
+        integer: Scalar,
+    },
     /// Or a class or union. Its size is not known if it is incomplete, packed or has bit-fields.
-    Struct { name: String, size: Option<u32> },
+    Struct {
+        name: String,
+        size: Option<u32>,
+    },
     /// Or a reference. `is_const` is of what it points to.
-    Pointer { to: Box<Type>, is_const: bool },
+    Pointer {
+        to: Box<Type>,
+        is_const: bool,
+    },
     Function,
     /// Any other, as it is spelled.
     Other(String),
@@ -27,9 +43,14 @@ pub enum Scalar {
     Bool,
     /// Plain `char`, whose sign depends on the host.
     Char,
-    Integer { bytes: u32, is_signed: bool },
+    Integer {
+        bytes: u32,
+        is_signed: bool,
+    },
     /// `size_t` or `ptrdiff_t`.
-    Size { is_signed: bool },
+    Size {
+        is_signed: bool,
+    },
     Half,
     BFloat16,
     Float,
