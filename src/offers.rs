@@ -1,12 +1,14 @@
 //! Makes the commands that messages offer fit to paste.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nvocc_core::{Invocation, Report, redact_variant, text};
 use nvocc_engine::files;
 
 use crate::context::Context;
+use crate::origins::database;
 use crate::project::cargo_options;
+use crate::read;
 
 /// With more, as from a glob, a command is no longer one to read.
 const MOST_PATHS: usize = 4;
@@ -26,24 +28,24 @@ pub fn complete_all(context: &Context, report: &mut Report) {
 fn invocation(context: &Context) -> Invocation {
     let common = &context.common;
     // Reports are published, so they hold neither this machine's paths nor a secret.
-    let relative = |path: &Path| files::relative(&context.cwd.join(path), &context.cwd);
+    let relative = |path: &Path| {
+        let name = files::relative(&context.cwd.join(path), &context.cwd);
+        if name.is_empty() || name.starts_with('-') { format!("./{name}") } else { name }
+    };
     let with = |option: &str, value: String| [option.to_owned(), value];
     let mut packages = Vec::from_iter(common.workspace.then(|| "--workspace".to_owned()));
     packages.extend(common.manifest_path.iter().flat_map(|path| with("--manifest-path", relative(path))));
     packages.extend(common.packages.iter().flat_map(|name| with("-p", name.clone())));
 
     let is_repeatable = common.paths.len() <= MOST_PATHS && common.paths.iter().all(|path| path.as_os_str() != "-");
-    let or_here = |name: String| if name.is_empty() { ".".to_owned() } else { name };
-    let mut inputs = Vec::from_iter(common.paths.iter().filter(|_| is_repeatable).map(|path| or_here(relative(path))));
-    if !common.flags.is_empty() {
-        let line = common.flags.join(" ");
-        inputs.push("--".to_owned());
-        inputs.extend(if redact_variant(&line, &context.cwd) == line {
-            common.flags.clone()
-        } else {
-            vec!["NVCC_FLAGS".to_owned()]
-        });
-    }
+    let paths = if is_repeatable { &common.paths[..] } else { &[] };
+    let leads_to_sources = |path: &&PathBuf| path.is_dir() || read::is_source(path) || database::is_database(path);
+    let line = common.flags.join(" ");
+    let flags = match &common.flags[..] {
+        [] => Vec::new(),
+        flags if redact_variant(&line, &context.cwd) == line => [&["--".to_owned()], flags].concat(),
+        _ => with("--", "NVCC_FLAGS".to_owned()).into(),
+    };
 
     let project = context.finder.selected().ok().and_then(|(chosen, _)| chosen.into_iter().next());
     let member = project.as_ref().and_then(|project| context.finder.member(project));
@@ -56,7 +58,9 @@ fn invocation(context: &Context) -> Invocation {
         effective,
         config: common.config.iter().flat_map(|path| with("--config", relative(path))).collect(),
         archs: if common.archs.is_empty() { Vec::new() } else { with("--arch", text::join(&common.archs, ",")).into() },
-        inputs,
+        paths: paths.iter().map(|path| relative(path)).collect(),
+        sources: paths.iter().filter(leads_to_sources).map(|path| relative(path)).collect(),
+        flags,
         program: member.map(|member| if member.has_program { "run" } else { "test" }),
     }
 }

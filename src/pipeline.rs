@@ -112,7 +112,7 @@ pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
     if report.kernels.is_empty() && report.failures.is_empty() && report.shard.is_none() && report.run.is_none() {
         let message = "no kernel was found, so nothing was checked. Name the .cu files in `sources` in nvocc.toml or on the command line; \
                        a __global__ template counts only once it is instantiated";
-        let others = (!packages.is_empty()).then(|| origins::others_with_kernels(context)).unwrap_or_default();
+        let others = if packages.is_empty() { Vec::new() } else { origins::others_with_kernels(context) };
         let hint = (!others.is_empty()).then(|| text::some_of(&others));
         let hint = text::if_any(". Other packages have some (", hint, "); choose one with -p, or pass --workspace");
         report.failures.push(Failure::of_run(format!("{message}{hint}")));

@@ -19,6 +19,16 @@ pub fn constant(source: &str) -> String {
     }
 }
 
+/// As clippy likes a number.
+pub fn literal(number: impl Into<i128>) -> String {
+    let mut digits = number.into().to_string();
+    let length = digits.trim_start_matches('-').len();
+    for (done, from_end) in (3..length).step_by(3).enumerate().filter(|_| length > 4) {
+        digits.insert(digits.len() - from_end - done, '_');
+    }
+    digits
+}
+
 pub fn check_stems(plan: &Plan) -> Result<()> {
     let mut seen = BTreeMap::new();
     for unit in &plan.units {
@@ -131,10 +141,10 @@ fn kernel_literal(verdict: &Verdict) -> String {
         figures.symbol,
         kernel.id.signature,
         figures.registers.unwrap_or(0),
-        figures.static_shared.unwrap_or(0),
+        literal(figures.static_shared.unwrap_or(0)),
         verdict.max_block_size.unwrap_or(0),
         verdict.suggested_block_size.unwrap_or(0),
         occupancy.block_size,
-        occupancy.dynamic_shared.unwrap_or(0).min(u32::MAX.into()),
+        literal(occupancy.dynamic_shared.unwrap_or(0).min(u32::MAX.into())),
     )
 }

@@ -19,6 +19,13 @@
 //! launch(image, kernel.symbol, kernel.suggested_block_size);
 //! ```
 //!
+//! With `bindings = "cudarc"` in the config, each source is also a module with a typed launcher for each kernel:
+//!
+//! ```text
+//! let vector = kernels::vector::load(&context)?;
+//! unsafe { vector.saxpy(&stream, kernels::Grid::covering(n), 2.0, &x, &mut y, n as i32) }?;
+//! ```
+//!
 //! Warnings reach cargo as `cargo::warning`, and a broken budget fails the build. Nothing is printed when all
 //! is well, nothing is downloaded, and no finding fails a crate that is built as someone's dependency.
 //!

@@ -12,6 +12,7 @@ use super::config::Configured;
 use super::{FileInput, Found, Given, Work, build, cpp, strings};
 use crate::Result;
 use crate::context::Context;
+use crate::project::Member;
 
 /// A package's plan, with the files that it was made from.
 pub struct PlannedPackage {
@@ -89,10 +90,10 @@ pub fn plan_package(
 fn weigh_guess(context: &Context, mut guess: Planned, idle: Option<&LastBuild>, inventory: &Inventory) -> Planned {
     let (project, member) = (guess.project.clone(), context.finder.member(&guess.project));
     let has_builder = member.as_ref().is_some_and(|member| member.other_builder().is_some());
-    let has_script = member.as_ref().is_some_and(|member| member.script.is_some());
+    let may_have_builder = || guess.has_input() && member.as_ref().is_some_and(Member::script_may_compile);
     let has_command = project.config.build.as_ref().is_some_and(|build| build.exec.is_some());
     if !idle.is_some_and(|last| last.stays_idle(&project, inventory)) {
-        guess.awaits_build = (has_command || has_builder || has_script && guess.has_input()).then(Default::default);
+        guess.awaits_build = (has_command || has_builder || may_have_builder()).then(Default::default);
     }
     let feature_off =
         member.filter(|_| has_builder && idle.is_some()).and_then(|own| own.feature_off(&project.package.features));

@@ -127,6 +127,11 @@ impl Member {
         !self.script_crates.is_empty() || self.script_code().may_read_features()
     }
 
+    /// Whether its script can run a compiler at all.
+    pub fn script_may_compile(&self) -> bool {
+        self.script.is_some() && (!self.build_dependencies.is_empty() || self.script_code().may_start_programs())
+    }
+
     /// What compiles its kernels in place of the helper, as far as its manifest and its script show.
     pub fn other_builder(&self) -> Option<&'static str> {
         if self.script.is_none() || self.uses_helper() {

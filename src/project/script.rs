@@ -90,6 +90,10 @@ impl ScriptCode {
         self.literals.iter().any(|text| text.ends_with(&variable) || in_cfg(text))
     }
 
+    pub fn may_start_programs(&self) -> bool {
+        self.identifiers.contains("Command")
+    }
+
     pub fn may_compile_cuda(&self) -> bool {
         let names_it = |text: &String| ["nvcc", ".cu\"", ".cu "].iter().any(|sign| text.contains(sign));
         self.calls(&["cuda"]) || self.literals.iter().any(names_it)

@@ -1,7 +1,12 @@
 //! Plain columns that fit a width. The first column gives way.
 
+use std::sync::LazyLock;
+
 use anstyle::Style;
 use nvocc_core::text;
+use regex::Regex;
+use textwrap::core::Word;
+use textwrap::{WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::labels::shorten_apart_within;
@@ -97,11 +102,27 @@ fn cut(text: &str, columns: usize) -> String {
     start + "…"
 }
 
-/// Breaks lines at spaces, but never before `::`, which GitHub's runner would take for a command.
+/// Breaks lines at spaces, but never in a command to paste, nor before `::`, which GitHub's runner would obey.
 pub fn wrap(text: &str, width: usize, indent: &str) -> String {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(`cargo [^`]*`| +::|[^ ])+ *| +").expect("a valid pattern"));
+    let words = WordSeparator::Custom(|line| Box::new(WORD.find_iter(line).map(|word| Word::from(word.as_str()))));
     let options = textwrap::Options::new(width)
         .subsequent_indent(indent)
         .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&text.replace(" ::", "\0::"), options).replace("\0::", " ::")
+        .word_separator(words)
+        .word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(text, options)
+}
+
+#[test]
+fn a_line_breaks_only_where_it_does_no_harm() {
+    for (text, wrapped) in [
+        ("  one two three", "  one two\nthree"),
+        ("run `cargo nvocc -p a` now", "run\n`cargo nvocc -p a`\nnow"),
+        ("a long `b c d`", "a long `b\nc d`"),
+        ("one two  ::error", "one\ntwo  ::error"),
+    ] {
+        assert_eq!(wrap(text, 10, ""), wrapped);
+    }
 }

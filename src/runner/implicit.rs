@@ -1,14 +1,15 @@
 //! Runs the build that a check would otherwise have to guess at.
 
 use nvocc_core::text;
-use nvocc_engine::{Planned, Project};
+use nvocc_engine::Planned;
 
-use super::{CargoRun, Extent};
+use super::{CargoRun, Extent, Ran};
 use crate::builds::command::Command;
 use crate::cli::Common;
 use crate::context::Context;
 use crate::origins::Work;
-use crate::{Result, bail, console};
+use crate::project::Member;
+use crate::{Result, console, error};
 
 const WITHOUT_IT: &str = "To check without the build, name the `sources` or `flags` in nvocc.toml";
 
@@ -28,7 +29,10 @@ pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> 
     }
     // All its kernels may be those of its dependencies.
     let may_have_some = |planned: &Planned| {
-        context.finder.member(&planned.project).is_some_and(|member| member.has_dependencies || member.script.is_some())
+        context
+            .finder
+            .member(&planned.project)
+            .is_some_and(|member| member.has_dependencies || member.script_may_compile())
     };
     let is_searching = is_whole && awaiting.is_empty() && !work.has_input() && work.packages.iter().any(may_have_some);
     if is_searching || !of_cargo.is_empty() {
@@ -48,28 +52,30 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
     }
     let context = &context.with(&common);
     let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
-    let ran = super::cargo(context, &CargoRun { workspace: &workspace, extent: Extent::Scripts, arguments: &[] })?;
-    let Some(failure) = ran.failure else { return Ok(()) };
-
-    let has_ended = |project: &Project| ran.packages.iter().any(|planned| planned.project.root() == project.root());
-    let compiles_kernels = |project: &Project| {
-        context.finder.member(project).is_none_or(|member| member.uses_helper() || member.other_builder().is_some())
-    };
-    let mut projects = awaiting.iter().map(|planned| &planned.project);
-    if projects.any(|project| !has_ended(project) && compiles_kernels(project)) {
-        bail!("{failure}\n{WITHOUT_IT}");
+    let (ended, failure) =
+        match super::cargo(context, &CargoRun { workspace: &workspace, extent: Extent::Scripts, arguments: &[] }) {
+            Ok(Ran { failure: None, .. }) => return Ok(()),
+            Ok(Ran { packages, failure: Some(failure), .. }) => (packages, error!("{failure}\n{WITHOUT_IT}")),
+            Err(problem) => (Vec::new(), problem),
+        };
+    // Any other script was only run in case it had kernels.
+    let is_needed = |member: &&Member| member.uses_helper() || member.other_builder().is_some();
+    let has_ended = |member: &Member| ended.iter().any(|planned| planned.project.root() == member.dir);
+    if !members.iter().filter(is_needed).all(has_ended) {
+        return Err(failure);
     }
     console::note(failure);
     Ok(())
 }
 
-/// A run that has gone out of date is repeated as it was, unless a config names the build.
+/// A run that has gone out of date is repeated with its features and any profile that was chosen for it, unless a config
+/// names the build.
 fn with_earlier_options(common: &Common, awaiting: &[&Planned]) -> Common {
     let unnamed = awaiting.iter().filter(|planned| planned.project.config.build.is_none());
     let earlier = unnamed.filter_map(|planned| planned.awaits_build.clone()).find(|own| own.profile.is_some());
     let Some(earlier) = earlier else { return common.clone() };
     Common {
-        profile: earlier.profile,
+        profile: common.cargo_options().profile.or(earlier.profile.filter(|name| name != "dev")),
         features: earlier.features,
         all_features: earlier.all_features,
         no_default_features: earlier.no_default_features,

@@ -88,7 +88,7 @@ fn every_config_in_the_docs_is_valid_and_every_key_and_rule_is_described() {
     assert!(configs.len() > 3);
     configs.iter().for_each(|config| drop(Config::parse(config, "nvocc.toml".as_ref()).unwrap()));
     let all = pages().concat();
-    let names = keys::names(&[keys::BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION])
+    let names = keys::names(&[keys::BUILD, keys::OWN_BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION])
         .into_iter()
         .chain(Rule::all().map(Rule::name));
     assert_eq!(names.filter(|name| !all.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);

@@ -6,7 +6,8 @@ const SIZED: &str = "extern \"C\" __global__ void k(float* p) { __shared__ float
 
 /// A build script that runs a line of the shell.
 fn script(line: &str) -> String {
-    format!("assert!(std::process::Command::new(\"sh\").args([\"-c\", {line:?}]).status().unwrap().success());")
+    let status = format!("std::process::Command::new(\"sh\").args([\"-c\", {line:?}]).status().unwrap()");
+    format!("if !{status}.success() {{ std::process::exit(1); }}")
 }
 
 fn compile(flags: &str) -> String {

@@ -17,12 +17,9 @@ fn with_flags(name: &str) -> Project {
 }
 
 #[test]
-fn check_guesses_until_there_is_a_build() {
+fn check_takes_the_flags_of_the_last_build() {
     let project = with_flags("flags-check");
-    let report = project.json("", 0);
-    assert_eq!(sizes(&report), ["k 8"]);
-    assert_eq!(findings(&report), GAP);
-    project.run("build").exits(0);
+    project.run("build -- --offline").exits(0);
     for arguments in ["", "k.cu", ".", "--no-cache"] {
         assert_eq!(sizes(&project.json(&format!("--deny-warnings {arguments}"), 0)), ["k 32"], "{arguments}");
     }
@@ -47,6 +44,7 @@ fn a_guess_never_replaces_the_baseline_of_a_build() {
     project.run("baseline").exits(0);
     let elsewhere = project.home.path().join("empty");
     project.set("CARGO_TARGET_DIR", elsewhere.to_str().unwrap());
+    project.write("build.rs", "fn main() {}");
     project.run("baseline --accept-regressions").exits(2).says("comes from a real build");
     assert_eq!(project.read("nvocc-baseline.json"), written);
 }

@@ -52,7 +52,7 @@ fn the_shards_of_a_workspace_show_an_unused_budget() {
 }
 
 #[test]
-fn settings_from_code_that_may_be_out_of_date() {
+fn settings_from_code_that_may_be_out_of_date_are_fetched_anew() {
     let script = r#"println!("cargo:rerun-if-changed=n.txt");
         println!("cargo:rerun-if-env-changed=TILE"); println!("cargo:rerun-if-env-changed=TARGET");
         let mut build = nvocc_build::Build::new();
@@ -64,11 +64,12 @@ fn settings_from_code_that_may_be_out_of_date() {
     }
     project.sh("git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first");
     project.cargo("build").exits(0);
-    project.run("--deny-warnings").exits(0);
-    project.run("--deny-warnings -F fast").exits(1).says("with other features");
-    project.sh("! TILE=8 $NVOCC --deny-warnings").says("TILE has changed since");
+    project.run("--deny-warnings").exits(0).omits("Running");
+    project.run("--deny-warnings -F fast").exits(0).says("Running the build scripts");
+    project.run("--deny-warnings -F fast").exits(0).omits("Running");
     project.write("n.txt", "2");
-    project.run("--deny-warnings").exits(1).says("n.txt has changed since");
+    project.run("--deny-warnings").exits(0).says("Running the build scripts");
+    project.sh("TILE=8 $NVOCC --deny-warnings").says("Running the build scripts");
     project.write("build.rs", project.read("build.rs").replace("FAST", "SLOW"));
     project.run("diff --rev HEAD").exits(0).says("build.rs has changed");
 }
@@ -101,7 +102,7 @@ fn compiles_whose_files_the_build_removes_are_kept_and_leftovers_are_not() {
     project.run("build -v --exec -- make").exits(0).says("its source is gone");
     project.run("build --write-baseline --exec -- make").exits(0);
     project.write("big.in", heavy("big", 120, ""));
-    project.run("build --exec -- make").exits(1).says("`cargo nvocc build --write-baseline --accept-regressions`");
+    project.run("build --exec -- make").exits(1).says("`cargo nvocc baseline --accept-regressions`");
 }
 
 #[test]

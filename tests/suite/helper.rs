@@ -183,16 +183,16 @@ fn new_folders_links_and_options_files_rerun_it_and_nothing_else_does() {
 }
 
 #[test]
-fn a_changed_module_of_the_script_puts_its_settings_in_doubt() {
+fn a_changed_module_of_the_script_has_the_command_run_it() {
     let script = "#[path = \"flags.rs\"] mod flags; nvocc_build::Build::new().define(\"N\", flags::N).check();";
     let project = Project::package("modular", "HELPER", script);
-    project.write("k.cu", SMALL);
+    project.write("k.cu", crate::build::sized("k", "N"));
     project.write("nvocc.toml", "archs = 80");
-    project.write("flags.rs", "pub const N: &str = \"4\";");
+    project.write("flags.rs", "pub const N: &str = \"16\";");
     project.cargo("build").exits(0);
-    project.run("--deny-warnings").exits(0);
-    project.write("flags.rs", "pub const N: &str = \"22\";");
-    project.run("--deny-warnings").exits(1).says("flags.rs has changed since");
+    assert_eq!(figures(&project.json("--deny-warnings", 0), "static_shared"), ["16"]);
+    project.write("flags.rs", "pub const N: &str = \"32\";");
+    assert_eq!(figures(&project.json("--deny-warnings", 0), "static_shared"), ["32"]);
 }
 
 #[test]
@@ -201,22 +201,21 @@ fn settings_in_code_reach_the_command() {
         build.file("src/odd name.cu").include("a,b").define("SIZE", "(1,25)").flag("-O3").arch(86).output(nvocc_build::Output::Ptx);
         assert_eq!(build.archs(), ["sm_86"]);
         assert_eq!(build.try_compile("kernels").unwrap().kernels[0].static_shared, Some(100));
-        let failed = nvocc_build::Build::new().try_check_artifact("other.ptx").unwrap_err();
-        assert_eq!(failed.report().unwrap().findings[0].rule, "max-registers");"#;
+        let checked = nvocc_build::Build::new().try_check_artifact("other.ptx");
+        assert_eq!(checked.is_err(), std::env::var("PROFILE").unwrap() == "debug");
+        assert_eq!(checked.unwrap_or_else(|failed| failed.report().unwrap().clone()).findings[0].rule, "max-registers");"#;
     let project = Project::package("in-code", "HELPER", script);
     project.write("a,b/h.h", "#define SECOND(a, b) b\n#define APPLY(f, list) f list");
     project.write("src/odd name.cu", "#include <h.h>\n__global__ void k(float* p) { __shared__ float s[APPLY(SECOND, SIZE)]; s[threadIdx.x] = p[0]; __syncthreads(); p[0] = s[1]; }");
     project.write("../other.cu", heavy("heavy", 50, ""));
     project.nvcc("-ptx -arch=sm_80 ../other.cu");
     project.write("nvocc.toml", "archs = 80\n[[budget]]\nmax-registers = 32");
-    project.run("").exits(2).says("has not run with this version");
+    let expected = ["other.ptx sm_80 0", "src/odd name.cu sm_86 100"];
     project.cargo("build").exits(0);
-    assert_eq!(
-        figures(&project.json("", 1), "unit arch static_shared"),
-        ["other.ptx sm_80 0", "src/odd name.cu sm_86 100"]
-    );
-    project.sh("sed -i 's/\"version\":[0-9]*/\"version\":1/' $(grep -rl \"$PWD\" $CARGO_TARGET_DIR/debug/build/in-code-*/out/*-task.json)");
-    project.run("").says("has not run with this version");
+    assert_eq!(figures(&project.json("--profile dev", 1), "unit arch static_shared"), expected);
+    project.run("--profile dev").omits("Running");
+    // No script has run in this profile.
+    assert_eq!(figures(&project.json("--release", 1), "unit arch static_shared"), expected);
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn device_code_in_a_package_and_cuda_that_a_wrapper_compiles_are_accounted_for()
         |arguments| figures(&serde_json::json!({ "kernels": project.json(arguments, 0)["inputs"] }), "path state");
     assert_eq!(
         states("--arch 90"),
-        ["k.cu measured", "k.ptx excluded", "src/shipped.ptx not-measured", "unused.cubin excluded"]
+        ["k.cu measured", "k.ptx not-measured", "src/shipped.ptx not-measured", "unused.cubin excluded"]
     );
 
     let entries = [("k.cu", "nvcc -arch=sm_90"), ("a.cpp", "nvcc_wrapper"), ("b.cpp", "nvc++ -cuda"), ("c.cpp", "g++")]

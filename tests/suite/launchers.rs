@@ -7,15 +7,29 @@ const DEPENDENCIES: &str = r#"[workspace]
 half = "2"
 cudarc = { version = "0.19", default-features = false, features = ["std", "driver", "nvrtc", "dynamic-loading", "cuda-12000", "f16"] }"#;
 
-fn project(name: &str) -> Project {
+/// One that depends on cudarc.
+pub fn package(name: &str) -> Project {
     let project = Project::new();
     project.add_package(".", name, "HELPER", "nvocc_build::Build::new().compile(\"kernels\");", DEPENDENCIES);
+    project
+}
+
+fn project(name: &str) -> Project {
+    let project = package(name);
     project.sh(&format!("cp -r {}/. .", data("launchers")));
     project
 }
 
+/// The names in the generated code, sorted.
+pub fn methods(code: &str) -> Vec<String> {
+    let launchers = code.split("/// Launches `").skip(1).filter_map(|rest| rest.split("pub unsafe fn ").nth(1));
+    let mut names = Vec::from_iter(launchers.filter_map(|rest| rest.split(['(', '<']).next()).map(str::to_owned));
+    names.sort();
+    names
+}
+
 /// The text of `kernels.rs`.
-fn generated(project: &Project, command: &str) -> String {
+pub fn generated(project: &Project, command: &str) -> String {
     let messages = project.cargo(&format!("{command} --message-format json")).exits(0).stdout;
     let mut out_dirs = messages.lines().filter_map(|line| {
         let message: serde_json::Value = serde_json::from_str(line).ok()?;
@@ -53,13 +67,18 @@ fn each_kind_of_kernel_gets_what_it_was_given() {
     project.cargo("build").exits(0).omits("warning");
 
     // The code allows all of clippy's lints, so that no later one fails a user's build. It needs that for none today.
-    let bare = code.replace(", clippy::all, clippy::pedantic", "").replace("include_str!(\"", "stringify!(\"");
-    let launchers =
-        bare.replace("*include_bytes!(", "*b\"\", ").replace("Aligned(*b\"\", ", "Aligned([0; 1]); const _: &str = (");
-    project.write("src/kernels.rs", launchers);
-    project
-        .write("src/main.rs", "//! Lints.\n\n/// Code.\npub mod kernels { include!(\"kernels.rs\"); }\nfn main() {}\n");
-    project.cargo("clippy -- -D warnings -D clippy::pedantic -D missing-docs -D unsafe-op-in-unsafe-fn").exits(0);
+    let script = r#"fn main() {
+        nvocc_build::Build::new().compile("kernels");
+        let path = std::env::var("OUT_DIR").unwrap() + "/kernels.rs";
+        let code = std::fs::read_to_string(&path).unwrap();
+        std::fs::write(path, code.split_once(", clippy::all, clippy::pedantic").map(<[_; 2]>::from).unwrap().concat()).unwrap();
+    }"#;
+    project.write("build.rs", script);
+    let lints =
+        "//! Lints.\n#![deny(missing_docs, missing_debug_implementations, unsafe_op_in_unsafe_fn)]\n/// Code.\n";
+    let module = "pub mod kernels { include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\")); }";
+    project.write("src/main.rs", format!("{lints}{module}\nfn main() {{}}"));
+    project.cargo("clippy -- -D warnings -D clippy::pedantic").exits(0);
 }
 
 #[test]
@@ -106,9 +125,9 @@ fn a_launch_that_does_not_fit_its_kernel_does_not_compile() {
     program(&["k.structs(s, g, &mut d, [0u64; 4], &wide, 0u128)"]);
     project.cargo("build").exits(0);
     program(&["k.structs(s, g, &mut d, [0u64; 3], &f, [0u64; 2])"]);
-    project
-        .cargo("build")
-        .exits(101)
+    let failed = project.cargo("build");
+    assert_eq!(failed.code, 101);
+    failed
         .says("`by_value` must take 32 bytes")
         .says("each item of `stored` must take 32 bytes")
         .says("`aligned` must take 16 bytes and be aligned to 16");
@@ -123,12 +142,9 @@ fn without_nvcc_a_crate_is_linted_and_documented_but_never_built() {
     let sketch = generated(&project, "check");
 
     project.set("NVCC", NVCC.to_str().unwrap());
-    let methods = |code: &str| {
-        let names = code.split("pub unsafe fn ").skip(1).filter_map(|rest| rest.split(['(', '<']).next());
-        std::collections::BTreeSet::from_iter(names.map(str::to_owned))
-    };
-    let real = generated(&project, "build");
-    assert_eq!(Vec::from_iter(methods(&sketch).symmetric_difference(&methods(&real))), ["indirect"]);
+    let mut sketched = methods(&sketch);
+    sketched.retain(|name| name != "indirect");
+    assert_eq!(sketched, methods(&generated(&project, "build")));
     project.cargo("doc --no-deps").exits(0);
 
     project.set("NVCC", "/nonexistent").set("DOCS_RS", "1");
@@ -143,7 +159,7 @@ fn diff_reports_a_changed_parameter_list() {
     let project = Project::with(&[("k.cu", &kernel("int a;", "float* x, P p")), ("nvocc.toml", "archs = 80")]);
     project.sh("git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first");
     for (fields, parameters, expected) in [
-        ("int a;", "const float* x, P p", "changed k sm_80 parameters (float* x, P p) -> (const float* x, P p)"),
+        ("int a;", "const float* x, P p", "changed k (sm_80): parameters (float* x, P p) -> (const float* x, P p)"),
         ("int a, b, c;", "float* x, P p", "parameters (b64, b32) -> (b64, b8[12] align 4)"),
         ("int a;", "float* renamed, P p", "no kernel changed"),
     ] {

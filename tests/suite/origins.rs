@@ -54,16 +54,17 @@ fn helper() {
     let script = "nvocc_build::Build::new().file(\"k.cu\").define(\"N\", \"1\").compile(\"kernels\");";
     let project = Project::package("origin-helper", "HELPER", script);
     add_sources(&project, "");
-    insta::assert_snapshot!("helper_before_its_run", outline(&project.json("", 0)));
+    let before_any_build = outline(&project.json("", 0));
+    insta::assert_snapshot!("helper", before_any_build);
     project.cargo("build").exits(0);
-    insta::assert_snapshot!("helper", outline(&project.json("", 0)));
+    assert_eq!(outline(&project.json("", 0)), before_any_build);
 }
 
 #[test]
 fn build_under_cargo() {
     let project = scripted("origin-cargo", "nvcc -ptx -arch=sm_80 k.cu -odir $OUT_DIR");
     add_sources(&project, "");
-    insta::assert_snapshot!("guessed_flags", outline(&project.json("", 0)));
+    insta::assert_snapshot!("first_check", outline(&project.json("", 0)));
     insta::assert_snapshot!("build_under_cargo", outline(&project.json("build", 0)));
     project.write("list", "changed");
     project.write("new.cu", SMALL);

@@ -254,10 +254,7 @@ fn advice_is_never_impossible() {
     };
     assert!(help("max-registers = 0", 40, 0).starts_with("no register cap goes this low"));
     // A log holds no code for `explain` or `tune`.
-    assert_eq!(
-        help("max-registers = 32", 40, 0),
-        "free 8 registers; given its source, `cargo nvocc explain` shows where they go"
-    );
+    assert_eq!(help("max-registers = 32", 40, 0), "free 8 registers; given its source, `explain` shows where they go");
     assert!(help("min-blocks = 17", 16, 0).starts_with("no kernel can meet it on this architecture"));
     assert!(
         help("block-size = 32\nmin-occupancy = 100", 64, 0)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::launchers;
 use crate::support::*;
 
 const FLAGS: &str = "--expt-relaxed-constexpr -std=c++17 -O3";
@@ -97,6 +98,20 @@ fn candle_reports_the_same_through_build_and_through_the_helper() {
     println!("{} kernels", ours.len());
     assert!(ours.len() > 1000);
     assert_eq!(ours, figures(&watched, fields));
+}
+
+#[test]
+#[ignore = "slow"]
+fn candle_launchers_compile_with_and_without_nvcc() {
+    let sources = published("candle-kernels", "0.11.1");
+    let mut project = launchers::package("candle-launchers");
+    project.sh(&format!("mkdir kernels; cp {}/src/*.cu* kernels; rm kernels/mmvq_gguf.cu", sources.dir.display()));
+    project.write("nvocc.toml", format!("archs = 90\nflags = '{FLAGS}'\noutput = 'ptx'\nbindings = 'cudarc'"));
+    project.write("src/main.rs", "mod kernels { include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\")); } fn main() {}");
+    let real = launchers::methods(&launchers::generated(&project, "build"));
+    assert_eq!(real.len(), 755);
+    project.set("NVCC", "/nonexistent");
+    assert_eq!(launchers::methods(&launchers::generated(&project, "check")), real);
 }
 
 /// Each kernel once, as `symbol arch registers stack shared`, with shared memory as the cubin's section holds it.

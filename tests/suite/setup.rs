@@ -106,10 +106,10 @@ mod generated {
         let variant = |name: &str| {
             let digits = name.trim_end_matches(['a', 'f']);
             let target = Target(digits.parse().unwrap(), name.bytes().nth(digits.len()).unwrap_or(b' '));
-            let (binary, ptx) = (name.to_owned().leak().as_bytes(), format!("{name}\0").leak());
-            Variant { target, has_code: is_code, has_ptx: !is_code, binary, ptx, kernels: &[] }
+            let image = name.to_owned().leak().as_bytes();
+            Variant { target, has_code: is_code, has_ptx: !is_code, image, kernels: &[] }
         };
-        let module = Module { variants: built.split(' ').map(variant).collect::<Vec<_>>().leak() };
+        let module = Module { ptx: "", variants: built.split(' ').map(variant).collect::<Vec<_>>().leak() };
         module.image(gpu).map(|image| std::str::from_utf8(image).unwrap())
     }
 }

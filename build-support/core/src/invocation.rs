@@ -29,8 +29,11 @@ pub struct Invocation {
     pub config: Vec<String>,
     /// `--arch` and its value.
     pub archs: Vec<String>,
-    /// Paths, and flags after `--`.
-    pub inputs: Vec<String>,
+    pub paths: Vec<String>,
+    /// Those of them that lead to sources.
+    pub sources: Vec<String>,
+    /// `--`, and the flags for nvcc.
+    pub flags: Vec<String>,
     /// The command of cargo's that runs the project: `run` or `test`.
     pub program: Option<&'static str>,
 }
@@ -84,8 +87,11 @@ impl Invocation {
             options.profile.take_if(|_| has("--release"));
             more.extend([options.words(), self.archs.clone()].concat());
             let names_its_input = words.iter().filter(|word| !word.starts_with('-')).count() > 2;
-            if !names_its_input && !matches!(verb, "build" | "init") {
-                more.extend(self.inputs.iter().cloned());
+            match verb {
+                "build" | "init" => {}
+                "explain" | "tune" if names_its_input => more.extend_from_slice(&self.flags),
+                "explain" | "tune" => more.extend([&self.sources[..], &self.flags].concat()),
+                _ => more.extend([&self.paths[..], &self.flags].concat()),
             }
         } else {
             return None;
@@ -110,15 +116,17 @@ fn an_offered_command_repeats_the_run() {
         effective: CargoOptions { profile: Some("fast".to_owned()), ..given.clone() },
         given,
         archs: words("--arch sm_90"),
-        inputs: words("'my k.cu' -- -DN=4"),
+        paths: words("'my k.cu' k.log"),
+        sources: words("'my k.cu'"),
+        flags: words("-- -DN=4"),
         program: Some("test"),
         ..Invocation::default()
     };
     let own = "-p gpu --features a,cuda --arch sm_90";
     for (offered, expected) in [
-        ("", format!(" {own} 'my k.cu' -- -DN=4")),
+        ("", format!(" {own} 'my k.cu' k.log -- -DN=4")),
         (" tune 'k<1, 2>'", format!(" tune 'k<1, 2>' {own} 'my k.cu' -- -DN=4")),
-        (" explain k k.ptx", format!(" explain k k.ptx {own}")),
+        (" explain k k.ptx", format!(" explain k k.ptx {own} -- -DN=4")),
         (" build", " build -p gpu --profile fast --features a,cuda --arch sm_90".to_owned()),
         (" build --release", format!(" build --release {own}")),
         (" record -- COMMAND", " record -p gpu -- cargo test -p gpu --profile fast --features a,cuda".to_owned()),

@@ -8,7 +8,7 @@ use nvocc_engine::parse::signatures::{Scalar, Type};
 use super::argument::{Argument, Translator};
 use super::names::{Namespace, identifier, pascal_case, snake_case};
 use super::{Kernel, Launchers, Method};
-use crate::codegen::constant;
+use crate::codegen::{constant, literal};
 
 /// The types and functions that every launcher uses.
 const RUNTIME: &str = include_str!("cudarc.rs.in");
@@ -58,16 +58,6 @@ fn list(before: &str, items: &[String], after: &str) -> String {
         return line;
     }
     format!("{before}\n{}{after}", indent(&items.iter().map(|item| format!("{item},\n")).collect::<String>()))
-}
-
-/// As clippy likes a number.
-fn literal(number: impl Into<i128>) -> String {
-    let mut digits = number.into().to_string();
-    let length = digits.trim_start_matches('-').len();
-    for (done, from_end) in (3..length).step_by(3).enumerate().filter(|_| length > 4) {
-        digits.insert(digits.len() - from_end - done, '_');
-    }
-    digits
 }
 
 fn module(launchers: &Launchers<'_>, dialect: Dialect) -> String {

@@ -18,7 +18,7 @@ const BEFORE_THE_LINK: &str = "a compilation database names no device link, so r
     the link; `build --exec` sees the link";
 
 /// By its name, or as JSON that is a list.
-pub(super) fn is_database(path: &Path) -> bool {
+pub(crate) fn is_database(path: &Path) -> bool {
     let is_list = || files::read_text(path, files::MAX_DATA_BYTES).is_ok_and(|json| json.trim_start().starts_with('['));
     path.ends_with(parse::FILE_NAME) || files::has_extension(path, "json") && is_list()
 }

@@ -66,7 +66,12 @@ impl Reader<'_> {
     pub fn read(&self, input: &FileInput) -> Result<Read> {
         let (mut measured, unit) = (Outcome::default(), input.unit.as_str());
         measured.survey.package.clone_from(&self.project.package.name);
-        let nothing = match read::open(&input.path, input.found != Found::Named)? {
+        let content = read::open(&input.path, input.found != Found::Named)?;
+        if input.found == Found::InRustCode && !matches!(content, Content::Ptx(_) | Content::Binary(_)) {
+            measured.survey.leave_out(unit, Reason::NoDeviceCode);
+            return Ok(Read::Kernels(Box::new(measured)));
+        }
+        let nothing = match content {
             Content::Report(report) => return Ok(Read::Report(report)),
             Content::Ptx(blob) => {
                 measured.absorb(self.assemble(&blob, unit, &archs_for_ptx(self.context, self.project)?)?);

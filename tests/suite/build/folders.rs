@@ -148,5 +148,5 @@ fn cargos_newer_layout_and_one_that_is_unknown() {
     }
     project.run("--deny-warnings").exits(0);
     project.sh("rm $(find $CARGO_TARGET_DIR -name stdout)");
-    project.run("--deny-warnings").exits(1).says("in a place that we do not know");
+    project.run("--deny-warnings").exits(0).says("Running the build scripts");
 }

@@ -58,8 +58,8 @@ fn cudaforge_with_ptx_and_a_library() {
     let project = Project::package("with-cudaforge", "cudaforge = '=0.1.6'", script);
     project.write("src/k.cu", format!("#ifndef NEEDED\n#error flags\n#endif\n{}", tight()));
     project.write("src/lib.cu", SMALL);
-    project.run("check --arch 80").exits(2).says("`cargo nvocc build` uses the real ones");
     let expected = figures(&project.json("check --arch 80 -- -DNEEDED", 0), FIGURES);
+    assert_eq!(figures(&project.json("check --arch 80", 0), FIGURES), expected);
     assert_eq!(figures(&project.json("build --arch 80", 0), FIGURES), expected);
     project.write("nvocc.toml", "archs = [80, 90]\n[[budget]]\nmax-spill = 0");
     assert_eq!(
@@ -88,7 +88,7 @@ fn cc_in_a_dev_profile_is_flagged_and_the_plain_build_stays_fresh() {
     project.write("a.cu", SMALL);
     project.cargo("build").exits(0);
     assert_eq!(findings(&project.json("build", 0)), ["warning unreliable-figures"]);
-    project.run("build").exits(0).says("`cargo nvocc build --release`");
+    project.run("build").exits(0).says("`cargo nvocc --release");
     assert_eq!(findings(&project.json("build --release", 0)), [""; 0]);
     project.cargo("build -v").exits(0).says("Fresh with-cc");
     assert!(project.sh("cp -a . ../copy && cd ../copy && $NVOCC build -q").stdout.contains("--> a.cu:1"));

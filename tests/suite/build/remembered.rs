@@ -162,12 +162,16 @@ fn check_sees_each_kind_of_input_of_a_build_script() {
     project.write("folder/code.rs", "// Rust beside the kernels decides nothing.");
     for name in ["folder/tile", "size", "Cargo.toml"] {
         let before = project.read(name);
-        project.run("--deny-warnings").exits(0);
+        project.run("--deny-warnings").exits(0).omits("Running");
         project.write(name, format!("{before}\n"));
-        project.run("--deny-warnings").exits(1).says(&format!("{name} has changed since"));
-        project.write(name, before);
+        project.run("--deny-warnings").exits(0).says("Running the build scripts");
     }
-    project.set("TILE", "4").run("--deny-warnings").exits(1).says("the variable TILE has changed");
+    project.set("TILE", "4").run("--deny-warnings").exits(0).says("Running the build scripts");
+
+    // Its arguments are not kept, so this one cannot be repeated.
+    project.run("build -- --offline").exits(0);
+    project.write("size", "other");
+    project.run("--deny-warnings").exits(1).says("size has changed since");
 }
 
 #[test]

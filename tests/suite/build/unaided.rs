@@ -69,5 +69,5 @@ fn a_profile_reaches_cargo() {
     project.write("k.cu", sized("k", "16 * N"));
     project.write("Cargo.toml", project.read("Cargo.toml") + "[profile.small]\ninherits = 'dev'\nopt-level = 2\n");
     assert_eq!(sizes(&project.json("build --profile small", 0)), ["k 32"]);
-    project.run("build --release --exec -- true").exits(2).says("cannot be used with");
+    project.run("build --release --exec -- true").exits(2).says("are for cargo");
 }

@@ -37,7 +37,7 @@ fn command(verb: &str, kernel: &Measurement) -> Option<String> {
 /// Says that `explain` does `what`, or that it would with the source.
 fn explain(kernel: &Measurement, what: &str) -> String {
     let command = command("explain", kernel);
-    format!("{} {what}", command.as_deref().unwrap_or("given its source, `cargo nvocc explain`"))
+    format!("{} {what}", command.as_deref().unwrap_or("given its source, `explain`"))
 }
 
 fn register_advice(kernel: &Measurement, excess: u64, limit: f64) -> String {

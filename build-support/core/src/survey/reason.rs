@@ -48,6 +48,8 @@ pub enum Reason {
     Unreadable(String),
     #[error("it belongs to no package; name it in the workspace's `sources` or `exclude`")]
     NoPackage,
+    #[error("Rust code includes it, and it is neither PTX nor a binary; restore it, or `exclude` it")]
+    NoDeviceCode,
     #[error(
         "Rust code includes it as text, and no source does. Name it in `sources` or `exclude`, or else {USE_RECORD}"
     )]

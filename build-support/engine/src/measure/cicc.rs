@@ -15,14 +15,15 @@ use super::trial::Trial;
 use crate::files;
 use crate::parse::commands::{Step, Tool};
 use crate::parse::preprocessed::{Piece, Preprocessed, kernel_locations};
-use crate::parse::{ptx, signatures};
+use crate::parse::ptx;
+use crate::parse::signatures::{self, Signatures};
 use crate::tools::slots::Turn;
 
 /// Names the file that ties each kernel's host function to its symbol.
 pub const STUB: &str = "--stub_file_name";
 /// Names the file with the code of tile kernels.
 pub const TILE_CODE: &str = "--tile_bc_file_name";
-/// Among the files: the kernels' [`Signatures`](crate::parse::signatures::Signatures), as JSON.
+/// Among the files: the kernels' [`Signatures`], as JSON.
 pub const SIGNATURES: &str = "signatures";
 /// The flags of cicc that name the files which later steps need.
 const PRODUCTS: [&str; 4] = ["-o", "-olto", STUB, TILE_CODE];
@@ -46,6 +47,16 @@ impl Translator for Cicc {
         let translation = job.translation(manifest, with_files, || job.translate_anew(manifest, with_files, turn))?;
         let warnings = format!("{}\n{}", job.recipe.warnings, translation.warnings).trim_start().to_owned();
         Ok(Translation { warnings, ..translation })
+    }
+}
+
+impl Bench<'_> {
+    /// The listing of device code that cicc has just written, and the signatures in it.
+    pub fn listing(&self, cicc: &Step) -> (Vec<u8>, Signatures) {
+        let read = |flag| cicc.value(flag).and_then(|name| self.read(name).ok()).unwrap_or_default();
+        let listing = read("--gen_device_file_name");
+        let signatures = signatures::listing::read(&listing, &read(STUB));
+        (listing, signatures)
     }
 }
 
@@ -123,9 +134,7 @@ impl Job<'_> {
         if !files.first().is_some_and(|(_, blob)| ptx::is_ptx(&blob.bytes)) {
             bail!("cicc succeeded but wrote no PTX; check that the disk has room and the toolkit is whole");
         }
-        let read = |flag| cicc.value(flag).and_then(|name| bench.read(name).ok()).unwrap_or_default();
-        let listing = read("--gen_device_file_name");
-        let signatures = signatures::listing::read(&listing, &read(STUB));
+        let (listing, signatures) = bench.listing(cicc);
         files.push((SIGNATURES.to_owned(), Blob::new(text::json(&signatures)?.into_bytes())));
         let locations = kernel_locations(&listing, &source.lines.files);
         let ordinals = source.ordinals(locations.values());

@@ -80,10 +80,13 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         let blob = Blob::new(bench.read(cicc.output().unwrap_or_default())?);
         let assembled = job.run_assembler(&blob, &ptx::parse(&blob.bytes)?)?;
 
-        let listing = cicc.value("--gen_device_file_name").and_then(|name| bench.read(name).ok());
+        let (listing, signatures) = bench.listing(cicc);
         let named: Vec<String> = self.reads.inputs.files().map(str::to_owned).collect();
-        let locations = kernel_locations(&listing.unwrap_or_default(), &named);
-        Ok(job.place(&assembled.kernels, &Translation { locations, ..Translation::default() }))
+        let locations = kernel_locations(&listing, &named);
+        Ok(job.place(
+            &assembled.kernels,
+            &Translation { locations, parameters: signatures.lists(), ..Translation::default() },
+        ))
     }
 }
 
