@@ -5,7 +5,7 @@ use crate::{launches, shared_cache, watch};
 
 type Case = fn(&Workload);
 
-pub const ALL: [(&str, Case); 12] = [
+pub const ALL: [(&str, Case); 13] = [
     ("control", control),
     ("cold", cold),
     ("warm", warm),
@@ -13,6 +13,7 @@ pub const ALL: [(&str, Case); 12] = [
     ("logs", logs),
     ("tune", tune),
     ("helper", helper),
+    ("launchers", launchers),
     ("build", build),
     ("four", four),
     ("launches", launches::run),
@@ -186,6 +187,35 @@ fn helper(work: &Workload) {
     work.run("echo '// a comment' | tee -a ours/src/compatibility.cuh theirs/src/compatibility.cuh");
     let [ours, theirs] = work.in_turns([&builds[0], &builds[1]]);
     row("a comment in a shared header", ours.seconds, "cudaforge", theirs.seconds, "1/15");
+}
+
+fn launchers(work: &Workload) {
+    let dependencies = format!(
+        "nvocc-build = {{ path = {:?} }}\n[dependencies]\nhalf = '2'\ncudarc = {{ version = '0.19', default-features = false, \
+         features = ['std', 'driver', 'nvrtc', 'dynamic-loading', 'cuda-12000', 'f16'] }}",
+        work.repository.join("build-support")
+    );
+    let build =
+        |name| format!("cd {name}; export NVOCC_CACHE_DIR=$PWD/target/cache CARGO_INCREMENTAL=0; cargo build -q");
+    for (name, bindings) in [("typed", "cudarc"), ("untyped", "none")] {
+        work.kernels(name, &dependencies, "");
+        work.run(&build(name));
+        work.run(&format!("sed -i \"1i bindings = '{bindings}'\" {name}/nvocc.toml"));
+        work.write(&format!("{name}/build.rs"), "fn main() { nvocc_build::Build::new().compile(\"kernels\"); }");
+        work.write(&format!("{name}/src/lib.rs"), "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));");
+    }
+    let builds = ["typed", "untyped"].map(|name| build(name) + " 2> /dev/null");
+    let [typed, untyped] = work.in_turns([&builds[0], &builds[1]]);
+    work.run("cat typed/target/debug/build/typed-*/out/kernels.rs > generated");
+    let [methods, fallbacks] =
+        ["pub unsafe fn ", " has no launcher"].map(|text| work.read("generated").matches(text).count());
+    // One is the runtime's own.
+    let case = format!("cold helper build with {} launchers and {fallbacks} fallbacks", methods - 1);
+    row(&case, typed.seconds, "without", untyped.seconds, "none");
+
+    let [typed, untyped] = [("typed", &builds[0]), ("untyped", &builds[1])]
+        .map(|(name, build)| work.median(5, &format!("echo >> {name}/src/lib.rs; {build}")));
+    row("the same after an edit of the Rust", typed.seconds, "without", untyped.seconds, "none");
 }
 
 fn build(work: &Workload) {
