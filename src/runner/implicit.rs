@@ -2,14 +2,16 @@
 
 use nvocc_core::text;
 use nvocc_engine::Planned;
+use nvocc_engine::plan::archs::DEFAULT;
 
 use super::{CargoRun, Extent, Ran};
 use crate::builds::command::Command;
 use crate::cli::Common;
 use crate::context::Context;
 use crate::origins::Work;
+use crate::origins::build::Supply;
 use crate::project::Member;
-use crate::{Result, console, error};
+use crate::{Result, bail, console, error};
 
 const WITHOUT_IT: &str = "To check without the build, name the `sources` or `flags` in nvocc.toml";
 
@@ -61,11 +63,15 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
     // Any other script was only run in case it had kernels.
     let is_needed = |member: &&Member| member.uses_helper() || member.other_builder().is_some();
     let has_ended = |member: &Member| ended.iter().any(|planned| planned.project.root() == member.dir);
-    if !members.iter().filter(is_needed).all(has_ended) {
-        return Err(failure);
+    if members.iter().filter(is_needed).all(has_ended) {
+        console::note(failure);
+        return Ok(());
     }
-    console::note(failure);
-    Ok(())
+    if Supply::of(context, &awaiting[0].project)?.is_default {
+        let advice = "If the kernels need a later one, name it, as in `cargo nvocc --arch sm_80`";
+        bail!("{failure}\nIt ran for {DEFAULT}, the default architecture. {advice}");
+    }
+    Err(failure)
 }
 
 /// A run that has gone out of date is repeated with its features and any profile that was chosen for it, unless a config

@@ -202,3 +202,14 @@ fn a_dropped_architecture_is_told_how_to_get_cuda_12() {
     }
     project.run("").exits(2).says("sm_61 needs CUDA 12").says("conda create");
 }
+
+#[test]
+fn a_script_that_fails_at_the_default_architecture_is_told_of_it() {
+    let project = package(&compile("-DN=$((CUDA_COMPUTE_CAP - 76))"), "");
+    if gpu_arch().is_some() {
+        return skip("this machine's GPU takes the place of the default");
+    }
+    project.run("").exits(2).says("It ran for sm_75").says("`cargo nvocc --arch sm_80`");
+    project.run("--arch 75").exits(2).omits("It ran for");
+    assert_eq!(floats(&project, "--arch sm_80"), 4);
+}

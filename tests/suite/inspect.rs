@@ -127,7 +127,7 @@ fn refused_ptx_gets_the_version_or_the_limit_to_meet() {
     let empty = ".visible .entry k() { ret; }";
     check("9.9", "sm_80", empty).exits(2).says("the PTX is version 9.9").says("Use CUDA 13.9 or later");
     check("7.9", "sm_80", empty).exits(2).says("there is no PTX version 7.9");
-    check("3.2", "sm_30", empty).exits(2).says("--arch sm_86, or set NVCC to CUDA 10.2");
+    check("3.2", "sm_30", empty).exits(0).says("does not build for sm_30").says("1 kernel on sm_75");
     project.run("check k.ptx --arch sm_86").exits(0);
     for (target, enough) in [("sm_75", "6.3"), ("sm_80", "7.0"), ("sm_86", "7.1"), ("sm_89", "7.8"), ("sm_90a", "8.0")]
     {

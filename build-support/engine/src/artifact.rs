@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Arch, Error, ErrorKind, Location, Measurement, Result, bail, error, text};
+use nvocc_core::{Arch, ErrorKind, Location, Measurement, Result, bail, error, text};
 
 use crate::files;
 use crate::measure::{Artifact, Blob, Keep, Kind, Outcome, Session};
 use crate::parse::log::refusal;
 use crate::parse::ptx;
+use crate::plan::archs::DEFAULT;
 use crate::tools::parallel_map;
 
 /// PTX as ptxas takes it: no byte-order mark, UTF-16 or closing NUL.
@@ -26,7 +27,8 @@ pub struct GivenPtx<'a> {
 }
 
 impl GivenPtx<'_> {
-    /// Assembles it for those of `wanted` that can run it; with none wanted, for its own target. `flags` are nvcc's.
+    /// Assembles it for those of `wanted` that can run it. With none wanted, that is its own target, or the default if the
+    /// toolkit has dropped that. `flags` are nvcc's.
     pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
         let module = ptx::parse(&self.blob.bytes)?;
         let Some(target) = module.target else { bail!("the PTX has no .target") };
@@ -52,10 +54,19 @@ impl GivenPtx<'_> {
         let assemble = |arch: &Arch| session.measure_ptx(self.blob, Path::new(self.unit), *arch, flags, keep);
         let mut outcome = Outcome::default();
         for (arch, assembled) in archs.iter().zip(parallel_map(&archs, archs.len(), assemble)) {
-            let assembled = assembled.map_err(|problem| {
-                let words = refusal::unknown_target(&problem.to_string(), target).filter(|_| wanted.is_empty());
-                words.map_or(problem, Error::new)
-            })?;
+            let assembled = match assembled {
+                Err(problem) if wanted.is_empty() && refusal::unknown_architecture(&problem.to_string()).is_some() => {
+                    if target >= DEFAULT {
+                        bail!("{}", refusal::unknown_target(target));
+                    }
+                    let mut outcome = self.measure(session, &[DEFAULT], flags, keep)?;
+                    outcome.survey.note(format!(
+                        "this toolkit does not build for {target}, so PTX for it was assembled for {DEFAULT}; --arch names another"
+                    ));
+                    return Ok(outcome);
+                }
+                other => other?,
+            };
             outcome.warn(&assembled.warnings);
             let place = |figures| {
                 let kernel = Measurement::new(figures, self.package, self.unit);

@@ -250,20 +250,12 @@ pub fn unknown_architecture(output: &str) -> Option<String> {
     })
 }
 
-/// For PTX that is to be assembled for its own `target`, where `output` says that the toolkit lacks it.
-pub fn unknown_target(output: &str, target: Arch) -> Option<String> {
-    if !UNKNOWN_ARCHITECTURE.iter().any(|words| output.contains(words)) {
-        return None;
-    }
-    let for_a_newer_gpu = "Name the GPU that will run it, such as --arch sm_86, or set NVCC to";
+/// For PTX whose own `target` the toolkit lacks, and that is too new for the default.
+pub fn unknown_target(target: Arch) -> String {
     let way_out = match (target.number(), first_version(target)) {
-        (..=29, _) => format!("{for_a_newer_gpu} a toolkit of that time"),
-        (30..=34, _) => format!("{for_a_newer_gpu} CUDA 10.2"),
-        (35..=49, _) => format!("{for_a_newer_gpu} CUDA 11.8"),
-        (50..=74, _) => format!("{for_a_newer_gpu} CUDA 12.9"),
         (101, _) => "CUDA 13 renamed it sm_110; set NVCC to CUDA 12.9".to_owned(),
         (_, Some(version)) => newer_toolkit(version),
         (_, None) => "Set NVCC to a newer one, whose `nvcc --list-gpu-code` has it".to_owned(),
     };
-    Some(format!("the PTX is for {target}, which this toolkit does not build for. {way_out}."))
+    format!("the PTX is for {target}, which this toolkit does not build for. {way_out}.")
 }
