@@ -61,6 +61,8 @@ fn preprocess(plan: &Plan, unit: &Unit, arch: Arch, flags: &Flags) -> Result<Str
     }
     let scratch = Scratch::new()?;
     let (empty, output) = (scratch.path().join("include"), scratch.path().join("output"));
+    // With no folder to search, GCC does not list a missing `<header>`.
+    files::create_dir(&empty)?;
     // An `#error` about a missing header fails it, and leaves the text whole.
     let run = |more: &[&str]| {
         let mut command = Command::new("cc");

@@ -1,7 +1,7 @@
 // One kernel for each kind of parameter. Each writes what it was given.
 #include <cstdint>
 #include <cuda_bf16.h>
-#include <cuda_fp16.h>
+#include "cuda_fp16.h"
 
 typedef const float* Floats;
 using Index = std::size_t;
