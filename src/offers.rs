@@ -7,7 +7,7 @@ use nvocc_engine::files;
 
 use crate::context::Context;
 use crate::origins::database;
-use crate::project::cargo_options;
+use crate::project::{DEFAULT_PROFILE, cargo_options};
 use crate::read;
 
 /// With more, as from a glob, a command is no longer one to read.
@@ -51,7 +51,7 @@ fn invocation(context: &Context) -> Invocation {
     let member = project.as_ref().and_then(|project| context.finder.member(project));
     let given = common.cargo_options();
     let mut effective = project.map_or(given.clone(), |project| cargo_options(common, &project.config));
-    effective.profile.get_or_insert("release".to_owned());
+    effective.profile.get_or_insert(DEFAULT_PROFILE.to_owned());
     Invocation {
         packages,
         given,

@@ -51,17 +51,8 @@ impl FromStr for Macro {
         if !regex::regex!("^[A-Za-z_][A-Za-z0-9_]*$").is_match(name) {
             return Err(format!("`{name}` is not the name of a macro"));
         }
-        let mut depth = 0usize;
-        let ends_value = |c| {
-            match c {
-                '(' | '{' => depth += 1,
-                ')' | '}' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            c == ',' && depth == 0
-        };
         let mut values: Vec<String> = Vec::new();
-        for value in list.split(ends_value).map(str::trim) {
+        for value in text::split_outside(list, "({", ")}") {
             if value.is_empty() || value.contains(char::is_control) {
                 return Err(format!("each value of {name} must be some text on one line, as in {name}=16,32"));
             }

@@ -7,7 +7,7 @@ use crate::cli::Build;
 use crate::context::Context;
 use crate::origins::Work;
 use crate::render::Destinations;
-use crate::runner::{self, CargoRun, Extent, Ran, has_news};
+use crate::runner::{self, CargoRun, Goal, Ran, has_news};
 use crate::{Error, Result, Status, bail, error, pipeline};
 
 const USE_EXEC: &str = "for make or CMake, use `cargo nvocc build --exec -- COMMAND`";
@@ -31,7 +31,7 @@ pub fn run(context: &Context, options: &Build) -> Result<Status> {
 /// Also returns whether it was cargo that ran.
 fn start(context: &Context, options: &Build) -> Result<(Ran, bool)> {
     let (project, arguments) = (context.finder.here()?, &options.arguments[..]);
-    let configured = project.config.build.as_ref().and_then(|build| build.exec.as_deref());
+    let configured = project.config.build_command();
     if (options.exec || configured.is_some()) && context.common.cargo_options().profile.is_some() {
         bail!("--release and --profile are for cargo, and another command runs in its place; remove them");
     }
@@ -46,7 +46,7 @@ fn start(context: &Context, options: &Build) -> Result<(Ran, bool)> {
     let Some(workspace) = context.finder.workspace()? else {
         bail!("no Cargo.toml in {} or above; {USE_EXEC}", context.cwd.display());
     };
-    Ok((runner::cargo(context, &CargoRun { workspace: &workspace, extent: Extent::Everything, arguments })?, true))
+    Ok((runner::cargo(context, &CargoRun { workspace: &workspace, goal: Goal::Everything, arguments })?, true))
 }
 
 fn nothing_seen(context: &Context, is_cargo: bool) -> Error {

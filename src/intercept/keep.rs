@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nvocc_core::{Key, Location, extend_unique};
 use nvocc_engine::measure::{Scans, Search, built_in_dirs};
 use nvocc_engine::nvcc::inline_tool_options;
-use nvocc_engine::parse::commands::{self, Commands, Step, Tool};
+use nvocc_engine::parse::commands::{self, Commands, STUB, Step, Tool};
 use nvocc_engine::parse::cpp::Lines;
 use nvocc_engine::parse::preprocessed::kernel_locations;
 use nvocc_engine::parse::{cubin, definitions, log, ptx, signatures};
@@ -19,7 +19,6 @@ use super::log::Log;
 use crate::{Error, Result, error};
 
 const SOURCE_NAME: &str = "--orig_src_file_name";
-const STUB_NAME: &str = "--stub_file_name";
 const SPLIT_NAME: &str = "--gen_c_file_name";
 
 /// A call of nvcc that has just ended.
@@ -234,10 +233,10 @@ impl<'a> Writer<'a> {
 
     /// `None` where nvcc's steps name no such files.
     fn host_files(&mut self, splitter: &Step, host: &Step, front_ends: &[&Step]) -> Result<Option<HostFiles>> {
-        let (Some(split), Some(wanted)) = (splitter.value(SPLIT_NAME), splitter.value(STUB_NAME)) else {
+        let (Some(split), Some(wanted)) = (splitter.value(SPLIT_NAME), splitter.value(STUB)) else {
             return Ok(None);
         };
-        let mut stubs = front_ends.iter().filter_map(|cicc| cicc.value(STUB_NAME));
+        let mut stubs = front_ends.iter().filter_map(|cicc| cicc.value(STUB));
         let stub = stubs.find(|path| Path::new(path).ends_with(wanted)).unwrap_or(wanted);
         // It is run later, without the build's PATH.
         let program =
@@ -285,12 +284,11 @@ fn printed_its_own_log(step: &Step) -> bool {
 
 /// The place and the parameters of each kernel, as a [`Module`] holds them.
 fn declarations(cicc: &Step, files_read: &[String]) -> (BTreeMap<String, Location>, BTreeMap<String, String>) {
-    let read = |path: Option<&str>| std::fs::read(path?).ok();
-    if let Some(listing) = read(cicc.value("--gen_device_file_name")) {
-        let signatures = signatures::listing::read(&listing, &read(cicc.value(STUB_NAME)).unwrap_or_default());
+    let read = |path: &str| std::fs::read(path).ok();
+    if let Some((listing, signatures)) = signatures::listing::of_step(cicc, read) {
         return (kernel_locations(&listing, files_read), signatures.lists());
     }
-    let source = read(cicc.args.iter().map(String::as_str).find(|arg| arg.ends_with(".ii"))).unwrap_or_default();
+    let source = cicc.args.iter().find(|arg| arg.ends_with(".ii")).and_then(|path| read(path)).unwrap_or_default();
     let definitions = definitions::declarations(&source).into_iter().filter(|found| found.body.is_some());
     (definitions.rev().map(|found| (found.identifier, found.location)).collect(), BTreeMap::new())
 }

@@ -91,7 +91,7 @@ fn weigh_guess(context: &Context, mut guess: Planned, idle: Option<&LastBuild>, 
     let (project, member) = (guess.project.clone(), context.finder.member(&guess.project));
     let has_builder = member.as_ref().is_some_and(|member| member.other_builder().is_some());
     let may_have_builder = || guess.has_input() && member.as_ref().is_some_and(Member::script_may_compile);
-    let has_command = project.config.build.as_ref().is_some_and(|build| build.exec.is_some());
+    let has_command = project.config.build_command().is_some();
     if !idle.is_some_and(|last| last.stays_idle(&project, inventory)) {
         guess.awaits_build = (has_command || has_builder || may_have_builder()).then(Default::default);
     }

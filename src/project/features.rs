@@ -9,6 +9,8 @@ use super::{Member, Workspace};
 use crate::cli::Common;
 use crate::{Result, bail};
 
+/// Where nothing names one, for every command but `build`. cc adds `-G` to a profile with debug info.
+pub const DEFAULT_PROFILE: &str = "release";
 /// In the name of a feature, or of something that it turns on.
 const SIGNS_OF_CUDA: [&str; 6] = ["cuda", "nvcc", "nvidia", "cublas", "cudnn", "gpu"];
 const MOST_SUGGESTED: usize = 3;
@@ -17,7 +19,7 @@ const MOST_SUGGESTED: usize = 3;
 pub fn cargo_options(common: &Common, config: &Config) -> CargoOptions {
     let mut options = common.cargo_options();
     if let Some(build) = config.build.as_ref().filter(|build| build.exec.is_none()) {
-        options.profile.get_or_insert(build.profile.clone().unwrap_or("release".to_owned()));
+        options.profile.get_or_insert(build.profile.clone().unwrap_or(DEFAULT_PROFILE.to_owned()));
         options.features =
             BTreeSet::from_iter(options.features.iter().chain(&build.features)).into_iter().cloned().collect();
         options.no_default_features |= build.skips_default_features;

@@ -16,7 +16,7 @@ use nvocc_engine::{HostCompiler, Package, Project, env, files, lock, manifest, s
 use crate::cli::Common;
 use crate::{Result, bail};
 
-pub use features::cargo_options;
+pub use features::{DEFAULT_PROFILE, cargo_options};
 pub use metadata::{Member, Workspace, cargo};
 pub use script::ScriptCode;
 

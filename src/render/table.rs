@@ -1,10 +1,7 @@
 //! Plain columns that fit a width. The first column gives way.
 
-use std::sync::LazyLock;
-
 use anstyle::Style;
 use nvocc_core::text;
-use regex::Regex;
 use textwrap::core::Word;
 use textwrap::{WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
@@ -104,9 +101,10 @@ fn cut(text: &str, columns: usize) -> String {
 
 /// Breaks lines at spaces, but never in a command to paste, nor before `::`, which GitHub's runner would obey.
 pub fn wrap(text: &str, width: usize, indent: &str) -> String {
-    static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(`cargo [^`]*`| +::|[^ ])+ *| +").expect("a valid pattern"));
-    let words = WordSeparator::Custom(|line| Box::new(WORD.find_iter(line).map(|word| Word::from(word.as_str()))));
+    let words = WordSeparator::Custom(|line| {
+        let words = regex::regex!("(`cargo [^`]*`| +::|[^ ])+ *| +").find_iter(line);
+        Box::new(words.map(|word| Word::from(word.as_str())))
+    });
     let options = textwrap::Options::new(width)
         .subsequent_indent(indent)
         .break_words(false)

@@ -17,7 +17,7 @@ use crate::{Result, bail, console};
 
 /// How much cargo is to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum Goal {
     Everything,
     /// Cargo has no such command, so it checks the packages with a rustc that passes over all that no script needs.
     Scripts,
@@ -26,15 +26,15 @@ pub enum Extent {
 pub fn command(
     common: &Common,
     workspace: &Workspace,
-    (extent, options): (Extent, &CargoOptions),
+    (goal, options): (Goal, &CargoOptions),
     arguments: &[String],
 ) -> Result<(Home, Command)> {
     let mut command = Command::new(project::cargo());
-    command.args(if extent == Extent::Scripts { &["check", "--keep-going"][..] } else { &["build"] });
+    command.args(if goal == Goal::Scripts { &["check", "--keep-going"][..] } else { &["build"] });
     command.arg("--message-format=json-render-diagnostics").args(options.words());
     command.args(common.workspace.then_some("--workspace"));
     // Cargo would list every crate as checked.
-    command.args((common.quiet || extent == Extent::Scripts && common.verbose == 0).then_some("--quiet"));
+    command.args((common.quiet || goal == Goal::Scripts && common.verbose == 0).then_some("--quiet"));
     command.args(common.packages.iter().map(|name| format!("--package={name}")));
     command.args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));

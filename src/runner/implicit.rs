@@ -4,7 +4,7 @@ use nvocc_core::text;
 use nvocc_engine::Planned;
 use nvocc_engine::plan::archs::DEFAULT;
 
-use super::{CargoRun, Extent, Ran};
+use super::{CargoRun, Goal, Ran};
 use crate::builds::command::Command;
 use crate::cli::Common;
 use crate::context::Context;
@@ -21,7 +21,7 @@ pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> 
     let mut of_cargo = Vec::new();
     for planned in &awaiting {
         let project = &planned.project;
-        match project.config.build.as_ref().and_then(|build| build.exec.as_deref()) {
+        match project.config.build_command() {
             Some(line) => {
                 console::status("Running", text::one_line(line));
                 super::exec(context, project, &project.config.dir, &Command::words_of(line))?;
@@ -55,7 +55,7 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
     let context = &context.with(&common);
     let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
     let (ended, failure) =
-        match super::cargo(context, &CargoRun { workspace: &workspace, extent: Extent::Scripts, arguments: &[] }) {
+        match super::cargo(context, &CargoRun { workspace: &workspace, goal: Goal::Scripts, arguments: &[] }) {
             Ok(Ran { failure: None, .. }) => return Ok(()),
             Ok(Ran { packages, failure: Some(failure), .. }) => (packages, error!("{failure}\n{WITHOUT_IT}")),
             Err(problem) => (Vec::new(), problem),

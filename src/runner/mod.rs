@@ -21,7 +21,7 @@ use crate::origins::build::{Ended, Supply, prefetch};
 use crate::{Error, Result, console, error, install};
 use process::Exit;
 
-pub use cargo::Extent;
+pub use cargo::Goal;
 pub use implicit::catch_up;
 pub use under_cargo::{CargoRun, cargo};
 
@@ -93,18 +93,18 @@ impl<'a> Watcher<'a> {
         Ok(Ran { packages, failure, _lock: self.lock })
     }
 
-    /// Runs the command, which is cargo if it has an `extent`. `settle` takes in its calls, even if it fails.
+    /// Runs the command, which is cargo if it has a `goal`. `settle` takes in its calls, even if it fails.
     fn watch<T>(
         &mut self,
         mut command: Command,
-        extent: Option<Extent>,
+        goal: Option<Goal>,
         settle: impl FnOnce(&mut Builds, &Exit) -> Result<T>,
     ) -> Result<(T, Exit)> {
-        let (session, is_cargo) = (self.context.session()?, extent.is_some());
+        let (session, is_cargo) = (self.context.session()?, goal.is_some());
         let mirror = Mirror::prepare(&self.home, &session.toolkit, &self.supply.archs, !is_cargo)?;
         mirror.put_in_front(&mut command)?;
         command.env(DEFER_VARIABLE, "1");
-        if extent == Some(Extent::Scripts) {
+        if goal == Some(Goal::Scripts) {
             command.env("RUSTC_WRAPPER", mirror.path_of(rustc::WRAPPER));
         }
         let exit = prefetch::during(session, self.project, &self.home.log(), || process::run(command, is_cargo))?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use nvocc_core::{CargoOptions, Unselected, extend_unique, text};
 use nvocc_engine::{Fingerprint, Inventory, Look, Planned, Project, script};
 
-use super::cargo::{self, Extent};
+use super::cargo::{self, Goal};
 use super::{Ran, Watcher, has_news};
 use crate::builds::outputs::Outputs;
 use crate::builds::settle::{Executed, Surroundings};
@@ -14,18 +14,18 @@ use crate::builds::{Build, Run};
 use crate::context::Context;
 use crate::origins::build::Ended;
 use crate::origins::shares_config;
-use crate::project::{Workspace, cargo_options};
+use crate::project::{DEFAULT_PROFILE, Workspace, cargo_options};
 use crate::{Error, Result, bail, console};
 
 pub struct CargoRun<'a> {
     pub workspace: &'a Workspace,
-    pub extent: Extent,
+    pub goal: Goal,
     /// More for cargo.
     pub arguments: &'a [String],
 }
 
 /// The options for the packages together, from the command line and each one's config.
-fn joint_options(context: &Context, chosen: &[Project], extent: Extent) -> Result<CargoOptions> {
+fn joint_options(context: &Context, chosen: &[Project], goal: Goal) -> Result<CargoOptions> {
     let (mut joint, mut profiles) = (context.common.cargo_options(), Vec::new());
     let each = Vec::from_iter(chosen.iter().map(|project| cargo_options(&context.common, &project.config)));
     joint.no_default_features |= each.iter().any(|own| own.no_default_features);
@@ -45,21 +45,21 @@ fn joint_options(context: &Context, chosen: &[Project], extent: Extent) -> Resul
             text::list(profiles)
         );
     }
-    let default = if extent == Extent::Scripts { "release" } else { "dev" };
+    let default = if goal == Goal::Scripts { DEFAULT_PROFILE } else { "dev" };
     joint.profile = profiles.pop().or(joint.profile).or(Some(default.to_owned()));
     Ok(joint)
 }
 
 pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
-    let CargoRun { workspace, extent, arguments } = *request;
+    let CargoRun { workspace, goal, arguments } = *request;
     // Cargo also takes a feature of a dependency that we do not know.
     let (chosen, others) = context.finder.selected().unwrap_or_default();
-    let options = joint_options(context, &chosen, extent)?;
-    let (home, mut command) = cargo::command(&context.common, workspace, (extent, &options), arguments)?;
+    let options = joint_options(context, &chosen, goal)?;
+    let (home, mut command) = cargo::command(&context.common, workspace, (goal, &options), arguments)?;
     // An argument may hold a secret.
-    let verb = if extent == Extent::Scripts { "cargo check" } else { "build" };
+    let verb = if goal == Goal::Scripts { "cargo check" } else { "build" };
     let label = format!("{verb} {}{}", options.words().join(" "), if arguments.is_empty() { "" } else { " -- ..." });
-    if extent == Extent::Scripts {
+    if goal == Goal::Scripts {
         console::status("Running", format!("the build scripts, as `{label}` would"));
     }
     let packages = chosen.iter().filter_map(|project| project.package.name.clone()).collect();
@@ -68,7 +68,7 @@ pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
         options,
         packages,
         has_arguments: !arguments.is_empty(),
-        is_implicit: extent == Extent::Scripts,
+        is_implicit: goal == Goal::Scripts,
         ..Run::default()
     };
     let project = context.finder.leading(&chosen)?;
@@ -88,7 +88,7 @@ impl Watcher<'_> {
         // Those of a run that was killed.
         self.builds.settle_scripts(&log, &[], false, workspace)?;
         self.builds.start_over(&self.home, workspace, &self.run)?;
-        let ((), exit) = self.watch(command, Some(request.extent), |builds, exit| {
+        let ((), exit) = self.watch(command, Some(request.goal), |builds, exit| {
             builds.settle_scripts(&log, &exit.scripts, exit.succeeded(), workspace)
         })?;
         let manifests = workspace.members.iter().map(|member| member.dir.join("Cargo.toml"));

@@ -108,18 +108,23 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     join(items, ", ")
 }
 
-/// The items of a list of C++ types, which can hold commas of their own.
-pub fn split_list(list: &str) -> Vec<&str> {
+/// The trimmed pieces between the commas that no bracket encloses.
+pub fn split_outside<'a>(list: &'a str, opening: &str, closing: &str) -> Vec<&'a str> {
     let mut depth = 0usize;
     let is_separator = |c: char| {
-        match c {
-            '<' | '(' | '[' => depth += 1,
-            '>' | ')' | ']' => depth = depth.saturating_sub(1),
-            _ => {}
+        if opening.contains(c) {
+            depth += 1;
+        } else if closing.contains(c) {
+            depth = depth.saturating_sub(1);
         }
         c == ',' && depth == 0
     };
-    list.split(is_separator).map(str::trim).filter(|item| !item.is_empty()).collect()
+    list.split(is_separator).map(str::trim).collect()
+}
+
+/// The items of a list of C++ types, which can hold commas of their own.
+pub fn split_list(list: &str) -> Vec<&str> {
+    split_outside(list, "<([", ">)]").into_iter().filter(|item| !item.is_empty()).collect()
 }
 
 /// The value between two texts, or nothing without one.

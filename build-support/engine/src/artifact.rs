@@ -32,15 +32,40 @@ impl GivenPtx<'_> {
     pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
         let module = ptx::parse(&self.blob.bytes)?;
         let Some(target) = module.target else { bail!("the PTX has no .target") };
-        let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
-        archs.dedup();
-        if wanted.is_empty() {
-            archs.push(target);
-        } else if archs.is_empty() {
-            let wanted = text::list(wanted);
-            let problem = error!("this PTX is for {target} and cannot run on {wanted}; check it with --arch {target}");
-            return Err(problem.of_kind(ErrorKind::TooNew));
+        let assemble = |archs: &[Arch]| self.assemble(session, &module, archs, flags, keep);
+        if !wanted.is_empty() {
+            let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
+            archs.dedup();
+            if archs.is_empty() {
+                let wanted = text::list(wanted);
+                let problem =
+                    error!("this PTX is for {target} and cannot run on {wanted}; check it with --arch {target}");
+                return Err(problem.of_kind(ErrorKind::TooNew));
+            }
+            return assemble(&archs);
         }
+        match assemble(&[target]) {
+            Err(problem) if refusal::unknown_architecture(&problem.to_string()).is_some() => {}
+            other => return other,
+        }
+        if target >= DEFAULT {
+            bail!("{}", refusal::unknown_target(target));
+        }
+        let mut outcome = assemble(&[DEFAULT])?;
+        outcome.survey.note(format!(
+            "this toolkit does not build for {target}, so PTX for it was assembled for {DEFAULT}; --arch names another"
+        ));
+        Ok(outcome)
+    }
+
+    fn assemble(
+        &self,
+        session: &Session,
+        module: &ptx::Ptx,
+        archs: &[Arch],
+        flags: &[String],
+        keep: Keep,
+    ) -> Result<Outcome> {
         let mut definitions = BTreeMap::new();
         for entry in &module.entries {
             if let Some((file, line @ 1..)) = entry.location
@@ -53,20 +78,8 @@ impl GivenPtx<'_> {
 
         let assemble = |arch: &Arch| session.measure_ptx(self.blob, Path::new(self.unit), *arch, flags, keep);
         let mut outcome = Outcome::default();
-        for (arch, assembled) in archs.iter().zip(parallel_map(&archs, archs.len(), assemble)) {
-            let assembled = match assembled {
-                Err(problem) if wanted.is_empty() && refusal::unknown_architecture(&problem.to_string()).is_some() => {
-                    if target >= DEFAULT {
-                        bail!("{}", refusal::unknown_target(target));
-                    }
-                    let mut outcome = self.measure(session, &[DEFAULT], flags, keep)?;
-                    outcome.survey.note(format!(
-                        "this toolkit does not build for {target}, so PTX for it was assembled for {DEFAULT}; --arch names another"
-                    ));
-                    return Ok(outcome);
-                }
-                other => other?,
-            };
+        for (arch, assembled) in archs.iter().zip(parallel_map(archs, archs.len(), assemble)) {
+            let assembled = assembled?;
             outcome.warn(&assembled.warnings);
             let place = |figures| {
                 let kernel = Measurement::new(figures, self.package, self.unit);

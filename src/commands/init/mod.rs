@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::cli::{Common, Init};
 use crate::context::Context;
 use crate::origins::Given;
+use crate::project::DEFAULT_PROFILE;
 use crate::{Result, Status, bail, console, pipeline};
 
 /// For a project that names none: the oldest with bfloat16, and the usual one in data centres.
@@ -114,7 +115,7 @@ fn cargo_build(context: &Context, packages: &[&Judged]) -> String {
             packages.iter().flat_map(|judged| judged.project.package.features.clone()),
         );
     }
-    let profile = Value::from(options.profile.as_deref().unwrap_or("release"));
+    let profile = Value::from(options.profile.as_deref().unwrap_or(DEFAULT_PROFILE));
     let mut section = format!("{BUILD}profile = {profile}\n");
     if !options.features.is_empty() {
         section += &format!("features = {}\n", list(&options.features));

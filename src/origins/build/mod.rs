@@ -90,7 +90,7 @@ fn start(project: &Project, builds: &[Build]) -> Planned {
 /// For the calls whose flags may have changed with a build file, or with the command itself.
 fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
     let (seen, Some(Build { run, .. })) = (Seen::default(), builds.first()) else { return };
-    let names_command = planned.project.config.build.as_ref().is_some_and(|build| build.exec.is_some());
+    let names_command = planned.project.config.build_command().is_some();
     let (mut outputs, mut cause) = (Vec::new(), None);
     for BuildCall { entry, .. } in calls {
         let is_excluded = |review: &crate::builds::entry::Review| planned.project.excludes(&review.path).is_some();

@@ -224,6 +224,11 @@ impl Config {
         has_lists || own.sources.is_some() || own.rdc || own.compiler != Compiler::Nvcc || !self.targets.is_empty()
     }
 
+    /// The line that `[build]` runs in place of cargo.
+    pub fn build_command(&self) -> Option<&str> {
+        self.build.as_ref()?.exec.as_deref()
+    }
+
     /// The targets, or the top-level keys where there are none.
     pub fn all_targets(&self) -> &[Target] {
         if self.targets.is_empty() { std::slice::from_ref(&self.defaults) } else { &self.targets }

@@ -76,7 +76,7 @@ impl Config {
                 _ => {}
             }
         }
-        let runs_a_command = self.build.as_ref().is_some_and(|build| build.exec.is_some());
+        let runs_a_command = self.build_command().is_some();
         if let Some(build) = table.get("build").filter(|_| runs_a_command && self.names_sources_or_flags()) {
             source
                 .problem(build.span(), "`exec` decides the sources and flags, and so do keys above; keep one of them");

@@ -13,14 +13,12 @@ use super::refusal;
 use super::translate::{Files, Placed, Translation, Translator};
 use super::trial::Trial;
 use crate::files;
-use crate::parse::commands::{Step, Tool};
+use crate::parse::commands::{STUB, Step, Tool};
 use crate::parse::preprocessed::{Piece, Preprocessed, kernel_locations};
 use crate::parse::ptx;
 use crate::parse::signatures::{self, Signatures};
 use crate::tools::slots::Turn;
 
-/// Names the file that ties each kernel's host function to its symbol.
-pub const STUB: &str = "--stub_file_name";
 /// Names the file with the code of tile kernels.
 pub const TILE_CODE: &str = "--tile_bc_file_name";
 /// Among the files: the kernels' [`Signatures`], as JSON.
@@ -53,10 +51,7 @@ impl Translator for Cicc {
 impl Bench<'_> {
     /// The listing of device code that cicc has just written, and the signatures in it.
     pub fn listing(&self, cicc: &Step) -> (Vec<u8>, Signatures) {
-        let read = |flag| cicc.value(flag).and_then(|name| self.read(name).ok()).unwrap_or_default();
-        let listing = read("--gen_device_file_name");
-        let signatures = signatures::listing::read(&listing, &read(STUB));
-        (listing, signatures)
+        signatures::listing::of_step(cicc, |name| self.read(name).ok()).unwrap_or_default()
     }
 }
 

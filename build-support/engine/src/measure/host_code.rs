@@ -5,14 +5,14 @@ use std::path::Path;
 use nvocc_core::{Arch, Key, Measurement, Result, error, text};
 
 use super::bench::Bench;
-use super::cicc::{Cicc, STUB};
+use super::cicc::Cicc;
 use super::job::{Job, Stop};
 use super::kept;
 use super::manifest::Manifest;
 use super::reads::Reads;
 use super::recipe::KEEP;
 use super::translate::{Translation, Translator};
-use crate::parse::commands::Step;
+use crate::parse::commands::{STUB, Step};
 use crate::parse::cpp::Lines;
 use crate::plan::kept::HostFiles;
 use crate::sites::{self, Compiler, Found, HostCode, Reading};

@@ -37,6 +37,8 @@ pub struct Commands {
 
 pub const PREFIX: &str = "#$ ";
 pub const TILE_ASSEMBLER: &str = "tileiras";
+/// Names the file that ties each kernel's host function to its symbol.
+pub const STUB: &str = "--stub_file_name";
 
 /// What Visual Studio's tools need of the environment that nvcc dumps on Windows. The rest may hold secrets.
 const FROM_VCVARS: [&str; 5] = ["PATH", "INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH"];

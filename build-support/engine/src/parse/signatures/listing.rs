@@ -8,8 +8,16 @@ use super::declarator::identifier;
 use super::layout::Layouts;
 use super::reader::Reader;
 use super::{Parameter, Signatures, Type};
+use crate::parse::commands::{STUB, Step};
 use crate::parse::cpp::Tokens;
 use crate::parse::cpp::tokens::word_end;
+
+/// The listing that `cicc` wrote, if it is still there, and the signatures in it. `file` reads one by cicc's name for it.
+pub fn of_step(cicc: &Step, file: impl Fn(&str) -> Option<Vec<u8>>) -> Option<(Vec<u8>, Signatures)> {
+    let listing = file(cicc.value("--gen_device_file_name")?)?;
+    let signatures = read(&listing, &cicc.value(STUB).and_then(file).unwrap_or_default());
+    Some((listing, signatures))
+}
 
 /// `stub` is the file that cicc writes for the host code. A listing that cannot be read gives no signature.
 pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {

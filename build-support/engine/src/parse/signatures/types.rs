@@ -57,7 +57,7 @@ pub enum Scalar {
     Double,
 }
 
-pub const POINTER_BYTES: u32 = 8;
+const POINTER_BYTES: u32 = 8;
 const KEYWORDS: [&str; 11] =
     ["void", "bool", "char", "short", "int", "long", "signed", "unsigned", "float", "double", "__int128"];
 /// What the names of CUDA's vector types start with.
@@ -77,8 +77,6 @@ const VECTOR_ITEMS: [(&str, &[&str]); 12] = [
 ];
 
 impl Scalar {
-    pub const INT: Self = Self::Integer { bytes: 4, is_signed: true };
-
     pub fn bytes(self) -> u32 {
         match self {
             Self::Bool | Self::Char => 1,
