@@ -1,30 +1,46 @@
-//! Compiles the library that `record` injects. The command embeds it, because `cargo install` installs no library.
+//! Compiles the libraries that `record` and `simulate` put into a program. The command embeds them, because
+//! `cargo install` installs no library.
 
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-const SOURCES: &str = "src/trace/injected";
+const RECORDER: &str = "src/trace/injected";
+const STAND_IN: &str = "src/simulate/stand_in";
 
 fn main() {
-    println!("cargo::rerun-if-changed={SOURCES}");
+    println!("cargo::rerun-if-changed={RECORDER}");
+    println!("cargo::rerun-if-changed={STAND_IN}");
     println!("cargo::rustc-check-cfg=cfg(can_trace)");
-    let target = variable("TARGET");
     // NVIDIA's driver exists for these alone.
     let has_driver = matches!(variable("CARGO_CFG_TARGET_ARCH").as_str(), "x86_64" | "aarch64");
-    if !has_driver || !target.ends_with("-linux-gnu") {
+    if !has_driver || !variable("TARGET").ends_with("-linux-gnu") {
         return;
     }
+    write_exports();
+    compile(RECORDER, "nvocc_trace");
+    compile(STAND_IN, "nvocc_cuda");
+    println!("cargo::rustc-cfg=can_trace");
+}
+
+fn write_exports() {
+    let list = std::fs::read_to_string(format!("{STAND_IN}/functions.txt")).expect("cannot read the list of functions");
+    let names: Vec<&str> = list.lines().filter(|line| !line.starts_with('#')).collect();
+    let path = PathBuf::from(variable("OUT_DIR")).join("exports.rs");
+    std::fs::write(path, format!("exports! {{\n{}\n}}\n", names.join("\n"))).expect("cannot write to OUT_DIR");
+}
+
+fn compile(sources: &str, name: &str) {
+    let target = variable("TARGET");
     let mut rustc = Command::new(variable("RUSTC"));
-    rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=nvocc_trace", "--target", &target]);
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name", name, "--target", &target]);
     rustc.args(["-Copt-level=3", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"]);
-    // The library's thread and exit handler must outlive a `dlclose`.
+    // A library's threads and exit handlers must outlive a `dlclose`.
     rustc.arg("-Clink-arg=-Wl,-z,nodelete");
     rustc.args(linker_flags());
-    rustc.arg(format!("{SOURCES}/mod.rs")).arg("--out-dir").arg(PathBuf::from(variable("OUT_DIR")));
+    rustc.arg(format!("{sources}/mod.rs")).arg("--out-dir").arg(variable("OUT_DIR"));
     let status = rustc.status().expect("cannot run rustc");
-    assert!(status.success(), "cannot compile {SOURCES} for {target}; a cross build needs that target's linker");
-    println!("cargo::rustc-cfg=can_trace");
+    assert!(status.success(), "cannot compile {sources} for {target}; a cross build needs that target's linker");
 }
 
 fn variable(name: &str) -> String {

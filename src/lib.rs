@@ -13,6 +13,7 @@ mod inspect;
 mod install;
 #[doc(hidden)]
 pub mod intercept;
+mod observed;
 mod offers;
 #[doc(hidden)]
 pub mod origins;
@@ -24,6 +25,8 @@ pub mod read;
 pub mod render;
 mod runner;
 mod signals;
+#[cfg(can_trace)]
+mod simulate;
 #[doc(hidden)]
 pub mod trace;
 #[doc(hidden)]

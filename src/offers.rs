@@ -49,6 +49,7 @@ fn invocation(context: &Context) -> Invocation {
 
     let project = context.finder.selected().ok().and_then(|(chosen, _)| chosen.into_iter().next());
     let member = project.as_ref().and_then(|project| context.finder.member(project));
+    let has_simulate_command = project.as_ref().is_some_and(|project| project.config.simulate_command.is_some());
     let given = common.cargo_options();
     let mut effective = project.map_or(given.clone(), |project| cargo_options(common, &project.config));
     effective.profile.get_or_insert(DEFAULT_PROFILE.to_owned());
@@ -62,5 +63,6 @@ fn invocation(context: &Context) -> Invocation {
         sources: paths.iter().filter(leads_to_sources).map(|path| relative(path)).collect(),
         flags,
         program: member.map(|member| if member.has_program { "run" } else { "test" }),
+        has_simulate_command,
     }
 }

@@ -106,6 +106,8 @@ pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
             });
         }
         page.hardware.described.extend(project.config.hardware.described.iter().cloned());
+        page.gpus.extend(&project.config.gpus);
+        page.names_driver |= project.config.driver.is_some();
         page.report.absorb(own);
     }
     let report = &mut page.report;

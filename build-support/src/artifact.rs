@@ -20,7 +20,9 @@ pub fn read(context: &Context, path: &Path, archs: &Choice) -> Result<Outcome> {
     let failed = |problem: &dyn std::fmt::Display| error!("cannot measure {}: {problem}", path.display());
     let mut outcome = Outcome::default();
     if cubin::is_cubin(&bytes) {
-        let kernels = cubin::parse(&bytes).map_err(|problem| failed(&problem))?.kernels.into_iter();
+        let cubin = cubin::parse(&bytes).map_err(|problem| failed(&problem))?;
+        outcome.survey.modules.push(cubin.module(&unit));
+        let kernels = cubin.kernels.into_iter();
         outcome.survey.kernels.extend(kernels.map(|figures| Measurement::new(figures, package, &unit)));
     } else {
         let blob = artifact::clean_ptx(&bytes);
@@ -32,8 +34,14 @@ pub fn read(context: &Context, path: &Path, archs: &Choice) -> Result<Outcome> {
         let wanted = if archs.chosen_by == ChosenBy::Default { &[][..] } else { &archs.archs };
         let given = GivenPtx { blob: &blob, package, unit: &unit, root };
         outcome = context.with_session(|session| {
-            given.measure(session, wanted, &[], Keep::Nothing).map_err(|problem| failed(&problem))
+            given.measure_file(session, wanted, &[], Keep::Nothing).map_err(|problem| failed(&problem))
         })?;
+    }
+    for module in &mut outcome.survey.modules {
+        module.follows_gpu = path.starts_with(&context.out_dir);
+        if !archs.follows_machine() {
+            module.wanted.clone_from(&context.project.config.defaults.archs);
+        }
     }
     outcome.survey.measured.insert(unit);
     Ok(outcome)

@@ -135,7 +135,15 @@ pub fn invocation(project: &Project) -> Invocation {
     };
     let packages = project.package.name.iter().filter(|_| !is_alone).flat_map(|name| ["-p".to_owned(), name.clone()]);
     let program = Some(if root.join("src/main.rs").exists() { "run" } else { "test" });
-    Invocation { packages: packages.collect(), effective: given.clone(), given, program, ..Invocation::default() }
+    let has_simulate_command = project.config.simulate_command.is_some();
+    Invocation {
+        packages: packages.collect(),
+        effective: given.clone(),
+        given,
+        program,
+        has_simulate_command,
+        ..Invocation::default()
+    }
 }
 
 pub fn warn_once(message: &str) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use nvocc_core::{Arch, Output, Result, Verdict, bail, text};
-use nvocc_engine::{Artifact, Kind, Linkage, Plan, Unit, files};
+use nvocc_engine::{Artifact, Kind, Plan, Unit, files};
 
 /// The types and methods, the same in every generated file.
 const RUNTIME: &str = include_str!("runtime.rs.in");
@@ -104,9 +104,6 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ve
         };
         embedded.iter().find(|(_, artifact)| fits(artifact)).map(|(index, _)| *index)
     };
-    // A device link leaves only machine code in its fatbin.
-    let packs_ptx =
-        plan.output == Output::StaticLib || plan.output == Output::Fatbin && plan.linkage == Linkage::WholeProgram;
     let mut variants = String::new();
     for arch in unit.archs() {
         let image = match image_kind(plan).and_then(|kind| find(kind, arch)) {
@@ -118,7 +115,7 @@ fn module_constant(plan: &Plan, unit: &Unit, embedded: &[(usize, &Artifact)], ve
             .iter()
             .filter(|verdict| verdict.kernel.id.unit == unit.source && verdict.kernel.id.arch == Some(arch));
         let has_code = plan.output != Output::Ptx;
-        let has_ptx = !has_code || packs_ptx && unit.ships_ptx_for(arch);
+        let has_ptx = !has_code || plan.packs_ptx() && unit.ships_ptx_for(arch);
         variants += &format!(
             "    Variant {{ target: {}, has_code: {has_code}, has_ptx: {has_ptx}, image: {image}, kernels: &[\n{}    ] }},\n",
             target(arch),

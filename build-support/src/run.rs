@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Arch, Key, Level, Options, Origin, Report, Result, Target, Unselected, bail, text};
+use nvocc_core::{Arch, BuiltIn, Key, Level, Options, Origin, Report, Result, Target, Unselected, bail, text};
 use nvocc_engine::plan::archs::{self, Choice};
 use nvocc_engine::{
     Additions, Fingerprint, Inventory, Judged, Keep, Planned, Project, Request, RustCode, Settings, TargetChoice,
@@ -94,6 +94,11 @@ fn check_and_ship(
     if let Some(receipt) = trial.as_ref().and_then(|trial| trial.receipt.as_ref()) {
         files::write(Path::new(receipt), b"")?;
     }
+    // What is built for this machine is not what the project releases.
+    if report.modules.iter().any(|module| module.follows_gpu) {
+        let of_loading = report.findings.iter_mut().filter(|finding| finding.is(BuiltIn::CannotLoad));
+        of_loading.for_each(|finding| finding.level = finding.level.min(Level::Warning));
+    }
     if only_warns || project.is_dependency || trial.is_some() || env::var(script::DEFER_VARIABLE).is_some() {
         report.findings.iter_mut().for_each(|finding| finding.level = finding.level.min(Level::Warning));
     }
@@ -167,7 +172,8 @@ fn plan(context: &Context, additions: &Additions, task: Task<'_>) -> Result<Plan
     let is_shipped = matches!(task, Task::Compile(_));
     for target in targets {
         let archs = &shipped(project, additions, target)?;
-        let plan = planned.add_target(&TargetChoice { target, additions, archs, is_shipped }, &inventory)?;
+        let choice = TargetChoice { target, additions, archs, is_shipped };
+        let plan = planned.add_target(&choice, &inventory)?;
         let may_be_empty = plan.has_dormant_parts || !target.when.is_empty() || plan.names_rust_files && !is_shipped;
         if plan.units.is_empty() && plan.device_code.is_empty() && !may_be_empty {
             bail!("no .cu file was found in {}; name the kernels in `sources` in nvocc.toml", package.dir.display());
@@ -178,6 +184,9 @@ fn plan(context: &Context, additions: &Additions, task: Task<'_>) -> Result<Plan
         plan.source_dirs.iter().for_each(|dir| context.watcher().tree(dir));
         // One that fails to compile leaves no list of what it read.
         plan.units.iter().for_each(|unit| context.watcher().file(&plan.root.join(&unit.source)));
+        if is_shipped {
+            planned.add_shipped(&choice, archs, &archs::to_load(&additions.parsed_archs()?, config, target));
+        }
     }
     Ok(planned)
 }
@@ -188,10 +197,14 @@ fn judge(context: &Context, planned: Planned, keep: Keep, trial: Option<&Trial>)
     let mut places = stored::launches::places(&project.baseline, &project.package);
     places.retain(|path| !project.is_dependency || path.starts_with(project.root()));
     places.iter().for_each(|path| context.watcher().file(path));
+    for path in places.iter().filter(|_| !project.is_dependency) {
+        let host_files = stored::host_code::listed_files(&stored::launches::load(path).unwrap_or_default(), path);
+        host_files.iter().for_each(|file| context.watcher().file(file));
+    }
     let compilers = |requests: &[Request<'_>]| context.with_session(|session| Ok(session.measure(requests, &|_| {})));
     let options = Options { forgives_toolkit: true, ..Options::default() };
-    let judged =
-        check::check(vec![planned], &compilers, &Settings { keep, trial, options, ..Settings::default() })?.remove(0);
+    let settings = Settings { keep, trial, options, host_files: check::HostFiles::Listed, ..Settings::default() };
+    let judged = check::check(vec![planned], &compilers, &settings)?.remove(0);
 
     let Judged { outcome, evaluation, .. } = &judged;
     context.watcher().compiles(outcome);

@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
+use nvocc_core::gpus::{self, Gpu};
 use nvocc_core::{Arch, text};
 use regex::Regex;
-
-use super::gpus::{self, Gpu};
 
 /// One pattern for every field, so that it also reads output whose line breaks a paste has lost.
 static FIELD: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,17 +1,16 @@
 //! The occupancy calculator: one question in, one answer out.
 
 pub mod device_query;
-pub mod gpus;
 pub mod launch;
 pub(crate) mod show;
 
+use nvocc_core::gpus::Gpu;
 use nvocc_core::model::Launch;
 use nvocc_core::report::{BlockSizeFrom, Occupancy};
 use nvocc_core::{Arch, Extent, Model, WARP_SIZE};
 use serde::Serialize;
 
 use crate::curves::{Axis, Point, curve};
-use gpus::Gpu;
 use launch::Outcome;
 
 pub struct Question<'a> {

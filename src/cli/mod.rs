@@ -11,7 +11,7 @@ mod watch;
 pub use build::Build;
 pub use calc::Calc;
 pub use init::Init;
-pub use record::Record;
+pub use record::{Record, Saving, Simulate};
 pub use shared::{Common, Format};
 pub use tune::{Macro, Tune};
 pub use watch::Watch;
@@ -47,6 +47,8 @@ pub enum Command {
     },
     /// Run the project's own build and check what its nvcc calls compiled
     Build(Build),
+    /// Run a program on GPUs that are not here, say where it would fail, and update nvocc-launches.json
+    Simulate(Simulate),
     /// Run a program on a GPU, report on the kernels that it launched, and update nvocc-launches.json
     Record(Record),
     /// Check again on every save, and show what moved
@@ -124,7 +126,7 @@ pub enum CacheCommand {
 
 #[derive(Clone, Debug, Default, Args)]
 pub struct Inputs {
-    /// A .cu file, PTX, binary, log, JSON report or folder; `-` reads a log. Default: the current package
+    /// A .cu file, PTX, binary, wheel, log, JSON report or folder; `-` reads a log. Default: the current package
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Flags for nvcc, added to the config's

@@ -24,7 +24,7 @@ pub fn write(context: &Context, work: Work, accept_regressions: bool) -> Result<
     let mut baselines = check::load_baselines(&measured)?;
     let existing: BTreeSet<_> = baselines.keys().cloned().collect();
     let marks = marks(context, &measured, &baselines)?;
-    let judged = check::judge(measured, &baselines, options, false);
+    let judged = check::judge(measured, &baselines, &check::Settings { options, ..Default::default() }, false);
     let (mut would_loosen, mut unreliable) = (Vec::new(), Vec::new());
     for Judged { project, evaluation, .. } in &judged {
         let is_first = !existing.contains(&project.baseline);

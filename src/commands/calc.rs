@@ -2,11 +2,11 @@
 
 use std::io::Read;
 
+use nvocc_core::gpus::{self, Gpu};
 use nvocc_core::model::Launch;
 use nvocc_core::{Model, text};
 use nvocc_engine::files;
 
-use crate::calc::gpus::{self, Gpu};
 use crate::calc::{Question, device_query, show};
 use crate::cli::{Calc, Common, Format};
 use crate::project::{Finder, current_dir};
@@ -56,7 +56,8 @@ pub fn run(common: &Common, options: &Calc) -> Result<Status> {
 }
 
 fn from_name(name: &str, sms_given: bool) -> Result<Gpu> {
-    let part = gpus::named(name)?;
+    let part = gpus::named(name)
+        .map_err(|problem| error!("{problem}; for any other, use --arch with --sms, or --device-query"))?;
     let namesakes = gpus::namesakes(name, part);
     if !namesakes.is_empty() && !sms_given {
         console::note(format!("this is the {part}; name yours in full if it is the {}", text::join(namesakes, " or ")));

@@ -8,6 +8,8 @@ mod doctor;
 mod explain;
 mod init;
 mod record;
+#[cfg(can_trace)]
+mod simulate;
 mod tune;
 mod verify;
 mod watch;
@@ -16,7 +18,7 @@ use nvocc_core::Report;
 use nvocc_core::text::count;
 use nvocc_engine::{Cache, Settings, files};
 
-use crate::cli::{CacheCommand, Cli, Command, Common, Inputs, ToolkitCommand};
+use crate::cli::{CacheCommand, Cli, Command, Common, Format, Inputs, ToolkitCommand};
 use crate::context::Context;
 use crate::intercept::mirror::Home;
 use crate::origins::{self, Given};
@@ -45,6 +47,10 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         }
         Command::Build(options) => build::run(context, &options),
         Command::Record(options) => record::run(context, &options),
+        #[cfg(can_trace)]
+        Command::Simulate(options) => simulate::run(context, &options),
+        #[cfg(not(can_trace))]
+        Command::Simulate(_) => Err(crate::trace::Error::Unsupported.into()),
         Command::Watch(options) => watch::run(context, &options),
         Command::Baseline { inputs, accept_regressions } => {
             baseline::write(context, pipeline::plan(context, &inputs.paths, &Given::default())?, accept_regressions)
@@ -71,6 +77,18 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
 
 fn show(page: &Page, destinations: &Destinations) -> Result<Status> {
     tell_problems(&page.report, destinations.shows_human_on_stdout());
+    destinations.write(|format| page.render(format))?;
+    Ok(page.status())
+}
+
+/// Stdout is the program's, so the report for people goes to stderr.
+fn show_beside_a_program(page: &Page, mut destinations: Destinations) -> Result<Status> {
+    let on_terminal = destinations.take_terminal();
+    tell_problems(&page.report, on_terminal);
+    if on_terminal {
+        // A reader that has gone away is no error.
+        let _ = std::io::Write::write_all(&mut anstream::stderr(), page.render(Format::Human)?.as_bytes());
+    }
     destinations.write(|format| page.render(format))?;
     Ok(page.status())
 }

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use nvocc_core::gpus::gpc_layout;
 use nvocc_core::text::{self, count};
 use nvocc_core::{Arch, Device, Doubt, Extent, Level, Model, Output, Report, Resident, Verdict, extend_unique};
 use nvocc_engine::parse::{cubin, ptx};
 use nvocc_engine::{Artifact, Judged, Keep, Kind, Plan};
 use serde::Serialize;
 
-use crate::calc::gpus::gpc_layout;
 use crate::cli::{Common, Format, Inputs};
 use crate::console::{GOOD, style_of};
 use crate::context::Context;

@@ -10,7 +10,7 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 
-use nvocc_core::text;
+use nvocc_core::{CudaVersion, text};
 use nvocc_engine::tools::toolkit::{FROM_WHEEL, executable, installed_dir};
 use nvocc_engine::{Scratch, Toolkit, files};
 
@@ -41,11 +41,16 @@ pub fn complete(toolkit: &Toolkit) -> Result<()> {
 }
 
 /// Returns the path of an nvcc that works here. Without a version, it is the oldest tested one that does. Libraries
-/// then go to the toolkit that was installed last.
+/// then go to the toolkit that was installed last. CUDA 12 has CUPTI alone, and gives that one's folder.
 pub fn install(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Result<PathBuf> {
     let wanted = libraries::resolve(libraries)?;
-    let asked = version.map(versions::resolve).transpose()?;
     let toolkits = installed_dir().ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
+    if let Some(release) =
+        version.and_then(versions::of_cuda_12).filter(|_| matches!(wanted[..], [only] if only.name == "cupti"))
+    {
+        return install_old_cupti(&toolkits, release);
+    }
+    let asked = version.map(versions::resolve).transpose()?;
     let candidates = match asked {
         Some(version) => vec![version],
         None => usual_candidates(&toolkits, !wanted.is_empty()),
@@ -65,6 +70,28 @@ pub fn install(version: Option<&str>, libraries: &[impl AsRef<str>]) -> Result<P
         console::note(format!("{} comes first, through {}; {advice}", other.nvcc.display(), other.found_by));
     }
     Ok(nvcc)
+}
+
+/// For `record` on a driver for CUDA 12. Without an nvcc, the folder is never taken for a compiler.
+fn install_old_cupti(toolkits: &Path, release: CudaVersion) -> Result<PathBuf> {
+    let root = toolkits.join(release.to_string());
+    if !root.exists() {
+        console::status(
+            "Installing",
+            format!("CUPTI for CUDA {release} from NVIDIA's packages into {}", root.display()),
+        );
+        files::create_dir(toolkits)?;
+        let scratch = Scratch::within(toolkits)?;
+        let unpacked = pip::unpack(&[versions::old_cupti(release)], scratch.path()).map_err(|problem| {
+            error!("cannot install CUPTI {release}; check the network and the free space.\n{problem}")
+        })?;
+        match std::fs::rename(unpacked, &root) {
+            Err(cause) if !root.exists() => return Err(Error::io("create", &root, &cause)),
+            _ => {}
+        }
+    }
+    console::status("Ready", format!("CUPTI for CUDA {release}, under {LICENCE}"));
+    Ok(root)
 }
 
 fn nvcc_in(root: &Path) -> PathBuf {

@@ -57,7 +57,7 @@ pub fn unpack(requirements: &[String], scratch: &Path) -> Result<PathBuf> {
     }
     let is_release = |dir: &PathBuf| {
         let name = files::name(dir);
-        name.strip_prefix("cu").is_some_and(|major| major.parse::<u32>().is_ok())
+        name == "cuda_cupti" || name.strip_prefix("cu").is_some_and(|major| major.parse::<u32>().is_ok())
     };
     let root = files::children(&scratch.join("nvidia")).into_iter().find(is_release);
     root.ok_or_else(|| error!("the packages hold no files for this platform"))

@@ -1,5 +1,6 @@
 //! Which CUDA releases can be installed.
 
+use nvocc_core::CudaVersion;
 use nvocc_engine::parse::log::refusal::GET_CUDA_12;
 
 use crate::{Result, bail};
@@ -22,6 +23,16 @@ pub fn resolve(wanted: &str) -> Result<String> {
         }
         _ => bail!("`{wanted}` is not a toolkit version; write it like {}", TESTED.join(" or ")),
     }
+}
+
+/// A bare 12 is its last release.
+pub fn of_cuda_12(wanted: &str) -> Option<CudaVersion> {
+    if wanted == "12" { "12.9" } else { wanted }.parse().ok().filter(|release: &CudaVersion| release.major == 12)
+}
+
+/// What pip is asked for, to get the newest CUPTI that is no newer than this release.
+pub fn old_cupti(release: CudaVersion) -> String {
+    format!("nvidia-cuda-cupti-cu12<12.{}", release.minor + 1)
 }
 
 /// What pip is asked for, to get these parts of a release.

@@ -33,6 +33,13 @@ pub struct Mirror {
     root: PathBuf,
 }
 
+pub enum Purpose {
+    /// The linkers are stood in for where the user keeps the outputs.
+    Record { stands_in_for_linkers: bool },
+    /// Nothing is logged, and programs are linked to this file of the shared runtime.
+    Simulate { runtime: String },
+}
+
 impl Home {
     pub fn under_cargo(target_dir: &Path) -> Self {
         Self(target_dir.join("nvocc"))
@@ -65,7 +72,7 @@ impl Home {
     pub fn lock(&self) -> Result<File> {
         let file = self.lock_file()?;
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            console::waiting("for another `cargo nvocc build` of this project");
+            console::waiting("for another `cargo nvocc build` or `simulate` of this project");
         }
         file.lock().map_err(|cause| Error::io("lock", &self.0, &cause))?;
         Ok(file)
@@ -88,8 +95,12 @@ impl Home {
 }
 
 impl Mirror {
-    /// `gpus` stand in for this machine's, if there are any. `stands_in_for_linkers` is for outputs that the user keeps.
-    pub fn prepare(home: &Home, toolkit: &Toolkit, gpus: &[Arch], stands_in_for_linkers: bool) -> Result<Self> {
+    /// `gpus` stand in for this machine's, if there are any.
+    pub fn prepare(home: &Home, toolkit: &Toolkit, gpus: &[Arch], purpose: Purpose) -> Result<Self> {
+        let (stands_in_for_linkers, shared_runtime) = match purpose {
+            Purpose::Record { stands_in_for_linkers } => (stands_in_for_linkers, None),
+            Purpose::Simulate { runtime } => (true, Some(runtime)),
+        };
         let mirror = Self { root: home.0.join(TOOLKIT) };
         let nvcc = real_nvcc(toolkit)?;
         mirror.link_toolkit(&nvcc)?;
@@ -111,7 +122,8 @@ impl Mirror {
             mirror.stand_in_for(name, real.as_deref())?;
         }
         let root = mirror.root.clone();
-        let shim = Shim { root, programs, log: home.log(), gpus: gpus.to_vec(), nvcc: call::stamp(&nvcc) };
+        let shim =
+            Shim { root, programs, log: home.log(), gpus: gpus.to_vec(), nvcc: call::stamp(&nvcc), shared_runtime };
         files::write(&shim.root.join(gpu::HEADER_NAME), gpu::header(gpus).as_bytes())?;
         files::write(&mirror.root.join(SETTINGS_NAME), crate::render::json(&shim)?.as_bytes())?;
         Ok(mirror)
@@ -119,6 +131,15 @@ impl Mirror {
 
     pub fn path_of(&self, program: &str) -> PathBuf {
         self.root.join(if program == "nvcc" { "bin" } else { STAND_INS }).join(executable(program))
+    }
+
+    /// The toolkit's own.
+    pub fn library_dir(&self) -> Option<PathBuf> {
+        self.real("lib64")
+    }
+
+    fn real(&self, name: &str) -> Option<PathBuf> {
+        self.root.join(name).read_link().ok()
     }
 
     /// A script, since builders resolve links. Outside a build, it is the real program.
@@ -185,21 +206,19 @@ impl Mirror {
 
     /// Sets every variable that builders find nvcc and its libraries by.
     pub fn put_in_front(&self, command: &mut Command) -> Result<()> {
-        let inherited = |name| env::path(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default();
         let join = |lists: [Vec<PathBuf>; 2]| {
             std::env::join_paths(lists.concat())
                 .map_err(|problem| error!("cannot put {} in a list of folders: {problem}", self.root.display()))
         };
         let nvcc = self.path_of("nvcc");
         command.env("NVCC", &nvcc).env("CUDACXX", &nvcc);
-        command.env("PATH", join([[STAND_INS, "bin"].map(|dir| self.root.join(dir)).into(), inherited("PATH")])?);
+        command.env("PATH", join([[STAND_INS, "bin"].map(|dir| self.root.join(dir)).into(), env::paths("PATH")])?);
         command.envs(HOME_VARIABLES.iter().chain(&["CUDA_TOOLKIT_ROOT_DIR"]).map(|name| (name, &self.root)));
-        command.env("CUDA_LIBRARY_PATH", join([vec![self.root.clone()], inherited("CUDA_LIBRARY_PATH")])?);
+        command.env("CUDA_LIBRARY_PATH", join([vec![self.root.clone()], env::paths("CUDA_LIBRARY_PATH")])?);
         // These only lead to libraries, whose folder a program can keep as its RUNPATH.
-        let real = |name: &str| self.root.join(name).read_link().ok();
-        let libraries = real("lib64").into_iter().flat_map(|dir| [dir.clone(), dir.join("stubs")]);
-        command.env("LIBRARY_PATH", join([inherited("LIBRARY_PATH"), libraries.collect()])?);
-        command.envs(real("nvvm").and_then(|dir| Some(("CUDAToolkit_ROOT", dir.parent()?.to_owned()))));
+        let libraries = self.library_dir().into_iter().flat_map(|dir| [dir.clone(), dir.join("stubs")]);
+        command.env("LIBRARY_PATH", join([env::paths("LIBRARY_PATH"), libraries.collect()])?);
+        command.envs(self.real("nvvm").and_then(|dir| Some(("CUDAToolkit_ROOT", dir.parent()?.to_owned()))));
         Ok(())
     }
 }

@@ -8,5 +8,6 @@ mod keep;
 pub(crate) mod log;
 pub(crate) mod mirror;
 pub(crate) mod reuse;
+mod runtime;
 pub(crate) mod rustc;
 pub(crate) mod shim;

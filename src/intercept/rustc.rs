@@ -1,4 +1,4 @@
-//! Stands between `cargo check` and rustc, so that only build scripts and what they need are compiled.
+//! Stands between cargo and rustc. Under `cargo check`, only build scripts and what they need are then compiled.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -11,15 +11,16 @@ use crate::{Result, error, signals};
 /// Its name among the mirror's programs.
 pub const WRAPPER: &str = "nvocc-rustc";
 
+/// Whether no build script needs what this call makes.
+pub fn is_only_checked(arguments: &[OsString]) -> bool {
+    let emitted = arguments.iter().find_map(|word| word.to_str()?.strip_prefix("--emit="));
+    // Cargo sets this for a script, which may try out the compiler and needs the true answer.
+    emitted.is_some_and(|list| list.split(',').all(|kind| matches!(kind, "dep-info" | "metadata")))
+        && env::unwatched("CARGO_CFG_TARGET_ARCH").is_none()
+}
+
 /// `inner` is the user's own wrapper. The arguments start with rustc.
 pub fn run(inner: Option<&Path>, arguments: &[OsString]) -> Result<ExitCode> {
-    let emitted = arguments.iter().find_map(|word| word.to_str()?.strip_prefix("--emit="));
-    let is_only_checked =
-        emitted.is_some_and(|list| list.split(',').all(|kind| matches!(kind, "dep-info" | "metadata")));
-    // Cargo sets this for a script, which may try out the compiler and needs the true answer.
-    if is_only_checked && env::unwatched("CARGO_CFG_TARGET_ARCH").is_none() {
-        return Ok(ExitCode::SUCCESS);
-    }
     let mut words = inner.map(Path::as_os_str).into_iter().chain(arguments.iter().map(OsString::as_os_str));
     let mut command = Command::new(words.next().ok_or_else(|| error!("{WRAPPER} was not told which rustc to run"))?);
     command.args(words);

@@ -19,7 +19,7 @@ use super::environment::{added_flags, implied_flags};
 use super::intent::{self, Intent};
 use super::keep::Finished;
 use super::log::Log;
-use super::{gpu, reuse, rustc};
+use super::{gpu, reuse, runtime, rustc};
 use crate::{Error, Result, error, signals};
 
 /// In the mirror's root. Build scripts can clear the environment, so all is in this file.
@@ -41,6 +41,8 @@ pub struct Shim {
     pub gpus: Vec<Arch>,
     /// The real nvcc's stamp.
     pub nvcc: String,
+    /// Under `simulate`, which logs nothing: the file to link in place of the static runtime.
+    pub shared_runtime: Option<String>,
 }
 
 /// `None` unless this process stands in for another program.
@@ -62,7 +64,11 @@ pub fn run() -> Option<ExitCode> {
 impl Shim {
     fn stand_in_for(&self, name: &str, arguments: &[OsString]) -> Result<ExitCode> {
         if name == rustc::WRAPPER {
-            return rustc::run(self.real(name).ok(), arguments);
+            return match &self.shared_runtime {
+                Some(shared) => rustc::run(self.real(name).ok(), &runtime::for_rustc(arguments, shared)),
+                None if rustc::is_only_checked(arguments) => Ok(ExitCode::SUCCESS),
+                None => rustc::run(self.real(name).ok(), arguments),
+            };
         }
         let cached_nvcc = arguments.first().filter(|word| COMPILER_CACHES.contains(&name) && self.is_our_nvcc(word));
         if name == "nvcc" || cached_nvcc.is_some() {
@@ -75,7 +81,13 @@ impl Shim {
         }
         let mut command = Command::new(self.real(name)?);
         if LINKERS.contains(&name) {
-            command.args(arguments.iter().map(|word| self.without_mirror(word)));
+            let words = arguments.iter().map(|word| self.without_mirror(word)).collect();
+            command.args(match &self.shared_runtime {
+                Some(shared) => {
+                    runtime::for_linker(words, shared, self.root.join("lib64").canonicalize().ok().as_deref())
+                }
+                None => words,
+            });
         } else {
             command.args(arguments);
         }
@@ -159,7 +171,7 @@ impl Shim {
         let (invocation, options_files) = self.describe(arguments)?;
         let line = CommandLine::parse(&invocation.inlined);
         let intent = Intent::of(&line);
-        if !intent.compiles || intent::tests_the_compiler(&line, &invocation.cwd) {
+        if self.shared_runtime.is_some() || !intent.compiles || intent::tests_the_compiler(&line, &invocation.cwd) {
             let mut command = self.nvcc(arguments, &invocation, false)?;
             command.args(gpu::flags_for_cmake_probe(self, &line));
             return signals::become_program(command);

@@ -1,12 +1,14 @@
 //! One source as another build compiles it, and the plans that repeat that compile.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Arch, Output};
+use nvocc_core::model::{Image, ImageKind};
+use nvocc_core::{Arch, CudaVersion, Module, ModuleFrom, Output};
 use nvocc_engine::nvcc::Target;
 use nvocc_engine::{CommandLine, Flags, Mode, Package, Plan, Project, Role, Unit, files};
 
-use super::config::{archs_for_ptx, extra_flags, required_archs};
+use super::config::{archs_for_ptx, extra_flags, named_archs, required_archs};
 use crate::Result;
 use crate::context::Context;
 
@@ -44,6 +46,8 @@ pub struct Terms {
     pub for_ptx: Vec<Arch>,
     /// Those that are compiled for even if the build did not.
     pub required: Vec<Arch>,
+    /// Those that its modules must load on.
+    pub named: Vec<Arch>,
     /// More flags for nvcc.
     pub flags: Vec<String>,
     pub skips_launches: bool,
@@ -56,6 +60,7 @@ impl Terms {
             only: context.common.archs.clone(),
             for_ptx: archs_for_ptx(context, project)?,
             required: required_archs(context, project)?,
+            named: named_archs(context, project),
             flags: extra_flags(&context.common.flags, &context.cwd)?,
             skips_launches: project.config.defaults.skips_launches,
         })
@@ -135,6 +140,17 @@ impl Compile {
         let exact = self.machine_code().into_iter().find(|build| build.arch == arch);
         let newest = || self.targets.iter().map(|target| target.ptx).filter(|ptx| *ptx <= arch).max();
         exact.or_else(|| Some(Code { arch, ptx: newest()? }))
+    }
+
+    /// What it gives the driver, if a toolkit of that version makes it. Its kernels are those that will be measured.
+    pub fn module(&self, unit: String, toolkit: Option<CudaVersion>, terms: &Terms) -> Module {
+        let image = |target: &Target| match target.machine_code {
+            Some(arch) => Image::made_by(toolkit, ImageKind::MachineCode, arch),
+            None => Image::made_by(toolkit, ImageKind::Ptx, target.ptx),
+        };
+        let images = Vec::from_iter(self.targets.iter().map(image).collect::<BTreeSet<_>>());
+        let (product, wanted) = (Some(self.product.clone()), terms.named.clone());
+        Module { unit, product, from: ModuleFrom::Call, images, wanted, ..Module::default() }
     }
 
     pub fn unit(&self, root: &Path, builds: &[Code]) -> Unit {

@@ -118,6 +118,15 @@ impl<'a> Wanted<'a> {
         if !plan.units.is_empty() {
             planned.note(archs.note());
         }
+        if self.is_shipped {
+            // `--arch` stands in for `archs`, and so for what is shipped where nothing else names that.
+            let (of_script, mut wanted) = (self.additions.parsed_archs()?, common.archs.clone());
+            if wanted.is_empty() {
+                wanted = archs::to_load(&of_script, &planned.project.config, target);
+            }
+            let as_asked = Target { archs: wanted.clone(), ..target.clone() };
+            planned.add_shipped(&choice, &archs::to_ship(&of_script, &as_asked, false)?, &wanted);
+        }
         if !common.archs.is_empty() && target.archs.is_empty() {
             planned.omit(Unselected::Archs);
         }
@@ -136,6 +145,11 @@ impl<'a> Wanted<'a> {
         }
         Ok(())
     }
+}
+
+/// The architectures that a module must load on: those of the command line, or else the config's.
+pub fn named_archs(context: &Context, project: &Project) -> Vec<Arch> {
+    if context.common.archs.is_empty() { project.config.defaults.archs.clone() } else { context.common.archs.clone() }
 }
 
 /// The architectures that PTX is judged for; none where nothing chose any.

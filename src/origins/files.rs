@@ -68,6 +68,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
             }
         }
     }
+    super::read::drop_companions(work);
     for planned in work.packages.iter_mut().filter(|planned| planned.known.survey.origin == Origin::Files) {
         planned.omit(Unselected::Units);
     }
@@ -143,6 +144,7 @@ fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) 
             Omission::Gap(Gap::UnusedNameExpression(_)) => is_whole,
             _ => true,
         });
+        survey.modules.retain(|module| wanted.contains(&module.unit));
         (survey.kernels, survey.measured, survey.unrecorded) = Default::default();
         planned.awaits_build.clone_from(&whole.awaits_build);
         if !whole.plans.is_empty() || survey.origin != Origin::Build {

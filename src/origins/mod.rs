@@ -17,7 +17,7 @@ mod strings;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use nvocc_core::report::Shard;
+use nvocc_core::report::{Run, Shard};
 use nvocc_core::{Options, Origin, Report};
 use nvocc_engine::{Planned, Project};
 
@@ -38,6 +38,8 @@ pub(crate) struct Work {
     pub files: Vec<(usize, FileInput)>,
     pub options: Options,
     pub shard: Option<Shard>,
+    /// What saved reports tell of a program's run.
+    pub run: Option<Run>,
 }
 
 /// A file that is not a source.
@@ -79,6 +81,7 @@ impl Work {
         report.block_size = self.options.block.map(|block| block.threads());
         report.dynamic_shared = self.options.dynamic_shared;
         report.shard.clone_from(&self.shard);
+        report.run.clone_from(&self.run);
         report
     }
 

@@ -36,6 +36,7 @@ pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {
         });
         if index > 1 {
             survey.kernels.clear();
+            survey.modules.retain(|module| module.kernels.is_empty());
             survey.failures.clear();
         }
         survey.omit(Unselected::OtherShards);

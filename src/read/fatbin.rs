@@ -3,16 +3,18 @@
 use std::borrow::Cow;
 use std::io::Read;
 
-use nvocc_core::Arch;
+use nvocc_core::model::{self, ImageKind};
+use nvocc_core::{Arch, CudaVersion};
 use nvocc_engine::files::MAX_DATA_BYTES;
 use nvocc_engine::parse::cubin::{integer, slice};
+use nvocc_engine::parse::ptx;
 
 /// The magic number, version 1 and the header's size.
 pub const START: &[u8] = &[0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 const HEADER_BYTES: u64 = 16;
 const SMALLEST_IMAGE_HEADER: u64 = 48;
 
-/// Under `-concat`, one entry holds several images. Its header lists them, in headers of this size.
+/// Under `-concat`, one entry holds several images. Its header lists them, in headers of at least this size.
 const CONCATENATED: u64 = 0x100;
 const PART_HEADER_BYTES: usize = 64;
 const LEGACY_COMPRESSION: u64 = 0x1000;
@@ -37,6 +39,8 @@ pub struct Image<'a> {
     pub code: Code,
     pub arch: Arch,
     flags: u64,
+    /// The major and the minor version that its header gives PTX.
+    version: Option<(u64, u64)>,
     stored: &'a [u8],
     /// Of all that is stored, once it is unpacked.
     pub size: u64,
@@ -62,12 +66,15 @@ pub fn images(bytes: &[u8]) -> Option<(Vec<Image<'_>>, usize)> {
             _ => (slice(payload, 0, integer(header, 16, 4)?)?, integer(header, 56, 8)?),
         };
         let described = |header: &[u8], part| {
-            Some(Image { code: code_of(header)?, arch: arch_of(header)?, flags, stored, size, part })
+            let version = integer(header, 26, 2).zip(integer(header, 24, 2));
+            Some(Image { code: code_of(header)?, arch: arch_of(header)?, flags, version, stored, size, part })
         };
         if integer(header, 0, 2)? == CONCATENATED {
             let list = header.get(integer(header, 20, 4)? as usize..)?;
-            let parts = slice(list, 8, integer(list, 0, 4)? * PART_HEADER_BYTES as u64)?;
-            for part in parts.chunks(PART_HEADER_BYTES) {
+            let parts = slice(list, 8, integer(list, 4, 4)?.checked_sub(8)?)?;
+            let size =
+                parts.len().checked_div(integer(list, 0, 4)? as usize).filter(|size| *size >= PART_HEADER_BYTES)?;
+            for part in parts.chunks_exact(size) {
                 images.push(described(part, integer(part, 4, 4).zip(integer(part, 8, 8)))?);
             }
         } else {
@@ -76,6 +83,12 @@ pub fn images(bytes: &[u8]) -> Option<(Vec<Image<'_>>, usize)> {
         rest = &rest[header.len() + payload.len()..];
     }
     Some((images, length))
+}
+
+/// The one that the driver takes, if it is new enough.
+pub fn image_for<'i, 'a>(images: &'i [Image<'a>], gpu: Arch) -> Result<&'i Image<'a>, model::NoImage> {
+    let (loadable, forms): (Vec<_>, Vec<_>) = images.iter().filter_map(|image| Some((image, image.form()?))).unzip();
+    model::Image::choose(&forms, gpu, None).map(|index| loadable[index])
 }
 
 fn code_of(header: &[u8]) -> Option<Code> {
@@ -96,7 +109,31 @@ fn arch_of(header: &[u8]) -> Option<Arch> {
 
 impl<'a> Image<'a> {
     pub fn plain(code: Code, arch: Arch, content: &'a [u8]) -> Self {
-        Self { code, arch, flags: 0, stored: content, size: content.len() as u64, part: None }
+        Self { code, arch, flags: 0, version: None, stored: content, size: content.len() as u64, part: None }
+    }
+
+    /// Without the driver that it needs, which only its content shows. `None` for what no driver loads as it is.
+    pub fn form(&self) -> Option<model::Image> {
+        let kind = match self.code {
+            Code::Cubin => ImageKind::MachineCode,
+            Code::Ptx => ImageKind::Ptx,
+            _ => return None,
+        };
+        Some(model::Image { kind, arch: self.arch, needs: None })
+    }
+
+    /// For PTX: the oldest driver that reads its version.
+    pub fn driver_for_ptx(&self) -> Option<CudaVersion> {
+        match self.version {
+            Some((0, _)) => None,
+            Some((major, minor)) => Some(CudaVersion::of_ptx(major as u32, minor as u32)),
+            None => ptx::needs(self.stored),
+        }
+    }
+
+    /// The oldest driver for it, if its content needs this one. Drivers know zstd from 12.4.
+    pub fn driver_to_unpack(&self, needs: CudaVersion) -> CudaVersion {
+        if self.flags & ZSTD != 0 { needs.max(CudaVersion::new(12, 4)) } else { needs }
     }
 
     pub fn content(&self) -> Result<Cow<'a, [u8]>, String> {

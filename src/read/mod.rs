@@ -1,11 +1,14 @@
 //! Recognises files by their content, and reads those that need no compiler.
 
 pub mod binary;
-mod fatbin;
+pub mod fatbin;
+pub mod image;
 pub mod log;
 mod resource_usage;
 pub mod rust;
+pub mod triton;
 mod unwrap;
+pub mod wheel;
 
 use std::fs::File;
 use std::io::{Cursor, Read};
@@ -23,6 +26,7 @@ use crate::{Error, Result, bail, error};
 
 /// Enough to get past a licence header to PTX's `.version`.
 const HEAD_BYTES: u64 = 64 << 10;
+const ZIP: &[u8] = b"PK\x03\x04";
 /// In a folder, these may quote a log without being one.
 const NEVER_LOGS: [&str; 17] =
     ["md", "rst", "rs", "py", "sh", "h", "hpp", "cuh", "c", "cc", "cpp", "toml", "yml", "yaml", "html", "sarif", "xml"];
@@ -31,6 +35,7 @@ pub enum Content {
     Ptx(Blob),
     /// Mapped, or else read.
     Binary(Box<dyn Deref<Target = [u8]>>),
+    Wheel(Box<dyn Deref<Target = [u8]>>),
     Report(Box<Report>),
     Log(Log),
     Other,
@@ -56,7 +61,7 @@ pub fn is_source(path: &Path) -> bool {
     let head = File::open(path).and_then(head_of).unwrap_or_default();
     let is_log = || ["ptxas", " SAMPLER:", "Function properties for"].iter().any(|sign| text::contains(&head, sign));
     let has_kernels = || text::contains(&head, "__global__") && !is_log() && !head.starts_with(b"{");
-    !binary::is_binary(&head) && !ptx::is_ptx(&head) && (is_cu || is_cpp || has_kernels())
+    !binary::is_binary(&head) && !head.starts_with(ZIP) && !ptx::is_ptx(&head) && (is_cu || is_cpp || has_kernels())
 }
 
 /// `-` is stdin.
@@ -66,10 +71,12 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     let mut reader: Box<dyn Read> =
         file.as_ref().map_or_else(|| Box::new(std::io::stdin()) as Box<dyn Read>, |file| Box::new(file));
     let head = head_of(&mut reader).map_err(failed)?;
-    let is_binary = binary::is_binary(&head);
+    let is_wheel = head.starts_with(ZIP) && files::has_extension(path, "whl");
+    let is_binary = is_wheel || binary::is_binary(&head);
+    let binary = if is_wheel { Content::Wheel } else { Content::Binary };
     // SAFETY: the map is only read. If another program truncates the file meanwhile, we die rather than misreport.
     if let Some(map) = file.as_ref().filter(|_| is_binary).and_then(|file| unsafe { memmap2::Mmap::map(file) }.ok()) {
-        return Ok(Content::Binary(Box::new(map)));
+        return Ok(binary(Box::new(map)));
     }
     let start = text::decode(&head);
     let is_ptx = ptx::is_ptx(start.as_bytes());
@@ -80,7 +87,7 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     if in_folder && !is_binary && !is_ptx && is_no_log {
         return Ok(Content::Other);
     }
-    if head.starts_with(b"\x1f\x8b") || head.starts_with(b"PK\x03\x04") {
+    if head.starts_with(b"\x1f\x8b") || head.starts_with(ZIP) && !is_wheel {
         bail!("it is a compressed archive; unpack it first");
     }
     let stated = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |found| found.len());
@@ -96,7 +103,7 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
         bail!("it is larger than the limit of {} MiB", files::MAX_DATA_BYTES >> 20);
     }
     match (is_binary, is_ptx) {
-        (true, _) => Ok(Content::Binary(Box::new(bytes))),
+        (true, _) => Ok(binary(Box::new(bytes))),
         (_, true) => Ok(Content::Ptx(artifact::clean_ptx(&bytes))),
         _ if in_folder && !text::decode(&bytes).contains("\"schema_version\"") => Ok(Content::Other),
         _ => saved_report(&text::decode(&bytes)).map(|report| Content::Report(Box::new(report))),

@@ -132,6 +132,7 @@ impl Rows<'_> {
         let budget = |limit: Limit| kernel.budget.get(limit.name()).copied();
         let mut value = self.point(kernel, kernel.occupancy.as_ref());
         value["cells"] = json!(cells(name.to_owned(), &[kernel]));
+        value["stub"] = kernel.body.is_some().into();
         value["place"] = place.to_string().into();
         value["from"] = json!(Source::of(kernel).map(|source| source.legend().1));
         value["most"] = json!([None::<f64>, budget(Limit::MaxRegisters), budget(Limit::MaxShared)]);
@@ -245,6 +246,7 @@ pub fn render(page: &Page) -> Result<String> {
         header {
             h1 { "CUDA kernels: " span class=(word) { (word) } }
             p { (summary) @if let Some(tally) = launches::tally(report) { ". " (tally) "." } }
+            @for line in page.loading() { p .dim { "Loading on " (line) } }
             @for note in &report.notes { p .dim { (prose(note)) } }
         }
         main {

@@ -12,7 +12,7 @@ use nvocc_engine::files;
 use super::places::{Place, Places};
 use super::rows::{COLUMNS, Shortlist, TOOLKIT_TITLE, legend};
 use super::table::{Table, wrap};
-use super::{Page, changes, launches, run};
+use super::{Page, changes, launches, loading, run};
 use crate::console::{self, GOOD, style_of};
 
 const MAX_ROWS: usize = 24;
@@ -32,6 +32,9 @@ pub fn render(page: &Page) -> String {
             sections.push(kernels(page, [MAX_ROWS, MAX_TOOLKIT_ROWS].map(limit), width));
         }
         sections.extend(listings.iter().map(|own| listing(own, limit(MAX_ROWS), width)));
+    }
+    if !page.quiet && !page.is_diff && !page.after_save {
+        sections.extend(loading::section(page, width));
     }
     if page.verbose && !report.inputs.is_empty() {
         sections.push(inputs(page));

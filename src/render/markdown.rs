@@ -52,6 +52,10 @@ pub fn render(page: &Page, bytes: usize, folded_rows: usize) -> String {
         let lines = Lines::named_table(&listing.header, listing.rows);
         document.section(listing.title.trim_end_matches(':'), "row", lines, OPEN_LISTING_ROWS);
     }
+    if !page.is_diff {
+        let loading = page.loading().into_iter().map(|line| format!("- {}\n", plain(&line)));
+        document.section("Loading", "architecture", Lines::list(loading.collect()), OPEN_LISTING_ROWS);
+    }
     let notes = report.notes.iter().map(|note| format!("- {}\n", prose(note)));
     document.section("Notes", "note", Lines::list(notes.collect()), OPEN_NOTES);
     if !page.is_diff {

@@ -9,6 +9,7 @@ mod junit;
 mod labels;
 mod launches;
 mod line_hash;
+mod loading;
 mod markdown;
 mod overview;
 mod places;
@@ -22,6 +23,7 @@ pub(crate) use destinations::Destinations;
 
 use std::path::PathBuf;
 
+use nvocc_core::gpus::NamedGpu;
 use nvocc_core::{Hardware, Level, Report};
 use nvocc_engine::files;
 
@@ -33,6 +35,9 @@ use crate::{Result, Status, error};
 pub struct Page {
     pub report: Report,
     pub hardware: Hardware,
+    /// Those that the configs name.
+    pub gpus: Vec<NamedGpu>,
+    pub names_driver: bool,
     pub repository: PathBuf,
     pub cwd: PathBuf,
     /// The changes are the point, not the kernels.

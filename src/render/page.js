@@ -129,7 +129,11 @@ function setUpTable(table) {
   let lines = [];
   let order = null;
 
-  const rowsAt = (line, column) => line.rows.filter((row) => !column.arch || row.cells[ARCH] === column.arch);
+  // Stubs do not widen a family's ranges, unless they have a warning or an error.
+  function rowsAt(line, column) {
+    const own = line.rows.filter((row) => !column.arch || row.cells[ARCH] === column.arch);
+    return own.every((row) => row.stub) ? own : own.filter((row) => !row.stub || row.level);
+  }
 
   function sorted(list) {
     if (!order) return list;

@@ -227,6 +227,9 @@ impl Page {
 
 fn row(group: &Group<'_>, members: &[Rated<'_>]) -> Row {
     let name = if group.is_family { format!("{} {TIMES}{}", group.name, members.len()) } else { group.name.clone() };
-    let kernels: Vec<&Kernel> = members.iter().map(|(kernel, _)| *kernel).collect();
+    // Stubs do not widen a family's ranges, unless they have a warning or an error.
+    let has_only_stubs = members.iter().all(|(kernel, _)| kernel.body.is_some());
+    let counts = |(kernel, level): &&Rated<'_>| has_only_stubs || kernel.body.is_none() || level.is_some();
+    let kernels: Vec<&Kernel> = members.iter().filter(counts).map(|(kernel, _)| *kernel).collect();
     Row { cells: cells(name, &kernels), level: members[0].1 }
 }

@@ -1,4 +1,4 @@
-//! What ran on the GPU, in a report from `record`.
+//! What ran on the GPU, in a report from `record` or `simulate`.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,8 @@ use nvocc_core::report::{RunKernel, RunShape};
 use nvocc_core::{Extent, Report, text};
 
 const HEADER: [&str; 9] = ["kernel", ">time", ">share", ">calls", ">regs", ">smem", ">block", ">occ", ">waves"];
+/// The columns that a simulation has nothing for.
+const TIMES: std::ops::Range<usize> = 1..3;
 /// A kernel's further shapes share one row, so that they do not push the next kernel out of sight.
 const MAX_SHAPES: usize = 6;
 
@@ -25,18 +27,24 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     for kernel in &run.kernels {
         groups.entry((kernel.library.is_some(), &kernel.gpu)).or_default().push(kernel);
     }
-    let mut listings = Vec::new();
+    let (mut listings, is_simulated) = (Vec::new(), !run.simulations.is_empty());
     for kernels in groups.into_values() {
         let rows = kernels.iter().flat_map(|kernel| rows(kernel, total)).collect();
-        listings.push(Listing { title: title(&kernels), header: HEADER.to_vec(), rows });
+        let mut listing = Listing { title: title(&kernels, is_simulated), header: HEADER.to_vec(), rows };
+        if is_simulated {
+            listing.header.drain(TIMES);
+            listing.rows.iter_mut().for_each(|row| drop(row.drain(TIMES)));
+        }
+        listings.push(listing);
     }
     listings
 }
 
-fn title(kernels: &[&RunKernel]) -> String {
+fn title(kernels: &[&RunKernel], is_simulated: bool) -> String {
     let gpu = kernels[0].gpu.as_ref().zip(kernels[0].arch);
     let on = gpu.map(|(name, arch)| format!(" on {} ({arch})", text::one_line(name))).unwrap_or_default();
     match kernels[0].library {
+        None if is_simulated => format!("Simulated{on}:"),
         None => format!("By GPU time{on}:"),
         Some(_) => format!("Library kernels{on}, not judged:"),
     }

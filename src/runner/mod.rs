@@ -4,6 +4,8 @@ mod archs;
 mod cargo;
 mod implicit;
 mod process;
+#[cfg(can_trace)]
+mod simulated;
 mod under_cargo;
 
 use std::path::Path;
@@ -15,7 +17,7 @@ use nvocc_engine::{Inventory, Look, Planned, Project, files};
 
 use crate::builds::{self, Builds, Run};
 use crate::context::Context;
-use crate::intercept::mirror::{Home, Mirror, real_nvcc};
+use crate::intercept::mirror::{Home, Mirror, Purpose, real_nvcc};
 use crate::intercept::{call, rustc};
 use crate::origins::build::{Ended, Supply, prefetch};
 use crate::{Error, Result, console, error, install};
@@ -23,6 +25,8 @@ use process::Exit;
 
 pub use cargo::Goal;
 pub use implicit::catch_up;
+#[cfg(can_trace)]
+pub use simulated::Simulated;
 pub use under_cargo::{CargoRun, cargo};
 
 /// What a run leaves. No other run of the project starts while it lives, since its plans are made from the log's files.
@@ -101,7 +105,12 @@ impl<'a> Watcher<'a> {
         settle: impl FnOnce(&mut Builds, &Exit) -> Result<T>,
     ) -> Result<(T, Exit)> {
         let (session, is_cargo) = (self.context.session()?, goal.is_some());
-        let mirror = Mirror::prepare(&self.home, &session.toolkit, &self.supply.archs, !is_cargo)?;
+        let mirror = Mirror::prepare(
+            &self.home,
+            &session.toolkit,
+            &self.supply.archs,
+            Purpose::Record { stands_in_for_linkers: !is_cargo },
+        )?;
         mirror.put_in_front(&mut command)?;
         command.env(DEFER_VARIABLE, "1");
         if goal == Some(Goal::Scripts) {

@@ -9,9 +9,10 @@ use nvocc_engine::{Scratch, files};
 
 use super::parse::{Function, Log, parse};
 use super::protocol::{EXTENSION, image_name};
-use super::{Code, Error, Kernel, Launches, Process, Trace};
+use super::{Code, Ending, Error, Kernel, Launches, Process, Trace};
 
-pub fn collect(folder: Scratch, status: ExitStatus, interrupted: bool) -> Result<Trace, Error> {
+pub fn collect(folder: Scratch, ending: Ending) -> Result<Trace, Error> {
+    let status = ending.status;
     let mut paths = files::children(folder.path());
     paths.retain(|path| files::has_extension(path, EXTENSION));
     let mut cubins = Cubins { folder: folder.path(), needed: Vec::new(), symbols: HashMap::new() };
@@ -31,7 +32,7 @@ pub fn collect(folder: Scratch, status: ExitStatus, interrupted: bool) -> Result
         return Err(problems.into_iter().next().unwrap_or_else(|| nothing_ran(&processes, status, !paths.is_empty())));
     }
     let cubins = cubins.keep_needed();
-    Ok(Trace { status, interrupted, processes, cubins, problems, _folder: folder })
+    Ok(Trace { ending, processes, cubins, problems, _folder: folder })
 }
 
 fn nothing_ran(processes: &[Process], status: ExitStatus, started_cuda: bool) -> Error {

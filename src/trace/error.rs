@@ -3,24 +3,29 @@
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
-const INSTALL: &str = "run `cargo nvocc toolkit install --with cupti`";
+use nvocc_core::CudaVersion;
+
+/// CUPTI serves no driver of an earlier major release.
+pub fn cupti_advice(driver: CudaVersion) -> String {
+    match driver.major {
+        ..12 => "update the driver to one for CUDA 12 or later".to_owned(),
+        12 => format!("run `cargo nvocc toolkit install {driver} --with cupti`"),
+        _ => "run `cargo nvocc toolkit install --with cupti`".to_owned(),
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error(
-        "recording needs a build of cargo-nvocc for Linux with glibc, on x86-64 or AArch64; record there, and check anywhere"
+        "this needs a build of cargo-nvocc for Linux with glibc, on x86-64 or AArch64; run it there, and check anywhere"
     )]
     Unsupported,
-    #[error("no NVIDIA driver was found (libcuda.so.1); record on a machine with a GPU, and check anywhere")]
-    NoDriver,
-    #[error("no CUPTI was found (libcupti.so.13 or .12) in {}LD_LIBRARY_PATH or the system's folders; {INSTALL}",
-        String::from_iter(.searched.iter().map(|dir| format!("{}, ", dir.display()))))]
-    NoCupti { searched: Vec<PathBuf> },
     #[error(
-        "no CUPTI that works with this driver, which is for CUDA {driver_major}, could be loaded; {INSTALL} \
-         with a version that is no newer, or update the driver"
+        "no NVIDIA driver was found (libcuda.so.1); record on a machine with a GPU, or run `cargo nvocc simulate -- COMMAND` here"
     )]
-    UnusableCupti { driver_major: u32 },
+    NoDriver,
+    #[error("no CUPTI for this driver, which is for CUDA {driver}, could be loaded; {}", cupti_advice(*.driver))]
+    NoCupti { driver: CudaVersion },
     #[error(
         "CUDA_INJECTION64_PATH is already set, to {0}, and CUDA takes one profiler at a time; run this outside \
          the other profiler, or unset the variable"

@@ -42,13 +42,17 @@ const LIBRARIES: [&str; 20] = [
     "torch_cuda",
 ];
 
+/// The library that a kernel belongs to, by the name of the file that launched or holds it; `None` for the program's own.
+pub fn library_of(file: &str, symbol: &str) -> Option<String> {
+    let name = file.strip_prefix("lib").filter(|name| name.contains(".so")).unwrap_or_default();
+    if LIBRARIES.iter().any(|start| name.starts_with(start)) {
+        return Some(file.to_owned());
+    }
+    GENERATED.is_match(symbol).then(|| "NVIDIA".to_owned())
+}
+
 impl Kernel {
-    /// The library that it belongs to; `None` for the program's own.
     pub fn library(&self) -> Option<String> {
-        let name = self.caller.strip_prefix("lib").filter(|name| name.contains(".so")).unwrap_or_default();
-        if LIBRARIES.iter().any(|start| name.starts_with(start)) {
-            return Some(self.caller.clone());
-        }
-        GENERATED.is_match(&self.symbol).then(|| "NVIDIA".to_owned())
+        library_of(&self.caller, &self.symbol)
     }
 }

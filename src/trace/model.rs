@@ -5,16 +5,22 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use nvocc_core::{Arch, Extent};
+use nvocc_core::{Arch, Extent, Setting};
 use nvocc_engine::Scratch;
 
 use super::Error;
 
+/// How a program ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    pub status: ExitStatus,
+    /// We were asked to stop while it ran. It may have caught the signal and exited with 0.
+    pub interrupted: bool,
+}
+
 #[derive(Debug)]
 pub struct Trace {
-    pub status: ExitStatus,
-    /// We were asked to stop while the program ran. It may have caught the signal and exited with 0.
-    pub interrupted: bool,
+    pub ending: Ending,
     /// Those that launched a kernel or may have, in the order in which they started CUDA.
     pub processes: Vec<Process>,
     /// The distinct cubins that a [`Code`] names. The files go away with this value.
@@ -41,6 +47,7 @@ pub struct Gpu {
     pub name: String,
     pub arch: Arch,
     pub sms: u32,
+    pub is_simulated: bool,
 }
 
 #[derive(Debug)]
@@ -90,6 +97,10 @@ pub struct Launches {
     /// Such as `CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES`. The shape then holds what the call stated, and no cluster or
     /// carve-out that is set on the kernel itself.
     pub error: Option<String>,
+    /// Those in effect at the error, which only a simulation knows.
+    pub settings: Option<Vec<Setting>>,
+    /// The program answered each error by launching the kernel another way.
+    pub is_answered: bool,
 }
 
 impl Shape {
@@ -107,16 +118,22 @@ impl Shape {
 impl Launches {
     /// Leaves one for each shape and error, sorted by shape, with those that ran first.
     pub fn add_up(all: &mut Vec<Self>) {
-        all.sort_by_key(|own| (own.error.is_some(), own.shape.order(), own.error.clone()));
+        all.sort_by_key(|own| (own.error.is_some(), own.shape.order(), own.error.clone(), own.cause()));
         all.dedup_by(|next, kept| kept.join(next));
+    }
+
+    /// What else a simulated GPU may have refused them for.
+    fn cause(&self) -> Option<(Vec<Setting>, [u32; 3])> {
+        Some((self.settings.clone()?, self.largest_grid))
     }
 
     /// Adds the other launches if they are like these, and returns whether they are.
     fn join(&mut self, other: &Self) -> bool {
-        if (&self.shape, &self.error) != (&other.shape, &other.error) {
+        if (&self.shape, &self.error, self.cause()) != (&other.shape, &other.error, other.cause()) {
             return false;
         }
         let size = |grid: &[u32; 3]| (grid.iter().map(|extent| u128::from(*extent)).product::<u128>(), *grid);
+        self.is_answered &= other.is_answered;
         self.count = self.count.saturating_add(other.count);
         self.time = self.time.saturating_add(other.time);
         self.smallest_grid = std::cmp::min_by_key(self.smallest_grid, other.smallest_grid, size);

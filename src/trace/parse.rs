@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use nvocc_core::Arch;
+use nvocc_core::{Arch, CudaVersion};
 
 use super::{Error, Gpu, Launches, Process, Shape};
 
@@ -60,7 +60,7 @@ impl Log {
             "gpu" => {
                 let (major, minor): (u8, u8) = (words.value()?, words.value()?);
                 let arch = Arch::new(u32::from(major) * 10 + u32::from(minor), None);
-                self.gpus.push(Gpu { arch, sms: words.value()?, name: words.rest() });
+                self.gpus.push(Gpu { arch, sms: words.value()?, name: words.rest(), is_simulated: false });
             }
             "image" => self.images.push(Image { hash: words.value()?, caller: words.rest() }),
             "kernel" => {
@@ -84,7 +84,7 @@ impl Log {
 
 fn problem(words: &mut Words<'_>) -> Option<Error> {
     match words.word() {
-        "no-cupti" => Some(Error::UnusableCupti { driver_major: words.value()? }),
+        "no-cupti" => Some(Error::NoCupti { driver: CudaVersion::of_number(words.value()?) }),
         "subscribed" => Some(Error::AnotherProfiler),
         "other" => Some(Error::Other(words.rest())),
         _ => None,
@@ -106,6 +106,8 @@ fn launches(words: &mut Words<'_>, has_failed: bool) -> Option<Launches> {
         count: words.value()?,
         time: Duration::from_nanos(words.value()?),
         error: has_failed.then(|| words.rest()),
+        settings: None,
+        is_answered: false,
     })
 }
 

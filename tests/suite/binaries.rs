@@ -185,6 +185,19 @@ fn a_concatenated_fatbin_gives_each_image() {
     assert_eq!(figures(&report, "name arch registers"), ["small sm_80 8", "small sm_90 8"]);
 }
 
+/// The same, as PTX for three architectures. Those parts have longer headers.
+#[test]
+fn a_concatenated_fatbin_gives_each_ptx() {
+    let bytes = std::fs::read(data("concat-ptx.fatbin")).unwrap();
+    let (images, _) = cargo_nvocc::read::fatbin::images(&bytes).unwrap();
+    let mut archs = Vec::from_iter(images.iter().map(|image| image.arch.to_string()));
+    archs.sort();
+    assert_eq!(archs, ["sm_75", "sm_80", "sm_90"]);
+    for image in &images {
+        assert!(String::from_utf8_lossy(&image.content().unwrap()).contains(&format!(".target {}", image.arch)));
+    }
+}
+
 #[test]
 fn a_fatbin_entry_that_we_do_not_know_is_not_measured() {
     let project = Project::with(&[("k.cu", SMALL)]);

@@ -1,6 +1,6 @@
 //! The calculator.
 
-use cargo_nvocc::calc::gpus;
+use nvocc_core::gpus;
 use serde_json::json;
 
 use crate::support::*;
@@ -194,7 +194,7 @@ fn a_name_means_one_part() {
 #[test]
 fn the_rules_know_the_smallest_and_largest_gpu_that_calc_lists() {
     let (hardware, mut checked) = (nvocc_core::model::Hardware::default(), 0);
-    for row in include_str!("../../src/calc/gpus.csv").lines().skip(1) {
+    for row in include_str!("../../build-support/core/src/gpus/gpus.csv").lines().skip(1) {
         let fields: Vec<&str> = row.split(',').collect();
         let limits = hardware.limits(fields[1].parse().unwrap()).unwrap();
         if limits.number >= 50 {

@@ -151,7 +151,8 @@ fn device_code_is_checked_where_rust_includes_it_or_sources_names_it() {
     project.write("nvocc.toml", "archs = 80\nsources = 'gpu/*.fatbin'\nexclude = 'gpu/b.cubin'");
     assert_eq!(figures(&project.json("", 0), "unit"), ["gpu/a.ptx", "gpu/c.fatbin"]);
     project.write("src/main.rs", "const NEW: &str = include_str!(\"../gpu/new.ptx\");");
-    project.run("").exits(0).says("cannot run on sm_80").says("incomplete:");
+    // The fatbin has the same kernels, so it is the alternative.
+    assert_eq!(figures(&project.json("", 0), "unit arch"), ["gpu/c.fatbin sm_80", "gpu/new.ptx sm_90"]);
 
     let calls = ".version 7.0\n.target sm_80\n.address_size 64\n.extern .func __nv_sinf();\n.visible .entry k() { call __nv_sinf; ret; }";
     project.write("gpu/new.ptx", calls);

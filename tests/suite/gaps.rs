@@ -83,8 +83,10 @@ fn a_whole_build_shows_unused_budgets_and_missing_architectures() {
     project.write("nvocc.toml", format!("{BUDGET}kernels = 'smal'"));
     assert_eq!(findings(&project.json("build --all-features", 0)), ["warning unused-budget"]);
     assert_eq!(findings(&project.json("build", 0)), [""; 0]);
-    project.write("nvocc.toml", "archs = [80, 90]");
+    project.write("nvocc.toml", "archs = [80, 86]");
     assert_eq!(findings(&project.json("build", 0)), GAP);
+    project.write("nvocc.toml", "archs = [80, 90]");
+    assert_eq!(findings(&project.json("build", 1)), ["error cannot-load"]);
 }
 
 #[test]

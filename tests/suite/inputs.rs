@@ -81,10 +81,10 @@ fn no_member_of_an_archive_drops_out_because_of_the_form_of_its_code() {
         "M='machine.o fallback.o older.o'; ar rc lib.a $M && ar rcT thin.a $M && ar rc lto.a machine.o optimizable.o",
     );
     for archive in ["lib.a", "thin.a"] {
-        let report = project.json(&format!("{archive} --arch 90"), 0);
+        let report = project.json(&format!("{archive} --arch 90"), 1);
         assert_eq!(figures(&report, "name arch"), ["fallback sm_90", "machine sm_90"], "{archive}");
-        assert!(account(&report).contains(&format!("{archive}(older.o) not-measured")), "{report}");
-        assert_eq!(findings(&report), ["warning incomplete-check"]);
+        assert!(report["findings"].to_string().contains(&format!("{archive}(older.o) cannot load")), "{report}");
+        assert_eq!(findings(&report), ["error cannot-load"]);
     }
     project.run("lto.a").exits(2).says("link-time optimization");
 }

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const DEPENDENCIES: &str = r#"[workspace]
+pub const DEPENDENCIES: &str = r#"[workspace]
 [dependencies]
 half = "2"
 cudarc = { version = "0.19", default-features = false, features = ["std", "driver", "nvrtc", "dynamic-loading", "cuda-12000", "f16"] }"#;

@@ -1,6 +1,6 @@
 //! The occupancy model against a real GPU, worked examples and NVIDIA's own header.
 
-use cargo_nvocc::calc::gpus::gpc_layout;
+use nvocc_core::gpus::gpc_layout;
 use nvocc_core::model::{Launch, PoolShortfall, RegisterPool};
 use nvocc_core::{Arch, Certainty, Device, Extent, Hardware, Limits, Model, Obstacle, Resident};
 use proptest::prelude::RngExt;

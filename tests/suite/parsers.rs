@@ -49,6 +49,9 @@ fn ptx(bytes: &[u8]) {
 
 fn cubin(bytes: &[u8]) {
     drop((cubin::parse(bytes), cubin::annotated_functions(bytes)));
+    for symbol in read::image::symbols(bytes).iter().take(4) {
+        drop((read::image::parameters(bytes, symbol), read::image::variable(bytes, symbol), read::image::archs(bytes)));
+    }
     assert!(cubin::length(bytes).is_none_or(|length| length <= bytes.len()));
 }
 

@@ -366,7 +366,7 @@ mod under_cupti {
         let report = project.json(&record("--fresh", &["launch big block=64", "sleep 2000", "signal 11"]), 2);
         assert_eq!((figures(&report, "name"), project.read(FILE)), (vec!["big".to_owned()], before));
         project.run(&record("", &[])).exits(2).says("launched no kernel");
-        project.run(&record("--arch 86", &["launch small"])).exits(2).says("check --arch");
+        project.run(&record("--arch 86", &["launch small"])).exits(2).says("simulate --arch");
     }
 
     #[test]

@@ -95,3 +95,16 @@ fn a_version_3_baseline_keeps_the_entries_of_each_set_of_features() {
     assert_eq!(stored(&entries(&project)), stored(&baseline));
     assert_eq!(kernel(&project.json("check", 0), "finish")["launches"][0]["one_block"], true);
 }
+
+#[test]
+fn simulated_launches_keep_their_host_code_and_a_report_its_refusals() {
+    let project = Project::new();
+    project.sh(&format!("cp {}/* .", data("v4")));
+    let (saved, report) =
+        (serde_json::from_str::<Value>(&project.read("report.json")).unwrap(), project.json("check report.json", 1));
+    assert_kept(&saved["run"], &report["run"]);
+    assert_kept(&saved["refusals"], &report["refusals"]);
+    project.run("check --deny-warnings").exits(0);
+    project.write("k.cu", project.read("k.cu").replace("/ 4", "/ 2"));
+    project.run("check --deny-warnings").exits(1).says("k.cu has changed since the launches of `step` were simulated");
+}

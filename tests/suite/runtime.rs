@@ -290,7 +290,7 @@ fn a_string_that_cannot_be_measured_is_a_warning() {
         "src/lib.rs:5 the program assembles",
     ];
     for (found, expected) in not_measured(&report).iter().zip(expected) {
-        assert!(found.starts_with(expected) && found.contains("nvocc record") != found.contains("cut.rs"), "{found}");
+        assert!(found.starts_with(expected) && found.contains("nvocc simulate") != found.contains("cut.rs"), "{found}");
     }
 
     project.write("k.cu", SMALL);

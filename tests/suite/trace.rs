@@ -109,7 +109,7 @@ fn shapes_are_added_up() {
     );
     let gpu = process.kernels[0].gpu.as_ref().unwrap();
     assert_eq!((gpu.name.as_str(), gpu.arch.number(), gpu.sms), ("NVIDIA H100", 90, 132));
-    assert_eq!((trace.status.code(), process.complete, process.lost), (Some(3), true, 0));
+    assert_eq!((trace.ending.status.code(), process.complete, process.lost), (Some(3), true, 0));
 }
 
 #[test]
@@ -207,6 +207,18 @@ fn children_are_recorded_and_forks_do_not_count_twice() {
 }
 
 #[test]
+fn the_launch_of_what_is_no_kernel_has_no_symbol_to_read() {
+    let trace = record(&with_modules(), &["launch k error=400", "launch k error=400 runtime=1 early=1"]).unwrap();
+    assert_eq!(rows(&trace.processes[0]), [" CUDA error 400 2x [32, 1, 1] shared 0..=0 grids [1, 1, 1] [1, 1, 1] 0ns"]);
+}
+
+#[test]
+fn launches_of_a_graph_whose_records_never_come_are_counted() {
+    let steps = ["load a", "graph k times=3", "graph k built=1 error=1 times=5"];
+    assert_eq!(record(&with_modules(), &steps).unwrap().processes[0].lost, 5);
+}
+
+#[test]
 fn a_program_that_dies_keeps_what_it_ran() {
     let project = with_modules();
     std::thread::scope(|scope| {
@@ -216,7 +228,7 @@ fn a_program_that_dies_keeps_what_it_ran() {
             scope.spawn(move || {
                 let trace = record(project, &["load a", "launch k times=7", "sleep 2000", end]).unwrap();
                 let process = &trace.processes[0];
-                assert_eq!((trace.status.signal(), process.complete), (signal, false), "{end}");
+                assert_eq!((trace.ending.status.signal(), process.complete), (signal, false), "{end}");
                 assert_eq!(process.kernels[0].launches[0].count, 7, "{end}");
             });
         }
@@ -235,7 +247,7 @@ fn an_interrupt_stops_the_program_and_not_us() {
     }
     let mut command = Command::new(std::env::var_os("NVOCC_TEST_STAND_IN").unwrap());
     let trace = trace::run(command.args(["launch k", "sleep 2000", "signal-parent 15", "sleep 20000"]), &[]).unwrap();
-    assert_eq!((trace.status.signal(), trace.interrupted), (Some(15), true));
+    assert_eq!((trace.ending.status.signal(), trace.ending.interrupted), (Some(15), true));
     assert_eq!(trace.processes[0].kernels[0].symbol, "k");
 }
 
@@ -262,7 +274,7 @@ fn each_obstacle_has_its_error() {
     assert!(matches!(fails(&mut command(&project, "true")), Error::NoCuda(_)));
     assert_eq!(fails(fake().args(["subscribe", "launch k"])), Error::AnotherProfiler);
     assert_eq!(fails(fake().env("CUDA_INJECTION64_PATH", "other.so")), Error::AlreadyInjected("other.so".into()));
-    assert_eq!(fails(fake().env("FAKE_DRIVER_VERSION", "11080")), Error::UnusableCupti { driver_major: 11 });
+    assert_eq!(fails(fake().env("FAKE_DRIVER_VERSION", "11080")), Error::NoCupti { driver: "11.8".parse().unwrap() });
     assert_eq!(fails(&mut command(&project, "./absent")), Error::ProgramNotFound("./absent".into()));
 
     let system = Ran::of(project.command("sh").args(["-c", "PATH=$PATH:/sbin ldconfig -p"]).env("LC_ALL", "C"));
@@ -270,11 +282,18 @@ fn each_obstacle_has_its_error() {
     if system.stdout.contains("libcuda.so") || system.stdout.contains("libcupti.so") || inherited.contains("cuda") {
         return skip("this machine has a real driver or CUPTI");
     }
-    assert_eq!(fails(fake().env_remove("LD_LIBRARY_PATH")), Error::NoDriver);
+    // In a process of its own, since this one has loaded the driver.
+    project.run("record -- true").exits(2).says("no NVIDIA driver");
     let mut driver_only = fake();
     driver_only.arg("launch k").env("LD_LIBRARY_PATH", &stand_in().driver_dir);
-    assert!(fails(&mut driver_only).to_string().contains("`cargo nvocc toolkit install --with cupti`"));
-    trace::run(&mut driver_only, std::slice::from_ref(&stand_in().cupti_dir)).unwrap();
+    let cupti = std::slice::from_ref(&stand_in().cupti_dir);
+    assert_eq!(trace::driver_without_cupti(&driver_only, &[]), Ok("13.0".parse().ok()));
+    assert_eq!(trace::driver_without_cupti(&driver_only, cupti), Ok(None));
+    // The program brings its own.
+    trace::run(&mut driver_only, &[]).unwrap();
+    let lacking = |driver: &str| Error::NoCupti { driver: driver.parse().unwrap() }.to_string();
+    assert!(lacking("13.0").contains("`cargo nvocc toolkit install --with cupti`"));
+    assert!(lacking("12.4").contains("`cargo nvocc toolkit install 12.4 --with cupti`"));
 }
 
 #[test]
@@ -357,10 +376,13 @@ fn constant_conditions(callback_ids: &str) -> Vec<String> {
         ("CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT", abi::DEVICE_SMS),
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR", abi::DEVICE_MAJOR),
         ("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR", abi::DEVICE_MINOR),
+        ("CU_GRAPH_NODE_TYPE_KERNEL", abi::KERNEL_NODE),
+        ("CU_GRAPH_NODE_TYPE_GRAPH", abi::CHILD_NODE),
         ("sizeof(CUlaunchAttribute)", size_of::<abi::Attribute>() as u32),
         ("sizeof(cudaLaunchAttribute)", size_of::<abi::Attribute>() as u32),
     ];
     let mut conditions: Vec<_> = constants.iter().map(|(name, ours)| format!("{name} == {ours}")).collect();
+    conditions.extend(abi::GRAPH_CALLS.map(|(id, _, name)| format!("CUPTI_DRIVER_TRACE_CBID_{name} == {id}")));
     for (domain, id, _, name) in abi::LAUNCHES {
         if domain == abi::DOMAIN_DRIVER {
             conditions.push(format!("CUPTI_DRIVER_TRACE_CBID_{name} == {id}"));

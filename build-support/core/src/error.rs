@@ -9,8 +9,6 @@ pub enum ErrorKind {
     AwaitsLink,
     /// The code compiles, and asks for more than any GPU of the architecture has.
     Refused,
-    /// The PTX is for a later GPU than any that was asked for.
-    TooNew,
     Other,
 }
 

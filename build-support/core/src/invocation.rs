@@ -36,6 +36,8 @@ pub struct Invocation {
     pub flags: Vec<String>,
     /// The command of cargo's that runs the project: `run` or `test`.
     pub program: Option<&'static str>,
+    /// The config names what `simulate` runs.
+    pub has_simulate_command: bool,
 }
 
 impl CargoOptions {
@@ -78,9 +80,11 @@ impl Invocation {
         let has = |word: &str| words.iter().any(|own| own == word);
         let verb = words.first().filter(|word| !word.starts_with('-')).map_or("", String::as_str);
         let mut more = [&self.packages[..], &self.config].concat();
-        if verb == "record" && has("COMMAND") {
-            let program = ["--", "cargo", self.program?].map(String::from);
-            more.extend([&program[..], &self.packages, &self.effective.words()].concat());
+        if matches!(verb, "record" | "simulate") && has("COMMAND") {
+            if verb == "record" || !self.has_simulate_command {
+                let program = ["--", "cargo", self.program?].map(String::from);
+                more.extend([&program[..], &self.packages, &self.effective.words()].concat());
+            }
             words.truncate(words.len().saturating_sub(2));
         } else if REPEATERS.contains(&verb) || verb == "build" && !has("--exec") {
             let mut options = if verb == "build" { &self.effective } else { &self.given }.clone();
@@ -120,6 +124,7 @@ fn an_offered_command_repeats_the_run() {
         sources: words("'my k.cu'"),
         flags: words("-- -DN=4"),
         program: Some("test"),
+        has_simulate_command: true,
         ..Invocation::default()
     };
     let own = "-p gpu --features a,cuda --arch sm_90";
@@ -130,6 +135,7 @@ fn an_offered_command_repeats_the_run() {
         (" build", " build -p gpu --profile fast --features a,cuda --arch sm_90".to_owned()),
         (" build --release", format!(" build --release {own}")),
         (" record -- COMMAND", " record -p gpu -- cargo test -p gpu --profile fast --features a,cuda".to_owned()),
+        (" simulate -- COMMAND", " simulate -p gpu".to_owned()),
         (" build --exec -- COMMAND", " build --exec -- COMMAND".to_owned()),
         (" toolkit install", " toolkit install".to_owned()),
     ] {

@@ -8,6 +8,7 @@ pub mod baseline;
 pub mod config;
 mod error;
 mod evaluate;
+pub mod gpus;
 mod invocation;
 mod kernel;
 mod key;
@@ -27,20 +28,23 @@ pub use account::{Whereabouts, account, coverage};
 pub use baseline::Baseline;
 pub use config::{Bindings, Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
 pub use error::{Error, ErrorKind, Result, check_version};
-pub use evaluate::{Options, Subject, evaluate};
+pub use evaluate::{Options, Subject, evaluate, obstacles};
 pub use invocation::{CargoOptions, Invocation};
 pub use kernel::{
-    Attribute, Doubt, Figures, GridSync, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement, Provenance,
-    Reach, RegisterTrade, Setting, Sides, Slot, Span, Spans, redact_variant,
+    Attribute, Body, Doubt, Figures, GridSync, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement,
+    Provenance, Reach, RegisterTrade, Setting, Sides, Slot, Span, Spans, redact_variant,
 };
 pub use key::Key;
 pub use lists::{extend_unique, grouped};
 pub use model::{
-    Arch, ArchSelector, Certainty, DEFAULT_STACK, Device, Extent, Hardware, Limiter, Limits, Model, Obstacle, Resident,
-    WARP_SIZE,
+    Arch, ArchSelector, Certainty, CudaVersion, DEFAULT_STACK, Device, Extent, Hardware, Limiter, Limits, Model,
+    Obstacle, Resident, WARP_SIZE,
 };
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
 pub use rules::{BuiltIn, Level, Limit, Rule};
-pub use survey::{Failure, Foreign, ForeignLaunch, Gap, Omission, Origin, Outdated, Reason, Survey, Unselected};
+pub use survey::{
+    Failure, Foreign, ForeignLaunch, Gap, Load, LoadedCode, Module, ModuleFrom, Omission, Origin, Outdated, Reason,
+    Refusal, RefusedCall, Survey, Unselected,
+};
 pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Launcher, Occupancy, Runs, Verdict};

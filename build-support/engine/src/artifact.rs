@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use nvocc_core::{Arch, ErrorKind, Location, Measurement, Result, bail, error, text};
+use nvocc_core::{Arch, Location, Measurement, Result, bail, text};
 
 use crate::files;
 use crate::measure::{Artifact, Blob, Keep, Kind, Outcome, Session};
@@ -27,20 +27,38 @@ pub struct GivenPtx<'a> {
 }
 
 impl GivenPtx<'_> {
+    /// The same for a file of its own, which is also a module. One that none of `wanted` can run gets its own target.
+    pub fn measure_file(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
+        let parsed = ptx::parse(&self.blob.bytes)?;
+        let module = parsed.module(self.unit);
+        let archs = if wanted.iter().any(|gpu| module.runs_on(*gpu)) { wanted } else { &[] };
+        let mut outcome = self.measure_parsed(session, &parsed, archs, flags, keep)?;
+        outcome.survey.modules.push(module);
+        Ok(outcome)
+    }
+
     /// Assembles it for those of `wanted` that can run it. With none wanted, that is its own target, or the default if the
     /// toolkit has dropped that. `flags` are nvcc's.
     pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
-        let module = ptx::parse(&self.blob.bytes)?;
+        self.measure_parsed(session, &ptx::parse(&self.blob.bytes)?, wanted, flags, keep)
+    }
+
+    fn measure_parsed(
+        &self,
+        session: &Session,
+        module: &ptx::Ptx,
+        wanted: &[Arch],
+        flags: &[String],
+        keep: Keep,
+    ) -> Result<Outcome> {
         let Some(target) = module.target else { bail!("the PTX has no .target") };
-        let assemble = |archs: &[Arch]| self.assemble(session, &module, archs, flags, keep);
+        let assemble = |archs: &[Arch]| self.assemble(session, module, archs, flags, keep);
         if !wanted.is_empty() {
             let mut archs: Vec<Arch> = wanted.iter().filter_map(|arch| target.assembled_for(*arch)).collect();
             archs.dedup();
             if archs.is_empty() {
                 let wanted = text::list(wanted);
-                let problem =
-                    error!("this PTX is for {target} and cannot run on {wanted}; check it with --arch {target}");
-                return Err(problem.of_kind(ErrorKind::TooNew));
+                bail!("this PTX is for {target} and cannot run on {wanted}; check it with --arch {target}");
             }
             return assemble(&archs);
         }

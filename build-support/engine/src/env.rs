@@ -24,6 +24,11 @@ pub fn path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// A list such as `PATH`.
+pub fn paths(name: &str) -> Vec<PathBuf> {
+    path(name).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
+}
+
 /// The cargo features of the crate being built, as cargo spells them in variable names.
 pub fn cargo_features() -> Vec<String> {
     std::env::vars_os()

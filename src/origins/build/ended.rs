@@ -48,9 +48,11 @@ impl Ended<'_> {
         let replays = replayer.plan(&calls, &mut planned);
         stale::report(&replays.list, &mut planned);
         planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
+        planned.known.survey.modules.extend(replays.modules);
         super::doubt_flags(builds, &calls, &mut planned);
         builds.iter().filter_map(Build::out_dir).for_each(|out_dir| add_helper_reports(out_dir, &mut planned));
         let unrecorded = self.read_other_outputs(builds, &calls, &disowned, &mut planned);
+        super::follows::mark(builds, self.log, &mut planned);
         self.hold_to_archs(replays.built_archs, &mut planned);
         self.say_who_asked(builds, &calls, &mut planned);
         let cpp_files = super::cpp_files(builds, self.log, &planned);
@@ -167,6 +169,14 @@ impl Ended<'_> {
         }
         let mut missing = if given.is_empty() { &planned.project.config.defaults.archs } else { given }.clone();
         missing.retain(|arch| !built.iter().any(|own| own.base() == arch.base()));
+        // `cannot-load` speaks for those that the build is fixed to leave without code.
+        let is_left_without = |gpu: &mut Arch| {
+            survey.modules.iter().any(|module| module.wanted.contains(gpu))
+                && survey.modules.iter().all(|module| !module.follows_gpu && !module.runs_on(*gpu))
+        };
+        if given.is_empty() && missing.extract_if(.., is_left_without).count() > 0 {
+            survey.omit(Unselected::Archs);
+        }
         if built.is_empty() || missing.is_empty() {
             return;
         }

@@ -131,6 +131,7 @@ impl LastBuild {
         let replayer = Replayer { terms: Terms::new(context, project)?, trust, gpus: &[] };
         let replays = replayer.plan(&calls, &mut planned);
         planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
+        planned.known.survey.modules.extend(replays.modules);
 
         let files = builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.path.exists());
         let mut reader = OutputReader::new(context, &calls);
@@ -138,6 +139,7 @@ impl LastBuild {
             reader.read(&Candidate::own(&file.path), &mut planned);
         }
         reader.finish(&mut planned);
+        super::follows::mark(builds, &self.home.log(), &mut planned);
         let cpp_files = super::cpp_files(builds, &self.home.log(), &planned);
         cpp::plan(inventory.unwrap_or(&Inventory::default()), cpp_files, &mut planned);
 

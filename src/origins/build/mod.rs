@@ -3,6 +3,7 @@
 mod claim;
 mod ended;
 mod flags;
+mod follows;
 mod last;
 pub mod prefetch;
 mod replay;

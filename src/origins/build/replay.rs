@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::{Arch, Gap, Output, Reason};
+use nvocc_core::model::ImageKind;
+use nvocc_core::{Arch, Gap, Module, Output, Reason};
 use nvocc_engine::fingerprint::Change;
 use nvocc_engine::nvcc::{self, Target};
+use nvocc_engine::parse::ptx;
 use nvocc_engine::plan::kept::{Kept, KeptLink};
 use nvocc_engine::{CommandLine, Fingerprint, Flags, Linkage, Plan, Planned, Role, Seen, Unit, env, files};
 
@@ -59,6 +61,7 @@ pub struct Replay<'a> {
 #[derive(Default)]
 pub struct Replays<'a> {
     pub list: Vec<Replay<'a>>,
+    pub modules: Vec<Module>,
     /// Those that kernels were compiled for, selected or not.
     pub built_archs: BTreeSet<Arch>,
     /// Those that are required, and that the build did not compile for.
@@ -98,6 +101,24 @@ impl Member<'_> {
 
     fn is_unrepeatable(&self) -> bool {
         self.review.is_unrepeatable || self.source.is_ptx()
+    }
+
+    /// What the driver is given of `compile`, which is its own or what a link makes of it.
+    fn module(&self, compile: &Compile, planned: &Planned, terms: &Terms) -> Module {
+        let toolkit = self.call.logged.call.toolkit.as_ref().and_then(|version| version.parse().ok());
+        let mut module = compile.module(planned.name(&self.review.path), toolkit, terms);
+        module.follows_gpu = self.call.is_native();
+        if self.source.is_ptx() {
+            let text = files::read(&self.review.path, files::MAX_DATA_BYTES).unwrap_or_default();
+            let needs = ptx::needs(&text);
+            module.images.iter_mut().filter(|image| image.kind == ImageKind::Ptx).for_each(|image| image.needs = needs);
+        }
+        // Nothing of it will be measured, so the call's own list of kernels must do.
+        if !terms.only.is_empty() && !terms.only.iter().any(|gpu| module.runs_on(*gpu)) {
+            let symbols = self.source.modules.iter().flat_map(|module| module.locations.keys().cloned());
+            module.kernels = BTreeSet::from_iter(symbols).into_iter().collect();
+        }
+        module
     }
 
     /// Gives the unit the call's files.
@@ -252,6 +273,7 @@ impl Replayer<'_> {
 
     fn add_alone<'a>(&self, member: &Member<'a>, planned: &Planned, replays: &mut Replays<'a>) {
         let compile = &member.compile;
+        replays.modules.push(member.module(compile, planned, &self.terms));
         let added = replays.added_archs.iter().copied().map(Code::direct).collect();
         let ways = [
             (compile.output, compile.machine_code(), member.is_exact),
@@ -307,6 +329,13 @@ impl Replayer<'_> {
         let mut taken = Vec::new();
         for &member in members {
             let mut codes: Vec<Code> = archs.iter().filter_map(|arch| member.compile.for_link(*arch)).collect();
+            if project.excludes(&member.review.path).is_none() {
+                // The driver links the PTX of a program's objects anew where their machine code does not run.
+                let mut linked = member.compile.clone();
+                linked.targets.retain(|target| has_objects && target.machine_code.is_none());
+                linked.targets.extend(codes.iter().map(|code| Target { ptx: code.ptx, machine_code: Some(code.arch) }));
+                replays.modules.push(member.module(&linked, planned, &self.terms));
+            }
             codes.extend(replays.added_archs.iter().copied().map(Code::direct));
             codes.sort();
             let codes = self.selected(member, codes, replays);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read as _;
 use std::path::Path;
 
-use nvocc_core::{Arch, ErrorKind, Figures, Gap, Key, Measurement, Name, Origin, Reason, text};
+use nvocc_core::{Arch, ErrorKind, Figures, Gap, Key, Measurement, Module, Name, Origin, Reason, text};
 use nvocc_engine::{Keep, Planned, Request, files};
 
 use super::BuildCall;
@@ -103,17 +103,17 @@ impl<'a> OutputReader<'a> {
     /// Returns whether the file added a kernel.
     pub fn read(&mut self, candidate: &Candidate<'_>, planned: &mut Planned) -> bool {
         let unit = planned.name(candidate.path);
-        let found = match self.kernels_in(candidate.path, &unit, planned) {
-            Ok(kernels) => kernels,
+        let (found, mut modules) = match self.kernels_in(candidate.path, &unit, planned) {
+            Ok(found) => found,
             Err(problem) => {
-                let mut modules =
+                let mut compiled =
                     self.calls.iter().flat_map(|call| &call.logged.call.sources).flat_map(|source| &source.modules);
                 let is_linked_later =
-                    problem.kind() == ErrorKind::AwaitsLink && modules.any(|module| module.for_optimized_link);
+                    problem.kind() == ErrorKind::AwaitsLink && compiled.any(|module| module.for_optimized_link);
                 if !is_linked_later && matches!(candidate.claim, Claim::Own | Claim::Near) {
                     planned.known.survey.fail(Some(&unit), None, problem);
                 }
-                Vec::new()
+                Default::default()
             }
         };
         if found.is_empty() {
@@ -125,6 +125,9 @@ impl<'a> OutputReader<'a> {
                 self.with_host_code
                     .extend((!files::has_any_extension(candidate.path, &DEVICE_CODE)).then(|| unit.clone()));
                 let survey = &mut planned.known.survey;
+                let symbols: HashSet<&String> = kernels.iter().map(|kernel| &kernel.figures.symbol).collect();
+                modules.retain(|module| module.kernels.iter().any(|symbol| symbols.contains(symbol)));
+                survey.modules.extend(modules);
                 survey.kernels.extend(kernels);
                 survey.measured.insert(unit.clone());
                 survey.unrecorded.push(unit);
@@ -139,20 +142,21 @@ impl<'a> OutputReader<'a> {
     }
 
     /// Without those of an archive's members that were recorded.
-    fn kernels_in(&self, path: &Path, unit: &str, planned: &Planned) -> crate::Result<Vec<Measurement>> {
+    fn kernels_in(&self, path: &Path, unit: &str, planned: &Planned) -> crate::Result<(Vec<Measurement>, Vec<Module>)> {
         let (recorded, others): (Vec<_>, Vec<_>) =
             archive_members(path).into_iter().partition(|(_, digest)| self.objects.contains(digest));
         if !recorded.is_empty() && others.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let reader = Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
         let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::InFolder };
-        let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Vec::new()) };
+        let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Default::default()) };
         let is_among = |members: &[(String, Key)], kernel: &Measurement| {
             members.iter().any(|(name, _)| Some(name) == kernel.provenance.product.as_ref())
         };
         let kernels = outcome.survey.kernels.into_iter();
-        Ok(kernels.filter(|kernel| !is_among(&recorded, kernel) || is_among(&others, kernel)).collect())
+        let kernels = kernels.filter(|kernel| !is_among(&recorded, kernel) || is_among(&others, kernel));
+        Ok((kernels.collect(), outcome.survey.modules))
     }
 
     /// Never none. The error says why there are none.

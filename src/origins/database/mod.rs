@@ -2,11 +2,12 @@
 
 pub mod parse;
 
+use std::cell::LazyCell;
 use std::path::Path;
 
 use nvocc_core::{Output, Reason, Unselected, text};
 use nvocc_engine::nvcc::{self, Target};
-use nvocc_engine::{CommandLine, Flags, Mode, Planned, Role, archs, files};
+use nvocc_engine::{CommandLine, Flags, Mode, Planned, Role, archs, env, files};
 
 use super::compile::{self, Code, Compile, Terms};
 use crate::context::Context;
@@ -32,6 +33,7 @@ pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Res
     planned.known.depends_on.push(path.to_owned());
     planned.omit(Unselected::Units);
     let terms = Terms::new(context, &planned.project)?;
+    let our_version = LazyCell::new(|| context.session().ok()?.toolkit.version().ok()?.parse().ok());
     let mut compiles = Vec::new();
     for entry in entries.iter().filter(|entry| !is_compiler_test(&entry.file)) {
         match (planned.project.excludes(&entry.file), &entry.line) {
@@ -42,9 +44,16 @@ pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Res
             }
             (None, Some(line)) => {
                 let compile = compile_of(context, entry, line, &terms, planned);
-                compiles.push(
-                    compile.map_err(|problem| error!("{shown}: the entry of {}: {problem}", entry.file.display()))?,
-                );
+                let compile =
+                    compile.map_err(|problem| error!("{shown}: the entry of {}: {problem}", entry.file.display()))?;
+                // Only the link decides which architectures optimized code is made for.
+                if !line.has(Role::OptimizedLink) {
+                    let toolkit = if is_ours(context, entry) { *our_version } else { None };
+                    let mut module = compile.module(planned.name(&entry.file), toolkit, &terms);
+                    module.follows_gpu = names_no_arch(line, &entry.directory);
+                    planned.known.survey.modules.push(module);
+                }
+                compiles.push(compile);
             }
         }
     }
@@ -67,6 +76,20 @@ pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Res
         }
     }
     Ok(())
+}
+
+/// Whether the entry's compiler is the one that measures it, so that its version is known.
+fn is_ours(context: &Context, entry: &Entry) -> bool {
+    let (Some(nvcc), Ok(session)) = (&entry.nvcc, context.session()) else { return false };
+    let found = which::which_in(nvcc, env::unwatched("PATH"), &entry.directory).ok();
+    let real = |path: &Path| path.canonicalize().ok();
+    found.and_then(|path| real(&path)).is_some_and(|path| Some(path) == real(&session.toolkit.nvcc))
+}
+
+/// Such an entry is compiled for the architectures to check, which need not be those of the build.
+fn names_no_arch(line: &CommandLine, dir: &Path) -> bool {
+    let (line, _) = line.clone().inlined(dir);
+    line.value(Role::Architecture).map_or(line.value(Role::GenerateCode).is_none(), |arch| arch == "native")
 }
 
 fn compile_of(

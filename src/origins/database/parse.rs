@@ -16,6 +16,8 @@ pub const FILE_NAME: &str = "compile_commands.json";
 pub struct Entry {
     pub directory: PathBuf,
     pub file: PathBuf,
+    /// As the entry spells nvcc.
+    pub nvcc: Option<String>,
     /// nvcc's arguments; `None` for another compiler.
     pub line: Option<CommandLine>,
 }
@@ -52,10 +54,10 @@ fn read_entry(entry: &Value, dir: &Path) -> Result<Vec<Entry>, String> {
     if !is_cuda {
         // Kokkos's wrapper and nvc++ make CUDA of any C++, with flags of their own.
         let makes_it_cuda = words.iter().any(|word| word.ends_with("nvcc_wrapper") || word == "-cuda");
-        return Ok(Vec::from_iter(makes_it_cuda.then_some(Entry { directory, file, line: None })));
+        return Ok(Vec::from_iter(makes_it_cuda.then_some(Entry { directory, file, nvcc: None, line: None })));
     }
     let calls = calls_of_nvcc(&words, &directory, &file);
-    Ok(if calls.is_empty() { vec![Entry { directory, file, line: None }] } else { calls })
+    Ok(if calls.is_empty() { vec![Entry { directory, file, nvcc: None, line: None }] } else { calls })
 }
 
 /// Those in a chain of commands that compile `file`, each with the folder and the variables that the chain gives it.
@@ -77,7 +79,12 @@ fn calls_of_nvcc(words: &[String], directory: &Path, file: &Path) -> Vec<Entry> 
         let line = CommandLine::parse([&before, &command[at + 1..], &after, &implied_flags(&variable)].concat());
         let is_of_file = line.values(Role::Input).any(|input| files::normalize(&directory.join(input)) == file);
         if calls.is_empty() || is_of_file && !line.has(Role::Question) {
-            calls.push(Entry { directory: directory.clone(), file: file.to_owned(), line: Some(line) });
+            calls.push(Entry {
+                directory: directory.clone(),
+                file: file.to_owned(),
+                nvcc: Some(command[at].clone()),
+                line: Some(line),
+            });
         }
     }
     calls

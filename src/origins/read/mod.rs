@@ -1,19 +1,25 @@
 //! Reads the inputs that are not sources: PTX, binaries, logs and saved reports.
 
 mod saved;
+mod triton;
 
 use std::collections::BTreeSet;
 
-use nvocc_core::{Arch, ErrorKind, Figures, Gap, Measurement, Reason, Report, text};
+use nvocc_core::{Arch, Figures, Gap, Measurement, Omission, Reason, Report, text};
 use nvocc_engine::artifact::{self, GivenPtx};
+use nvocc_engine::parse::ptx;
 use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Planned, Project, parallel_map};
 
-use super::config::archs_for_ptx;
+use super::config::{archs_for_ptx, named_archs};
 use super::{FileInput, Found, Work};
 use crate::context::Context;
 use crate::read::binary::{self, Module, Wanted};
-use crate::read::{self, Content};
+use crate::read::{self, Content, wheel};
 use crate::{Result, bail};
+
+pub(super) use triton::drop_companions;
+
+const NO_DEVICE_CODE: &str = "it holds no cubin, fatbin or PTX with a kernel";
 
 pub enum Read {
     Kernels(Box<Outcome>),
@@ -35,18 +41,27 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
     let outcomes = parallel_map(&inputs, context.common.jobs.map_or_else(cores, usize::from), |(index, input)| {
         Reader { context, project: &work.packages[*index].project, flags: &context.common.flags, keep }.read(input)
     });
-    let (mut named, mut found) = (Vec::new(), Vec::new());
+    let (mut named, mut found, mut filtered) = (Vec::new(), Vec::new(), Vec::new());
     for ((index, input), outcome) in inputs.into_iter().zip(outcomes) {
         let known = &mut work.packages[index].known;
         match outcome {
-            Ok(Read::Kernels(outcome)) => known.absorb(*outcome),
+            Ok(Read::Kernels(outcome)) => {
+                if let [Omission::Input(_, reason @ Reason::OtherArchs { .. })] = &outcome.survey.omissions[..]
+                    && input.found == Found::Named
+                {
+                    filtered.push((index, input.unit, reason.clone()));
+                }
+                known.absorb(*outcome)
+            }
             Ok(Read::Report(report)) if input.found != Found::Named => found.push((index, input.unit, *report)),
             Ok(Read::Report(report)) => named.push(*report),
-            // A program may hold one for each generation, and choose among them.
-            Err(problem) if input.found == Found::InRustCode && problem.kind() == ErrorKind::TooNew => {
-                known.survey.leave_out(&input.unit, Reason::Failed(problem.to_string()))
-            }
             Err(problem) => known.survey.fail(Some(&input.unit), None, problem),
+        }
+    }
+    // Beside other inputs, one that `--arch` leaves nothing of may be an alternative to them.
+    if !work.packages.iter().any(Planned::has_input) {
+        for (index, unit, reason) in filtered {
+            work.packages[index].known.survey.fail(Some(&unit), None, reason);
         }
     }
     // A report that lies among sources or binaries is an older word on those very files.
@@ -74,12 +89,16 @@ impl Reader<'_> {
         let nothing = match content {
             Content::Report(report) => return Ok(Read::Report(report)),
             Content::Ptx(blob) => {
-                measured.absorb(self.assemble(&blob, unit, &archs_for_ptx(self.context, self.project)?)?);
+                self.read_ptx(&blob, unit, &mut measured)?;
                 "the PTX has no kernel"
             }
             Content::Binary(bytes) => {
-                self.read_binary(&bytes, input, &mut measured)?;
-                "it holds no cubin, fatbin or PTX with a kernel"
+                self.add_found(binary::read(&bytes, input.path.parent(), &self.wanted())?, input, &mut measured)?;
+                NO_DEVICE_CODE
+            }
+            Content::Wheel(bytes) => {
+                self.read_wheel(&bytes, input, &mut measured)?;
+                NO_DEVICE_CODE
             }
             Content::Log(log) => {
                 let kernels = read::log::kernels(&log, &self.context.common.archs)?;
@@ -91,9 +110,19 @@ impl Reader<'_> {
             }
             Content::Other => "",
         };
+        for module in &mut measured.survey.modules {
+            module.unit = unit.to_owned();
+            module.wanted = named_archs(self.context, self.project);
+            // A build script's other builder made it, perhaps for this machine.
+            module.follows_gpu = input.found == Found::Named && unit.starts_with("$OUT_DIR/");
+        }
+        triton::add_launch(input, &mut measured)?;
         if !measured.survey.kernels.is_empty() {
             measured.survey.measured.insert(unit.to_owned());
-        } else if measured.survey.failures.is_empty() && input.found == Found::Named {
+        } else if measured.survey.failures.is_empty()
+            && measured.survey.omissions.is_empty()
+            && input.found == Found::Named
+        {
             bail!("{nothing}");
         }
         Ok(Read::Kernels(Box::new(measured)))
@@ -105,17 +134,46 @@ impl Reader<'_> {
         kernel
     }
 
-    fn assemble(&self, blob: &Blob, unit: &str, archs: &[Arch]) -> Result<Outcome> {
+    fn given<'a>(&'a self, blob: &'a Blob, unit: &'a str) -> GivenPtx<'a> {
         let package = &self.project.package;
-        let given = GivenPtx { blob, package: package.name.as_deref(), unit, root: &package.dir };
-        given.measure(self.context.session()?, archs, self.flags, self.keep)
+        GivenPtx { blob, package: package.name.as_deref(), unit, root: &package.dir }
     }
 
-    fn read_binary(&self, bytes: &[u8], input: &FileInput, measured: &mut Outcome) -> Result<()> {
+    fn read_ptx(&self, blob: &Blob, unit: &str, measured: &mut Outcome) -> Result<()> {
+        let only = &self.context.common.archs;
+        if !only.is_empty() {
+            let module = ptx::parse(&blob.bytes)?.module(unit);
+            let held: Vec<Arch> = module.images.iter().map(|image| image.arch).collect();
+            if !held.is_empty() && !only.iter().any(|gpu| module.runs_on(*gpu)) {
+                measured.survey.leave_out(unit, Reason::OtherArchs { wanted: only.clone(), held });
+                measured.survey.modules.push(module);
+                return Ok(());
+            }
+        }
+        let archs = archs_for_ptx(self.context, self.project)?;
+        measured.absorb(self.given(blob, unit).measure_file(self.context.session()?, &archs, self.flags, self.keep)?);
+        Ok(())
+    }
+
+    fn wanted(&self) -> Wanted<'_> {
+        let (only, also) = (&self.context.common.archs, &self.project.config.defaults.archs);
+        Wanted { only, also, keeps_cubins: self.keep != Keep::Nothing }
+    }
+
+    fn read_wheel(&self, bytes: &[u8], input: &FileInput, measured: &mut Outcome) -> Result<()> {
+        let (found, of_triton) = wheel::read(bytes, &self.wanted())?;
+        self.add_found(found, input, measured)?;
+        for (member, file, metadata) in of_triton {
+            let kernels = measured.survey.kernels.iter_mut();
+            let own = kernels.filter(|kernel| kernel.provenance.product.as_ref() == Some(&member));
+            metadata.launch(own, &format!("{}({file})", input.unit));
+        }
+        Ok(())
+    }
+
+    fn add_found(&self, found: binary::Found, input: &FileInput, measured: &mut Outcome) -> Result<()> {
         let (only, unit) = (&self.context.common.archs, input.unit.as_str());
-        let wanted =
-            Wanted { only, also: &self.project.config.defaults.archs, keeps_cubins: self.keep != Keep::Nothing };
-        let found = binary::read(bytes, input.path.parent(), &wanted)?;
+        measured.survey.modules.extend(found.loadable);
         let name =
             |member: &Option<String>| member.as_ref().map_or(unit.to_owned(), |member| format!("{unit}({member})"));
 
@@ -137,16 +195,14 @@ impl Reader<'_> {
         unmeasured.extend(found.with_fragments.into_iter().map(|member| (member, Reason::PtxFragments)));
         unmeasured.extend(found.unread);
         if measured.survey.kernels.is_empty() {
+            unmeasured.retain(|(_, reason)| *reason != Reason::Duplicate);
+            if let Some((member, reason)) = unmeasured.first().filter(|_| input.found == Found::Named) {
+                bail!("{}{reason}", text::if_any("", member.as_ref(), ": "));
+            }
             if unmeasured.is_empty() && !found.other_archs.is_empty() {
                 let held = found.other_archs.into_iter().collect();
                 unmeasured.push((None, Reason::OtherArchs { wanted: only.clone(), held }));
             }
-            if let Some((_, reason)) = unmeasured.first().filter(|_| input.found == Found::Named) {
-                bail!("{reason}");
-            }
-        }
-        if !matches!(unmeasured.first(), Some((_, Reason::OtherArchs { .. }))) {
-            unmeasured.extend(found.lacking.into_iter().map(|(member, arch)| (member, Reason::NoCodeFor(arch))));
         }
         measured.survey.measured.extend(members.iter().filter(|member| member.is_some()).map(name));
         for (member, reason) in unmeasured {
@@ -166,7 +222,10 @@ impl Reader<'_> {
         unit: &str,
         measured: &mut Outcome,
     ) -> Result<Vec<(Option<String>, Reason)>> {
-        let assemble = |module: &Module| self.assemble(&artifact::clean_ptx(&module.text), unit, &module.archs);
+        let assemble = |module: &Module| {
+            let blob = artifact::clean_ptx(&module.text);
+            self.given(&blob, unit).measure(self.context.session()?, &module.archs, self.flags, self.keep)
+        };
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let mut unmeasured = Vec::new();
         for (module, outcome) in modules.iter().zip(parallel_map(modules, threads, assemble)) {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nvocc_core::report::Shard;
-use nvocc_core::{Extent, Origin, Report, Unselected, text};
+use nvocc_core::report::{Run, Shard};
+use nvocc_core::{Extent, Load, ModuleFrom, Origin, Report, Unselected, text};
 use nvocc_engine::{Planned, Project, files};
 
 use crate::context::Context;
 use crate::origins::Work;
+use crate::origins::config::named_archs;
 use crate::project::repository_root;
 use crate::{Result, bail, read};
 
@@ -41,8 +42,19 @@ fn has_crossing_launch(reports: &[Report], package: &Option<String>) -> bool {
     false
 }
 
+/// Whether a shard has a module that does not load, and left its verdict to the merge, since another may stand in.
+fn has_open_module(reports: &[Report], package: &Option<String>) -> bool {
+    let shards = reports.iter().filter(|report| report.shard.is_some());
+    let modules = shards.flat_map(|report| &report.modules).filter(|module| module.package == *package);
+    modules.flat_map(|module| &module.loads).any(Load::fails)
+}
+
 fn had_criteria(report: &Report) -> bool {
-    report.excused > 0 || !report.changes.is_empty() || report.kernels.iter().any(|kernel| !kernel.budget.is_empty())
+    let had_driver = report.modules.iter().flat_map(|module| &module.loads).any(|load| load.needs_newer_driver);
+    had_driver
+        || report.excused > 0
+        || !report.changes.is_empty()
+        || report.kernels.iter().any(|kernel| !kernel.budget.is_empty())
 }
 
 /// Where a config, a baseline, a flag or another input applies here, the kernels are judged anew; else their findings
@@ -52,31 +64,46 @@ pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_inp
     let shards: Vec<&Shard> = reports.iter().filter_map(|report| report.shard.as_ref()).collect();
     let is_complete = check_shards(&shards)? && common.archs.is_empty();
     let has_new_shape = common.block.is_some() || common.dynamic_shared.is_some();
+    work.run = match reports {
+        [only] if !has_fresh_input && !has_new_shape && common.archs.is_empty() => only.run.clone(),
+        _ => simulations_of(reports, context),
+    };
     for report in reports {
         work.options.block = work.options.block.or(report.block_size.map(Extent::along_x));
         work.options.dynamic_shared = work.options.dynamic_shared.or(report.dynamic_shared);
         let report = narrowed(report, context);
         let lacked_arch = !common.archs.is_empty() && report.kernels.iter().any(|kernel| kernel.occupancy.is_none());
-        let was_judged = report.kernels.iter().any(|kernel| kernel.occupancy.is_some()) && !lacked_arch;
+        // The saved answers are for other architectures.
+        let asks_anew = !common.archs.is_empty() && !report.modules.is_empty() && !had_criteria(&report);
+        let was_judged = report.kernels.iter().any(|kernel| kernel.occupancy.is_some()) && !lacked_arch && !asks_anew;
 
         let of_inputs = report.inputs.iter().map(|input| &input.package);
-        let of_failures = report.failures.iter().map(|failure| &failure.package);
+        let of_refusals = report.refusals.iter().map(|refusal| &refusal.package);
+        let of_failures = report.failures.iter().map(|failure| &failure.package).chain(of_refusals);
         let names: BTreeSet<_> =
             report.kernels.iter().map(|kernel| &kernel.package).chain(of_failures).chain(of_inputs).collect();
         for (position, name) in names.iter().copied().enumerate() {
             let project = project_of(context, &report, name)?;
             let planned = work.package(&project, Origin::Files);
             let has_criteria = project.config.path.is_some() || project.baseline.exists() || has_new_shape;
-            let must_be_judged = !has_criteria && has_crossing_launch(reports, name);
+            let must_be_judged =
+                !has_criteria && (has_crossing_launch(reports, name) || has_open_module(reports, name));
             if must_be_judged && had_criteria(&report) {
                 bail!(
-                    "one shard launches a kernel of another, so their budgets must be applied again; \
+                    "a launch or a module of one shard depends on another, so their config must be applied again; \
                      merge them in a checkout, beside the config and the baseline"
                 );
             }
             let survey = &mut planned.known.survey;
             let is_first = survey.kernels.is_empty();
-            survey.absorb(report.survey(name));
+            let (mut saved, named) = (report.survey(name), named_archs(context, &project));
+            // The helper's have their targets' own architectures.
+            for module in
+                saved.modules.iter_mut().filter(|module| module.from != ModuleFrom::Helper && !named.is_empty())
+            {
+                module.wanted.clone_from(&named);
+            }
+            survey.absorb(saved);
             survey.omit(Unselected::Units);
             if position == 0 {
                 survey.omissions.extend(report.gaps_in_settings());
@@ -90,6 +117,13 @@ pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_inp
         planned.known.survey.omissions.retain(|omission| *omission != Unselected::Units.into());
     }
     Ok(())
+}
+
+/// They decide whether the verdict is incomplete. A run's tables would stand for kernels that it did not launch.
+fn simulations_of(reports: &[Report], context: &Context) -> Option<Run> {
+    let all = reports.iter().flat_map(|report| &report.run).flat_map(|run| &run.simulations);
+    let simulations = Vec::from_iter(all.filter(|own| read::selects(&context.common.archs, Some(own.arch))).cloned());
+    (!simulations.is_empty()).then(|| Run::of(simulations))
 }
 
 fn keep_verdict(planned: &mut Planned, own: Report, is_first: bool, may_stand: bool) {
@@ -106,6 +140,9 @@ fn narrowed(report: &Report, context: &Context) -> Report {
     if let Some(first) = archs.first() {
         report.kernels.iter_mut().for_each(|kernel| kernel.arch = kernel.arch.or(Some(*first)));
         report.kernels.retain(|kernel| read::selects(archs, kernel.arch));
+        for module in &mut report.modules {
+            module.wanted.retain(|arch| read::selects(archs, Some(*arch)));
+        }
         report.findings.retain(|finding| finding.arch.is_none() || read::selects(archs, finding.arch));
     }
     report
@@ -133,6 +170,7 @@ fn share(report: &Report, name: &Option<String>, is_first: bool, names: &BTreeSe
     let mut own = report.clone();
     own.kernels.retain(|kernel| belongs(&kernel.package));
     own.findings.retain(|finding| belongs(&finding.package));
+    own.modules.retain(|module| belongs(&module.package));
     own.inputs.retain(|input| belongs(&input.package));
     own.failures.retain(|failure| belongs(&failure.package));
     own.changes.retain(|change| belongs(&change.package));

@@ -23,11 +23,8 @@ impl<'a> Bundle<'a> {
         self.images.iter().filter(move |image| image.code == code)
     }
 
-    /// As the driver chooses: machine code of the same family, or else the newest PTX that runs.
     pub fn image_for(&self, gpu: Arch) -> Option<&Image<'a>> {
-        let cubins = self.of(Code::Cubin).filter(|image| image.arch.runs_on(gpu));
-        let modules = self.of(Code::Ptx).filter(|image| image.arch.assembled_for(gpu).is_some());
-        cubins.max_by_key(|image| image.arch).or(modules.max_by_key(|image| image.arch))
+        fatbin::image_for(&self.images, gpu).ok()
     }
 
     fn has(&self, image: &Image<'_>) -> bool {
@@ -40,6 +37,8 @@ type Symbols = BTreeSet<String>;
 #[derive(Default)]
 pub struct Contents<'a> {
     fatbins: Vec<Bundle<'a>>,
+    /// The relocatable code that a program keeps beside the result of its device link.
+    pub link_inputs: Vec<Bundle<'a>>,
     loose: Vec<(Image<'a>, Symbols)>,
     /// A program can hold a constant several times.
     seen: HashSet<&'a [u8]>,
@@ -58,9 +57,8 @@ impl<'a> Contents<'a> {
             contents.add_cubins(&bytes[..start], done)?;
             let (images, length) = fatbin::images(&bytes[start..])
                 .ok_or_else(|| error!("the fatbin at byte {start} is cut short or damaged"))?;
-            if !link_input.contains(&start) {
-                contents.fatbins.push(Bundle { images, is_loose: false });
-            }
+            let bundles = if link_input.contains(&start) { &mut contents.link_inputs } else { &mut contents.fatbins };
+            bundles.push(Bundle { images, is_loose: false });
             done = start + length;
         }
         contents.add_cubins(bytes, done)?;

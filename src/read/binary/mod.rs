@@ -4,6 +4,7 @@
 
 mod contents;
 mod link_input;
+mod loadable;
 mod ptx_text;
 
 use std::borrow::Cow;
@@ -16,12 +17,13 @@ use nvocc_engine::parse::{cubin, ptx};
 use object::read::archive::ArchiveFile;
 
 use self::contents::{Bundle, Contents};
+use self::loadable::Seen;
 use super::fatbin::{self, Code, Image};
 use crate::{Result, bail, error};
 
 /// All images of a file together may unpack to this, plus `MAX_EXPANSION` times the file's size.
-const UNPACK_ALLOWANCE: u64 = 1 << 30;
-const MAX_EXPANSION: u64 = 100;
+pub(super) const UNPACK_ALLOWANCE: u64 = 1 << 30;
+pub(super) const MAX_EXPANSION: u64 = 100;
 const MAX_KERNELS: usize = 1_000_000;
 
 #[derive(Default)]
@@ -43,11 +45,11 @@ pub struct Found {
     pub modules: Vec<Module>,
     /// What `only` left out.
     pub other_archs: BTreeSet<Arch>,
-    /// Kernels that have no code to run on an architecture in `only`.
-    pub lacking: BTreeSet<(Member, Arch)>,
+    /// What the driver is given, whichever architectures are wanted. They have no unit yet.
+    pub loadable: Vec<nvocc_core::Module>,
     /// Those with pieces of a kernel's PTX outside any whole module.
     pub with_fragments: BTreeSet<Member>,
-    /// Those with a fatbin entry that may hold kernels, and that cannot be read.
+    /// Those with a part that may hold kernels, and that was not read.
     pub unread: Vec<(Member, Reason)>,
     /// Modules of PTX with the same kernels were taken for one, built for several GPUs.
     pub has_alternatives: bool,
@@ -63,6 +65,34 @@ pub struct Module {
     pub is_required: bool,
 }
 
+impl Found {
+    /// Adds what was found in one member of a wheel. That of an archive in it is `lib.a/k.o`.
+    pub(super) fn add_member(&mut self, name: &str, mut own: Found) -> Result<()> {
+        let within = |member: &Member| Some(format!("{name}{}", text::if_any("/", member.as_ref(), "")));
+        own.modules.iter_mut().for_each(|module| module.member = within(&module.member));
+        own.loadable.iter_mut().for_each(|module| module.product = within(&module.product));
+        self.kernels.extend(own.kernels.into_iter().map(|(member, kernel)| (within(&member), kernel)));
+        self.unread.extend(own.unread.into_iter().map(|(member, reason)| (within(&member), reason)));
+        self.with_fragments.extend(own.with_fragments.iter().map(within));
+        self.cubins.extend(own.cubins);
+        self.modules.extend(own.modules);
+        self.loadable.extend(own.loadable);
+        self.other_archs.extend(own.other_archs);
+        self.has_alternatives |= own.has_alternatives;
+        self.check_limits()
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        if self.modules.iter().map(|module| module.text.len()).sum::<usize>() > UNPACK_ALLOWANCE as usize {
+            bail!("it holds more than the limit of 1 GiB of PTX without machine code");
+        }
+        if self.kernels.len() > MAX_KERNELS {
+            bail!("it holds more than the limit of {MAX_KERNELS} kernels");
+        }
+        Ok(())
+    }
+}
+
 pub fn is_binary(head: &[u8]) -> bool {
     // ELF, an archive and a thin one, a fatbin, and COFF objects for x86-64 and Arm, plain and big.
     let starts: [&[u8]; 7] =
@@ -75,18 +105,30 @@ struct Search<'a> {
     member: Member,
     allowance: u64,
     awaits_link: bool,
+    /// Of the bundle at hand.
+    seen: Seen,
+    relocatable: Vec<nvocc_core::Module>,
     found: Found,
 }
 
 /// `dir` is where a thin archive's members are.
 pub fn read(bytes: &[u8], dir: Option<&Path>, wanted: &Wanted<'_>) -> Result<Found> {
     let allowance = UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION;
-    let mut search = Search { wanted, member: None, allowance, awaits_link: false, found: Found::default() };
+    let mut search = Search {
+        wanted,
+        member: None,
+        allowance,
+        awaits_link: false,
+        seen: Seen::default(),
+        relocatable: Vec::new(),
+        found: Found::default(),
+    };
     if bytes.starts_with(b"!<") {
         search.archive(bytes, dir.unwrap_or(Path::new("")))?;
     } else {
         search.file(bytes)?;
     }
+    search.add_ptx_of_links();
     let mut found = search.found;
     // A program or shared library keeps the input of its device link beside the result.
     let is_program = bytes.starts_with(b"\x7fELF") && matches!(cubin::integer(bytes, 16, 2), Some(2 | 3));
@@ -100,6 +142,17 @@ pub fn read(bytes: &[u8], dir: Option<&Path>, wanted: &Wanted<'_>) -> Result<Fou
     let linked: HashSet<_> = linked.map(|(_, kernel)| (kernel.symbol.clone(), kernel.arch)).collect();
     found.kernels.retain(|(_, kernel)| is_linked(kernel) || !linked.contains(&(kernel.symbol.clone(), kernel.arch)));
     Ok(found)
+}
+
+/// Those of all the kernels in a program or library, as this GPU would find them.
+pub fn symbols(bytes: &[u8], gpu: Arch) -> Result<Vec<String>> {
+    let mut symbols = Vec::new();
+    for bundle in Contents::of(bytes)?.into_bundles(|image| Ok(image.content()?))? {
+        if let Some(image) = bundle.image_for(gpu).or(bundle.images.first()) {
+            symbols.extend(super::image::symbols(&image.content()?));
+        }
+    }
+    Ok(symbols)
 }
 
 /// A file cut between two fatbins would otherwise pass with kernels missing.
@@ -125,12 +178,7 @@ impl Search<'_> {
                 false => Cow::Borrowed(member.data(bytes).map_err(damaged)?),
             };
             self.member = Some(name);
-            if ptx::is_ptx(&content) {
-                let target = ptx::parse(&content)?.target.ok_or_else(|| error!("a PTX member has no .target"))?;
-                self.bundle(&Bundle { images: vec![Image::plain(Code::Ptx, target, &content)], is_loose: false })?;
-            } else {
-                self.file(&content)?;
-            }
+            self.file(&content)?;
         }
         Ok(())
     }
@@ -139,10 +187,18 @@ impl Search<'_> {
         if cubin::is_cubin(bytes) {
             return self.bare_cubin(bytes);
         }
+        if ptx::is_ptx(bytes) {
+            let target = ptx::parse(bytes)?.target.ok_or_else(|| error!("a PTX member has no .target"))?;
+            return self.bundle(&Bundle { images: vec![Image::plain(Code::Ptx, target, bytes)], is_loose: false });
+        }
         check_whole(bytes)?;
-        let contents = Contents::of(bytes)?;
+        let mut contents = Contents::of(bytes)?;
         if contents.has_fragments {
             self.found.with_fragments.insert(self.member.clone());
+        }
+        for input in std::mem::take(&mut contents.link_inputs).iter().filter(|own| own.of(Code::Ptx).next().is_some()) {
+            self.seen.is_relocatable = true;
+            self.add_module(input)?;
         }
         for bundle in contents.into_bundles(|image| self.unpack(image))? {
             self.bundle(&bundle)?;
@@ -164,6 +220,8 @@ impl Search<'_> {
 
     fn bare_cubin(&mut self, bytes: &[u8]) -> Result<()> {
         let cubin = cubin::parse(bytes)?;
+        let module = nvocc_core::Module { product: self.member.clone(), ..cubin.module("") };
+        self.found.loadable.extend((!module.kernels.is_empty()).then_some(module));
         if self.is_wanted(cubin.arch) {
             return self.add(cubin.kernels, bytes, cubin.arch);
         }
@@ -172,6 +230,44 @@ impl Search<'_> {
     }
 
     fn bundle(&mut self, bundle: &Bundle<'_>) -> Result<()> {
+        self.read_wanted(bundle)?;
+        self.add_module(bundle)
+    }
+
+    /// Unpacks one more image if those that were wanted do not show its kernels, or the toolkit of its cubins.
+    fn add_module(&mut self, bundle: &Bundle<'_>) -> Result<()> {
+        let newest = |code| bundle.of(code).max_by_key(|image| image.arch);
+        if let Some(image) = newest(Code::Cubin) {
+            if !self.seen.has_cubin() {
+                let cubin = cubin::parse(&self.unpack(image)?)?;
+                self.seen.add_cubin(&cubin, &[]);
+            }
+        } else if let Some(image) = newest(Code::Ptx).filter(|_| !self.seen.has_kernels()) {
+            let text = self.unpack(image)?;
+            self.seen.add_ptx(&text, &[]);
+        }
+        let seen = std::mem::take(&mut self.seen);
+        let awaits_link = seen.is_relocatable || bundle.of(Code::ForLink).next().is_some();
+        // What cannot be read may run on any GPU.
+        let has_unknown = bundle.images.iter().any(|image| matches!(image.code, Code::Unknown(_) | Code::Tile));
+        if seen.has_kernels() && !has_unknown {
+            let modules = if awaits_link { &mut self.relocatable } else { &mut self.found.loadable };
+            modules.push(seen.into_module(bundle, self.member.clone()));
+        }
+        Ok(())
+    }
+
+    fn add_ptx_of_links(&mut self) {
+        for module in &mut self.found.loadable {
+            let Some(image) = loadable::ptx_to_link(module, &self.relocatable) else { continue };
+            for &gpu in self.wanted.only.iter().filter(|gpu| !module.runs_on(**gpu) && image.runs_on(**gpu)) {
+                extend_unique(&mut self.found.unread, [(module.product.clone(), Reason::LinkedByDriver(gpu))]);
+            }
+            module.images.push(image);
+        }
+    }
+
+    fn read_wanted(&mut self, bundle: &Bundle<'_>) -> Result<()> {
         let Wanted { only, also, .. } = *self.wanted;
         self.found.has_alternatives |=
             bundle.is_loose && bundle.of(Code::Ptx).count() > 1 && only.len() + also.len() > 0;
@@ -208,11 +304,7 @@ impl Search<'_> {
             match bundle.image_for(gpu) {
                 Some(image) if image.code == Code::Cubin => self.add_image(image, Some(gpu))?,
                 Some(image) => self.add_ptx(image, vec![gpu], !only.is_empty() && !bundle.is_loose)?,
-                None if only.is_empty() => {}
-                None => {
-                    self.found.other_archs.extend(own_archs());
-                    self.found.lacking.insert((self.member.clone(), gpu));
-                }
+                None => self.found.other_archs.extend(own_archs()),
             }
         }
         Ok(())
@@ -240,15 +332,11 @@ impl Search<'_> {
 
     fn add_ptx(&mut self, image: &Image<'_>, archs: Vec<Arch>, is_required: bool) -> Result<()> {
         let text = self.unpack(image)?.into_owned();
-        if self.found.modules.iter().map(|module| module.text.len()).sum::<usize>() + text.len()
-            > UNPACK_ALLOWANCE as usize
-        {
-            bail!("it holds more than the limit of 1 GiB of PTX without machine code");
-        }
+        self.seen.add_ptx(&text, &archs);
         if text::contains(&text, ".entry") {
             self.found.modules.push(Module { member: self.member.clone(), text, archs, is_required });
         }
-        Ok(())
+        self.found.check_limits()
     }
 
     /// `gpu` is the architecture to judge it on, if not its own.
@@ -257,6 +345,7 @@ impl Search<'_> {
         let cubin = cubin::parse(&content)?;
         // The fatbin can know of a suffix that the cubin does not show.
         let own = if image.arch.base() == cubin.arch { image.arch } else { cubin.arch };
+        self.seen.add_cubin(&cubin, &[gpu.unwrap_or(own)]);
         self.add(cubin.kernels, &content, gpu.unwrap_or(own))
     }
 
@@ -267,9 +356,6 @@ impl Search<'_> {
         self.found
             .kernels
             .extend(kernels.into_iter().map(|kernel| (self.member.clone(), Figures { arch: Some(arch), ..kernel })));
-        if self.found.kernels.len() > MAX_KERNELS {
-            bail!("it holds more than the limit of {MAX_KERNELS} kernels");
-        }
-        Ok(())
+        self.found.check_limits()
     }
 }

@@ -23,6 +23,8 @@ pub const MULTIPLE_SUBSCRIBERS: u32 = 39;
 pub const COOPERATIVE_SINGLE_DEVICE: u8 = 1;
 pub const COOPERATIVE_MULTI_DEVICE: u8 = 2;
 
+pub const INVALID_HANDLE: u32 = 400;
+
 pub const ATTRIBUTE_COOPERATIVE: u32 = 2;
 pub const ATTRIBUTE_CLUSTER: u32 = 4;
 pub const ATTRIBUTE_CARVEOUT: u32 = 14;
@@ -53,6 +55,32 @@ pub const LAUNCHES: [(u32, u32, Form, &str); 14] = [
     (DOMAIN_RUNTIME, 431, Form::Extended, "cudaLaunchKernelExC_ptsz_v11060"),
     (DOMAIN_RUNTIME, 505, Form::Plain, "__cudaLaunchKernel_v13000"),
     (DOMAIN_RUNTIME, 506, Form::Plain, "__cudaLaunchKernel_ptsz_v13000"),
+];
+
+pub const KERNEL_NODE: u32 = 0;
+pub const CHILD_NODE: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum GraphCall {
+    /// Its parameters start with a place for the executable graph, and the graph.
+    Instantiate,
+    /// The parameters of the others start with the executable graph.
+    Launch,
+    /// Its kernels are no longer those that were counted.
+    Forget,
+}
+
+/// The driver's functions that tell how many kernels graphs launch: the callback id, and its name in the headers.
+pub const GRAPH_CALLS: [(u32, GraphCall, &str); 9] = [
+    (513, GraphCall::Instantiate, "cuGraphInstantiate"),
+    (578, GraphCall::Instantiate, "cuGraphInstantiate_v2"),
+    (643, GraphCall::Instantiate, "cuGraphInstantiateWithFlags"),
+    (656, GraphCall::Instantiate, "cuGraphInstantiateWithParams"),
+    (657, GraphCall::Instantiate, "cuGraphInstantiateWithParams_ptsz"),
+    (514, GraphCall::Launch, "cuGraphLaunch"),
+    (515, GraphCall::Launch, "cuGraphLaunch_ptsz"),
+    (516, GraphCall::Forget, "cuGraphExecDestroy"),
+    (650, GraphCall::Forget, "cuGraphNodeSetEnabled"),
 ];
 
 #[repr(C)]
@@ -144,7 +172,7 @@ pub struct Config<Size> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared: Size,
-    _stream: *mut c_void,
+    pub stream: *mut c_void,
     pub attributes: *const Attribute,
     pub attribute_count: u32,
 }

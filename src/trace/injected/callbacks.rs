@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 
-use super::abi::{self, ApiCall, Form, GraphEvent, KernelRecord, Module, Resource};
+use super::abi::{self, ApiCall, Form, GraphCall, GraphEvent, KernelRecord, Module, Resource};
 use super::ledger::{Image, Record};
 use super::recent::{self, Handle, Recent};
 use super::tally::{Launch, Shape};
@@ -49,6 +49,10 @@ pub unsafe extern "C" fn on_event(_: *mut c_void, domain: u32, id: u32, data: *c
                 abi::DOMAIN_DRIVER => driver_launch(recorder, form, &*data.cast()),
                 _ => runtime_launch(recorder, form, &*data.cast()),
             }
+        } else if let Some(&(_, kind, _)) =
+            abi::GRAPH_CALLS.iter().find(|known| (abi::DOMAIN_DRIVER, known.0) == (domain, id))
+        {
+            graph_call(recorder, kind, &*data.cast());
         }
     }
 }
@@ -96,6 +100,24 @@ unsafe fn node_made(recorder: &Recorder, id: u32, event: &GraphEvent) {
     }
 }
 
+unsafe fn graph_call(recorder: &Recorder, kind: GraphCall, call: &ApiCall) {
+    // SAFETY: on the way out the result is there, and after a success the parameters are as `kind` says.
+    unsafe {
+        if call.site == abi::SITE_ENTER || *call.result != 0 {
+            return;
+        }
+        let parameters = call.parameters.cast::<usize>();
+        match kind {
+            GraphCall::Instantiate => {
+                let kernels = recorder.driver.kernels_in(*parameters.add(1));
+                recorder.ledger().kernels_of_graph.insert(*(*parameters as *const usize), kernels);
+            }
+            GraphCall::Launch => recorder.ledger().launch_graph(*parameters),
+            GraphCall::Forget => drop(recorder.ledger().kernels_of_graph.remove(&*parameters)),
+        }
+    }
+}
+
 unsafe fn driver_launch(recorder: &Recorder, form: Form, call: &ApiCall) {
     if call.site == abi::SITE_ENTER {
         // SAFETY: the parameters are those of a launch of this form.
@@ -105,11 +127,11 @@ unsafe fn driver_launch(recorder: &Recorder, form: Form, call: &ApiCall) {
         return;
     }
     let Some(pending) = PENDING.take() else { return };
-    // SAFETY: on the way out, the result is there, and the symbol is null or a string.
+    // SAFETY: on the way out, the result is there.
     let result = unsafe { *call.result };
     let kernel = pending.kernel.unwrap_or_else(|| {
         // SAFETY: as above.
-        identify(recorder, pending.function, pending.module, unsafe { system::bytes(call.symbol) })
+        identify(recorder, pending.function, pending.module, unsafe { symbol(call) })
     });
     DRIVER_FAILED.set(result != 0);
     match (result, pending.node) {
@@ -130,10 +152,19 @@ unsafe fn runtime_launch(recorder: &Recorder, form: Form, call: &ApiCall) {
     unsafe {
         if *call.result != 0 && !DRIVER_FAILED.replace(true) {
             let function = parameters::function(form, call.parameters);
-            let kernel = identify(recorder, function, None, system::bytes(call.symbol));
+            let kernel = identify(recorder, function, None, symbol(call));
             failed(recorder, abi::DOMAIN_RUNTIME, form, call, kernel);
         }
     }
+}
+
+/// For a handle that is no kernel's, CUPTI's pointer leads anywhere.
+///
+/// # Safety
+/// The call is a launch on its way out.
+unsafe fn symbol(call: &ApiCall) -> &[u8] {
+    // SAFETY: after any other result, it is null or a string.
+    unsafe { if *call.result == abi::INVALID_HANDLE { &[] } else { system::bytes(call.symbol) } }
 }
 
 unsafe fn failed(recorder: &Recorder, domain: u32, form: Form, call: &ApiCall, kernel: usize) {

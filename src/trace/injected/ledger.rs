@@ -50,6 +50,11 @@ pub struct Ledger {
     pub saved_lost: u64,
     /// Launches outside graphs whose record has come.
     recorded: u64,
+    /// For each executable graph, the kernels that a launch of it runs.
+    pub kernels_of_graph: HashMap<usize, u64>,
+    /// The launches inside graphs: all of them, and those whose record has come.
+    launched_in_graphs: u64,
+    recorded_in_graphs: u64,
     dropped_failures: u64,
     image_of_hash: HashMap<u64, usize>,
     image_of_module: BTreeMap<u32, usize>,
@@ -117,6 +122,10 @@ impl Ledger {
         }
     }
 
+    pub fn launch_graph(&mut self, graph: usize) {
+        self.launched_in_graphs += self.kernels_of_graph.get(&graph).unwrap_or(&0);
+    }
+
     pub fn fail(&mut self, kernel: usize, gpu: u32, launch: &Launch, error: u32) {
         let key = Key { kernel, gpu, shape: launch.shape, error };
         if self.failures.0.len() < MAX_FAILED_SHAPES || self.failures.0.contains_key(&key) {
@@ -145,11 +154,12 @@ impl Ledger {
         };
         let key = Key { kernel, gpu: record.gpu, shape: record.launch.shape, error: 0 };
         self.runs.add(key, &record.launch, record.nanoseconds);
-        self.recorded += u64::from(record.node == 0);
+        *if record.node == 0 { &mut self.recorded } else { &mut self.recorded_in_graphs } += 1;
         self.changed = true;
     }
 
     pub fn lost(&self) -> u64 {
-        recent::accepted().saturating_sub(self.recorded) + self.dropped_failures
+        let in_graphs = self.launched_in_graphs.saturating_sub(self.recorded_in_graphs);
+        recent::accepted().saturating_sub(self.recorded) + in_graphs + self.dropped_failures
     }
 }

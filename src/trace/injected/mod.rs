@@ -92,7 +92,7 @@ extern "C" fn initialize() -> i32 {
 
 fn start(output: Output) -> Result<(), String> {
     let driver = Driver::find().ok_or("other the driver is not libcuda.so.1")?;
-    let cupti = Cupti::find(driver.major()).ok_or_else(|| format!("no-cupti {}", driver.major()))?;
+    let cupti = Cupti::find(driver.version() / 1000).ok_or_else(|| format!("no-cupti {}", driver.version()))?;
     let recorder = Recorder { driver, cupti, output, ledger: Mutex::new(Ledger::new()), saving: Mutex::new(()) };
     let recorder = RECORDER.get_or_init(|| recorder);
     system::pthread_atfork(None, None, Some(on_fork));

@@ -26,6 +26,13 @@ pub struct Driver {
     device_name: unsafe extern "C" fn(*mut c_char, u32, u32) -> u32,
     device_attribute: unsafe extern "C" fn(&mut u32, u32, u32) -> u32,
     error_name: unsafe extern "C" fn(u32, &mut *const c_char) -> u32,
+    graphs: Option<GraphQueries>,
+}
+
+struct GraphQueries {
+    nodes: unsafe extern "C" fn(usize, *mut usize, &mut usize) -> u32,
+    node_type: unsafe extern "C" fn(usize, &mut u32) -> u32,
+    child: unsafe extern "C" fn(usize, &mut usize) -> u32,
 }
 
 impl Driver {
@@ -33,7 +40,15 @@ impl Driver {
         let library = Library::open(b"libcuda.so.1")?;
         // SAFETY: the fields have the signatures of these functions.
         unsafe {
+            let graphs = || {
+                Some(GraphQueries {
+                    nodes: library.function(c"cuGraphGetNodes")?,
+                    node_type: library.function(c"cuGraphNodeGetType")?,
+                    child: library.function(c"cuGraphChildGraphNodeGetGraph")?,
+                })
+            };
             Some(Self {
+                graphs: graphs(),
                 version: library.function(c"cuDriverGetVersion")?,
                 device: library.function(c"cuDeviceGet")?,
                 device_name: library.function(c"cuDeviceGetName")?,
@@ -43,11 +58,11 @@ impl Driver {
         }
     }
 
-    pub fn major(&self) -> u32 {
+    pub fn version(&self) -> u32 {
         let mut version = 0;
         // SAFETY: it only writes the number, and works before `cuInit`.
         unsafe { (self.version)(&mut version) };
-        version / 1000
+        version
     }
 
     /// In the order of their ordinals.
@@ -68,6 +83,33 @@ impl Driver {
             }
         }
         gpus
+    }
+
+    /// Those that every launch of it runs, so not those under a condition.
+    ///
+    /// # Safety
+    /// The graph is alive.
+    pub unsafe fn kernels_in(&self, graph: usize) -> u64 {
+        let Some(queries) = &self.graphs else { return 0 };
+        let (mut count, mut kernels) = (0, 0);
+        // SAFETY: these only write to the places given, and the list has room for `count` nodes.
+        unsafe {
+            (queries.nodes)(graph, std::ptr::null_mut(), &mut count);
+            let mut nodes = vec![0; count];
+            if count == 0 || (queries.nodes)(graph, nodes.as_mut_ptr(), &mut count) != 0 {
+                return 0;
+            }
+            for node in nodes {
+                let (mut kind, mut child) = (u32::MAX, 0);
+                (queries.node_type)(node, &mut kind);
+                kernels += match kind {
+                    abi::KERNEL_NODE => 1,
+                    abi::CHILD_NODE if (queries.child)(node, &mut child) == 0 => self.kernels_in(child),
+                    _ => 0,
+                };
+            }
+        }
+        kernels
     }
 
     /// The runtime shares the driver's numbers, and has a few of its own.
@@ -149,7 +191,8 @@ impl Cupti {
             {
                 check((self.enable_callback)(1, subscriber, abi::DOMAIN_RESOURCE, id))?;
             }
-            for (domain, id, _, _) in abi::LAUNCHES {
+            let of_graphs = abi::GRAPH_CALLS.map(|(id, ..)| (abi::DOMAIN_DRIVER, id));
+            for (domain, id) in abi::LAUNCHES.map(|(domain, id, ..)| (domain, id)).into_iter().chain(of_graphs) {
                 // An older CUPTI refuses the functions that came after it.
                 (self.enable_callback)(1, subscriber, domain, id);
             }

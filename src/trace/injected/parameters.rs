@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::abi::{self, DriverLaunch, ExtendedLaunch, Form, RuntimeLaunch};
+use super::abi::{self, Attribute, Config, DriverLaunch, ExtendedLaunch, Form, RuntimeLaunch};
 use super::tally::{Launch, Shape};
 
 /// The kernel's handle.
@@ -47,12 +47,25 @@ pub unsafe fn launch(domain: u32, form: Form, parameters: *const c_void) -> Laun
 /// The call's pointers are null or valid, as CUDA itself requires.
 unsafe fn extended<Size: Copy + Into<u64>>(call: &ExtendedLaunch<Size>) -> Launch {
     // SAFETY: by the caller's promise.
-    let Some(config) = (unsafe { call.config.as_ref() }) else { return Launch::default() };
+    unsafe { call.config.as_ref().map(|config| configured(config)).unwrap_or_default() }
+}
+
+/// # Safety
+/// Its list of attributes is null or valid.
+pub unsafe fn attributes<Size>(config: &Config<Size>) -> &[Attribute] {
+    if config.attributes.is_null() {
+        return &[];
+    }
+    // SAFETY: by the caller's promise.
+    unsafe { std::slice::from_raw_parts(config.attributes, config.attribute_count as usize) }
+}
+
+/// # Safety
+/// As for [`attributes`].
+pub unsafe fn configured<Size: Copy + Into<u64>>(config: &Config<Size>) -> Launch {
     let mut shape = Shape { block: config.block, ..Shape::default() };
-    let count = if config.attributes.is_null() { 0 } else { config.attribute_count as usize };
-    for index in 0..count {
-        // SAFETY: the list has that many attributes.
-        let attribute = unsafe { &*config.attributes.add(index) };
+    // SAFETY: by the caller's promise.
+    for attribute in unsafe { attributes(config) } {
         match attribute.id {
             abi::ATTRIBUTE_COOPERATIVE => shape.cooperative = attribute.value[0] != 0,
             abi::ATTRIBUTE_CLUSTER => shape.cluster = attribute.value,

@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! process PID PROGRAM
-//! problem no-cupti DRIVER_MAJOR | problem subscribed | problem other TEXT
+//! problem no-cupti DRIVER_VERSION | problem subscribed | problem other TEXT
 //! gpu MAJOR MINOR SMS NAME                 numbered from 0, as are the next two
 //! image HASH CALLER                        a cubin that was loaded, in the file HASH.cubin
 //! kernel IMAGE|- SYMBOL CALLER

@@ -69,27 +69,36 @@ pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
-/// The file name of the nearest program or library on the stack that is not CUDA's own plumbing, or nothing.
+/// The path of the program or library that holds this address, or nothing.
 ///
 /// It takes the loader's lock, so it must not be called under ours.
-pub fn caller() -> Vec<u8> {
-    let plumbing: [&[u8]; 4] = [b"libnvocc_trace.", b"libcupti.", b"libcuda.", b"libcudart"];
+pub fn file_holding(address: usize) -> String {
+    let mut location = Location { file: null(), _base_and_symbol: [0; 3] };
+    // SAFETY: dladdr takes any address, and leaves null or the name of a file that is loaded.
+    let path = unsafe {
+        dladdr(address as *const c_void, &mut location);
+        bytes(location.file)
+    };
+    String::from_utf8_lossy(path).into_owned()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
+}
+
+/// [`file_holding`] the nearest code on the stack that is not CUDA's own plumbing.
+pub fn caller_path() -> String {
+    let plumbing = ["libnvocc_", "libcupti.", "libcuda.", "libcudart"];
     let mut frames = [null_mut(); 48];
     // SAFETY: the array has that many places.
     let count = unsafe { backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
-    for frame in frames.into_iter().take(count as usize) {
-        let mut location = Location { file: null(), _base_and_symbol: [0; 3] };
-        // SAFETY: dladdr takes any address, and a file with a frame on this stack stays loaded.
-        let path = unsafe {
-            dladdr(frame, &mut location);
-            bytes(location.file)
-        };
-        let name = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-        if !plumbing.iter().any(|start| name.starts_with(start)) {
-            return name.to_vec();
-        }
-    }
-    Vec::new()
+    let mut paths = frames.into_iter().take(count as usize).map(|frame| file_holding(frame as usize));
+    paths.find(|path| !plumbing.iter().any(|start| file_name(path).starts_with(start))).unwrap_or_default()
+}
+
+/// The same without its folder.
+pub fn caller() -> Vec<u8> {
+    file_name(&caller_path()).into()
 }
 
 /// Starts a thread that never takes a signal meant for the program.

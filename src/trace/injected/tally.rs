@@ -14,7 +14,7 @@ pub struct Shape {
     pub cooperative: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Launch {
     pub shape: Shape,
     pub grid: [u32; 3],
@@ -39,9 +39,22 @@ pub struct Sum {
     pub nanoseconds: u64,
 }
 
+pub fn blocks(grid: [u32; 3]) -> u128 {
+    grid.into_iter().map(u128::from).product()
+}
+
 impl Sum {
+    pub fn of(launch: &Launch, nanoseconds: u64) -> Self {
+        Self { shared: [launch.shared; 2], grids: [launch.grid; 2], count: 1, nanoseconds }
+    }
+
+    /// Its shared memory, and its largest grid within a factor of two.
+    fn outline(&self) -> ([u64; 2], Option<u32>) {
+        (self.shared, blocks(self.grids[1]).checked_ilog2())
+    }
+
     fn absorb(&mut self, other: &Self) {
-        let size = |grid: &[u32; 3]| (grid.iter().map(|extent| u128::from(*extent)).product::<u128>(), *grid);
+        let size = |grid: &[u32; 3]| (blocks(*grid), *grid);
         self.shared = [self.shared[0].min(other.shared[0]), self.shared[1].max(other.shared[1])];
         self.grids[0] = std::cmp::min_by_key(self.grids[0], other.grids[0], size);
         self.grids[1] = std::cmp::max_by_key(self.grids[1], other.grids[1], size);
@@ -55,13 +68,15 @@ impl Sum {
 pub struct Tally(pub BTreeMap<Key, Vec<Sum>>);
 
 impl Tally {
-    pub fn add(&mut self, key: Key, launch: &Launch, nanoseconds: u64) {
-        let mut new = Sum { shared: [launch.shared; 2], grids: [launch.grid; 2], count: 1, nanoseconds };
+    /// Returns whether more has changed than counts and the details of grids.
+    pub fn add(&mut self, key: Key, launch: &Launch, nanoseconds: u64) -> bool {
+        let mut new = Sum::of(launch, nanoseconds);
         let sums = self.0.entry(key).or_default();
         let takes = |sum: &&mut Sum| sum.shared == new.shared || sum.shared[0] != sum.shared[1];
         if let Some(sum) = sums.iter_mut().find(takes) {
+            let before = sum.outline();
             sum.absorb(&new);
-            return;
+            return sum.outline() != before;
         }
         if sums.len() == MAX_SHARED_SIZES {
             for sum in sums.drain(..) {
@@ -69,5 +84,6 @@ impl Tally {
             }
         }
         sums.push(new);
+        true
     }
 }

@@ -69,7 +69,14 @@ void fake_module(uint32_t event, uint32_t module, const void *cubin, size_t byte
   resource(event, (uint64_t[]){module, bytes, (uint64_t)cubin});
 }
 
+static void graph_call(uint32_t id, uint64_t first_parameter) {
+  uint64_t parameters[2] = {first_parameter}, result = 0;
+  send(DRIVER, id, (uint64_t[9]){1, 0, (uint64_t)parameters, (uint64_t)&result});
+}
+
+/* An executable graph goes by the number of its node. */
 void fake_clone(uint64_t original, uint64_t node) {
+  graph_call(643, (uint64_t)&node);
   resource(13, (uint64_t[7]){0, 0, node});
   resource(20, (uint64_t[7]){0, 0, node, original});
 }
@@ -100,7 +107,8 @@ static void record(const struct launch *launch, uint64_t node) {
 
 void fake_run(const struct launch *launch, uint64_t node) {
   correlation++;
-  record(launch, node);
+  graph_call(514, node);
+  if (!launch->error) record(launch, node);
 }
 
 static void api(uint32_t domain, uint32_t site, const struct launch *launch) {
@@ -123,7 +131,7 @@ static void api(uint32_t domain, uint32_t site, const struct launch *launch) {
   }
   data[2] = (uint64_t)parameters;
   data[3] = (uint64_t)&launch->error;
-  data[4] = (uint64_t)launch->symbol;
+  data[4] = launch->error == 400 ? 1 : (uint64_t)launch->symbol;
   data[8] = correlation;
   uint32_t ids[2][3] = {{307, 477, 652}, {211, 269, 430}};
   send(domain, ids[domain == RUNTIME][launch->extended ? 2 : launch->cooperative], data);

@@ -33,3 +33,12 @@ int cuGetErrorName(int code, const char **name) {
   *name = code == 1 ? "CUDA_ERROR_INVALID_VALUE" : code == 701 ? "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES" : NULL;
   return *name == NULL;
 }
+
+/* Every graph is a kernel and a copy, whose handles are their types. */
+int cuGraphGetNodes(void *graph, uint64_t *nodes, size_t *count) {
+  if (nodes) nodes[0] = 0, nodes[1] = 1;
+  return *count = 2, 0;
+}
+
+int cuGraphNodeGetType(uint64_t node, uint32_t *type) { return *type = node, 0; }
+int cuGraphChildGraphNodeGetGraph(void *node, void **graph) { return 1; }

@@ -5,7 +5,8 @@
  *   launch SYMBOL [KEY=VALUE]  module (the last one), grid=X,Y,Z, block=X,Y,Z, shared, cluster, carveout, ns, times,
  *                              error (a code), as (the name in its record); and, set
  *                              to 1: cooperative, ex, runtime, early, library, vary
- *   graph SYMBOL [KEY=VALUE]   captures a launch and replays it; with built=1, nothing is captured
+ *   graph SYMBOL [KEY=VALUE]   captures a launch and replays it; with built=1, nothing is captured, and with an error
+ *                              too, no record comes
  *   subscribe                  as the first step: another profiler takes CUPTI
  *   fork                       a child that exits at once
  *   sleep MS | signal N | signal-parent N | exit N | _exit N | peak (prints the peak memory in KiB)

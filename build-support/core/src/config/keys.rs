@@ -11,6 +11,7 @@ pub enum Form {
     Switch,
     Choice(&'static [&'static str]),
     Percent,
+    Version,
     Bytes,
     BlockSize,
     /// A value, or `{ warn = ..., deny = ... }`.
@@ -50,6 +51,9 @@ pub const BUILD: &[Key] = &[
 ];
 
 pub const TOP: &[Key] = &[
+    ("gpus", Form::Texts, "The GPUs to support, by name. Their architectures are checked too."),
+    ("driver", Form::Version, "The oldest driver to support, by its CUDA version, such as \"12.4\"."),
+    ("simulate", Form::Table(SIMULATE), "What `simulate` runs."),
     ("build", Form::Table(OWN_BUILD), "The project's own build, which every command runs or replays."),
     ("target", Form::Tables(&[TARGET, BUILD]), "Groups of sources that build differently."),
     (
@@ -68,6 +72,8 @@ pub const OWN_BUILD: &[Key] = &[
     ("default-features", Form::Switch, "Whether the default features are on."),
     ("exec", Form::Text, "A shell command, such as \"make -j8\", to run in place of cargo."),
 ];
+
+pub const SIMULATE: &[Key] = &[("command", Form::Text, "A shell command, such as \"cargo test --no-fail-fast\".")];
 
 pub const TARGET: &[Key] = &[("name", Form::Text, "The name that build.rs passes to compile().")];
 

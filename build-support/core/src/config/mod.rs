@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Arch, ArchSelector, Extent, Hardware};
-use crate::names::Pattern;
+use crate::gpus::NamedGpu;
+use crate::model::{Arch, ArchSelector, CudaVersion, Extent, Hardware};
+use crate::names::{Pattern, Spellings};
 use crate::paths;
 use crate::rules::{Level, Limit, Rule};
 use crate::survey::Reason;
@@ -65,7 +66,12 @@ pub struct Config {
     pub dir: PathBuf,
     pub defaults: Target,
     pub targets: Vec<Target>,
+    pub gpus: Vec<NamedGpu>,
+    /// The oldest to support.
+    pub driver: Option<CudaVersion>,
     pub build: Option<Build>,
+    /// For a shell.
+    pub simulate_command: Option<String>,
     pub budgets: Vec<Budget>,
     /// `None` allows the rule.
     pub levels: Vec<(Rule, Option<Level>)>,
@@ -88,6 +94,7 @@ pub struct Build {
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub name: Option<String>,
+    /// With those of `gpus`.
     pub archs: Vec<Arch>,
     pub build_archs: Vec<Arch>,
     /// `None` is every `.cu` file in the package.
@@ -208,6 +215,17 @@ impl FilePattern {
     }
 }
 
+impl Target {
+    /// Adds a GPU's architecture, unless it is there with any suffix. A family's code is compiled as such for it.
+    fn add_arch(&mut self, gpu: Arch) {
+        if !self.archs.iter().any(|own| own.base() == gpu) {
+            let mut families = self.archs.iter().filter(|own| own.suffix() == Some('f'));
+            let of_family = families.find_map(|family| family.assembled_for(gpu));
+            self.archs.push(of_family.unwrap_or(gpu));
+        }
+    }
+}
+
 pub fn any_selects(selectors: &[ArchSelector], arch: Arch) -> bool {
     selectors.is_empty() || selectors.iter().any(|selector| selector.matches(arch))
 }
@@ -276,6 +294,20 @@ impl Config {
     pub fn level(&self, rule: impl Into<Rule>) -> Option<Level> {
         let rule = rule.into();
         self.levels.iter().find(|(own, _)| *own == rule).map_or(Some(rule.default_level()), |(_, level)| *level)
+    }
+
+    /// The budgets that silence the rule for a kernel of this symbol. Their `files` and `archs` are left to the caller.
+    pub fn allowing(&self, rule: impl Into<Rule>, symbol: &str) -> impl Iterator<Item = &Budget> {
+        let (rule, spellings) = (rule.into(), Spellings::of(symbol));
+        let names_it = move |budget: &&Budget| {
+            budget.kernels.is_empty() || budget.kernels.iter().any(|pattern| pattern.matches(&spellings))
+        };
+        self.budgets.iter().filter(move |budget| budget.allow.contains(&rule)).filter(names_it)
+    }
+
+    /// For a rule that holds whatever the file and the architecture.
+    pub fn allows(&self, rule: impl Into<Rule>, symbol: &str) -> bool {
+        self.allowing(rule, symbol).next().is_some()
     }
 
     /// `nvocc.toml:12`, for messages.

@@ -10,6 +10,7 @@ use super::{
     Bindings, Budget, Build, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When,
 };
 use crate::error::{Error, Result};
+use crate::gpus::NamedGpu;
 use crate::model::{Arch, ArchSelector, Extent, Hardware, Limits};
 use crate::names::Pattern;
 use crate::rules::{Level, Limit, Rule, Scale};
@@ -64,6 +65,9 @@ impl Config {
                         Some(target)
                     });
                 }
+                "gpus" => self.gpus = source.selection(value, |item| source.scalar(item, gpu)),
+                "driver" => self.driver = source.scalar(value, str::parse),
+                "simulate" => self.simulate_command = reader.simulate(value),
                 "budget" => self.budgets = source.list(value, |entry| reader.budget(entry)),
                 "build" => self.build = reader.build(value),
                 "regression" => self.tolerances = tolerances(source, value).unwrap_or_default(),
@@ -76,10 +80,21 @@ impl Config {
                 _ => {}
             }
         }
+        self.add_archs_of_gpus();
         let runs_a_command = self.build_command().is_some();
         if let Some(build) = table.get("build").filter(|_| runs_a_command && self.names_sources_or_flags()) {
             source
                 .problem(build.span(), "`exec` decides the sources and flags, and so do keys above; keep one of them");
+        }
+    }
+
+    /// A target with `archs` of its own is not meant for the GPUs that can run none of them.
+    fn add_archs_of_gpus(&mut self) {
+        let (gpus, general) = (self.gpus.iter().map(|gpu| gpu.part.arch), self.defaults.archs.clone());
+        for target in self.targets.iter_mut().chain([&mut self.defaults]) {
+            let own = target.archs.clone();
+            let is_meant = |gpu: &Arch| own == general || own.iter().any(|arch| arch.assembled_for(*gpu).is_some());
+            gpus.clone().filter(is_meant).for_each(|gpu| target.add_arch(gpu));
         }
     }
 }
@@ -98,6 +113,11 @@ fn likely_cause(line: &str) -> &'static str {
     } else {
         ""
     }
+}
+
+fn gpu(name: &str) -> std::result::Result<NamedGpu, String> {
+    name.parse()
+        .map_err(|problem: Error| text::join(problem.to_string().lines().map(str::trim), "; ").replace(":;", ":"))
 }
 
 fn level(source: &Source<'_>, value: &Value<'_>) -> Option<Option<Level>> {
@@ -244,16 +264,23 @@ impl<'a> Reader<'_, 'a> {
                 _ if entries.len() > 1 => {
                     source.problem(value.span(), "`exec` runs in place of cargo; remove cargo's keys")
                 }
-                _ => {
-                    let is_command = |text: &str| shlex::split(text).is_some_and(|words| !words.is_empty());
-                    build.exec = source.string(value);
-                    if !build.exec.as_deref().is_none_or(is_command) {
-                        source.problem(value.span(), "this is no command; write one such as \"make -j8\"");
-                    }
-                }
+                _ => build.exec = self.command(value, "make -j8"),
             }
         }
         Some(build)
+    }
+
+    fn simulate(&self, table: &Value<'a>) -> Option<String> {
+        let entries = self.source.entries(self.source.table(table)?, &names(&[keys::SIMULATE]));
+        self.command(entries.first()?.1, "cargo test --no-fail-fast")
+    }
+
+    fn command(&self, value: &Value<'a>, example: &str) -> Option<String> {
+        let line = self.source.string(value)?;
+        if shlex::split(&line).is_none_or(|words| words.is_empty()) {
+            self.source.problem(value.span(), format!("this is no command; write one such as \"{example}\""));
+        }
+        Some(line)
     }
 
     fn when(&self, entry: &Value<'a>) -> Option<When> {

@@ -11,7 +11,7 @@ use crate::verdict::BlockSizeFrom;
 /// What is assumed, and how to state it.
 type Assumption = (&'static str, &'static str);
 
-const STATE_BLOCK: &str = "set `block-size` in a budget, or run `cargo nvocc record -- COMMAND`";
+const STATE_BLOCK: &str = "set `block-size` in a budget, or run `cargo nvocc simulate -- COMMAND`";
 const BEST_BLOCK: Assumption = ("the best block size", STATE_BLOCK);
 const AT_BOUNDS: Assumption = ("a block as large as its launch bounds", STATE_BLOCK);
 const NO_WORSE: Assumption = (
@@ -23,7 +23,7 @@ const SAME_SHAPES: Assumption = (
     "record on this architecture too, or set `block-size` in a budget",
 );
 const NO_SHARED: Assumption =
-    ("no dynamic shared memory", "set `dynamic-shared` in a budget, or run `cargo nvocc record -- COMMAND`");
+    ("no dynamic shared memory", "set `dynamic-shared` in a budget, or run `cargo nvocc simulate -- COMMAND`");
 const CARVEOUT: Assumption = ("the default carve-out", "set `carveout` in a budget");
 const FEW_BARRIERS: Assumption = ("few barriers", "check its source or binary, which give the barrier count");
 

@@ -1,5 +1,7 @@
 //! Judges one kernel.
 
+use std::collections::HashSet;
+
 use super::budget::Effective;
 use super::shape::{Shape, Shapes};
 use super::start::{Start, Starter};
@@ -18,6 +20,8 @@ pub struct Bench<'a> {
     pub options: Options,
     /// All host code of the package was read.
     pub sees_all_settings: bool,
+    /// The unit and signature of each kernel that is a stub on some architectures only.
+    pub partial_stubs: HashSet<(String, String)>,
 }
 
 /// One kernel with all that its rules look at.
@@ -42,6 +46,7 @@ impl Bench<'_> {
         case.check_refused_launches();
         case.check_launches();
         case.check_built_in_rules();
+        case.check_body();
         case.check_limits();
         case.check_undecided_entries();
 

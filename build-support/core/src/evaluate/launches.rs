@@ -15,7 +15,8 @@ fn lead(rule: BuiltIn) -> &'static str {
 }
 
 fn as_recorded(launch: Option<&Launch>) -> String {
-    text::if_any(" as recorded on ", launch.and_then(|launch| launch.gpu.as_ref()), "")
+    let how = if launch.is_some_and(|launch| launch.simulated) { " as simulated on " } else { " as recorded on " };
+    text::if_any(how, launch.and_then(|launch| launch.gpu.as_ref()), "")
 }
 
 impl Case<'_> {
@@ -75,6 +76,8 @@ impl Case<'_> {
         let any = model::Launch { stack: figures.stack.unwrap_or(0), cluster, ..model::Launch::default() };
         for obstacle in bare.obstacles(&any, Device::Unknown) {
             match obstacle {
+                // A refused launch has said so.
+                Obstacle::Stack { .. } if self.kernel.launches.iter().any(|launch| launch.error.is_some()) => {}
                 Obstacle::Stack { .. } => self.obstruct(None, BuiltIn::CannotLaunch, &obstacle),
                 Obstacle::ClusterOptIn { .. } if self.kernel.has_launcher => {}
                 Obstacle::ClusterSize { .. } | Obstacle::ClusterOptIn { .. } => {

@@ -1,5 +1,6 @@
 //! From measurements, a config and a baseline to verdicts. Pure.
 
+mod absent;
 mod across;
 mod assumptions;
 mod budget;
@@ -7,11 +8,13 @@ mod built_in;
 mod case;
 mod launches;
 mod limits;
+mod loading;
 mod package;
 mod ratchet;
 mod refused;
 mod shape;
 mod start;
+mod stubs;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -24,9 +27,12 @@ use crate::baseline::Baseline;
 use crate::config::Config;
 use crate::kernel::{mark_overloads, name_variants};
 use crate::model::Extent;
-use crate::survey::Survey;
+use crate::rules::BuiltIn;
+use crate::survey::{Origin, Survey};
 use crate::verdict::Evaluation;
 use budget::Selector;
+
+pub use start::obstacles;
 
 /// A package to judge.
 pub struct Subject<'a> {
@@ -75,11 +81,25 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
         }
         let account = account(&survey);
         let sees_all_settings = account.coverage.has_every_unit() && account.gaps.is_empty() && !survey.skips_host_code;
-        let bench = case::Bench { config, config_file: config.file_from(root), options, sees_all_settings };
+        let mut of_modules = loading::check(&mut survey, config, &mut selector, root);
+        let absent = config.level(BuiltIn::AbsentKernel).map(|level| absent::findings(&survey, level));
+        for (index, about, finding) in absent.unwrap_or_default() {
+            of_modules.extend((!budgets[index].allowed.contains(&finding.rule)).then_some((about, finding)));
+        }
+        if config.driver.is_some()
+            && survey.modules.is_empty()
+            && !survey.kernels.is_empty()
+            && survey.origin != Origin::Files
+        {
+            survey.note(loading::NO_MODULES.to_owned());
+        }
+        let (config_file, partial_stubs) = (config.file_from(root), stubs::with_a_body_elsewhere(&survey.kernels));
+        let bench = case::Bench { config, config_file, options, sees_all_settings, partial_stubs };
         let kernels = std::mem::take(&mut survey.kernels).into_iter();
         let verdicts = kernels.zip(&budgets).map(|(kernel, budget)| bench.judge(kernel, budget)).collect();
         let unmeasured = account.unmeasured.clone();
         let mut evaluation = Evaluation { whereabouts, ..package::conclude(survey, verdicts, account, config) };
+        evaluation.findings.extend(of_modules);
         package::report_unmeasured(&mut evaluation, unmeasured, config, root, baseline.is_some());
         if let Some(baseline) = baseline {
             ratchet::apply(baseline, &mut evaluation, config, options);

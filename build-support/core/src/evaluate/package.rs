@@ -15,9 +15,9 @@ const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's l
     `cargo nvocc calc --gpu NAME --cluster-size N` counts the clusters that fit";
 
 pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config: &Config) -> Evaluation {
-    let Survey { package, failures, stale, mut notes, features, .. } = survey;
+    let Survey { package, modules, failures, refusals, stale, mut notes, features, .. } = survey;
     let Account { inputs, gaps, coverage, unmeasured } = account;
-    let mut findings = Vec::new();
+    let mut findings = Vec::from_iter(refusals.iter().filter_map(|refusal| super::refused::finding(refusal, config)));
     if let Some(level) = config.level(BuiltIn::IncompleteCheck) {
         let finding = |message| Finding::new(BuiltIn::IncompleteCheck, level, message, None);
         let of_settings = gaps.iter().filter(|gap| !unmeasured.iter().any(|(_, own)| own == *gap));
@@ -39,9 +39,11 @@ pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config
         package,
         features,
         verdicts,
+        modules,
         findings,
         inputs,
         failures,
+        refusals,
         gaps,
         notes,
         coverage,

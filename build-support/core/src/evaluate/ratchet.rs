@@ -154,7 +154,7 @@ impl Ratchet<'_> {
             let message = format!("`{name}` is in the baseline, but is no longer measured in {}", entry.id().place());
             let advice = "otherwise check `sources`, `exclude` and the flags";
             let help = format!("if it was removed or renamed on purpose, run `{}`; {advice}", self.command);
-            findings.push((About::Gone(entry.id()), Finding::new(BuiltIn::MissingKernel, level, message, help)));
+            findings.push((About::Unmeasured(entry.id()), Finding::new(BuiltIn::MissingKernel, level, message, help)));
         }
         findings
     }

@@ -53,7 +53,12 @@ impl Starter<'_> {
             }
             (Reach::Arguments | Reach::Caller | Reach::Input, _) => Runs::Yes,
         };
-        let obstacles = self.bare.map(|bare| self.obstacles(launch, bare)).unwrap_or_default();
+        let on_largest_gpu = |bare: Model<'_>| {
+            let device = bare.limits.sm_counts().map_or(Device::Unknown, |counts| Device::Sms(*counts.end()));
+            // A stack is in the way of every launch, and has a finding of its own.
+            obstacles(launch, &self.kernel.figures, bare, device, 0)
+        };
+        let obstacles = self.bare.map(on_largest_gpu).unwrap_or_default();
         let with = |obstacle: Option<Obstacle>| {
             let runs = runs(obstacle.map(|obstacle| self.scope(&obstacle, launch)));
             let is_proved = obstacle.is_some_and(|obstacle| self.is_proved(&obstacle, launch));
@@ -63,26 +68,6 @@ impl Starter<'_> {
         };
         let gravest = obstacles.into_iter().map(Some).map(with).min_by_key(|start| !start.fails());
         gravest.unwrap_or_else(|| with(None))
-    }
-
-    fn obstacles(&self, launch: &Launch, bare: Model<'_>) -> Vec<Obstacle> {
-        let figures = &self.kernel.figures;
-        let cluster = figures.cluster.or(launch.cluster);
-        let (block, grid) = (launch.least_block(), launch.least_grid(cluster));
-        let mut model = Model { dynamic_shared: launch.figures().dynamic_shared.least, ..bare };
-        model.is_oversized = is_oversized(&model, 1, Some(launch));
-        let asked = model::Launch { block, grid, cluster, cooperative: launch.cooperative, stack: 0 };
-        let largest_gpu = model.limits.sm_counts().map_or(Device::Unknown, |counts| Device::Sms(*counts.end()));
-
-        let mut obstacles = model.obstacles(&asked, largest_gpu);
-        obstacles.retain(|obstacle| match obstacle {
-            Obstacle::SharedOptIn { .. } => false,
-            Obstacle::ClusterOptIn { .. } => !launch.may_set(Attribute::LargeClusters, |value| value > 0),
-            _ => true,
-        });
-        obstacles.extend(lacking_opt_in(launch, &model));
-        obstacles.extend(against_the_kernel(launch, figures));
-        obstacles
     }
 
     fn scope(&self, obstacle: &Obstacle, launch: &Launch) -> Scope {
@@ -106,6 +91,7 @@ impl Starter<'_> {
             | Obstacle::ClusterOptIn { .. } => Scope::EveryGpu,
             Obstacle::LaunchBounds { .. }
             | Obstacle::RequiredSize { .. }
+            | Obstacle::RequiredSides { .. }
             | Obstacle::ThreadRegisters { .. }
             | Obstacle::BlockRegisters { .. }
             | Obstacle::NoRoom(_)
@@ -139,6 +125,26 @@ impl Starter<'_> {
     }
 }
 
+/// All that keeps the launch from starting on this device, as far as its figures and settings are known. `bare` is the
+/// kernel's model, and `stack` the bytes that each thread needs.
+pub fn obstacles(launch: &Launch, figures: &Figures, bare: Model<'_>, device: Device<'_>, stack: u64) -> Vec<Obstacle> {
+    let cluster = figures.cluster.or(launch.cluster);
+    let (block, grid) = (launch.least_block(), launch.least_grid(cluster));
+    let mut model = Model { dynamic_shared: launch.figures().dynamic_shared.least, ..bare };
+    model.is_oversized = is_oversized(&model, 1, Some(launch));
+    let asked = model::Launch { block, grid, cluster, cooperative: launch.cooperative, stack };
+
+    let mut obstacles = model.obstacles(&asked, device);
+    obstacles.retain(|obstacle| match obstacle {
+        Obstacle::SharedOptIn { .. } => false,
+        Obstacle::ClusterOptIn { .. } => !launch.may_set(Attribute::LargeClusters, |value| value > 0),
+        _ => true,
+    });
+    obstacles.extend(lacking_opt_in(launch, &model));
+    obstacles.extend(against_the_kernel(launch, figures));
+    obstacles
+}
+
 /// Whether a block of this size gets the oversized shared memory. Where nothing shows the mode, it is assumed.
 pub fn is_oversized(model: &Model<'_>, block_size: u32, launch: Option<&Launch>) -> bool {
     let needs_it = model.shared_at(block_size) > model.limits.shared_opt_in.into();
@@ -160,7 +166,9 @@ fn lacking_opt_in(launch: &Launch, model: &Model<'_>) -> Option<Obstacle> {
         return None;
     }
     let (bytes, default) = (model.shared_at(1), model.limits.shared_default);
-    let without = (bytes > default.into()).then_some(Obstacle::SharedOptIn { bytes, default });
+    // Static shared memory past the default, which a target such as sm_90a allows, needs none.
+    let without =
+        (bytes > default.into() && model.dynamic_shared > 0).then_some(Obstacle::SharedOptIn { bytes, default });
     let must_be_portable = |mode: &Setting| mode.is_final && mode.value == Some(Setting::REQUIRE_PORTABLE);
     if launch.settings_of(Attribute::SharedMode).any(must_be_portable) {
         return without;
@@ -177,12 +185,18 @@ fn lacking_opt_in(launch: &Launch, model: &Model<'_>) -> Option<Obstacle> {
 }
 
 /// What the kernel's own attributes and code have against the launch.
-pub fn against_the_kernel(launch: &Launch, figures: &Figures) -> Vec<Obstacle> {
+fn against_the_kernel(launch: &Launch, figures: &Figures) -> Vec<Obstacle> {
     let mut obstacles = Vec::new();
     if let Some((threads, required)) = launch.block.map(Extent::threads).zip(figures.required_threads())
         && threads != required
     {
         obstacles.push(Obstacle::RequiredSize { threads, required });
+    } else if let Some((asked, required)) = launch.block.zip(figures.required_block)
+        && asked != required
+        // The launch of such a kernel in host code is given a block along x.
+        && !(figures.sets_own_block && launch.from == LaunchFrom::Site)
+    {
+        obstacles.push(Obstacle::RequiredSides { asked, required });
     }
     match (launch.cluster, figures.cluster, figures.max_cluster_size) {
         (Some(asked), Some(own), _) if own != asked && !figures.sets_own_block => {

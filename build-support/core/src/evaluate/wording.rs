@@ -236,11 +236,14 @@ pub fn doubt(launch: &Launch, obstacle: &Obstacle) -> Option<&'static str> {
 
 /// The end of the help on a recorded launch.
 pub fn record_again(launch: &Launch, kernel: &Measurement) -> String {
-    let again = "record again with `cargo nvocc record --fresh -- COMMAND`";
+    let verb = if launch.simulated { "simulate" } else { "record" };
+    let again = format!("{verb} again with `cargo nvocc {verb} --fresh -- COMMAND`");
     match (launch.reach, kernel.id.arch) {
         (Reach::Unclear, _) => format!("the recording may be outdated, or of another kernel of this name; {again}"),
         (Reach::Hidden, Some(arch)) => {
-            format!("the program may choose another shape on {arch}; to see, run `cargo nvocc record -- COMMAND` there")
+            format!(
+                "the program may choose another shape on {arch}; to see, run `cargo nvocc simulate --arch {arch} -- COMMAND`"
+            )
         }
         _ => format!("if the program has changed this launch, {again}"),
     }

@@ -25,6 +25,8 @@ pub struct Figures {
     /// A list of [`Slot`](super::Slot)s, as one string, which is quick to load and copy.
     pub ptx_parameters: Option<String>,
     pub launch_bounds: Option<LaunchBounds>,
+    /// The sides of the block that its launch bounds require, where a cubin shows them.
+    pub required_block: Option<Extent>,
     pub cluster: Option<Extent>,
     /// `__cluster_dims__()`: each launch must give a cluster.
     pub needs_cluster: bool,
@@ -36,6 +38,8 @@ pub struct Figures {
     /// No other file can launch it.
     pub is_private: bool,
     pub register_trade: Option<RegisterTrade>,
+    /// `None` where it is an ordinary one, or not known.
+    pub body: Option<Body>,
     pub uses_dynamic_shared: Option<bool>,
     pub unbounded_stack: bool,
     /// It comes from a log or a binary, which need not show an indirect call or `alloca`.
@@ -75,6 +79,17 @@ pub struct RegisterTrade {
     pub lowest_release: Option<u32>,
     /// What each warpgroup of a block along x trades for, where the thread's index alone decides that.
     pub by_warpgroup: [Option<u32>; 8],
+}
+
+/// The body of a stub.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Body {
+    /// It only returns.
+    Empty,
+    /// It traps on every path, perhaps after a message.
+    Trap,
 }
 
 /// Whether a kernel synchronizes its grid, which traps outside a cooperative launch.

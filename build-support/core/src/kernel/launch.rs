@@ -49,8 +49,14 @@ pub struct Launch {
     pub small_grid: bool,
     /// Whether it was recorded only in grids of one block.
     pub one_block: bool,
-    /// CUDA's error, if `record` saw it fail.
+    /// CUDA's error, if `record` or `simulate` saw it fail.
     pub error: Option<String>,
+    /// Whether the program answered that error by launching the kernel another way.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub answered: bool,
+    /// Whether the GPU was simulated.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
 }
 
 pub type Sides = [Option<u32>; 3];
@@ -190,7 +196,7 @@ pub enum LaunchFrom {
     Site,
     /// The kernel's address goes out of sight, so it may be launched at any shape.
     Pointer,
-    /// `cargo nvocc record` saw it.
+    /// `cargo nvocc record` or `simulate` saw it.
     Recorded,
     /// It is no launch: a file sets attributes of another's kernel.
     Settings,

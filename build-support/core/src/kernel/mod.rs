@@ -11,7 +11,7 @@ mod span;
 mod variants;
 
 pub use doubt::Doubt;
-pub use figures::{Figures, GridSync, LaunchBounds, RegisterTrade};
+pub use figures::{Body, Figures, GridSync, LaunchBounds, RegisterTrade};
 pub use identity::Identity;
 pub use launch::{Launch, LaunchFrom, Reach, Sides};
 pub use redact::redact_variant;

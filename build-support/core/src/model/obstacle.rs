@@ -65,6 +65,8 @@ pub enum Obstacle {
     NotCooperative,
     #[error("the kernel requires exactly {required} threads, and not {threads}")]
     RequiredSize { threads: u32, required: u32 },
+    #[error("the kernel requires a block of {required}, and not {asked}")]
+    RequiredSides { asked: Extent, required: Extent },
     #[error("the launch asks for clusters of {asked}, but its __cluster_dims__ are {own}")]
     OtherCluster { asked: Extent, own: Extent },
     #[error("the launch asks for clusters of {asked}, but its launch bounds allow {most} blocks in one")]
@@ -93,6 +95,7 @@ impl Obstacle {
             | Self::MissingCluster
             | Self::NotCooperative
             | Self::RequiredSize { .. }
+            | Self::RequiredSides { .. }
             | Self::OtherCluster { .. }
             | Self::ClusterBounds { .. } => Certainty::Architecture,
         }
@@ -124,6 +127,7 @@ impl Obstacle {
             Self::MissingCluster => "give __cluster_dims__ a size, or launch with cudaLaunchAttributeClusterDimension",
             Self::NotCooperative => "launch it with cudaLaunchCooperativeKernel",
             Self::RequiredSize { required, .. } => &format!("launch {required} threads"),
+            Self::RequiredSides { required, .. } => &format!("launch {required} threads"),
             Self::OtherCluster { .. } | Self::ClusterBounds { .. } => CLUSTER_ADVICE,
             Self::Stack { .. } => "move large arrays to global memory",
             Self::NoCooperativeLaunch => "split the kernel where the grid synchronizes",

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Recorded};
+use super::{Entry, HostFile, Recorded};
 use crate::error::{Result, check_version};
 use crate::{bail, error};
 
@@ -16,6 +16,8 @@ struct Versioned {
 #[derive(Serialize, Deserialize)]
 struct Stored {
     launches: Vec<Entry>,
+    #[serde(default)]
+    host_code: Vec<HostFile>,
 }
 
 impl Recorded {
@@ -29,14 +31,14 @@ impl Recorded {
         let malformed = |problem| error!("{name} is not a file of recorded launches: {problem}; {REPAIR}");
         let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.launches_version;
         check_version(name, version, Self::VERSION)?;
-        let mut entries = serde_json::from_slice::<Stored>(content.as_bytes()).map_err(malformed)?.launches;
+        let Stored { launches: mut entries, host_code } = serde_json::from_str(content).map_err(malformed)?;
         number_lines(&mut entries, content);
         for entry in &entries {
             if let Some(fault) = fault(entry) {
                 bail!("{name}:{}: {fault}; {REPAIR}", entry.line);
             }
         }
-        Ok(Self { entries })
+        Ok(Self { entries, host_code })
     }
 }
 

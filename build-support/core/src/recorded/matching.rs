@@ -151,6 +151,7 @@ impl Entry {
             arch: Some(self.arch),
             small_grid: self.small_grid,
             one_block: self.one_block,
+            simulated: self.simulated,
             ..Launch::default()
         }
     }

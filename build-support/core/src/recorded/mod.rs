@@ -2,15 +2,34 @@
 
 mod file;
 mod matching;
+mod stale;
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Arch, Extent};
 use crate::names::Name;
 
+pub use stale::{Naming, Sighting};
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recorded {
     pub entries: Vec<Entry>,
+    pub host_code: Vec<HostFile>,
+}
+
+/// A file of host code, as it was when the kernels that it names were seen on one GPU.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HostFile {
+    /// Relative to the file of launches.
+    pub file: String,
+    pub digest: String,
+    pub gpu: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
+    /// Their identifiers.
+    pub kernels: BTreeSet<String>,
 }
 
 /// One shape that a kernel ran at, on one model of GPU.
@@ -18,6 +37,8 @@ pub struct Recorded {
 pub struct Entry {
     pub symbol: String,
     pub gpu: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
     pub arch: Arch,
     pub block: Extent,
     pub dynamic_shared: u64,

@@ -38,7 +38,7 @@ pub struct Finding {
     pub launch_file: Option<String>,
     /// The line of that launch.
     pub launch_line: Option<u32>,
-    /// Whether a limit is broken only at a launch that may not run.
+    /// Whether it holds only at a launch that may not run, or of a module that may load after all.
     #[doc(hidden)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
@@ -79,7 +79,11 @@ impl Finding {
                 }
                 None => Self { unit: Some(path.clone()), ..bare },
             },
-            About::Gone(id) => Self { kernel: Some(Name::of(&id.signature).readable), ..bare.placed(id) },
+            About::Kernel(kernel) => Self::of_kernel(kernel, finding),
+            About::Unmeasured(id) => {
+                let kernel = (!id.signature.is_empty()).then(|| Name::of(&id.signature).readable);
+                Self { kernel, ..bare.placed(id) }
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Launch;
-use crate::kernel::{Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
+use crate::kernel::{Body, Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
 use crate::model::{Arch, Extent};
 use crate::names;
 use crate::verdict::{BlockSizeFrom, Occupancy, Row, Verdict};
@@ -80,6 +80,10 @@ pub struct Kernel {
     /// What it asks of `setmaxnreg`.
     #[doc(hidden)]
     pub register_trade: Option<RegisterTrade>,
+    /// Set for a stub, whose body is compiled out or only traps.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Body>,
     /// Whether it refers to `extern __shared__` memory.
     pub uses_dynamic_shared: Option<bool>,
     /// Whether recursion or an indirect call makes `stack` a lower bound.
@@ -172,6 +176,7 @@ impl Kernel {
             register_trade: figures.register_trade,
             needs_cluster: figures.needs_cluster,
             grid_sync: figures.grid_sync,
+            body: figures.body,
             launches: launches.map(|(made, verdict)| Launch::of(made, verdict)).collect(),
             settings: verdict.kernel.settings.clone(),
             stated_block_size: verdict.stated_block,
@@ -218,8 +223,10 @@ impl Kernel {
             max_cluster_size: self.max_cluster_size,
             needs_cluster: self.needs_cluster,
             grid_sync: self.grid_sync,
+            body: self.body,
             // Its launches were saved with that in mind.
             sets_own_block: false,
+            required_block: None,
             is_private: self.is_private,
             register_trade: self.register_trade,
             doubt: self.doubt.or(self.unreliable.as_ref().map(from_sentence)),

@@ -8,7 +8,7 @@ mod run;
 pub use finding::Finding;
 pub use kernel::Kernel;
 pub use launch::{ForeignLaunch, Launch};
-pub use run::{Run, RunKernel, RunShape};
+pub use run::{Run, RunKernel, RunShape, Simulation};
 
 pub use super::survey::{Input, InputState};
 pub use super::verdict::{BlockSizeFrom, Change, ChangeKind, Occupancy};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lists::extend_unique;
 use crate::rules::{Level, Rule};
-use crate::survey::{Failure, Survey};
+use crate::survey::{Failure, Module, Refusal, Survey};
 use crate::survey::{Gap, Omission, Reason};
 use crate::verdict::Evaluation;
 
@@ -38,6 +38,10 @@ pub struct Report {
     /// Every source and binary that the run could have covered, and what became of it.
     #[doc(hidden)]
     pub inputs: Vec<Input>,
+    /// What the driver is given, and what each architecture loads of it.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<Module>,
     /// What could not be measured. A report with failures is never a pass.
     #[doc(hidden)]
     pub failures: Vec<Failure>,
@@ -68,9 +72,13 @@ pub struct Report {
     /// Whether some figures are a first look of `watch`, which a compile of the whole file will confirm.
     #[doc(hidden)]
     pub provisional: bool,
-    /// What ran on the GPU, in a report from `record`.
+    /// What ran on the GPU, in a report from `record` or `simulate`.
     #[doc(hidden)]
     pub run: Option<Run>,
+    /// What the GPUs of `simulate` refused, apart from the launches of `kernels`. Each is also a finding.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<Refusal>,
 }
 
 /// The folder that a package's paths are relative to.
@@ -121,7 +129,9 @@ impl Report {
         let package = evaluation.package.as_deref();
         let mut report = Self {
             inputs: evaluation.inputs.clone(),
+            modules: evaluation.modules.clone(),
             failures: evaluation.failures.clone(),
+            refusals: evaluation.refusals.clone(),
             changes: evaluation.changes.clone(),
             excused: evaluation.excused,
             notes: evaluation.notes.clone(),
@@ -151,10 +161,12 @@ impl Report {
             ..Survey::of(package.as_deref())
         };
         survey.kernels.extend(self.kernels.iter().filter(|kernel| kernel.package == *package).map(Kernel::measurement));
+        survey.modules.extend(self.modules.iter().filter(|module| module.package == *package).cloned());
         for input in self.inputs.iter().filter(|input| input.package == *package) {
             survey.leave_out(&input.path, Reason::Saved(input.state, input.reason.clone().unwrap_or_default()));
         }
         survey.failures.extend(self.failures.iter().filter(|failure| failure.package == *package).cloned());
+        survey.refusals.extend(self.refusals.iter().filter(|refusal| refusal.package == *package).cloned());
         for foreign in self.shard.iter().flat_map(|shard| &shard.foreign_launches) {
             if foreign.package == *package {
                 survey.foreign_launches.push(foreign.unjudged());
@@ -180,10 +192,13 @@ impl Report {
     /// Whether anything was left out, assumed or only suspected.
     pub fn is_incomplete(&self) -> bool {
         let doubts = |finding: &Finding| match Rule::named(&finding.rule) {
-            Some(Rule::BuiltIn(rule)) => rule.leaves_doubt(),
+            Some(Rule::BuiltIn(rule)) => rule.leaves_doubt() || finding.uncertain,
             _ => finding.uncertain,
         };
-        !self.gaps.is_empty() || self.findings.iter().any(doubts)
+        let may_have_stopped_early = |own: &Simulation| own.exit_code != Some(0) && !own.unreached.is_empty();
+        !self.gaps.is_empty()
+            || self.run.iter().flat_map(|run| &run.simulations).any(may_have_stopped_early)
+            || self.findings.iter().any(doubts)
     }
 
     pub fn count(&self, level: Level) -> usize {
@@ -194,7 +209,9 @@ impl Report {
         self.kernels.extend(other.kernels);
         self.findings.extend(other.findings);
         self.inputs.extend(other.inputs);
+        extend_unique(&mut self.modules, other.modules);
         self.failures.extend(other.failures);
+        self.refusals.extend(other.refusals);
         self.changes.extend(other.changes);
         self.excused += other.excused;
         extend_unique(&mut self.notes, other.notes);

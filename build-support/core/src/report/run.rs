@@ -1,8 +1,10 @@
-//! What ran on the GPU while `record` watched.
+//! What ran on the GPU under `record` or `simulate`.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Arch;
+use crate::model::{Arch, CudaVersion};
 use crate::verdict::Occupancy;
 
 /// One run of a program.
@@ -10,10 +12,39 @@ use crate::verdict::Occupancy;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Run {
-    /// Its exit code; null if a signal ended it.
+    /// Its exit code; null if a signal ended it. After `simulate`, the first that is not 0.
     pub exit_code: Option<i32>,
     /// Every kernel that it launched, those of libraries too, with the most GPU time first.
     pub kernels: Vec<RunKernel>,
+    /// After `simulate`, one for each GPU. All times are then 0.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub simulations: Vec<Simulation>,
+}
+
+impl Run {
+    /// Without its kernels.
+    pub fn of(simulations: Vec<Simulation>) -> Self {
+        let exit_code = simulations.iter().map(|own| own.exit_code).find(|code| *code != Some(0)).unwrap_or(Some(0));
+        Self { exit_code, simulations, ..Self::default() }
+    }
+}
+
+/// The run of a program on one simulated GPU.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Simulation {
+    /// The GPU's name.
+    pub gpu: String,
+    /// Its architecture.
+    pub arch: Arch,
+    /// The CUDA version of its driver.
+    pub driver: CudaVersion,
+    /// The program's exit code; null if a signal ended it.
+    pub exit_code: Option<i32>,
+    /// The readable names of the kernels that the program holds or loaded, and that no launch reached.
+    pub unreached: Vec<String>,
+    /// How often it made each call that is not modelled.
+    pub unmodelled: BTreeMap<String, u64>,
 }
 
 /// One kernel on one model of GPU.

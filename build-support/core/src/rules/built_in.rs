@@ -8,12 +8,16 @@ rules! {
     pub enum BuiltIn: Level {
         CannotLaunch("cannot-launch", Error) =>
             "A launch that runs cannot start: it passes a limit of the architecture, or lacks what its kernel needs.",
+        CannotLoad("cannot-load", Error) =>
+            "A GPU or driver that the project names can load no image of a module, or a kernel that is asked for is not in it.",
         LaunchMayFail("launch-may-fail", Warning) =>
             "A launch cannot start, but the program may keep it from this architecture, or it may be another kernel's.",
         LaunchMismatch("launch-mismatch", Warning) =>
             "An entry that selects the kernel states a shape that differs from its known launches.",
         NarrowBlock("narrow-block", Note) =>
             "At a known launch, the SM's block slots alone hold occupancy to half or less.",
+        AbsentKernel("absent-kernel", Note) => "A kernel exists on some of the checked architectures only.",
+        EmptyKernel("empty-kernel", Note) => "A launched kernel's body is compiled out, or only traps.",
         RegisterPool("register-pool", Error) => "The warpgroups of a block ask setmaxnreg for more registers than they have.",
         Spill("spill", Warning) => "The kernel or a function that it calls spills, and no spill limit covers it.",
         AssumedLaunch("assumed-launch", Warning) =>
@@ -39,6 +43,8 @@ rules! {
         MissingKernel("missing-kernel", Warning) =>
             "A run that covered everything did not measure a kernel of the baseline.",
         StaleBuild("stale-build", Warning) => "The build kept an output whose source or header has changed.",
+        StaleRecording("stale-recording", Warning) =>
+            "Host code that names the kernel has changed since its launches were recorded or simulated.",
         NoLauncher("no-launcher", Warning) => "The helper cannot give a kernel the typed launcher that `bindings` asks for.",
         UnmatchedLaunch("unmatched-launch", Warning) =>
             "A run that covered everything found no kernel for a recorded launch.",
@@ -50,8 +56,10 @@ impl BuiltIn {
     pub fn leaves_doubt(self) -> bool {
         use BuiltIn::*;
         let is_about_a_kernel = matches!(self, LaunchMayFail | AssumedLaunch | UnreliableFigures | UnknownFigure);
+        let is_stale = matches!(self, StaleBuild | StaleRecording);
         is_about_a_kernel
-            || matches!(self, IncompleteCheck | BaselineLacksArch | MissingKernel | StaleBuild | UnmatchedLaunch)
+            || is_stale
+            || matches!(self, IncompleteCheck | BaselineLacksArch | MissingKernel | UnmatchedLaunch)
     }
 
     /// A baseline records what is wrong with a kernel, never that it could not be measured.

@@ -127,15 +127,21 @@ fn cause(finding: &Finding) -> String {
     words.map(|word| word.trim_end_matches([',', ';', ':', 's'])).collect()
 }
 
+/// What a `cannot-load` says after it has named its file.
+fn failure_to_load(finding: &Finding) -> Option<(Option<String>, bool, String)> {
+    let (_, gpus_and_cause) = finding.message.rsplit_once(" load on ").filter(|_| finding.is(BuiltIn::CannotLoad))?;
+    Some((finding.package.clone(), finding.uncertain, gpus_and_cause.to_owned()))
+}
+
 /// One finding for each cause in each family: the worst, with a word on the others.
 pub fn fold(report: &Report, findings: Vec<Merged>) -> Vec<Merged> {
     let groups = grouped(findings.into_iter().enumerate(), |(index, Merged { finding, .. })| {
-        // A finding that is about no kernel stays alone.
-        let family = Family::of_finding(finding).ok_or(*index)?;
+        // A finding that is about no kernel stays alone, but for those of files that fail to load alike.
+        let family = Family::of_finding(finding).ok_or_else(|| failure_to_load(finding).ok_or(*index))?;
         // Each launch of a plain kernel needs a fix of its own. A template's are the arms of one dispatch.
         let launch = (!family.is_template()).then(|| (finding.launch_file.clone(), finding.launch_line));
         let budget = finding.budget.as_ref().map(|budget| budget.line);
-        Ok::<_, usize>((family, finding.rule.clone(), finding.level, budget, launch, cause(finding)))
+        Ok::<_, Result<_, usize>>((family, finding.rule.clone(), finding.level, budget, launch, cause(finding)))
     });
     let kernels: HashMap<_, usize> = report.kernels.iter().map(Kernel::row).zip(0..).collect();
     let changes: HashMap<_, usize> = report.changes.iter().map(Change::row).zip(0..).collect();
@@ -176,7 +182,10 @@ fn describe(group: &[Merged], shown: &Merged, is_ranked: bool) -> String {
         launches.extend(finding.launch_file.as_deref().zip(finding.launch_line));
         archs.extend(own);
     }
-    let mut words = if kernels.len() > 1 {
+    let mut words = if shown.finding.kernel.is_none() {
+        let others = group.iter().filter(|merged| merged.finding.unit != shown.finding.unit);
+        format!("also {}", text::some_of(&Vec::from_iter(others.filter_map(|merged| merged.finding.unit.clone()))))
+    } else if kernels.len() > 1 {
         let is_template = shown.finding.kernel.as_deref().and_then(names::template_of).is_some();
         let noun = if is_template { "instantiations" } else { "kernels from this line" };
         let on = if archs == shown.archs { String::new() } else { format!(" on {}", text::list(archs)) };

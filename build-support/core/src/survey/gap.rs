@@ -99,6 +99,9 @@ pub enum Gap {
     ProcessWithoutExit(String),
     #[error("a process of {program} lost {}, as happens after a kernel faults", count(*.lost, "launch record"))]
     LostLaunches { program: String, lost: u64 },
+    #[error("on {gpu}, the program made calls that are not modelled. They failed, so it may have gone another way than \
+        on a real GPU: {}", some_of(.calls))]
+    UnmodelledCalls { gpu: String, calls: Vec<String> },
     #[error("only library kernels ran, so nothing was judged; --libraries judges them")]
     OnlyLibraryKernels,
     #[error("the figures of `{kernel}` are not known{}: {why}",

@@ -3,8 +3,10 @@
 mod gap;
 mod input;
 mod launches;
+mod module;
 mod omission;
 mod reason;
+mod refusal;
 
 use std::collections::BTreeSet;
 
@@ -19,8 +21,10 @@ use crate::text;
 pub use gap::{Gap, Outdated};
 pub use input::{Input, InputState};
 pub use launches::ForeignLaunch;
+pub use module::{Load, LoadedCode, Module, ModuleFrom};
 pub use omission::{Omission, Unselected};
 pub use reason::{Foreign, Reason};
+pub use refusal::{Refusal, RefusedCall};
 
 /// Where a package's sources and flags come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +50,8 @@ pub struct Survey {
     pub package: Option<String>,
     pub origin: Origin,
     pub kernels: Vec<Measurement>,
+    /// What the driver is given, where a file or a build shows that.
+    pub modules: Vec<Module>,
     pub foreign_launches: Vec<ForeignLaunch>,
     /// Each unit whose launches could not be read, with the reason.
     pub unread_host_code: Vec<(String, String)>,
@@ -70,6 +76,7 @@ pub struct Survey {
     pub unrecorded: Vec<String>,
     pub omissions: Vec<Omission>,
     pub failures: Vec<Failure>,
+    pub refusals: Vec<Refusal>,
     /// Each source whose output the build kept, with a file that has changed since.
     pub stale: Vec<(String, String)>,
     pub notes: Vec<String>,
@@ -126,8 +133,14 @@ impl Survey {
         }
     }
 
+    /// Whether a failure is of this unit, or names none.
+    pub fn may_have_failed(&self, unit: &str) -> bool {
+        self.failures.iter().any(|failure| failure.unit.as_deref().is_none_or(|failed| failed == unit))
+    }
+
     pub fn absorb(&mut self, other: Survey) {
         self.kernels.extend(other.kernels);
+        extend_unique(&mut self.modules, other.modules);
         self.foreign_launches.extend(other.foreign_launches);
         self.unread_host_code.extend(other.unread_host_code);
         self.skips_host_code |= other.skips_host_code;
@@ -141,6 +154,7 @@ impl Survey {
         self.unrecorded.extend(other.unrecorded);
         self.omissions.extend(other.omissions);
         self.failures.extend(other.failures);
+        self.refusals.extend(other.refusals);
         extend_unique(&mut self.stale, other.stale);
         extend_unique(&mut self.notes, other.notes);
     }
@@ -157,6 +171,7 @@ impl Survey {
         for names in [&mut self.measured, &mut self.included] {
             *names = names.iter().map(|name| name_of(name)).collect();
         }
+        self.modules.iter_mut().for_each(|module| rename(&mut module.unit));
         self.jobs.iter_mut().for_each(|(unit, _)| rename(unit));
         self.failures.iter_mut().flat_map(|failure| &mut failure.unit).for_each(rename);
         self.unread_host_code.iter_mut().for_each(|(unit, _)| rename(unit));

@@ -4,7 +4,7 @@ use super::InputState;
 use crate::model::Arch;
 use crate::text::{join, list};
 
-const USE_RECORD: &str = "`cargo nvocc record -- COMMAND` measures what the program really compiles";
+const USE_SIMULATE: &str = "`cargo nvocc simulate -- COMMAND` measures what the program really compiles";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Reason {
@@ -27,7 +27,7 @@ pub enum Reason {
     SavedReport,
     #[error("no Rust code includes it; name it in `sources` to check it")]
     DeviceCode,
-    #[error("it holds no kernel for {}, only for {}", list(.wanted), list(.held))]
+    #[error("it cannot run on {}, as it has code only for {}", list(.wanted), list(.held))]
     OtherArchs { wanted: Vec<Arch>, held: Vec<Arch> },
     #[error("no recorded call of the build compiled it")]
     NotCompiled,
@@ -51,24 +51,24 @@ pub enum Reason {
     #[error("Rust code includes it, and it is neither PTX nor a binary; restore it, or `exclude` it")]
     NoDeviceCode,
     #[error(
-        "Rust code includes it as text, and no source does. Name it in `sources` or `exclude`, or else {USE_RECORD}"
+        "Rust code includes it as text, and no source does. Name it in `sources` or `exclude`, or else {USE_SIMULATE}"
     )]
     IncludedAsText,
-    #[error("the program assembles this kernel's source while it runs; {USE_RECORD}")]
+    #[error("the program assembles this kernel's source while it runs; {USE_SIMULATE}")]
     AssembledAtRunTime,
     #[error("it is PTX; check the program that embeds it, or keep it in a .ptx file and check that")]
     PtxString,
-    #[error("it does not compile alone for {}: {error}. Put the program's options in `flags`; or else {USE_RECORD}", list(.archs))]
+    #[error("it does not compile alone for {}: {error}. Put the program's options in `flags`; or else {USE_SIMULATE}", list(.archs))]
     StringFailed { archs: Vec<Arch>, error: String },
     #[error(
         "it yields no kernel by itself. List a template's instances in `name-expressions`, with \
-         `compiler = \"nvrtc\"`; or else {USE_RECORD}"
+         `compiler = \"nvrtc\"`; or else {USE_SIMULATE}"
     )]
     StringWithoutKernel,
-    #[error("it holds pieces of PTX that the program puts together while it runs; {USE_RECORD}")]
+    #[error("it holds pieces of PTX that the program puts together while it runs; {USE_SIMULATE}")]
     PtxFragments,
-    #[error("it holds kernels with no code that runs on {0}")]
-    NoCodeFor(Arch),
+    #[error("the driver links its relocatable PTX anew on {0}, so it has no figures there; build it for {0} too")]
+    LinkedByDriver(Arch),
     #[error("{}: {problem}", needs_ptxas(.archs))]
     NeedsPtxas { archs: Vec<Arch>, problem: String },
     #[error("nvcc runs a step that we do not know, which may compile kernels of its own; update cargo-nvocc")]
@@ -83,12 +83,12 @@ pub enum Reason {
     KernelInCpp,
     #[error(
         "its text depends on the macro {0}, which the program can set. Say how in `flags`, with -D{0}=... or -U{0}; \
-         or else {USE_RECORD}"
+         or else {USE_SIMULATE}"
     )]
     SettableMacro(String),
     #[error(
         "its text depends on __CUDA_ARCH__, and the target that the program asks for is not known. Set \
-         `compiler = \"nvrtc\"`, with -arch=compute_XX in `flags` unless it is the GPU's own; or else {USE_RECORD}"
+         `compiler = \"nvrtc\"`, with -arch=compute_XX in `flags` unless it is the GPU's own; or else {USE_SIMULATE}"
     )]
     UnknownTarget,
     #[error("its compiler is not nvcc; check the object that it makes")]

@@ -14,8 +14,7 @@ use crate::account::{Coverage, Whereabouts};
 use crate::kernel::{Identity, LaunchFrom, Location, Measurement, Reach};
 use crate::model::{Extent, Hardware, Model};
 use crate::rules::{Level, Limit, Rule};
-use crate::survey::Failure;
-use crate::survey::Input;
+use crate::survey::{Failure, Input, Module, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evaluation {
@@ -23,6 +22,8 @@ pub struct Evaluation {
     /// As in its survey.
     pub features: Option<Vec<String>>,
     pub verdicts: Vec<Verdict>,
+    /// With their answers.
+    pub modules: Vec<Module>,
     /// Those that are not about a measured kernel.
     pub findings: Vec<(About, Finding)>,
     pub changes: Vec<Change>,
@@ -30,6 +31,7 @@ pub struct Evaluation {
     pub excused: u32,
     pub inputs: Vec<Input>,
     pub failures: Vec<Failure>,
+    pub refusals: Vec<Refusal>,
     pub gaps: Vec<String>,
     pub notes: Vec<String>,
     pub coverage: Coverage,
@@ -40,8 +42,10 @@ pub struct Evaluation {
 pub enum About {
     Package,
     File(String),
-    /// A kernel that only the baseline knows.
-    Gone(Identity),
+    /// A kernel that only the baseline or a refusal names. A refusal may leave the signature empty.
+    Unmeasured(Identity),
+    /// A kernel on no one architecture.
+    Kernel(Box<Measurement>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,7 +89,7 @@ pub struct Finding {
     pub budget: Option<BudgetSource>,
     /// The launch that it holds at.
     pub launch: Option<Location>,
-    /// A limit is broken only at a launch that may not run.
+    /// It holds only at a launch that may not run, or of a module that may load after all.
     pub uncertain: bool,
 }
 

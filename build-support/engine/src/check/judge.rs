@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use nvocc_core::{
-    Baseline, Evaluation, Omission, Options, Report, Result, Subject, Survey, Whereabouts, account, evaluate,
-    redact_variant,
+    Baseline, Evaluation, Omission, Report, Result, Subject, Survey, Whereabouts, account, evaluate, redact_variant,
 };
 
-use super::{Measured, Project, recordings, shorthands};
+use super::{Measured, Project, Settings, recordings, shorthands};
 use crate::measure::Outcome;
 use crate::plan::Plan;
 use crate::{files, manifest, stored};
@@ -64,11 +63,11 @@ pub fn load_baselines(packages: &[Measured]) -> Result<Baselines> {
 }
 
 /// Without `excuses`, the verdicts are as a baseline will hold them, and the baselines only say what to look for.
-pub fn judge(packages: Vec<Measured>, baselines: &Baselines, options: Options, excuses: bool) -> Vec<Judged> {
+pub fn judge(packages: Vec<Measured>, baselines: &Baselines, settings: &Settings<'_>, excuses: bool) -> Vec<Judged> {
     let projects: Vec<&Project> = packages.iter().map(|measured| &measured.project).collect();
     let mut surveys: Vec<Survey> = packages.iter().map(|measured| measured.outcome.survey.clone()).collect();
     keep_best_accounts(&projects, &mut surveys);
-    let recordings = recordings::add(&projects, &mut surveys);
+    let recordings = recordings::add(&projects, &mut surveys, settings.host_files);
 
     // A budget is unused only if none of the packages under its config uses it.
     let mut by_config: BTreeMap<_, (Vec<usize>, Vec<Subject<'_>>)> = BTreeMap::new();
@@ -83,10 +82,13 @@ pub fn judge(packages: Vec<Measured>, baselines: &Baselines, options: Options, e
     let mut evaluations = BTreeMap::new();
     for (indexes, subjects) in by_config.into_values() {
         let config = &projects[indexes[0]].config;
-        evaluations.extend(indexes.into_iter().zip(evaluate(config, subjects, options)));
+        evaluations.extend(indexes.into_iter().zip(evaluate(config, subjects, settings.options)));
     }
     let mut evaluations: Vec<Evaluation> = evaluations.into_values().collect();
-    recordings.into_iter().for_each(|recording| recording.report_unmatched(&projects, &mut evaluations));
+    for recording in recordings {
+        recording.report_stale(&projects, &mut evaluations);
+        recording.report_unmatched(&projects, &mut evaluations);
+    }
 
     let judged = |(Measured { project, plans, outcome, saved_verdict }, evaluation)| Judged {
         project,

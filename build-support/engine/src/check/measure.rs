@@ -58,6 +58,7 @@ pub fn measure(
             }
             whole.absorb(outcome);
         }
+        whole.survey.settle_modules();
         all.push(Measured { project, plans, outcome: whole, saved_verdict });
     }
     Ok(all)

@@ -12,6 +12,7 @@ use nvocc_core::{Options, Result};
 pub use judge::{Baselines, Judged, judge, load_baselines};
 pub use measure::{Compilers, Measured, measure};
 pub use planned::{Planned, Project, TargetChoice};
+pub use recordings::HostFiles;
 
 use crate::measure::Keep;
 use crate::measure::trial::Trial;
@@ -23,10 +24,11 @@ pub struct Settings<'a> {
     pub options: Options,
     /// For a command that wants the kernels, and not the verdict.
     pub ignores_baselines: bool,
+    pub host_files: HostFiles,
 }
 
 pub fn check(packages: Vec<Planned>, compilers: Compilers<'_>, settings: &Settings<'_>) -> Result<Vec<Judged>> {
     let measured = measure(packages, compilers, settings.keep, settings.trial)?;
     let baselines = if settings.ignores_baselines { Baselines::new() } else { load_baselines(&measured)? };
-    Ok(judge(measured, &baselines, settings.options, true))
+    Ok(judge(measured, &baselines, settings, true))
 }

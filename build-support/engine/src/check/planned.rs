@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nvocc_core::{CargoOptions, Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
+use nvocc_core::{Arch, CargoOptions, Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
 
 use crate::inventory::{self, Inventory};
 use crate::manifest::feature_key;
@@ -128,6 +128,13 @@ impl Planned {
     pub fn add_files(&mut self, choice: &TargetChoice<'_>, paths: &[PathBuf]) -> Result<&mut Plan> {
         let plan = self.planner(choice).plan_files(paths)?;
         Ok(self.add_plan(plan, choice))
+    }
+
+    /// Says what the helper ships of the last plan, and which architectures that should load on.
+    pub fn add_shipped(&mut self, choice: &TargetChoice<'_>, shipped: &Choice, wanted: &[Arch]) {
+        let Some(plan) = self.plans.last() else { return };
+        let modules = self.planner(choice).modules(plan, shipped, wanted);
+        self.known.survey.modules.extend(modules);
     }
 
     fn planner<'a>(&'a self, choice: &'a TargetChoice<'_>) -> Planner<'a> {

@@ -1,19 +1,27 @@
-//! Gives the packages their recorded launches, and reports those that no kernel took.
+//! Gives the packages their recorded launches, and reports those that are stale or that no kernel took.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use nvocc_core::recorded::{Entry, Recorded};
-use nvocc_core::{
-    About, BuiltIn, Config, Evaluation, Failure, Finding, LaunchFrom, Location, Name, Spellings, Survey, text,
-};
+use nvocc_core::recorded::{Entry, Recorded, Sighting};
+use nvocc_core::{About, BuiltIn, Evaluation, Failure, Finding, LaunchFrom, Location, Name, Survey, grouped, text};
 
 use super::Project;
+use crate::stored::host_code;
 use crate::{files, stored};
 
 const RULE: BuiltIn = BuiltIn::UnmatchedLaunch;
 const HELP: &str = "if they were renamed or removed, run `cargo nvocc record --fresh -- COMMAND`; if they come from a \
     dependency or are compiled at run time, select them in a budget with allow = \"unmatched-launch\"";
+
+/// Where to look for host code that names a recorded kernel.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum HostFiles {
+    #[default]
+    All,
+    /// Only in the files that named it then. Cargo can watch those, and no walk is needed.
+    Listed,
+}
 
 /// One file of launches.
 pub struct Recording {
@@ -21,9 +29,11 @@ pub struct Recording {
     /// The indexes of the packages that it applies to.
     packages: Vec<usize>,
     unmatched: Vec<Entry>,
+    /// Each with the package that has its kernel, and a file of host code that has changed.
+    stale: Vec<(usize, Entry, PathBuf)>,
 }
 
-pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
+pub fn add(projects: &[&Project], surveys: &mut [Survey], look: HostFiles) -> Vec<Recording> {
     let mut by_file: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
     for (index, (project, survey)) in projects.iter().zip(&*surveys).enumerate() {
         // A run of `record`, or its saved report, is judged at what it launched.
@@ -48,22 +58,74 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey]) -> Vec<Recording> {
             }
             Recorded::default()
         });
-        let mut is_matched = vec![false; recorded.entries.len()];
+        let mut owners = vec![None; recorded.entries.len()];
         for &index in &indexes {
             let is_anothers = |signature: &str| {
                 signatures.iter().enumerate().any(|(other, own)| other != index && own.contains(signature))
             };
             let found =
                 recorded.add_to(&mut surveys[index], &files::relative(&path, projects[index].root()), &is_anothers);
-            is_matched.iter_mut().zip(found).for_each(|(before, now)| *before |= now);
+            for (owner, _) in owners.iter_mut().zip(found).filter(|(_, is_found)| *is_found) {
+                owner.get_or_insert(index);
+            }
         }
-        let unmatched = recorded.entries.into_iter().zip(is_matched).filter(|(_, is_matched)| !is_matched);
-        recordings.push(Recording { path, packages: indexes, unmatched: unmatched.map(|(entry, _)| entry).collect() });
+        let changed = changed_files(&recorded, &path, projects[indexes[0]], look);
+        let (mut unmatched, mut stale) = (Vec::new(), Vec::new());
+        for (entry, owner) in recorded.entries.into_iter().zip(owners) {
+            match owner {
+                None => unmatched.push(entry),
+                Some(_) if changed.is_empty() => {}
+                Some(owner) => {
+                    let file = changed.get(&entry.sighting()).map(|file| files::normalize(&path.with_file_name(file)));
+                    stale.extend(file.map(|file| (owner, entry, file)));
+                }
+            }
+        }
+        recordings.push(Recording { path, packages: indexes, unmatched, stale });
     }
     recordings
 }
 
+fn changed_files(recorded: &Recorded, path: &Path, project: &Project, look: HostFiles) -> BTreeMap<Sighting, String> {
+    // A dependency's user cannot record again.
+    if recorded.host_code.is_empty() || project.is_dependency {
+        return BTreeMap::new();
+    }
+    let mut sources = host_code::listed_files(recorded, path);
+    if look == HostFiles::All {
+        sources.extend(host_code::all_files(&project.package));
+        sources.sort();
+        sources.dedup();
+    }
+    recorded.stale(&host_code::naming(recorded.entries.iter(), &sources, path))
+}
+
 impl Recording {
+    /// One finding for each file that has changed. There is one evaluation for each package.
+    pub fn report_stale(&self, projects: &[&Project], evaluations: &mut [Evaluation]) {
+        const RULE: BuiltIn = BuiltIn::StaleRecording;
+        let heeded = self.stale.iter().filter(|(index, entry, _)| !projects[*index].config.allows(RULE, &entry.symbol));
+        for group in grouped(heeded, |(index, entry, file)| (*index, entry.simulated, file)) {
+            let (index, first, file) = group[0];
+            let project = projects[*index];
+            let Some(level) = project.config.level(RULE) else { continue };
+            let names = BTreeSet::from_iter(group.iter().map(|(_, entry, _)| Name::of(&entry.symbol).readable));
+            let gpus = BTreeSet::from_iter(group.iter().map(|(_, entry, _)| &entry.gpu));
+            let (verb, done) = if first.simulated { ("simulate", "simulated") } else { ("record", "recorded") };
+            let file = files::relative(file, project.root());
+            let message = format!(
+                "{file} has changed since the launches of {} were {done} on {}",
+                text::some_quoted(names.iter()),
+                text::list(gpus)
+            );
+            let help =
+                format!("run `cargo nvocc {verb} -- COMMAND` again; with --fresh, if it no longer launches them there");
+            let mut finding = Finding::new(RULE, level, message, help);
+            finding.launch = Some(Location { file: files::relative(&self.path, project.root()), line: first.line });
+            evaluations[*index].findings.push((About::File(file), finding));
+        }
+    }
+
     /// There is one evaluation for each package.
     pub fn report_unmatched(mut self, projects: &[&Project], evaluations: &mut [Evaluation]) {
         let is_whole = |evaluation: &Evaluation| {
@@ -76,7 +138,7 @@ impl Recording {
             return;
         };
         let project = projects[home];
-        self.unmatched.retain(|entry| !is_allowed(entry, &project.config));
+        self.unmatched.retain(|entry| !project.config.allows(RULE, &entry.symbol));
         let (Some(first), Some(level)) = (self.unmatched.first(), project.config.level(RULE)) else { return };
 
         let file = files::relative(&self.path, &project.package.dir);
@@ -87,10 +149,4 @@ impl Recording {
         finding.launch = Some(Location { file, line: first.line });
         evaluations[home].findings.push((About::Package, finding));
     }
-}
-
-fn is_allowed(entry: &Entry, config: &Config) -> bool {
-    let spellings = Spellings::of(&entry.symbol);
-    let mut allowing = config.budgets.iter().filter(|budget| budget.allow.contains(&RULE.into()));
-    allowing.any(|budget| budget.kernels.is_empty() || budget.kernels.iter().any(|pattern| pattern.matches(&spellings)))
 }

@@ -111,10 +111,7 @@ impl Job<'_> {
     /// A hash of all that kernels share; `None` where one kernel's code can change another's figures.
     fn context_key(&self, text: &[u8], module: &Ptx) -> Option<Key> {
         let items = module.context.iter().map(|range| &text[range.clone()]);
-        let shares_memory =
-            items.clone().any(|item| text::contains(item, ".shared .") && !item.starts_with(b".extern"));
-        let entangled = module.graph.0.values().any(|node| node.address_taken || node.calls_indirectly);
-        let alone = !module.debug && !shares_memory && !entangled && self.plan().linkage == Linkage::WholeProgram;
+        let alone = self.plan().linkage == Linkage::WholeProgram && split::is_separable(text, module);
         // Static shared memory is padded to the alignment of any dynamic array in use.
         let padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
         alone.then(|| Key::new("context").with_all(items).with([u8::from(padded)]))

@@ -71,6 +71,7 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             constant: binary.constant,
             module_constant: binary.module_constant,
             launch_bounds: bounds(entry.bounds, &binary, options),
+            required_block: binary.required_block,
             cluster: binary.cluster,
             uses_dynamic_shared: Some(reach.uses_dynamic_shared),
             unbounded_stack: reach.unbounded_stack

@@ -17,7 +17,7 @@ mod reads;
 mod recipe;
 mod refusal;
 mod spills;
-mod split;
+pub mod split;
 mod tile;
 mod translate;
 pub mod trial;

@@ -33,11 +33,19 @@ pub fn parts(text: &[u8], module: &Ptx, most: usize) -> Vec<Vec<usize>> {
     parts.into_iter().map(|(_, part)| part).filter(|part| !part.is_empty()).collect()
 }
 
+/// Whether no kernel's code can change another's figures, beyond what keeps kernels in one part.
+pub fn is_separable(text: &[u8], module: &Ptx) -> bool {
+    let mut items = module.context.iter().map(|range| &text[range.clone()]);
+    let shares_memory = items.any(|item| text::contains(item, ".shared .") && !item.starts_with(b".extern"));
+    let entangled = module.graph.0.values().any(|node| node.address_taken || node.calls_indirectly);
+    !module.debug && !shares_memory && !entangled
+}
+
 /// The kernels that must stay together, and the others.
 ///
 /// A function can be assembled once for all its callers. And ptxas pads every kernel's static shared memory to the
 /// alignment of any dynamic array that is in use.
-fn tied_and_free(text: &[u8], module: &Ptx) -> (Vec<usize>, Vec<usize>) {
+pub fn tied_and_free(text: &[u8], module: &Ptx) -> (Vec<usize>, Vec<usize>) {
     let mut has_static = vec![false; module.entries.len()];
     if module.graph.0.values().any(|node| node.uses_dynamic_shared) {
         has_static = module.entries.iter().map(|entry| declares_shared(&text[entry.span.clone()])).collect();

@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::find;
-use nvocc_core::{Arch, Doubt, Extent, Figures, LaunchBounds};
+use nvocc_core::{Arch, CudaVersion, Doubt, Extent, Figures, LaunchBounds, Module};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
 use super::cubin_stacks::Stacks;
 use super::sections::{Elf, Section};
+use super::stubs;
 
 /// In a symbol's `st_other`.
 const SYMBOL_IS_ENTRY: u8 = 0x10;
@@ -24,6 +26,7 @@ const CLUSTER_SIDES: u8 = 0x3d;
 const EXPLICIT_CLUSTER: u8 = 0x3e;
 const BARRIER_COUNT: u8 = 0x4c;
 const ANNOTATIONS: u8 = 0x55;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 /// In `.nv.compat`: the code needs an `a` target.
 const ACCELERATED_TARGET: u8 = 0x09;
 const UNBOUNDED: u64 = 0xffff_ffff;
@@ -31,8 +34,21 @@ const UNBOUNDED: u64 = 0xffff_ffff;
 #[derive(Debug)]
 pub struct Cubin {
     pub arch: Arch,
+    /// The oldest driver that loads it, where it shows its toolkit.
+    pub needs: Option<CudaVersion>,
+    pub is_relocatable: bool,
     /// Spills are unknown, because a cubin does not hold their sizes.
     pub kernels: Vec<Figures>,
+}
+
+impl Cubin {
+    /// As a file of its own. Relocatable code is never loaded as it is, so that has no kernels.
+    pub fn module(&self, unit: &str) -> Module {
+        let images = vec![Image { kind: ImageKind::MachineCode, arch: self.arch, needs: self.needs }];
+        let finished = self.kernels.iter().filter(|_| !self.is_relocatable);
+        let kernels = finished.map(|kernel| kernel.symbol.clone()).collect();
+        Module { unit: unit.to_owned(), images, kernels, ..Module::default() }
+    }
 }
 
 /// A little-endian integer of `size` bytes.
@@ -85,7 +101,7 @@ pub fn parse(bytes: &[u8]) -> Result<Cubin, String> {
 }
 
 /// Each attribute is a format, a code, and then a two-byte value or a length and that many bytes.
-fn attributes(mut data: &[u8]) -> Option<Vec<(u8, &[u8])>> {
+pub fn attributes(mut data: &[u8]) -> Option<Vec<(u8, &[u8])>> {
     let mut found = Vec::new();
     while let [format, code, ..] = *data {
         let length = if format == 4 { integer(data, 2, 2)? as usize } else { 0 };
@@ -180,13 +196,19 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
                 own(BARRIER_COUNT).and_then(|value| integer(value, 0, 1)).unwrap_or(code.flags >> 20 & 0x7f) as u32,
             ),
             launch_bounds: bounds.if_any(),
+            required_block: own(REQUIRED_THREADS).and_then(extent),
+            sets_own_block: own(BLOCKS_ARE_CLUSTERS).is_some(),
             cluster: own(CLUSTER_SIDES).and_then(extent),
             needs_cluster: own(EXPLICIT_CLUSTER).is_some() && own(CLUSTER_SIDES).is_none(),
             uses_dynamic_shared: (!relocatable && shared.is_none_or(|size| size == 0)).then_some(shared.is_some()),
+            body: stubs::in_machine_code(code.data, arch),
             toolkit: toolkit.clone(),
             doubt: if debug { Some(Doubt::DebugBuild) } else { relocatable.then_some(Doubt::BeforeLink) },
             ..Figures::default()
         });
     }
-    Some(Cubin { arch, kernels })
+    // Version 7 of the format has the toolkit's number, such as 129, in its header.
+    let in_header = (abi == 7).then(|| (elf.header.e_version(LE) / 10).to_string());
+    let release = toolkit.or(in_header).and_then(|version| version.parse().ok());
+    Some(Cubin { arch, needs: release.map(CudaVersion::first_of_major), is_relocatable: relocatable, kernels })
 }

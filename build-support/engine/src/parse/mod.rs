@@ -16,4 +16,5 @@ pub mod ptx;
 mod ptx_thread;
 mod sections;
 pub mod signatures;
+mod stubs;
 mod unwind;

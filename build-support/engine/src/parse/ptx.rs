@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::{self, line_at, parse_integer, past};
-use nvocc_core::{Arch, Extent, Figures, GridSync, LaunchBounds, RegisterTrade, Slot};
+use nvocc_core::{Arch, Body, CudaVersion, Extent, Figures, GridSync, LaunchBounds, Module, RegisterTrade, Slot};
 
 use super::call_graph::{CallGraph, Node, Reach};
-use super::ptx_thread;
+use super::{ptx_thread, stubs};
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -25,6 +26,7 @@ pub struct Entry {
     /// Neither `.visible` nor `.weak`, as for a `static` kernel.
     pub is_private: bool,
     pub register_trade: Option<RegisterTrade>,
+    pub body: Option<Body>,
     /// Its whole text, from the linkage to the closing brace.
     pub span: Range<usize>,
     /// Its `.maxntid`, `.minnctapersm` and `.maxnreg` directives, which a trial replaces.
@@ -46,6 +48,7 @@ impl Entry {
             sets_own_block: self.sets_own_block,
             is_private: self.is_private,
             register_trade: self.register_trade,
+            body: self.body.or(figures.body),
             may_hide_stack: false,
             ..figures
         }
@@ -55,6 +58,8 @@ impl Entry {
 #[derive(Debug, Default)]
 pub struct Ptx {
     pub target: Option<Arch>,
+    /// The oldest driver that reads its `.version`.
+    pub needs: Option<CudaVersion>,
     /// Compiled with `-G`.
     pub debug: bool,
     /// There was no text, as under link-time optimization, so only the entries' names are known.
@@ -66,13 +71,34 @@ pub struct Ptx {
     pub context: Vec<Range<usize>>,
 }
 
+impl Ptx {
+    /// As a file of its own.
+    pub fn module(&self, unit: &str) -> Module {
+        let images =
+            self.target.map(|arch| Image { kind: ImageKind::Ptx, arch, needs: self.needs }).into_iter().collect();
+        let kernels = self.entries.iter().map(|entry| entry.symbol.clone()).collect();
+        Module { unit: unit.to_owned(), images, kernels, ..Module::default() }
+    }
+}
+
 /// Whether the text starts as a PTX module does.
 pub fn is_ptx(start: &[u8]) -> bool {
-    Tokens { text: start, at: 0 }.next() == Some(b".version")
+    Tokens::of(start).next() == Some(b".version")
+}
+
+/// The oldest driver that reads it, from its start alone.
+pub fn needs(start: &[u8]) -> Option<CudaVersion> {
+    let mut tokens = Tokens::of(start);
+    if tokens.eat(b".version") { driver_for(tokens.next()?) } else { None }
 }
 
 pub fn parse(text: &[u8]) -> Result<Ptx, String> {
-    let mut parser = Parser { tokens: Tokens { text, at: 0 }, ptx: Ptx::default(), dynamic_shared: HashSet::new() };
+    let mut parser = Parser {
+        tokens: Tokens::of(text),
+        ptx: Ptx::default(),
+        dynamic_shared: HashSet::new(),
+        trapping: HashSet::new(),
+    };
     while let Some(first) = parser.tokens.next() {
         let start = parser.tokens.at - first.len();
         let entries = parser.ptx.entries.len();
@@ -89,17 +115,21 @@ pub fn parse(text: &[u8]) -> Result<Ptx, String> {
 
 /// Words, strings and single punctuation marks. Plain index loops, because the helper runs unoptimized.
 #[derive(Clone)]
-struct Tokens<'a> {
+pub(super) struct Tokens<'a> {
     text: &'a [u8],
     at: usize,
 }
 
 impl<'a> Tokens<'a> {
-    fn skip_past(&mut self, end: &[u8]) {
+    pub fn of(text: &'a [u8]) -> Self {
+        Self { text, at: 0 }
+    }
+
+    pub fn skip_past(&mut self, end: &[u8]) {
         self.at = past(self.text, self.at, end);
     }
 
-    fn next(&mut self) -> Option<&'a [u8]> {
+    pub fn next(&mut self) -> Option<&'a [u8]> {
         let (text, length) = (self.text, self.text.len());
         while self.at < length {
             let start = self.at;
@@ -127,7 +157,7 @@ impl<'a> Tokens<'a> {
         self.clone().next()
     }
 
-    fn eat(&mut self, token: &[u8]) -> bool {
+    pub fn eat(&mut self, token: &[u8]) -> bool {
         self.peek() == Some(token) && self.next().is_some()
     }
 
@@ -147,7 +177,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// Skips a parenthesized list, if one comes next.
-    fn skip_list(&mut self) -> Option<()> {
+    pub fn skip_list(&mut self) -> Option<()> {
         let mut depth = usize::from(self.eat(b"("));
         while depth > 0 {
             match self.next()? {
@@ -205,6 +235,8 @@ struct Parser<'a> {
     tokens: Tokens<'a>,
     ptx: Ptx,
     dynamic_shared: HashSet<&'a [u8]>,
+    /// The functions so far that trap on every path.
+    trapping: HashSet<String>,
 }
 
 fn name(token: &[u8]) -> Option<&str> {
@@ -212,10 +244,16 @@ fn name(token: &[u8]) -> Option<&str> {
     if is_name { std::str::from_utf8(token).ok() } else { None }
 }
 
+fn driver_for(version: &[u8]) -> Option<CudaVersion> {
+    let (major, minor) = std::str::from_utf8(version).ok()?.split_once('.')?;
+    Some(CudaVersion::of_ptx(major.parse::<u8>().ok()?.into(), minor.parse::<u8>().ok()?.into()))
+}
+
 impl<'a> Parser<'a> {
     fn item(&mut self, first: &'a [u8]) -> Option<()> {
         match first {
-            b".version" | b".address_size" => drop(self.tokens.next()?),
+            b".version" => self.ptx.needs = driver_for(self.tokens.next()?),
+            b".address_size" => drop(self.tokens.next()?),
             b".target" => loop {
                 let word = name(self.tokens.next()?)?;
                 self.ptx.debug |= word == "debug";
@@ -302,7 +340,9 @@ impl<'a> Parser<'a> {
             node.address_taken = self.ptx.graph.0.get(&symbol).is_some_and(|declared| declared.address_taken);
             self.ptx.graph.0.insert(symbol.clone(), Node { is_function: !is_entry, defined: true, ..node });
         }
-        if is_entry {
+        if !is_entry && entry.body == Some(Body::Trap) {
+            self.trapping.insert(symbol);
+        } else if is_entry {
             self.ptx.entries.push(Entry { symbol, slots, bounds: bounds.if_any(), is_private, ..entry });
         }
         Some(())
@@ -361,6 +401,7 @@ impl<'a> Parser<'a> {
         let trade =
             |highest_request| RegisterTrade { highest_request, lowest_release, by_warpgroup: ptx_thread::trades(body) };
         entry.register_trade = requests.into_iter().max().map(trade);
+        entry.body = stubs::in_ptx(body, &self.trapping);
         entry.grid_sync = ptx_thread::grid_sync(body);
         node.syncs_grid = entry.grid_sync.is_some();
         Some(node)

@@ -1,6 +1,6 @@
 //! Which architectures to check, and which to ship.
 
-use nvocc_core::{Arch, Result, Target, error, text};
+use nvocc_core::{Arch, Config, Result, Target, error, text};
 
 use crate::env;
 use crate::tools::toolkit::{Toolkit, local_gpus};
@@ -39,6 +39,12 @@ pub fn to_ship(given: &[Arch], target: &Target, as_dependency: bool) -> Result<C
     let [earlier, later] =
         if as_dependency { [ChosenBy::Gpu, ChosenBy::Archs] } else { [ChosenBy::Archs, ChosenBy::Gpu] };
     first(&[ChosenBy::Given, OWN, ChosenBy::BuildArchs, CMAKE, COMPUTE_CAP, earlier, later], given, target)
+}
+
+/// What the helper's modules must load on. Those `given` by the build script replace `archs`, but not `gpus`.
+pub fn to_load(given: &[Arch], config: &Config, target: &Target) -> Vec<Arch> {
+    let is_named = |arch: &&Arch| given.is_empty() || config.gpus.iter().any(|gpu| gpu.part.arch == arch.base());
+    target.archs.iter().filter(is_named).chain(given).copied().collect()
 }
 
 fn first(order: &[ChosenBy], given: &[Arch], target: &Target) -> Result<Choice> {
@@ -108,6 +114,11 @@ impl Choice {
             ));
         }
         (self.chosen_by == ChosenBy::Default).then(|| format!("no architecture was given and no GPU was found, so the default, {DEFAULT}, is used; set `archs` in nvocc.toml"))
+    }
+
+    /// Whether this machine or its environment chose, so that another build gets other architectures.
+    pub fn follows_machine(&self) -> bool {
+        matches!(self.chosen_by, ChosenBy::Variable(_) | ChosenBy::Gpu | ChosenBy::Default)
     }
 
     /// Whether it holds all that the config checks.

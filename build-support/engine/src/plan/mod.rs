@@ -10,6 +10,7 @@ mod name_expressions;
 mod planner;
 mod relocation;
 mod rust_code;
+mod shipped;
 mod sources;
 
 use std::collections::BTreeSet;
@@ -213,7 +214,11 @@ impl Unit {
     /// PTX goes with the highest architecture, and with a plain one unless the next plain one takes over where its
     /// machine code stops running. PTX for `sm_90a` runs on no later GPU.
     pub fn ships_ptx_for(&self, arch: Arch) -> bool {
-        let archs = self.archs();
+        Self::ships_ptx_among(&self.archs(), arch)
+    }
+
+    /// `archs` are in rising order.
+    fn ships_ptx_among(archs: &[Arch], arch: Arch) -> bool {
         let next_generation = (arch.number() / 10 + 1) * 10;
         let takes_over =
             |own: &Arch| *own == own.base() && (arch.number() + 1..=next_generation).contains(&own.number());

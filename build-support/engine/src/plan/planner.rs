@@ -96,6 +96,17 @@ impl Planner<'_> {
         included
     }
 
+    /// Whether the conditions let a source be compiled for an architecture, planned or not.
+    pub(super) fn builds(&self, path: &Path, arch: Arch) -> bool {
+        let relative = files::relative(path, &self.config.dir);
+        let names_it = |patterns: &[FilePattern]| patterns.iter().any(|pattern| pattern.matches(&relative));
+        let is_added = self.additions.files.iter().any(|file| files::normalize(&self.package.dir.join(file)) == path);
+        let is_named = self.condition(path).is_none()
+            || self.target.sources.as_deref().is_some_and(names_it)
+            || self.active(arch).any(|when| names_it(&when.sources));
+        is_added || is_named && self.exclusion(path, arch).is_none()
+    }
+
     /// The pattern of a `[[when]]` that names the file as a source.
     fn condition(&self, path: &Path) -> Option<&FilePattern> {
         let relative = files::relative(path, &self.config.dir);

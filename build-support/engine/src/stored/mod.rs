@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod config;
+pub mod host_code;
 pub mod launches;
 mod whereabouts;
 

@@ -3,6 +3,7 @@
 mod baseline;
 mod budgets;
 mod launches;
+mod loading;
 mod recordings;
 mod starts;
 

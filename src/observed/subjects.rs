@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use nvocc_core::baseline::Entry;
-use nvocc_core::{Baseline, Extent, Gap, Launch, LaunchFrom, Measurement, Survey, Verdict, text};
+use nvocc_core::{Baseline, Extent, Gap, Launch, LaunchFrom, Measurement, Survey, Verdict, grouped, text};
 
 use super::ran::Ran;
 use crate::trace::Launches;
@@ -14,10 +14,15 @@ pub fn add(survey: &mut Survey, kernels: &[Ran], baseline: &Baseline) {
         entries.entry(&entry.kernel).or_default().push(entry);
     }
     let mut unread: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    for ran in kernels.iter().filter(|ran| ran.library.is_none()) {
+    // GPUs of one architecture share a row.
+    let own = kernels.iter().filter(|ran| ran.library.is_none());
+    for alike in grouped(own, |ran| text::json(&ran.figures).ok()) {
+        let ran = alike[0];
         let mut kernel = Measurement::new(ran.figures.clone(), survey.package.as_deref(), &ran.program);
         take_place_in_baseline(&mut kernel, &entries);
-        kernel.launches = ran.launches.iter().map(|launches| launch(ran, launches)).collect();
+        for ran in &alike {
+            kernel.launches.extend(ran.launches.iter().map(|launches| launch(ran, launches)));
+        }
         if let Some(why) = &ran.unread {
             unread.entry(why).or_default().push(text::shorten(&kernel.name, 60));
         }
@@ -56,6 +61,9 @@ fn launch(ran: &Ran, launches: &Launches) -> Launch {
         arch: ran.gpu.as_ref().map(|gpu| gpu.arch),
         sms: ran.gpu.as_ref().map(|gpu| gpu.sms),
         error: launches.error.clone(),
+        settings: launches.settings.clone(),
+        answered: launches.is_answered,
+        simulated: ran.gpu.as_ref().is_some_and(|gpu| gpu.is_simulated),
         ..Launch::default()
     }
 }

@@ -22,12 +22,9 @@ pub struct Name {
 impl Name {
     pub fn parse(text: &str) -> Self {
         let mut name = Self { model: String::new(), qualifiers: BTreeSet::new() };
-        // A word, or one of the terms that are also written with a gap: `12 GB`, `Max-Q`, `PCI-E`.
-        let words = regex::regex!(r"(?<memory>[0-9]{1,3})(?: ?gi?b|g)\b|max[ -]q\b|pci[ -]e\b|\w+");
-        for found in words.captures_iter(&text.to_lowercase().replace('_', " ")) {
-            let word = found[0].replace([' ', '-'], "");
-            if let Some(size) = found.name("memory") {
-                name.qualifiers.insert(format!("{}gb", size.as_str()));
+        for word in words(text) {
+            if let Some(size) = memory(&word) {
+                name.qualifiers.insert(format!("{size}gb"));
             } else if let Some(qualifier) = qualifier(&word) {
                 name.qualifiers.insert(qualifier.to_owned());
             } else if !NOISE.contains(&word.as_str()) {
@@ -57,6 +54,31 @@ impl Name {
             _ => false,
         }
     }
+}
+
+/// In lower case. Some terms are also written with a gap: `12 GB`, `Max-Q`, `PCI-E`.
+fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        let continues = |last: &str| match word {
+            "gb" | "gib" => is_size(last),
+            _ => matches!((last, word), ("max", "q") | ("pci", "e")),
+        };
+        match words.last_mut() {
+            Some(last) if continues(last) => last.push_str(word),
+            _ => words.push(word.to_owned()),
+        }
+    }
+    words
+}
+
+fn is_size(digits: &str) -> bool {
+    (1..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The number in `12gb`.
+fn memory(word: &str) -> Option<&str> {
+    ["gib", "gb", "g"].into_iter().find_map(|unit| word.strip_suffix(unit)).filter(|digits| is_size(digits))
 }
 
 fn qualifier(word: &str) -> Option<&str> {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use nvocc_core::gpus::Gpu;
 use nvocc_core::report::{BlockSizeFrom, Occupancy, RunKernel, RunShape};
 use nvocc_core::{Extent, Hardware, Model, Name, Resident};
 
 use super::ran::Ran;
-use crate::calc::gpus::Gpu;
 use crate::trace::Launches;
 
 pub fn describe(ran: &Ran, hardware: &Hardware) -> RunKernel {

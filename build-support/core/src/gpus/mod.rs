@@ -3,15 +3,15 @@
 mod name;
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::LazyLock;
 
-use nvocc_core::text::{self, count};
-use nvocc_core::{Arch, Device};
-
+use crate::model::{Arch, Device};
+use crate::text::{self, count};
 use crate::{Result, bail};
 use name::Name;
 
-const OTHERWISE: &str = "--list-gpus shows all; for any other, use --arch with --sms, or --device-query";
+const ALL_NAMES: &str = "`cargo nvocc calc --list-gpus` shows all";
 const MOST_CANDIDATES: usize = 8;
 
 /// The GPU that a question is about.
@@ -36,9 +36,26 @@ pub struct Part {
 }
 
 static PARTS: LazyLock<Vec<Part>> = LazyLock::new(|| {
-    let rows = include_str!("../gpus.csv").lines().skip(1);
+    let rows = include_str!("gpus.csv").lines().skip(1);
     rows.map(|row| Part::parse(row).expect("gpus.csv is well formed")).collect()
 });
+
+/// A GPU that a project is to run on.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedGpu {
+    pub part: &'static Part,
+    /// In bytes, as it is advertised.
+    pub memory: Option<u64>,
+}
+
+impl FromStr for NamedGpu {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let part = named(text)?;
+        Ok(Self { part, memory: part.memory(&Name::parse(text)) })
+    }
+}
 
 impl Gpu {
     pub fn device(&self) -> Device<'static> {
@@ -65,6 +82,13 @@ impl Part {
 
     pub fn gpu(&self) -> Gpu {
         Gpu { name: Some(self.name.to_owned()), arch: self.arch, sms: Some(self.sms) }
+    }
+
+    /// In bytes: the size that `written` gives, or else the least that the part is sold with.
+    fn memory(&self, written: &Name) -> Option<u64> {
+        let gibibytes = |word: &str| word.strip_suffix("gb")?.parse::<u64>().ok();
+        let stated = written.qualifiers.iter().chain(&self.key.qualifiers).find_map(|word| gibibytes(word));
+        stated.or_else(|| self.also.iter().copied().filter_map(gibibytes).min()).map(|size| size << 30)
     }
 
     /// Whether everything that the name says is true of this part.
@@ -108,11 +132,25 @@ pub fn named(text: &str) -> Result<&'static Part> {
     match fitting[..] {
         [part] if part.is_spelled_out_in(&name) => Ok(part),
         [] | [_] => match candidates(&name)[..] {
-            [] => bail!("unknown GPU `{text}`.\n{OTHERWISE}"),
-            ref near => bail!("`{text}` is not the name of one known GPU. The nearest are:{}\n{OTHERWISE}", list(near)),
+            [] => bail!("unknown GPU `{text}`\n{ALL_NAMES}"),
+            ref near => bail!("`{text}` is not the name of one known GPU. The nearest are:{}\n{ALL_NAMES}", list(near)),
         },
-        _ => bail!("`{text}` could be several GPUs. Name one of:{}\n{OTHERWISE}", list(&fitting)),
+        _ => bail!("`{text}` could be several GPUs. Name one of:{}\n{ALL_NAMES}", list(&fitting)),
     }
+}
+
+/// `sm_75 (T4)` where `gpus` has such a GPU, and else `sm_75`.
+pub fn with_names(arch: Arch, gpus: &[NamedGpu]) -> String {
+    let mut names = Vec::new();
+    crate::extend_unique(&mut names, gpus.iter().filter(|gpu| gpu.part.arch == arch).map(|gpu| gpu.part.name));
+    if names.is_empty() { arch.to_string() } else { format!("{arch} ({})", text::list(names)) }
+}
+
+/// The part that stands for an architecture: a common one, or else any.
+pub fn typical(arch: Arch) -> Option<NamedGpu> {
+    const COMMON: [&str; 9] = ["P100", "GTX 1080", "V100", "T4", "A100", "RTX 3090", "RTX 4090", "H100", "RTX 5090"];
+    let mut parts = COMMON.into_iter().filter_map(|name| named(name).ok()).chain(all());
+    parts.find(|part| part.arch == arch.base())?.name.parse().ok()
 }
 
 /// The parts with other SM counts whose owners may call them by the name that resolved to `chosen`.

@@ -9,6 +9,7 @@ use nvocc_core::Figures;
 use nvocc_engine::files;
 use nvocc_engine::parse::cubin;
 
+use crate::read::image;
 use crate::trace::{self, Code, Gpu, Launches, Trace};
 
 /// Stands in for the symbol where a launch named no kernel.
@@ -29,29 +30,51 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub fn new(
+        mut figures: Figures,
+        gpu: Option<Gpu>,
+        program: String,
+        library: Option<String>,
+        launches: Vec<Launches>,
+    ) -> Self {
+        // Machine code for an older architecture of the family runs with this GPU's limits.
+        if let Some(gpu) = &gpu
+            && figures.arch.is_none_or(|arch| arch.base() != gpu.arch)
+        {
+            figures.arch = Some(gpu.arch);
+        }
+        Self { figures, unread: None, gpu, program, library, launches }
+    }
+
     pub fn time(&self) -> Duration {
         self.launches.iter().fold(Duration::ZERO, |sum, launches| sum.saturating_add(launches.time))
     }
 }
 
-/// The most GPU time first.
-pub fn kernels(trace: &Trace, judges_libraries: bool) -> Vec<Ran> {
+/// One for each kernel of each process.
+pub fn of_trace(trace: &Trace) -> Vec<Ran> {
     let cubins: Vec<_> = trace.cubins.iter().map(|path| read(path)).collect();
-    let mut by_symbol: BTreeMap<&str, Vec<Ran>> = BTreeMap::new();
+    let mut kernels = Vec::new();
     for process in &trace.processes {
-        for kernel in &process.kernels {
-            let library = kernel.library().filter(|_| !judges_libraries);
-            let new = of(kernel, &cubins, program_name(&process.program), library);
-            let namesakes = by_symbol.entry(&kernel.symbol).or_default();
-            let is_same = |known: &&mut Ran| (&known.figures, &known.gpu) == (&new.figures, &new.gpu);
-            match namesakes.iter_mut().find(is_same) {
-                Some(known) => {
-                    known.launches.extend(new.launches);
-                    known.program = known.program.clone().min(new.program);
-                    known.library = known.library.take().min(new.library);
-                }
-                None => namesakes.push(new),
+        kernels.extend(process.kernels.iter().map(|kernel| of(kernel, &cubins, program_name(&process.program))));
+    }
+    kernels
+}
+
+/// One for each kernel on each GPU, with the most GPU time first.
+pub fn joined(all: Vec<Ran>, judges_libraries: bool) -> Vec<Ran> {
+    let mut by_symbol: BTreeMap<String, Vec<Ran>> = BTreeMap::new();
+    for mut new in all {
+        new.library.take_if(|_| judges_libraries);
+        let namesakes = by_symbol.entry(new.figures.symbol.clone()).or_default();
+        let is_same = |known: &&mut Ran| (&known.figures, &known.gpu) == (&new.figures, &new.gpu);
+        match namesakes.iter_mut().find(is_same) {
+            Some(known) => {
+                known.launches.extend(new.launches);
+                known.program = known.program.clone().min(new.program);
+                known.library = known.library.take().min(new.library);
             }
+            None => namesakes.push(new),
         }
     }
     let mut kernels: Vec<Ran> = by_symbol.into_values().flatten().collect();
@@ -77,19 +100,13 @@ pub fn program_name(path: &Path) -> String {
 /// A cubin's kernels by symbol, or why it cannot be read.
 type Cubin = Result<HashMap<String, Figures>, String>;
 
-fn of(kernel: &trace::Kernel, cubins: &[Cubin], program: String, library: Option<String>) -> Ran {
+fn of(kernel: &trace::Kernel, cubins: &[Cubin], program: String) -> Ran {
     let symbol = if kernel.symbol.is_empty() { NO_SYMBOL } else { &kernel.symbol };
-    let (mut figures, unread) = match figures(kernel, cubins) {
+    let (figures, unread) = match figures(kernel, cubins) {
         Ok(figures) => (figures, None),
         Err(why) => (Figures { symbol: symbol.to_owned(), ..Figures::default() }, Some(why)),
     };
-    // Machine code for an older architecture of the family runs with this GPU's limits.
-    if let Some(gpu) = &kernel.gpu
-        && figures.arch.is_none_or(|arch| arch.base() != gpu.arch)
-    {
-        figures.arch = Some(gpu.arch);
-    }
-    Ran { figures, unread, gpu: kernel.gpu.clone(), program, library, launches: kernel.launches.clone() }
+    Ran { unread, ..Ran::new(figures, kernel.gpu.clone(), program, kernel.library(), kernel.launches.clone()) }
 }
 
 fn figures(kernel: &trace::Kernel, cubins: &[Cubin]) -> Result<Figures, String> {
@@ -112,17 +129,5 @@ fn figures(kernel: &trace::Kernel, cubins: &[Cubin]) -> Result<Figures, String> 
 
 fn read(path: &Path) -> Cubin {
     let bytes = files::read(path, files::MAX_DATA_BYTES).map_err(|problem| problem.to_string())?;
-    let annotated = cubin::annotated_functions(&bytes);
-    let mut kernels = HashMap::new();
-    for mut figures in cubin::parse(&bytes)?.kernels {
-        // A cubin holds no spill sizes. But spills go to the stack, or on request to shared memory with an annotation.
-        let has_no_stack = figures.stack == Some(0) && !figures.unbounded_stack && figures.doubt.is_none();
-        let is_plain = annotated.as_ref().is_some_and(|annotated| !annotated.contains(figures.symbol.as_str()));
-        if has_no_stack && (figures.static_shared == Some(0) || is_plain) {
-            (figures.spill_stores, figures.spill_loads) = (Some(0), Some(0));
-            (figures.callee_spill_stores, figures.callee_spill_loads) = (Some(0), Some(0));
-        }
-        kernels.insert(figures.symbol.clone(), figures);
-    }
-    Ok(kernels)
+    Ok(image::kernels(cubin::parse(&bytes)?, &bytes))
 }

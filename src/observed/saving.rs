@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use nvocc_core::recorded::{Entry, KernelKey, Recorded};
-use nvocc_core::{Extent, Hardware, WARP_SIZE, text};
-use nvocc_engine::{files, stored};
+use nvocc_core::{Extent, Hardware, Name, WARP_SIZE, text};
+use nvocc_engine::stored::{self, host_code};
+use nvocc_engine::{Package, files};
 
 use super::ran::Ran;
 use crate::{Result, console};
@@ -13,23 +14,58 @@ use crate::{Result, console};
 /// Past this many shapes of one kernel on one GPU, they are taken to depend on data.
 const MAX_SHAPES: usize = 16;
 
+fn own_entries(kernels: &[Ran]) -> Vec<Entry> {
+    let mut all: Vec<Entry> = kernels.iter().filter(|ran| ran.library.is_none()).flat_map(entries).collect();
+    all.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    all
+}
+
 /// `name` is the file's, for messages.
-pub fn update(path: &Path, name: &str, kernels: &[Ran], is_fresh: bool) -> Result<()> {
-    let mut new: Vec<Entry> = kernels.iter().filter(|ran| ran.library.is_none()).flat_map(entries).collect();
+pub fn update(path: &Path, name: &str, package: &Package, kernels: &[Ran], is_fresh: bool) -> Result<()> {
+    let new = own_entries(kernels);
     if new.is_empty() {
         console::note(format!("none of the program's own kernels ran, so {name} was left as it is"));
         return Ok(());
     }
-    new.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    let naming = host_code::naming(new.iter(), &host_code::all_files(package), path);
     // Recordings that end together must not lose each other's launches.
     let _lock = path.parent().and_then(files::lock_dir);
-    let old = if is_fresh { Vec::new() } else { stored::launches::load(path)?.entries };
-    let (before, content) = (std::fs::read(path).ok(), merged(old.into_iter().chain(new)));
-    let text = text_of(&content)?;
+    let mut recorded = if is_fresh { Recorded::default() } else { stored::launches::load(path)? };
+    recorded.renew(&new.iter().map(Entry::sighting).collect(), &naming);
+    recorded.entries = merged(recorded.entries.into_iter().chain(new));
+    let (before, text) = (std::fs::read(path).ok(), text_of(&recorded)?);
     files::write(path, text.as_bytes())?;
     let verb = if before.as_deref() == Some(text.as_bytes()) { "Unchanged" } else { "Wrote" };
-    console::status(verb, format!("{name}: {}", text::count(content.len(), "shape")));
+    console::status(verb, format!("{name}: {}", text::count(recorded.entries.len(), "shape")));
     Ok(())
+}
+
+/// Between a run on these simulated GPUs and what the file has for them. Each continues a sentence about the file.
+pub fn differences(mut stored: Vec<Entry>, kernels: &[Ran], gpus: &[String]) -> Vec<String> {
+    stored.retain(|entry| entry.simulated && gpus.contains(&entry.gpu));
+    let [stored, seen] = [stored, merged(own_entries(kernels).into_iter())].map(|entries| {
+        // A private kernel's symbol differs from one checkout to the next.
+        let plain = |entry: Entry| (KernelKey::of(&entry.symbol), Entry { symbol: String::new(), line: 0, ..entry });
+        Vec::from_iter(entries.into_iter().map(plain))
+    });
+    let mut differences = Vec::new();
+    for (these, those, verb, remark) in
+        [(&seen, &stored, "lacks", "that the program makes"), (&stored, &seen, "has", "that the program does not make")]
+    {
+        let own: Vec<String> =
+            these.iter().filter(|own| !those.contains(own)).map(|(key, entry)| describe(key, entry)).collect();
+        if !own.is_empty() {
+            differences.push(format!("{verb} {} {remark}: {}", text::count(own.len(), "shape"), text::some_of(&own)));
+        }
+    }
+    differences
+}
+
+fn describe(key: &KernelKey, entry: &Entry) -> String {
+    let name = text::shorten(&Name::of(&key.signature).readable, 60);
+    let shared = text::if_any(" and ", (entry.dynamic_shared > 0).then_some(entry.dynamic_shared), " bytes");
+    let grid = if entry.one_block { " in one block" } else { "" };
+    format!("`{name}` with {} threads{shared}{grid} on {}", entry.block, entry.gpu)
 }
 
 fn entries(ran: &Ran) -> Vec<Entry> {
@@ -42,6 +78,7 @@ fn entries(ran: &Ran) -> Vec<Entry> {
         entries.push(Entry {
             symbol: ran.figures.symbol.clone(),
             gpu: gpu.name.clone(),
+            simulated: gpu.is_simulated,
             arch: gpu.arch,
             block,
             dynamic_shared: *shape.dynamic_shared.end(),
@@ -64,7 +101,10 @@ fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     for entry in entries {
         let (symbol, by_gpu) =
             kernels.entry(KernelKey::of(&entry.symbol)).or_insert_with(|| (entry.symbol.clone(), BTreeMap::new()));
-        by_gpu.entry((entry.gpu.clone(), entry.arch)).or_default().push(Entry { symbol: symbol.clone(), ..entry });
+        by_gpu
+            .entry((entry.gpu.clone(), entry.simulated, entry.arch))
+            .or_default()
+            .push(Entry { symbol: symbol.clone(), ..entry });
     }
     let mut merged = Vec::new();
     for mut shapes in kernels.into_values().flat_map(|(_, by_gpu)| by_gpu.into_values()) {
@@ -76,7 +116,9 @@ fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
         }
         merged.extend(shapes);
     }
-    merged.sort_by_cached_key(|entry| (entry.symbol.clone(), entry.gpu.clone(), entry.arch, shape_of(entry)));
+    merged.sort_by_cached_key(|entry| {
+        (entry.symbol.clone(), entry.gpu.clone(), entry.simulated, entry.arch, shape_of(entry))
+    });
     merged
 }
 
@@ -104,10 +146,13 @@ fn keep_one_of_each<Class: Ord>(entries: &mut Vec<Entry>, class: impl Fn(&Entry)
 }
 
 /// One line for each entry, so that diffs and merges are short.
-fn text_of(entries: &[Entry]) -> Result<String> {
-    let lines = entries.iter().map(text::json).collect::<Result<Vec<_>>>()?;
-    let (version, lines) = (Recorded::VERSION, lines.join(",\n    "));
-    Ok(format!("{{\n  \"launches_version\": {version},\n  \"launches\": [\n    {lines}\n  ]\n}}\n"))
+fn text_of(recorded: &Recorded) -> Result<String> {
+    fn list(key: &str, items: &[impl serde::Serialize]) -> Result<String> {
+        let lines = items.iter().map(text::json).collect::<Result<Vec<_>>>()?.join(",\n    ");
+        Ok(if items.is_empty() { String::new() } else { format!(",\n  \"{key}\": [\n    {lines}\n  ]") })
+    }
+    let (launches, host_code) = (list("launches", &recorded.entries)?, list("host_code", &recorded.host_code)?);
+    Ok(format!("{{\n  \"launches_version\": {}{launches}{host_code}\n}}\n", Recorded::VERSION))
 }
 
 #[cfg(test)]
@@ -120,6 +165,7 @@ mod tests {
             one_block: random.bool(),
             symbol: ["a", "b"][random.usize(..2)].to_owned(),
             gpu: "H100".to_owned(),
+            simulated: false,
             arch: Arch::new(90, None),
             block: Extent([random.u32(1..6) * 16, random.u32(1..3), 1]),
             dynamic_shared: random.u64(..4) * 1000,

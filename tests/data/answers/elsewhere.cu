@@ -1,0 +1,2 @@
+// For kernels.cu, with code for another GPU.
+__global__ void elsewhere(float* a) { a[0] = 1; }
