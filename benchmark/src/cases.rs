@@ -1,11 +1,11 @@
 //! Each case prints its rows of the table.
 
 use crate::workload::{FLAGS, Workload, bare};
-use crate::{launches, shared_cache, watch};
+use crate::{launches, shared_cache, simulate, watch};
 
 type Case = fn(&Workload);
 
-pub const ALL: [(&str, Case); 13] = [
+pub const ALL: [(&str, Case); 15] = [
     ("control", control),
     ("cold", cold),
     ("warm", warm),
@@ -18,6 +18,8 @@ pub const ALL: [(&str, Case); 13] = [
     ("four", four),
     ("launches", launches::run),
     ("watch", watch::run),
+    ("simulate", simulate::launches),
+    ("simulate-candle", simulate::candle),
     ("shared-cache", shared_cache::run),
 ];
 

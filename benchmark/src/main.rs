@@ -5,6 +5,7 @@
 mod cases;
 mod launches;
 mod shared_cache;
+mod simulate;
 mod stopwatch;
 mod watch;
 mod workload;
