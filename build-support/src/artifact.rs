@@ -34,7 +34,8 @@ pub fn read(context: &Context, path: &Path, archs: &Choice) -> Result<Outcome> {
         let wanted = if archs.chosen_by == ChosenBy::Default { &[][..] } else { &archs.archs };
         let given = GivenPtx { blob: &blob, package, unit: &unit, root };
         outcome = context.with_session(|session| {
-            given.measure_file(session, wanted, &[], Keep::Nothing).map_err(|problem| failed(&problem))
+            let parsed = ptx::parse(&blob.bytes).map_err(|problem| failed(&problem))?;
+            given.measure_file(session, &parsed, wanted, &[], Keep::Nothing).map_err(|problem| failed(&problem))
         })?;
     }
     for module in &mut outcome.survey.modules {

@@ -100,15 +100,13 @@ impl Module {
 
 fn of_fatbin(bytes: &[u8], is_linked: bool, device: &Device<'_>, symbols: &mut Vec<String>) -> Result<Code, Fault> {
     let (images, _) = fatbin::images(bytes).ok_or_else(|| damaged("the fatbin is cut short or damaged"))?;
-    let unpacked = |image: &fatbin::Image<'_>| {
-        image.content().map(|content| content.to_vec()).map_err(|why| Fault::Failed(why.into()))
-    };
+    let failed = |why: String| Fault::Failed(why.into());
     let lacking = match fatbin::image_for(&images, device.arch()) {
-        Ok(image) => return of_image(&unpacked(image)?, Some(image), device, symbols),
+        Ok(image) => return of_image(&image.content().map_err(failed)?, Some(image), device, symbols),
         Err(lacking) => lacking,
     };
     if let Some(other) = images.iter().find(|image| image.form().is_some()) {
-        *symbols = read::image::symbols(&unpacked(other)?);
+        *symbols = read::image::symbols(&other.content().map_err(failed)?);
     }
     if is_linked || images.iter().any(|image| image.form().is_none()) {
         return Err(Fault::Unmodelled("a link by the driver's JIT"));

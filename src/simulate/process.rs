@@ -269,9 +269,10 @@ impl Conversation<'_> {
             self.refuse(RefusedCall::Launch, None, message, help, Vec::new());
             return Err(status);
         };
-        let launch = self.with_kernel(configured, |kernel| kernel.complete(&launch))?;
-        let verdict = self.with_kernel(configured, |kernel| kernel.judge(&launch))?;
-        let (_, symbol) = self.cubin(configured.number)?;
+        let (launch, verdict, symbol) = self.with_kernel(configured, |kernel| {
+            let launch = kernel.complete(&launch);
+            (launch, kernel.judge(&launch), kernel.figures.symbol.clone())
+        })?;
         let is_old_runtime = attempt.through_runtime && self.process.runtime.is_some_and(|own| own.major < 13);
         let status = match verdict {
             Ok(allowance) if attempt.has_arguments || self.parameters(configured.number)?.is_empty() => {

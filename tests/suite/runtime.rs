@@ -9,7 +9,7 @@ use crate::support::*;
 const NVRTC: &str = "archs = 90\ncompiler = 'nvrtc'\n";
 
 /// Says so where the toolkit under test has no NVRTC.
-fn lacks_nvrtc() -> bool {
+pub fn lacks_nvrtc() -> bool {
     let project = Project::with(&[("k.cu", SMALL), ("nvocc.toml", NVRTC)]);
     let lacks = project.run("check").stderr.contains("has no NVRTC");
     if lacks {

@@ -293,8 +293,8 @@ fn every_public_function_of_the_toolkit_is_exported() {
 
 #[test]
 fn a_cudarc_program_with_nvrtc_launches_what_it_did_on_an_h200() {
-    if !NVCC.parent().unwrap().with_file_name("lib").join("libnvrtc.so").exists() {
-        return skip("the toolkit has no NVRTC");
+    if crate::runtime::lacks_nvrtc() {
+        return;
     }
     let project = Project::new();
     project.add_package(".", "with-nvrtc", "", "", crate::launchers::DEPENDENCIES);

@@ -27,20 +27,26 @@ pub struct GivenPtx<'a> {
 }
 
 impl GivenPtx<'_> {
-    /// The same for a file of its own, which is also a module. One that none of `wanted` can run gets its own target.
-    pub fn measure_file(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
-        let parsed = ptx::parse(&self.blob.bytes)?;
-        let module = parsed.module(self.unit);
-        let archs = if wanted.iter().any(|gpu| module.runs_on(*gpu)) { wanted } else { &[] };
-        let mut outcome = self.measure_parsed(session, &parsed, archs, flags, keep)?;
-        outcome.survey.modules.push(module);
-        Ok(outcome)
-    }
-
     /// Assembles it for those of `wanted` that can run it. With none wanted, that is its own target, or the default if the
     /// toolkit has dropped that. `flags` are nvcc's.
     pub fn measure(&self, session: &Session, wanted: &[Arch], flags: &[String], keep: Keep) -> Result<Outcome> {
         self.measure_parsed(session, &ptx::parse(&self.blob.bytes)?, wanted, flags, keep)
+    }
+
+    /// The same for a file of its own, which is also a module. One that none of `wanted` can run gets its own target.
+    pub fn measure_file(
+        &self,
+        session: &Session,
+        parsed: &ptx::Ptx,
+        wanted: &[Arch],
+        flags: &[String],
+        keep: Keep,
+    ) -> Result<Outcome> {
+        let module = parsed.module(self.unit);
+        let archs = if wanted.iter().any(|gpu| module.runs_on(*gpu)) { wanted } else { &[] };
+        let mut outcome = self.measure_parsed(session, parsed, archs, flags, keep)?;
+        outcome.survey.modules.push(module);
+        Ok(outcome)
     }
 
     fn measure_parsed(

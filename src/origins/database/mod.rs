@@ -43,14 +43,14 @@ pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Res
                 planned.leave_out(&entry.file, Reason::OptixIr)
             }
             (None, Some(line)) => {
-                let compile = compile_of(context, entry, line, &terms, planned);
-                let compile =
-                    compile.map_err(|problem| error!("{shown}: the entry of {}: {problem}", entry.file.display()))?;
+                let failed = |problem| error!("{shown}: the entry of {}: {problem}", entry.file.display());
+                let whole = with_options_files(line, &entry.directory, planned).map_err(failed)?;
+                let compile = compile_of(context, entry, &whole, &terms, planned).map_err(failed)?;
                 // Only the link decides which architectures optimized code is made for.
                 if !line.has(Role::OptimizedLink) {
                     let toolkit = if is_ours(context, entry) { *our_version } else { None };
                     let mut module = compile.module(planned.name(&entry.file), toolkit, &terms);
-                    module.follows_gpu = names_no_arch(line, &entry.directory);
+                    module.follows_gpu = names_no_arch(&whole);
                     planned.known.survey.modules.push(module);
                 }
                 compiles.push(compile);
@@ -87,9 +87,20 @@ fn is_ours(context: &Context, entry: &Entry) -> bool {
 }
 
 /// Such an entry is compiled for the architectures to check, which need not be those of the build.
-fn names_no_arch(line: &CommandLine, dir: &Path) -> bool {
-    let (line, _) = line.clone().inlined(dir);
+fn names_no_arch(line: &CommandLine) -> bool {
     line.value(Role::Architecture).map_or(line.value(Role::GenerateCode).is_none(), |arch| arch == "native")
+}
+
+fn with_options_files(line: &CommandLine, dir: &Path, planned: &mut Planned) -> Result<CommandLine> {
+    if !dir.is_dir() {
+        bail!("its directory {} does not exist; generate the database on this machine", dir.display());
+    }
+    let (line, options_files) = line.clone().inlined(dir);
+    if let Some(name) = line.value(Role::OptionsFile) {
+        bail!("its options file {name} cannot be read; configure the build again");
+    }
+    planned.known.depends_on.extend(options_files.into_iter().map(|file| files::normalize(&file.path)));
+    Ok(line)
 }
 
 fn compile_of(
@@ -100,21 +111,13 @@ fn compile_of(
     planned: &mut Planned,
 ) -> Result<Compile> {
     let dir = &entry.directory;
-    if !dir.is_dir() {
-        bail!("its directory {} does not exist; generate the database on this machine", dir.display());
-    }
-    let (line, options_files) = line.clone().inlined(dir);
-    if let Some(name) = line.value(Role::OptionsFile) {
-        bail!("its options file {name} cannot be read; configure the build again");
-    }
-    planned.known.depends_on.extend(options_files.into_iter().map(|file| files::normalize(&file.path)));
-    let output = compile::output_of(&line);
-    let mut flags = Flags::of_call(&line, dir);
+    let output = compile::output_of(line);
+    let mut flags = Flags::of_call(line, dir);
     flags.nvcc.extend(terms.flags.iter().cloned());
     Ok(Compile {
         source: entry.file.clone(),
         flags,
-        targets: targets(context, &line, output, planned)?,
+        targets: targets(context, line, output, planned)?,
         output,
         is_relocatable: line.is_relocatable() || line.has(Role::OptimizedLink),
         finds_launches: output == Output::StaticLib && !terms.skips_launches,

@@ -140,9 +140,9 @@ impl Reader<'_> {
     }
 
     fn read_ptx(&self, blob: &Blob, unit: &str, measured: &mut Outcome) -> Result<()> {
-        let only = &self.context.common.archs;
+        let (only, parsed) = (&self.context.common.archs, ptx::parse(&blob.bytes)?);
         if !only.is_empty() {
-            let module = ptx::parse(&blob.bytes)?.module(unit);
+            let module = parsed.module(unit);
             let held: Vec<Arch> = module.images.iter().map(|image| image.arch).collect();
             if !held.is_empty() && !only.iter().any(|gpu| module.runs_on(*gpu)) {
                 measured.survey.leave_out(unit, Reason::OtherArchs { wanted: only.clone(), held });
@@ -150,8 +150,8 @@ impl Reader<'_> {
                 return Ok(());
             }
         }
-        let archs = archs_for_ptx(self.context, self.project)?;
-        measured.absorb(self.given(blob, unit).measure_file(self.context.session()?, &archs, self.flags, self.keep)?);
+        let (archs, session) = (archs_for_ptx(self.context, self.project)?, self.context.session()?);
+        measured.absorb(self.given(blob, unit).measure_file(session, &parsed, &archs, self.flags, self.keep)?);
         Ok(())
     }
 

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::kernel::Measurement;
 use crate::lists::grouped;
 use crate::model::Arch;
-use crate::names;
 use crate::rules::{BuiltIn, Level};
 use crate::survey::{Module, ModuleFrom, Omission, Survey, Unselected};
 use crate::text;
@@ -25,8 +24,7 @@ pub fn findings(survey: &Survey, level: Level) -> Vec<(usize, About, Finding)> {
             let expected = read.get(kernel.figures.symbol.as_str()).unwrap_or(&compiled);
             let lacking: Vec<&Arch> = expected.difference(&present).collect();
             // The toolkit's own headers choose their kernels by the GPU.
-            let file = kernel.definition.as_ref().map(|at| at.file.as_str());
-            if lacking.is_empty() || names::is_toolkits(&kernel.name, file) {
+            if lacking.is_empty() || kernel.is_toolkits() {
                 continue;
             }
             let (name, lacking, present) = (text::shorten(&kernel.name, 100), text::list(lacking), text::list(present));

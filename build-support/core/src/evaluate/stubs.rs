@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::case::Case;
 use crate::kernel::{Body, Launch, LaunchFrom, Measurement, Reach};
-use crate::names;
 use crate::rules::BuiltIn;
 use crate::verdict::Runs;
 
@@ -35,8 +34,7 @@ impl Case<'_> {
         let has_no_parameters =
             kernel.id.signature.ends_with("()") || kernel.figures.ptx_parameters.as_deref() == Some("");
         let is_idle_on_purpose = body == Body::Empty && has_no_parameters && !works_elsewhere;
-        let is_toolkits = names::is_toolkits(&kernel.name, kernel.definition.as_ref().map(|at| at.file.as_str()));
-        if launch.is_none() && !(is_for_rust && works_elsewhere) || is_idle_on_purpose || is_toolkits {
+        if launch.is_none() && !(is_for_rust && works_elsewhere) || is_idle_on_purpose || kernel.is_toolkits() {
             return;
         }
         let message = match body {

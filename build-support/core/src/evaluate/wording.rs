@@ -15,17 +15,13 @@ const MOST_REGISTERS: u32 = 255;
 /// Of a longer name, a command holds only the template's, and then lists the instantiations.
 const MAX_PASTED_NAME_BYTES: usize = 100;
 
-fn is_toolkits(kernel: &Measurement) -> bool {
-    names::is_toolkits(&kernel.name, kernel.definition.as_ref().map(|at| at.file.as_str()))
-}
-
 /// `explain` or `tune` for the kernel, safe to paste into a shell; `None` where its input gives them no code to work on.
 fn command(verb: &str, kernel: &Measurement) -> Option<String> {
     let unit = kernel.id.unit.as_str();
     let is_one_of = |extensions: &[&str]| paths::has_any_extension(unit.as_ref(), extensions);
     let is_source = kernel.definition.is_some() || is_one_of(&["cu"]);
     let is_code = is_one_of(if verb == "tune" { &["ptx"] } else { &["ptx", "cubin", "fatbin", "o", "a", "so"] });
-    if !is_source && !is_code || verb == "tune" && is_toolkits(kernel) {
+    if !is_source && !is_code || verb == "tune" && kernel.is_toolkits() {
         return None;
     }
     let name = if kernel.is_overloaded { &kernel.id.signature } else { &kernel.name };
@@ -95,7 +91,7 @@ pub fn broken_limit(kernel: &Measurement, quantity: Quantity, limit: f64, readin
             format!("free {}", count(excess, "byte")),
         ),
     };
-    (message, if is_toolkits(kernel) { toolkit_advice(kernel) } else { help })
+    (message, if kernel.is_toolkits() { toolkit_advice(kernel) } else { help })
 }
 
 fn occupancy_advice(kernel: &Measurement, shape: &Shape<'_>, is_enough: &dyn Fn(&Fit) -> bool) -> String {
@@ -207,7 +203,7 @@ pub fn spills(figures: &Figures) -> String {
 }
 
 pub fn spill_advice(kernel: &Measurement) -> String {
-    if is_toolkits(kernel) {
+    if kernel.is_toolkits() {
         return toolkit_advice(kernel);
     }
     let is_capped = kernel.figures.launch_bounds.is_some() && kernel.figures.registers < Some(MOST_REGISTERS);

@@ -23,7 +23,7 @@ pub use variants::{Provenance, name_variants};
 use serde::{Deserialize, Serialize};
 
 use crate::grouped;
-use crate::names::Name;
+use crate::names::{self, Name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Location {
@@ -64,6 +64,10 @@ impl Measurement {
         let package = package.map(str::to_owned);
         let id = Identity { package, unit: unit.to_owned(), variant: None, signature, arch: figures.arch };
         Self { id, name: readable, figures, ..Self::default() }
+    }
+
+    pub(crate) fn is_toolkits(&self) -> bool {
+        names::is_toolkits(&self.name, self.definition.as_ref().map(|at| at.file.as_str()))
     }
 
     /// Whether a launch may have dynamic shared memory that nothing shows.
