@@ -31,6 +31,11 @@ impl Context {
         Options { block: self.common.block, dynamic_shared: self.common.dynamic_shared, ..Options::default() }
     }
 
+    /// How many programs may run at once.
+    pub fn jobs(&self) -> usize {
+        self.common.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
     /// The compiler is looked for only once something needs it.
     pub fn session(&self) -> Result<&Session> {
         let open = || {

@@ -13,6 +13,7 @@ mod inspect;
 mod install;
 #[doc(hidden)]
 pub mod intercept;
+mod machine_code;
 mod observed;
 mod offers;
 #[doc(hidden)]
@@ -24,6 +25,8 @@ pub mod read;
 #[doc(hidden)]
 pub mod render;
 mod runner;
+#[doc(hidden)]
+pub mod sass;
 mod signals;
 #[cfg(can_trace)]
 mod simulate;

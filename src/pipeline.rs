@@ -8,7 +8,8 @@ use nvocc_engine::{Judged, Keep, Measured, Outcome, Request, Settings, check, fi
 
 use crate::cli::Inputs;
 use crate::context::Context;
-use crate::origins::{self, Given, Work};
+use crate::machine_code::rules::{self, Purpose};
+use crate::origins::{self, Given, Profiles, Work};
 use crate::project::repository_root;
 use crate::render::Page;
 use crate::{Error, Result, console, offers, runner};
@@ -36,7 +37,12 @@ pub fn check_quietly(context: &Context, work: Work, settings: Settings<'_>) -> R
     let work = origins::read_files(context, work, settings.keep)?;
     let frame = work.frame();
     let compilers = |requests: &[Request<'_>]| context.compile(requests);
-    let packages = check::check(work.packages, &compilers, &Settings { options: work.options, ..settings })?;
+    let (mut packages, baselines) =
+        check::check(work.packages, &compilers, &Settings { options: work.options, ..settings })?;
+    if work.profiles != Profiles::None {
+        let purpose = if work.profiles == Profiles::All { Purpose::Report } else { Purpose::Check };
+        rules::apply(context, &mut packages, &baselines, purpose, work.options.baseline_command())?;
+    }
     context.close()?;
     Ok(Checked { packages, frame })
 }
@@ -58,7 +64,7 @@ pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)
 
 /// Without the baseline, for commands that want the kernels and not the verdict.
 pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
-    let mut work = plan(context, &inputs.paths, &Given::default())?;
+    let mut work = Work { profiles: Profiles::None, ..plan(context, &inputs.paths, &Given::default())? };
     // They compile again, so generated sources keep the paths that the plans know them by.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
     Ok(check(context, work, Settings { keep, ignores_baselines: true, ..Settings::default() })?.packages)

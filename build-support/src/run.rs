@@ -87,6 +87,7 @@ fn check_and_ship(
     let judged = judge(context, planned, keep, trial.as_ref())?;
 
     let mut report = judged.report();
+    report.notes.extend(judged.evaluation.note_on_unread_code());
     files::write(&out_dir.join(format!("{stem}{}", script::REPORT_SUFFIX)), text::json(&report)?.as_bytes())?;
     if let Task::Compile(name) = task {
         report.findings.extend(ship::compiled(name, &judged, out_dir)?);
@@ -204,7 +205,7 @@ fn judge(context: &Context, planned: Planned, keep: Keep, trial: Option<&Trial>)
     let compilers = |requests: &[Request<'_>]| context.with_session(|session| Ok(session.measure(requests, &|_| {})));
     let options = Options { forgives_toolkit: true, ..Options::default() };
     let settings = Settings { keep, trial, options, host_files: check::HostFiles::Listed, ..Settings::default() };
-    let judged = check::check(vec![planned], &compilers, &settings)?.remove(0);
+    let judged = check::check(vec![planned], &compilers, &settings)?.0.remove(0);
 
     let Judged { outcome, evaluation, .. } = &judged;
     context.watcher().compiles(outcome);

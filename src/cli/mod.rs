@@ -2,6 +2,7 @@
 
 mod build;
 mod calc;
+mod diff;
 mod init;
 mod record;
 mod shared;
@@ -10,6 +11,7 @@ mod watch;
 
 pub use build::Build;
 pub use calc::Calc;
+pub use diff::Diff;
 pub use init::Init;
 pub use record::{Record, Saving, Simulate};
 pub use shared::{Common, Format};
@@ -44,6 +46,9 @@ pub enum Command {
         /// Check only part K of N; `check` merges the parts' JSON reports
         #[arg(long, value_name = "K/N", value_parser = parse_shard)]
         shard: Option<(u32, u32)>,
+        /// Put every kernel's profile in the JSON report, for a `diff` on another machine
+        #[arg(long)]
+        sass: bool,
     },
     /// Run the project's own build and check what its nvcc calls compiled
     Build(Build),
@@ -63,22 +68,15 @@ pub enum Command {
         #[arg(long)]
         accept_regressions: bool,
     },
-    /// What changed between two JSON reports, or since a git revision
-    Diff {
-        /// OLD.json NEW.json; with --rev, the paths to check
-        #[command(flatten)]
-        inputs: Inputs,
-        /// Compare the work tree with this revision
-        #[arg(long)]
-        rev: Option<String>,
-    },
-    /// Where a kernel's registers and spills come from, by source line
+    /// What changed between two reports or binaries, or since a git revision
+    Diff(Diff),
+    /// A kernel's registers, spills, loops and memory accesses, by source line
     Explain {
         /// The kernel's name or symbol
         kernel: String,
         #[command(flatten)]
         inputs: Inputs,
-        /// Show the machine code at the peak
+        /// Show its machine code beside its source
         #[arg(long)]
         sass: bool,
     },
@@ -137,7 +135,9 @@ pub struct Inputs {
 impl Command {
     pub fn inputs(&self) -> Option<&Inputs> {
         match self {
-            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff { inputs, .. } => Some(inputs),
+            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff(Diff { inputs, .. }) => {
+                Some(inputs)
+            }
             Self::Explain { inputs, .. } | Self::Verify { inputs, .. } => Some(inputs),
             Self::Tune(Tune { inputs, .. }) | Self::Watch(Watch { inputs, .. }) => Some(inputs),
             _ => None,

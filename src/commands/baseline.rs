@@ -11,6 +11,7 @@ use nvocc_engine::{Judged, Measured, files, stored};
 use nvocc_engine::check::{self, Baselines};
 
 use crate::context::Context;
+use crate::machine_code::rules::{self, Purpose};
 use crate::origins::Work;
 use crate::{Result, Status, bail, console, pipeline};
 
@@ -24,7 +25,8 @@ pub fn write(context: &Context, work: Work, accept_regressions: bool) -> Result<
     let mut baselines = check::load_baselines(&measured)?;
     let existing: BTreeSet<_> = baselines.keys().cloned().collect();
     let marks = marks(context, &measured, &baselines)?;
-    let judged = check::judge(measured, &baselines, &check::Settings { options, ..Default::default() }, false);
+    let mut judged = check::judge(measured, &baselines, &check::Settings { options, ..Default::default() }, false);
+    rules::apply(context, &mut judged, &baselines, Purpose::Baseline, options.baseline_command())?;
     let (mut would_loosen, mut unreliable) = (Vec::new(), Vec::new());
     for Judged { project, evaluation, .. } in &judged {
         let is_first = !existing.contains(&project.baseline);

@@ -11,7 +11,7 @@ use nvocc_engine::{Cache, Plan, Planned, Project, Request, Scratch, Toolkit, fil
 
 use crate::console::{self, GOOD, style_of};
 use crate::context::Context;
-use crate::inspect::disassembly::find_disassembler;
+use crate::machine_code::disassembler::Disassembler;
 use crate::origins::{Given, plan_package};
 use crate::{Result, Status, bail};
 use crate::{error, project};
@@ -49,7 +49,7 @@ pub fn run(context: &Context) -> Result<Status> {
     let supported = found.clone().and_then(|found| found.archs()).unwrap_or_default();
     if let (Ok(found), true) = (&found, has_compiler) {
         diagnosis.line("compile", try_compile(context, &supported), Level::Error);
-        let disassembler = find_disassembler(Some(found)).map(|path| path.display().to_string());
+        let disassembler = Disassembler::find(Some(found)).map(|tool| tool.0.display().to_string());
         diagnosis.line("nvdisasm", disassembler, Level::Warning);
     }
     match &toolkit::local_gpus()[..] {

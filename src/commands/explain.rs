@@ -1,26 +1,29 @@
-//! `explain`: a kernel's source with live registers and spill traffic on each line.
+//! `explain`: a kernel's source with live registers and spill traffic on each line, and its profile.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use nvocc_core::text::{self, count};
-use nvocc_core::{Arch, Figures, Level, Occupancy};
-use nvocc_engine::parse::cubin::symbol_index;
-use nvocc_engine::{Artifact, Keep, Kind, files};
+use nvocc_core::{Arch, Level, Occupancy};
+use nvocc_engine::{Artifact, Keep, Kind, files, parallel_map};
 use serde::Serialize;
 
 use crate::cli::{Format, Inputs};
 use crate::console::{self, BOLD, style_of};
 use crate::context::Context;
 use crate::inspect::choose::{Chosen, choose, recompile, twin};
-use crate::inspect::disassembly::{self, Instruction, Line};
+use crate::inspect::lines::{self, Line};
 use crate::inspect::start::Start;
-use crate::render::Destinations;
+use crate::machine_code::cubins::Found;
+use crate::machine_code::disassembler::Detail;
+use crate::machine_code::profiler::{Profiler, code_of};
+use crate::machine_code::subject::Subject;
 use crate::render::table::wrap;
+use crate::render::{self, Destinations};
+use crate::sass::listing::{Code, Instruction, Listing};
+use crate::sass::profile::{FIRST_ARCH, Profile};
 use crate::{Result, Status, error, pipeline};
 
-/// Instructions shown on each side of the peak.
-const CONTEXT: usize = 8;
 const NO_LINES: &str = "This input has no line information; explain its source, or build it with -lineinfo.";
 
 #[derive(Serialize)]
@@ -34,6 +37,7 @@ struct Explanation {
     occupancy: Option<Occupancy>,
     lines: Vec<Line>,
     notes: Vec<String>,
+    profile: Option<Profile>,
     sass: Option<Vec<String>>,
 }
 
@@ -47,18 +51,26 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
         let others = text::join(candidates.iter().filter_map(|other| other.verdict.kernel.id.arch), " or ");
         notes.push(format!("This is the highest architecture; --arch shows {others}."));
     }
-    let (cubin, symbol) = cubin_with_lines(context, &chosen, inputs, &mut notes)?;
-    let kernel = &chosen.verdict.kernel.figures;
-    let tool = disassembly::find_disassembler(context.session().ok().map(|session| &session.toolkit))?;
-    let may_spill = kernel.total_spill_stores() != Some(0) || kernel.total_spill_loads() != Some(0);
-    let (instructions, spills_are_marked) = disassembly::disassemble(&tool, &cubin, &symbol, may_spill)?;
-    let root = &chosen.part.project.package.dir;
-    let lines = disassembly::by_line(&instructions, root);
+    let (subject, kernel) = (Subject::of(chosen.verdict, Some(chosen.part)), &chosen.verdict.kernel.figures);
+    let tool = Profiler::new(context)?.disassembler()?.clone();
+    let Found { cubin, functions } = cubin_with_lines(context, &chosen, inputs, &mut notes)?;
+    let list = |detail: &Detail| tool.list(&cubin.bytes, &functions.iter().map(String::as_str).collect(), *detail);
+    let listings =
+        parallel_map(&[Detail::Lines, Detail::LiveRegisters], 2, list).into_iter().collect::<Result<Vec<_>>>()?;
+    let code = with_live_registers(&listings, &subject, &functions).ok_or_else(|| {
+        let tool = tool.0.display();
+        error!(
+            "{tool} printed no live registers in a form that we know; use the one from `cargo nvocc toolkit install`"
+        )
+    })?;
+    let (root, instructions) = (chosen.part.project.root(), &code.instructions);
+    let lines = lines::by_line(instructions, root);
     let peak =
         instructions.iter().enumerate().rev().max_by_key(|(_, instruction)| instruction.live).map_or(0, |(at, _)| at);
     let lacks_lines = lines.is_empty().then(|| NO_LINES.to_owned());
+    let profile = subject.profile(&code).filter(|_| kernel.arch.is_some_and(|arch| arch.number() >= FIRST_ARCH));
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
-    notes.splice(0..0, remarks(kernel, &instructions, live, spills_are_marked).into_iter().chain(lacks_lines));
+    notes.splice(0..0, remarks(&subject, instructions, live, profile.as_ref()).into_iter().chain(lacks_lines));
     let (start, occupancy) = (Start::of(chosen.verdict, &context.common), chosen.verdict.occupancy.clone());
     if let Some((start, at)) = start.as_ref().zip(occupancy.as_ref()) {
         notes.splice(0..0, [at_its_launch(start, at)].into_iter().chain(start.caveats.clone()));
@@ -73,29 +85,50 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
         occupancy,
         lines,
         notes,
-        sass: sass.then(|| listing_around(&instructions, peak)),
+        profile,
+        sass: sass.then(|| listing(&code, peak, &subject, root)),
     };
     context.close()?;
     destinations.write_json_or(&explanation, || human(&explanation, root, &context.cwd))?;
     Ok(Status::Passed)
 }
 
-fn listing_around(instructions: &[Instruction], peak: usize) -> Vec<String> {
-    let mut listing = Vec::new();
-    for (at, instruction) in instructions.iter().enumerate().skip(peak.saturating_sub(CONTEXT)).take(2 * CONTEXT + 1) {
-        let mark = if at == peak { '>' } else { ' ' };
-        listing.push(format!("{mark} {:>4}  {:05x}  {}", instruction.live, instruction.address, instruction.text));
+/// From a listing with lines, and one with live registers.
+fn with_live_registers<'a>(listings: &'a [String], subject: &Subject<'_>, functions: &[String]) -> Option<Code<'a>> {
+    let mut code = code_of(&Listing::parse(&listings[0]), subject, functions)?;
+    let counted = Listing::parse(&listings[1]).code(functions)?.instructions;
+    code.instructions.iter_mut().zip(&counted).for_each(|(own, twin)| own.live = twin.live);
+    counted.iter().any(|own| own.live > 0).then_some(code)
+}
+
+/// Every instruction, under the line that it comes from.
+fn listing(code: &Code<'_>, peak: usize, subject: &Subject<'_>, root: &Path) -> Vec<String> {
+    let (mut listing, mut labels) = (Vec::new(), code.labels.iter().filter(|(_, at)| *at > 0).peekable());
+    let (mut sources, mut last) = (HashMap::new(), None);
+    for (at, instruction) in code.instructions.iter().enumerate() {
+        while let Some((label, _)) = labels.next_if(|(_, own)| *own <= at) {
+            listing.push(format!("{label}:"));
+        }
+        if let Some(place) = subject.place(&instruction.places).filter(|place| last.as_ref() != Some(place)) {
+            let source: &Vec<String> =
+                sources.entry(place.file.clone()).or_insert_with(|| source_lines(&root.join(&place.file)));
+            listing.push(format!("{place}: {}", source.get(place.line as usize - 1).map_or("", |line| line.trim())));
+            last = Some(place);
+        }
+        let (mark, spill) = (if at == peak { '>' } else { ' ' }, if instruction.is_spill { "  // spill" } else { "" });
+        listing
+            .push(format!("{mark} {:>4}  {:05x}  {}{spill}", instruction.live, instruction.address, instruction.text));
     }
-    listing
+    listing.iter().map(|line| text::one_line(line)).collect()
+}
+
+fn source_lines(path: &Path) -> Vec<String> {
+    let source = if path.is_file() { files::text_or_empty(path) } else { String::new() };
+    source.lines().map(|line| line.replace('\t', "  ")).collect()
 }
 
 /// A source is compiled again with `-lineinfo`; any other input has what lines it came with.
-fn cubin_with_lines(
-    context: &Context,
-    chosen: &Chosen<'_>,
-    inputs: &Inputs,
-    notes: &mut Vec<String>,
-) -> Result<(Vec<u8>, String)> {
+fn cubin_with_lines(context: &Context, chosen: &Chosen<'_>, inputs: &Inputs, notes: &mut Vec<String>) -> Result<Found> {
     let (unit, kernel) = (&chosen.verdict.kernel.id.unit, &chosen.verdict.kernel.figures);
     let Some(mut plan) = chosen.plan.clone() else {
         let mut with_lines = context.common.clone();
@@ -103,21 +136,21 @@ fn cubin_with_lines(
         let again = pipeline::kernels(&Context::new(&with_lines, context.cwd.clone()), inputs, Keep::Cubins)?;
         let artifacts = again.iter().flat_map(|judged| &judged.outcome.artifacts);
         let mut cubins = artifacts.filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
-        let found = cubins.find(|cubin| symbol_index(&cubin.blob.bytes, &kernel.symbol).is_some());
-        let cubin =
-            found.ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"))?;
-        return Ok((cubin.blob.bytes.to_vec(), kernel.symbol.clone()));
+        let found = cubins.find_map(|cubin| Found::named(&cubin.blob, &kernel.symbol));
+        return found.ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"));
     };
     plan.flags_mut().for_each(|flags| flags.nvcc.push("-lineinfo".to_owned()));
     let measured = recompile(context, &[(plan, None)], Keep::Cubins)?.remove(0)?;
     let twin = twin(&chosen.verdict.kernel, &measured)?;
-    if (twin.registers, twin.total_spill_stores()) != (kernel.registers, kernel.total_spill_stores()) {
+    if twin.digest != kernel.digest {
         let registers = twin.registers.unwrap_or(0);
-        notes.push(format!("With -lineinfo, which this listing needs, the kernel takes {registers} registers."));
+        notes.push(format!(
+            "With -lineinfo, which this listing needs, the code differs, and takes {registers} registers."
+        ));
     }
     let is_its = |own: &&Artifact| own.kind == Kind::Cubin && own.unit.as_ref().is_none_or(|own| own == unit);
-    let cubin = measured.artifacts.iter().find(is_its).ok_or_else(|| error!("the compile gave no cubin"))?;
-    Ok((cubin.blob.bytes.to_vec(), twin.symbol.clone()))
+    let found = measured.artifacts.iter().filter(is_its).find_map(|cubin| Found::named(&cubin.blob, &twin.symbol));
+    found.ok_or_else(|| error!("the compile gave no cubin"))
 }
 
 fn at_its_launch(start: &Start, at: &Occupancy) -> String {
@@ -128,9 +161,15 @@ fn at_its_launch(start: &Start, at: &Occupancy) -> String {
     format!("With {}, it reaches {} occupancy, limited by {limiters}.", start.description, text::percent(at.percent))
 }
 
-fn remarks(kernel: &Figures, instructions: &[Instruction], live: u32, spills_are_marked: bool) -> Vec<String> {
+fn remarks(
+    subject: &Subject<'_>,
+    instructions: &[Instruction<'_>],
+    live: u32,
+    profile: Option<&Profile>,
+) -> Vec<String> {
+    let kernel = subject.figures;
     let spills = instructions.iter().filter(|instruction| instruction.is_spill).count();
-    let others = instructions.iter().filter(|instruction| instruction.uses_stack && !instruction.is_spill).count();
+    let others = instructions.iter().filter(|instruction| instruction.uses_stack() && !instruction.is_spill).count();
     let mut notes = vec![format!(
         "{} registers are allocated and at most {live} are live at once. The count is the highest register used plus two that the hardware reserves; \
          64- and 128-bit values need aligned groups, which leaves gaps; and ptxas spends any registers that cost no occupancy.",
@@ -144,9 +183,10 @@ fn remarks(kernel: &Figures, instructions: &[Instruction], live: u32, spills_are
             .map(|(stores, loads)| format!(" ({stores} bytes of stores and {loads} of loads)"))
             .unwrap_or_default();
         let doubt = " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them.";
-        let doubt = if spills_are_marked { "" } else { doubt };
+        let doubt = if subject.has_unmarked_spills() { doubt } else { "" };
         let these_are = count(spills, "instruction") + if spills == 1 { " is" } else { " are" };
         notes.push(format!("{these_are} true spills{bytes}: values that did not fit in registers.{doubt}"));
+        notes.extend(profile.and_then(render::profile::spills).map(|spills| format!("Spill instructions: {spills}.")));
     }
     if others > 0 {
         notes.push(format!(
@@ -165,9 +205,8 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
     let mut out = format!("{BOLD}{name}{arch}: {registers} registers, {peak} live at the peak{BOLD:#}\n");
     for lines in explanation.lines.chunk_by(|a, b| a.file == b.file) {
         let path = root.join(&lines[0].file);
-        let source = if path.is_file() { files::text_or_empty(&path) } else { String::new() };
-        let (source, by_number): (Vec<&str>, HashMap<u32, &Line>) =
-            (source.lines().collect(), lines.iter().map(|line| (line.line, line)).collect());
+        let source = source_lines(&path);
+        let by_number: HashMap<u32, &Line> = lines.iter().map(|line| (line.line, line)).collect();
         out +=
             &format!("\n{BOLD}{}{BOLD:#}\n     live spill stack  line\n", text::one_line(&files::relative(&path, cwd)));
         let mut previous = None;
@@ -187,8 +226,7 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
                 let is_peak = own.is_some_and(|line| line.live_registers == peak);
                 let (mark, style) =
                     if is_peak { ("peak", style_of(Level::Warning)) } else { ("", anstyle::Style::new()) };
-                let code =
-                    text::one_line(&source.get((number as usize).wrapping_sub(1)).unwrap_or(&"").replace('\t', "  "));
+                let code = text::one_line(source.get((number as usize).wrapping_sub(1)).map_or("", String::as_str));
                 let code: String = code.chars().take(width - 29).collect();
                 let code = code.trim_end();
                 out += &format!("{style}{mark:4} {live:>4} {spill:>5} {stack:>5} {number:>5} {code}{style:#}\n");
@@ -196,8 +234,12 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
             previous = Some(line.line);
         }
     }
+    if let Some(profile) = &explanation.profile {
+        let sections = [render::profile::loops(profile, width), render::profile::requests(profile, width)];
+        out.extend(sections.iter().filter(|section| !section.is_empty()).map(|section| format!("\n{section}")));
+    }
     if let Some(listing) = &explanation.sass {
-        out += &format!("\n{BOLD}Machine code at the peak{BOLD:#}\n  live  address\n{}\n", listing.join("\n"));
+        out += &format!("\n{BOLD}Machine code, with > at the peak{BOLD:#}\n  live  address\n{}\n", listing.join("\n"));
     }
     out.extend(explanation.notes.iter().map(|note| format!("\n{}\n", wrap(note, width, ""))));
     out

@@ -21,7 +21,7 @@ use nvocc_engine::{Cache, Settings, files};
 use crate::cli::{CacheCommand, Cli, Command, Common, Format, Inputs, ToolkitCommand};
 use crate::context::Context;
 use crate::intercept::mirror::Home;
-use crate::origins::{self, Given};
+use crate::origins::{self, Given, Profiles};
 use crate::project::current_dir;
 use crate::render::{Destinations, Page};
 use crate::{Error, Result, Status, console, install, offers, pipeline};
@@ -35,13 +35,16 @@ pub fn run(Cli { command, common }: Cli) -> Result<Status> {
 fn dispatch(command: Command, context: &Context) -> Result<Status> {
     let common = &context.common;
     match command {
-        Command::Check { inputs, shard } => {
+        Command::Check { inputs, shard, sass } => {
             let destinations = Destinations::of(common, &[])?;
             destinations.spare(&inputs.paths)?;
             let given = Given { outputs: destinations.files(), ..Given::default() };
             let mut work = pipeline::plan(context, &inputs.paths, &given)?;
             if let Some(shard) = shard {
                 work = origins::keep_shard(work, shard);
+            }
+            if sass {
+                work.profiles = Profiles::All;
             }
             show(&pipeline::check(context, work, Settings::default())?.page(context), &destinations)
         }
@@ -56,7 +59,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
             baseline::write(context, pipeline::plan(context, &inputs.paths, &Given::default())?, accept_regressions)
         }
         Command::Calc(question) => calc::run(common, &question),
-        Command::Diff { inputs, rev } => diff::run(context, &inputs, rev.as_deref()),
+        Command::Diff(options) => diff::run(context, &options),
         Command::Explain { kernel, inputs, sass } => explain::run(context, &kernel, &inputs, sass),
         Command::Tune(options) => tune::run(context, &options),
         Command::Verify { inputs, device } => verify::run(context, &inputs, device),

@@ -15,8 +15,12 @@ use crate::inspect::choose::{Chosen, choose};
 use crate::inspect::code::Code;
 use crate::inspect::sweep::sweep;
 use crate::inspect::{advice, macros, ranking, timing};
-use crate::render::Destinations;
+use crate::machine_code::profiler::Profiler;
+use crate::machine_code::subject::Subject;
 use crate::render::table::{Table, wrap};
+use crate::render::{self, Destinations};
+use crate::sass::kind::Kind;
+use crate::sass::profile::{Launch, Profile};
 use crate::{Result, Status, bail, pipeline};
 
 #[derive(Default, Serialize)]
@@ -64,6 +68,7 @@ pub fn run(context: &Context, options: &Tune) -> Result<Status> {
         let first = text::if_any(" ", steps.next(), "");
         tuning.advice.push(format!("{}: {outcome}{first}", sweep.rows[0].arch));
         tuning.advice.extend(steps.chain(advice::trade(own, &code, &sweep)));
+        tuning.advice.extend(locate_spills(context, own, &mut sweep.rows)?);
         extend_unique(&mut remarks, advice::remarks(own, &code, &sweep, options));
         tuning.current.push(sweep.rows.remove(0));
         tuning.candidates.append(&mut sweep.rows);
@@ -73,6 +78,35 @@ pub fn run(context: &Context, options: &Tune) -> Result<Status> {
     context.close()?;
     destinations.write_json_or(&tuning, || human(&tuning))?;
     Ok(Status::Passed)
+}
+
+/// Counts each row's spills in loops, and says where they are in the kernel as it is and as it is offered.
+fn locate_spills(context: &Context, chosen: &Chosen<'_>, rows: &mut [Candidate]) -> Result<Vec<String>> {
+    let (profiler, own) = (Profiler::new(context)?, Subject::of(chosen.verdict, Some(chosen.part)));
+    let spilling: Vec<usize> = (0..rows.len()).filter(|index| rows[*index].spills()).collect();
+    let subject = |index: &usize| Subject {
+        figures: &rows[*index].figures,
+        launch: Launch::Unknown,
+        trial: Some(&rows[*index].trial),
+        ..own
+    };
+    let profiles = profiler.profiles(&Vec::from_iter(spilling.iter().map(subject)))?;
+    let is_told = |index: usize| index == 0 || advice::offered(rows).is_some_and(|row| std::ptr::eq(row, &rows[index]));
+    let told: Vec<_> = spilling.iter().zip(&profiles).filter(|(index, _)| is_told(**index)).collect();
+    let with_lines = profiler.with_lines(&Vec::from_iter(told.iter().map(|(index, _)| subject(index))))?;
+    let mut sentences = Vec::new();
+    for ((index, plain), with_lines) in told.into_iter().zip(with_lines) {
+        let spills = with_lines.as_ref().or(plain.as_ref().ok()).and_then(render::profile::spills);
+        let row = &rows[*index];
+        sentences.extend(
+            spills.map(|spills| format!("Spill instructions on {}, {}: {spills}.", row.arch, label(&row.trial))),
+        );
+    }
+    for (index, profile) in spilling.into_iter().zip(profiles) {
+        let in_loops = |profile: Profile| profile.count(|tally| tally.kind == Kind::Spill && tally.in_loop.is_some());
+        rows[index].spills_in_loops = profile.ok().map(in_loops);
+    }
+    profiler.close().map(|()| sentences)
 }
 
 fn keep_the_timed_one(chosen: &mut Vec<Chosen<'_>>) -> Result<()> {
@@ -117,9 +151,12 @@ fn human(tuning: &Tuning) -> String {
 /// A column's title, whether it is shown only where its rows differ, and its cell.
 type Column = (&'static str, bool, fn(&Candidate) -> String);
 
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 8] = [
     (">regs", false, |row| row.registers.to_string()),
     (">spill st/ld", false, |row| format!("{}/{}", row.spill_stores, row.spill_loads)),
+    (">in loops", true, |row| {
+        row.spills_in_loops.filter(|count| *count > 0).map_or(String::new(), |count| format!("{count} instr"))
+    }),
     (">stack", false, |row| row.stack.to_string()),
     (">shared", true, |row| row.shared.to_string()),
     (">threads", true, |row| row.block_size.to_string()),

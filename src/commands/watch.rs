@@ -12,8 +12,8 @@ use nvocc_engine::{Judged, Plan, Planned, Settings, files, process};
 
 use crate::cli::{Format, Watch};
 use crate::context::Context;
-use crate::origins::{Given, Work};
-use crate::pipeline;
+use crate::origins::{Given, Profiles, Work};
+use crate::pipeline::{self, Checked};
 use crate::render::{Destinations, Page};
 use crate::watch::focus::Focus;
 use crate::watch::follow;
@@ -132,7 +132,7 @@ impl Watcher<'_> {
         if process::is_cancelled() {
             return Ok(());
         }
-        self.confirm(checked.page(context), &checked.warnings(), &first_look)
+        self.confirm(context, &checked, &first_look)
     }
 
     /// Returns the kernels that it has shown.
@@ -147,7 +147,7 @@ impl Watcher<'_> {
         if edited.is_empty() {
             return Ok(Vec::new());
         }
-        let mut work = Work { options: planned.options, ..Work::default() };
+        let mut work = Work { options: planned.options, profiles: Profiles::None, ..Work::default() };
         for own in &planned.packages {
             let mut look = Planned::new(&own.project, own.known.survey.origin);
             // Or the baseline would miss the neighbours of the edited kernels.
@@ -169,7 +169,7 @@ impl Watcher<'_> {
         }
         (page.report.provisional, page.after_save) = (true, true);
         page.report.notes.clear();
-        self.history.add_provisional(&mut page);
+        self.history.add_provisional(context, &mut page)?;
         self.print(&page)?;
         console::status("Confirming", format!("with the whole file; these figures took {}", seconds(started)));
         Ok(page.report.kernels)
@@ -185,7 +185,8 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    fn confirm(&mut self, mut page: Page, warnings: &[&str], first_look: &[Kernel]) -> Result<()> {
+    fn confirm(&mut self, context: &Context, checked: &Checked, first_look: &[Kernel]) -> Result<()> {
+        let (mut page, warnings) = (checked.page(context), checked.warnings());
         warnings.iter().filter(|text| !self.warnings.contains(**text)).for_each(|text| console::compiler_warning(text));
         (self.warnings, self.status) = (warnings.iter().map(|text| (*text).to_owned()).collect(), page.status());
         self.in_files.write(|format| page.render(format))?;
@@ -193,7 +194,10 @@ impl Watcher<'_> {
         page.after_save = self.history.has_report();
         let note = self.focus.narrow(&mut page.report);
         page.report.notes.extend(note);
-        self.history.add_confirmed(&mut page, first_look);
+        self.history.add_confirmed(context, &mut page, &checked.packages, first_look)?;
+        if process::is_cancelled() {
+            return Ok(());
+        }
         if page.after_save && page.report.changes.is_empty() && page.report.failures.is_empty() {
             console::status("Unchanged", "no figure has moved");
         }

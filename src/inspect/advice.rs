@@ -49,6 +49,11 @@ fn next_step(rows: &[Candidate]) -> Option<&Candidate> {
     rows.iter().find(|row| row.unbeaten && row.percent > rows[0].percent)
 }
 
+/// The row that the advice ends in, unless that is to change nothing.
+pub fn offered(rows: &[Candidate]) -> Option<&Candidate> {
+    rows.iter().find(|row| row.best && !row.is_as_it_is()).or(next_step(rows))
+}
+
 /// What that cap costs, and where it goes.
 pub fn trade(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep) -> Option<String> {
     let next = next_step(&sweep.rows)?;
@@ -107,7 +112,7 @@ pub fn remarks(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep, options: &Tu
     let (kernel, rows) = (&chosen.verdict.kernel, &sweep.rows);
     let mut remarks = Vec::new();
     let hardware = &chosen.part.project.config.hardware;
-    let offered = rows.iter().find(|row| row.best && !row.is_as_it_is()).or(next_step(rows));
+    let offered = offered(rows);
     if let Some((threads, _)) = offered.and_then(|row| row.trial.bounds)
         && kernel.figures.required_threads().is_none()
         && chosen.verdict.model(hardware).is_some_and(|model| threads < model.limits.max_block_size)

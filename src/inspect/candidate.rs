@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nvocc_core::{Arch, text};
+use nvocc_core::{Arch, Figures, text};
 use nvocc_engine::Trial;
 use serde::Serialize;
 
@@ -34,6 +34,8 @@ pub struct Candidate {
     /// With callees.
     pub spill_stores: u64,
     pub spill_loads: u64,
+    /// How many of its spill instructions are in a loop, where it spills and nvdisasm is at hand.
+    pub spills_in_loops: Option<u32>,
     pub stack: u64,
     /// Static and dynamic.
     pub shared: u64,
@@ -47,6 +49,8 @@ pub struct Candidate {
     pub timing: Option<Timing>,
     #[serde(skip)]
     pub trial: Trial,
+    #[serde(skip)]
+    pub figures: Figures,
 }
 
 /// A candidate that does not compile.

@@ -33,7 +33,7 @@ pub fn twin<'m>(own: &Measurement, measured: &'m Outcome) -> Result<&'m Figures>
     twin.map(|twin| &twin.figures).ok_or_else(|| error!("`{}` is missing from the new compile", own.name))
 }
 
-fn narrowed(whole: &Plan, kernel: &Measurement, with_launches: bool) -> Option<Plan> {
+pub fn narrowed(whole: &Plan, kernel: &Measurement, with_launches: bool) -> Option<Plan> {
     if !whole.made(kernel) || !whole.units.iter().all(|unit| unit.is_repeatable()) {
         return None;
     }

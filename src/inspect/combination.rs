@@ -36,7 +36,7 @@ impl<'a> Combination<'a> {
         (evaluation, verdict): (&'a Evaluation, &'a Verdict),
         defines: Vec<String>,
     ) -> Result<Self> {
-        let Measurement { id, name, definition, figures, .. } = &verdict.kernel;
+        let Measurement { id, name, .. } = &verdict.kernel;
         let (Some(arch), Some(at), Some(model), Some(start)) =
             (id.arch, &verdict.occupancy, verdict.model(hardware), Start::of(verdict, &context.common))
         else {
@@ -54,16 +54,7 @@ impl<'a> Combination<'a> {
         neighbours.retain(|other| {
             (&other.id.unit, &other.id.variant, other.id.arch) == (&id.unit, &id.variant, id.arch) && other.id != *id
         });
-        let trial = Trial {
-            package: id.package.clone(),
-            unit: id.unit.clone(),
-            arch: Some(arch),
-            identifier: Name::of(&figures.symbol).identifier(),
-            file: definition.as_ref().map(|place| place.file.clone()).unwrap_or_default(),
-            line: definition.as_ref().map_or(0, |place| place.line),
-            defines,
-            ..Trial::default()
-        };
+        let trial = Trial { defines, ..Trial::of(&verdict.kernel) };
         Ok(Self { verdict, neighbours, trial, arch, start, shapes })
     }
 
@@ -139,6 +130,8 @@ impl<'a> Combination<'a> {
             also_hits: Vec::new(),
             timing: None,
             trial: trial.clone(),
+            spills_in_loops: None,
+            figures: compiled.clone(),
         }
     }
 }

@@ -13,7 +13,7 @@ use nvocc_engine::{Planned, Project, Settings, files, stored};
 
 use crate::cli::Saving;
 use crate::context::Context;
-use crate::origins::Work;
+use crate::origins::{Profiles, Work};
 use crate::render::Page;
 use crate::{Result, bail, pipeline};
 
@@ -62,8 +62,9 @@ impl<'a> Observer<'a> {
         }
         // One run shows nothing of the kernels that it did not launch.
         whole.omit(Unselected::Kernels);
-        let work = Work { packages: vec![planned], ..Work::new(context) };
+        let work = Work { packages: vec![planned], profiles: Profiles::None, ..Work::new(context) };
         let mut checked = pipeline::check(context, work, Settings::default())?;
+        checked.frame.notes.extend(checked.packages[0].evaluation.note_on_unread_code());
         let kernels = kernels.iter().map(|kernel| ranking::describe(kernel, &project.config.hardware)).collect();
         checked.frame.run = Some(Run { kernels, ..run });
         Ok(checked.page(context))

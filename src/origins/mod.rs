@@ -27,7 +27,7 @@ use crate::context::Context;
 use helper::Tasks;
 
 pub(crate) use packages::{others_with_kernels, plan_package, shares_config};
-pub(crate) use read::read_files;
+pub(crate) use read::{artifacts_in, read_files};
 pub(crate) use shard::keep_shard;
 
 /// All that a run has planned.
@@ -40,6 +40,17 @@ pub(crate) struct Work {
     pub shard: Option<Shard>,
     /// What saved reports tell of a program's run.
     pub run: Option<Run>,
+    pub profiles: Profiles,
+}
+
+/// The kernels whose machine code a check reads.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Profiles {
+    /// For a command that gives no verdict on machine code.
+    None,
+    #[default]
+    ForRules,
+    All,
 }
 
 /// A file that is not a source.

@@ -246,6 +246,7 @@ pub fn render(page: &Page) -> Result<String> {
         header {
             h1 { "CUDA kernels: " span class=(word) { (word) } }
             p { (summary) @if let Some(tally) = launches::tally(report) { ". " (tally) "." } }
+            @for line in page.identical() { p .dim { (line) } }
             @for line in page.loading() { p .dim { "Loading on " (line) } }
             @for note in &report.notes { p .dim { (prose(note)) } }
         }

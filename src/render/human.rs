@@ -91,6 +91,7 @@ fn ending(page: &Page, findings: &[Merged], hidden: &[&Merged], width: usize) ->
     if let Some(tally) = launches::tally(&page.report).filter(|_| !page.quiet && !page.is_diff && !page.after_save) {
         out += &(wrap(&tally, width, "  ") + "\n");
     }
+    out.extend(page.identical().into_iter().map(|line| line + "\n"));
     let (word, summary) = page.verdict(findings);
     if !page.quiet || word != "ok" {
         let style = match word {
@@ -167,6 +168,7 @@ fn changes(page: &Page, limit: usize, width: usize) -> String {
         let kind = changes::word(row.kind);
         let style = match row.kind {
             ChangeKind::Worse => style_of(Level::Error),
+            ChangeKind::Trade => style_of(Level::Warning),
             ChangeKind::Better => GOOD,
             _ => Style::new(),
         };
@@ -198,6 +200,7 @@ fn finding(places: &Places<'_>, merged: &Merged, width: usize) -> String {
     let reason = finding.budget.as_ref().and_then(|budget| budget.reason.as_deref());
     let shown = [
         (places.subject(finding), finding.is_toolkits().then_some("this file instantiates the kernel")),
+        (places.code(finding), Some("compiled from here")),
         (places.launch(finding), Some("the launch")),
         (places.budget(finding), Some(reason.unwrap_or("the budget"))),
     ];

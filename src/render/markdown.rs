@@ -36,6 +36,8 @@ pub fn render(page: &Page, bytes: usize, folded_rows: usize) -> String {
     let mut document = Document { open: String::new(), folds: Vec::new(), bytes };
     document.open += &format!("## CUDA kernels: {word}\n\n{}\n", plain(&text::shorten(&summary, MAX_CELL_CHARS)));
 
+    document.open.extend(page.identical().iter().map(|line| format!("- {}\n", plain(line))));
+
     let failures = report.failures.iter().map(|failure| format!("- {}\n", prose(&failure.to_string())));
     document.section("Not measured", "failure", Lines::list(failures.collect()), OPEN_FAILURES);
 

@@ -13,6 +13,7 @@ mod loading;
 mod markdown;
 mod overview;
 mod places;
+pub(crate) mod profile;
 mod rows;
 mod run;
 mod sarif;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nvocc_core::report::{ChangeKind, Kernel};
+use nvocc_core::report::{ChangeKind, Identical, Kernel};
 use nvocc_core::summary::{self, Merged};
 use nvocc_core::text::{self, count, percent};
 use nvocc_core::{Arch, Level};
@@ -55,7 +55,9 @@ impl Page {
             let mut occupancies: Vec<f64> =
                 kernels.iter().filter_map(|kernel| Some(kernel.occupancy.as_ref()?.percent)).collect();
             occupancies.sort_by(f64::total_cmp);
-            let spills: Vec<_> = kernels.iter().map(|kernel| kernel.figures().total_spill_stores()).collect();
+            let spills =
+                |kernel: &&Kernel| kernel.figures().total_spill_stores().or(kernel.spill_instructions.map(u64::from));
+            let spills: Vec<_> = kernels.iter().map(spills).collect();
             let spills = match spills.iter().filter(|stores| **stores > Some(0)).count() {
                 0 if spills.contains(&None) => "spills unknown".to_owned(),
                 spilling => format!("{spilling} spilling"),
@@ -68,15 +70,35 @@ impl Page {
         groups.into_iter().map(describe).collect()
     }
 
+    /// For each architecture of a diff: `machine code on sm_90: 10 identical, 6 changed`.
+    pub(super) fn identical(&self) -> Vec<String> {
+        let describe = |own: &Identical| {
+            let others = [(own.added, "added"), (own.removed, "removed"), (own.unknown, "not known")];
+            let counts = [(own.identical, "identical"), (own.changed, "changed")]
+                .into_iter()
+                .chain(others.into_iter().filter(|(number, _)| *number > 0));
+            let counts = text::list(counts.map(|(number, word)| format!("{number} {word}")));
+            format!("machine code{}: {counts}", text::if_any(" on ", own.arch, ""))
+        };
+        self.report.identical.iter().map(describe).collect()
+    }
+
     /// Such as `ok` and `6 kernels on sm_80, sm_90; 1 warning`.
     pub(super) fn verdict(&self, findings: &[Merged]) -> (&'static str, String) {
         let report = &self.report;
         if self.is_diff && report.failures.is_empty() {
-            let kinds =
-                [ChangeKind::Worse, ChangeKind::Added, ChangeKind::Removed, ChangeKind::Changed, ChangeKind::Better];
+            let kinds = [
+                ChangeKind::Worse,
+                ChangeKind::Trade,
+                ChangeKind::Added,
+                ChangeKind::Removed,
+                ChangeKind::Changed,
+                ChangeKind::Better,
+            ];
             let of_kind = |kind| report.changes.iter().filter(|change| change.kind == kind).count();
             let counts = kinds.map(|kind| format!("{} {}", of_kind(kind), changes::word(kind)));
             let summary = match (report.changes.is_empty(), report.gaps.is_empty()) {
+                (true, true) if report.identical.iter().any(|own| own.unknown > 0) => "no figure changed".to_owned(),
                 (true, true) => "no kernel changed".to_owned(),
                 (true, false) => "changes may be hidden, since not everything could be compared".to_owned(),
                 (false, _) => counts.join(", "),

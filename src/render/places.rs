@@ -89,6 +89,10 @@ impl<'a> Places<'a> {
         Some(unit)
     }
 
+    pub fn code(&self, finding: &Finding) -> Option<Place> {
+        Some(self.at(&finding.package, finding.code_file.as_ref()?, finding.code_line))
+    }
+
     pub fn launch(&self, finding: &Finding) -> Option<Place> {
         Some(self.at(&finding.package, finding.launch_file.as_ref()?, finding.launch_line))
     }

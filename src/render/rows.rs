@@ -88,6 +88,14 @@ fn spill(kernel: &Kernel) -> Reading {
     }
 }
 
+/// In bytes, or for a binary in instructions.
+fn spills(kernels: &[&Kernel]) -> String {
+    if kernels.iter().any(|kernel| spill(kernel).is_some()) {
+        return range(kernels, spill, "");
+    }
+    range(kernels, |kernel| Some((kernel.spill_instructions?.into(), false)), " instr")
+}
+
 fn shared(kernel: &Kernel) -> Reading {
     let dynamic = kernel.occupancy.as_ref().and_then(|at| at.dynamic_shared);
     let may_be_more = dynamic.is_none() && kernel.uses_dynamic_shared != Some(false);
@@ -130,7 +138,7 @@ pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
         name,
         figure(kernels[0].arch),
         range(kernels, |kernel| Some(exactly(kernel.registers?.into())), ""),
-        range(kernels, spill, ""),
+        spills(kernels),
         range(kernels, |kernel| Some((kernel.stack? as f64, kernel.unbounded_stack)), ""),
         range(kernels, shared, ""),
         range(kernels, |kernel| Some(exactly(kernel.occupancy.as_ref()?.block_size.into())), ""),

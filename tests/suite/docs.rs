@@ -21,6 +21,7 @@ fn table(groups: &[&[Key]]) -> Value {
             Form::Archs | Form::BlockSize => one_or_many(scalar.clone()),
             Form::Switch => json!({ "type": "boolean" }),
             Form::Choice(words) => json!({ "enum": words }),
+            Form::Choices(words) => one_or_many(json!({ "enum": words })),
             Form::Percent | Form::Bytes | Form::Version => scalar.clone(),
             Form::Limit => json!({ "anyOf": [scalar, object(["warn", "deny"].into_iter().map(|key| (key, scalar.clone())))] }),
             Form::Table(keys) => table(&[keys]),

@@ -42,9 +42,9 @@ pub use model::{
 };
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
-pub use rules::{BuiltIn, Level, Limit, Rule};
+pub use rules::{BuiltIn, Feature, Level, Limit, Rule};
 pub use survey::{
     Failure, Foreign, ForeignLaunch, Gap, Load, LoadedCode, Module, ModuleFrom, Omission, Origin, Outdated, Reason,
     Refusal, RefusedCall, Survey, Unselected,
 };
-pub use verdict::{About, BlockSizeFrom, Evaluation, Finding, Launcher, Occupancy, Runs, Verdict};
+pub use verdict::{About, BlockSizeFrom, CodeRules, Demand, Evaluation, Finding, Launcher, Occupancy, Runs, Verdict};

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::cli::{Common, Init};
 use crate::context::Context;
-use crate::origins::Given;
+use crate::origins::{Given, Profiles, Work};
 use crate::project::DEFAULT_PROFILE;
 use crate::{Result, Status, bail, console, pipeline};
 
@@ -76,8 +76,12 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
 
 fn measure(context: &Context) -> Result<Vec<Judged>> {
     let work = pipeline::plan(context, &[], &Given::default())?;
-    let packages =
-        pipeline::check(context, work, Settings { ignores_baselines: true, ..Settings::default() })?.packages;
+    let packages = pipeline::check(
+        context,
+        Work { profiles: Profiles::None, ..work },
+        Settings { ignores_baselines: true, ..Settings::default() },
+    )?
+    .packages;
     let failures = Vec::from_iter(packages.iter().flat_map(|judged| &judged.evaluation.failures));
     if !failures.is_empty() {
         failures.iter().for_each(|failure| console::error(failure));

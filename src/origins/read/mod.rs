@@ -4,6 +4,7 @@ mod saved;
 mod triton;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use nvocc_core::{Arch, Figures, Gap, Measurement, Omission, Reason, Report, text};
 use nvocc_engine::artifact::{self, GivenPtx};
@@ -36,9 +37,8 @@ pub struct Reader<'a> {
 
 /// Leaves nothing to read, with the files' kernels among what is known of their packages.
 pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work> {
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let inputs = std::mem::take(&mut work.files);
-    let outcomes = parallel_map(&inputs, context.common.jobs.map_or_else(cores, usize::from), |(index, input)| {
+    let outcomes = parallel_map(&inputs, context.jobs(), |(index, input)| {
         Reader { context, project: &work.packages[*index].project, flags: &context.common.flags, keep }.read(input)
     });
     let (mut named, mut found, mut filtered) = (Vec::new(), Vec::new(), Vec::new());
@@ -75,6 +75,15 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
     }
     saved::add(context, &mut work, &named, has_fresh_input)?;
     Ok(work)
+}
+
+/// Reads a file again, for its cubins.
+pub fn artifacts_in(context: &Context, project: &Project, unit: &str, path: &Path) -> Vec<Artifact> {
+    let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::Named };
+    match (Reader { context, project, flags: &context.common.flags, keep: Keep::Cubins }).read(&input) {
+        Ok(Read::Kernels(outcome)) => outcome.artifacts,
+        Ok(Read::Report(_)) | Err(_) => Vec::new(),
+    }
 }
 
 impl Reader<'_> {
@@ -119,6 +128,7 @@ impl Reader<'_> {
         triton::add_launch(input, &mut measured)?;
         if !measured.survey.kernels.is_empty() {
             measured.survey.measured.insert(unit.to_owned());
+            measured.read_as_they_are.push((unit.to_owned(), input.path.clone()));
         } else if measured.survey.failures.is_empty()
             && measured.survey.omissions.is_empty()
             && input.found == Found::Named

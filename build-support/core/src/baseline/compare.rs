@@ -74,8 +74,15 @@ impl Baseline {
     }
 }
 
-/// Every change between two whole measurements, with no tolerance.
-pub fn diff(old: &[Verdict], new: &[Verdict], hardware: &Hardware) -> Vec<Change> {
+/// Two whole measurements, side by side.
+pub struct Diff {
+    /// In their figures, with no tolerance.
+    pub changes: Vec<Change>,
+    /// For each newer verdict, the index of its older one.
+    pub partners: Vec<Option<usize>>,
+}
+
+pub fn diff(old: &[Verdict], new: &[Verdict], hardware: &Hardware) -> Diff {
     let sight = Sight { features: &None, is_own: &|_| true, may_have_left: &|_| true, would_see: &|_| true };
     let baseline = Baseline::of(old);
     let mut comparison = Comparison::new(&baseline, new, hardware, sight);
@@ -83,7 +90,10 @@ pub fn diff(old: &[Verdict], new: &[Verdict], hardware: &Hardware) -> Vec<Change
         pair.parameters = pair.index.and_then(|index| ParameterChange::between(&old[index].kernel, &verdict.kernel));
     }
     // Doubtful figures count too, so that a diff of two debug builds shows something.
-    comparison.changes(new, |_| true)
+    Diff {
+        changes: comparison.changes(new, |_| true),
+        partners: comparison.pairs.iter().map(|pair| pair.index).collect(),
+    }
 }
 
 impl<'a> Comparison<'a> {
@@ -186,14 +196,13 @@ impl Pair {
     }
 
     fn direction(&self, tolerances: &Tolerances) -> ChangeKind {
-        let gains = |moved: &Moved| moved.loss().is_some_and(|loss| loss < 0.0);
-        let costs: Vec<&Moved> =
-            self.moved.iter().filter(|moved| tolerance(tolerances, moved.figure).is_some()).collect();
-        if self.has_regressed(tolerances) {
+        let costs = || self.moved.iter().filter(|moved| tolerance(tolerances, moved.figure).is_some());
+        let gains = costs().any(|moved| moved.figure != Figure::Stack && moved.loss().is_some_and(|loss| loss < 0.0));
+        if gains && costs().any(|moved| moved.loss() > Some(0.0)) {
+            ChangeKind::Trade
+        } else if self.has_regressed(tolerances) {
             ChangeKind::Worse
-        } else if self.parameters.is_some() {
-            ChangeKind::Changed
-        } else if self.moved.iter().all(gains) || !costs.is_empty() && costs.into_iter().all(gains) {
+        } else if gains && self.parameters.is_none() && costs().all(|moved| moved.loss().is_some()) {
             ChangeKind::Better
         } else {
             ChangeKind::Changed

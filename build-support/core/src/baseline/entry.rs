@@ -67,6 +67,9 @@ pub struct Entry {
     /// The shapes of the launches that could not start.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excused_launches: Vec<String>,
+    /// What the command read in its machine code, in the command's own form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<serde_json::Value>,
     pub toolkit: Option<String>,
 }
 
@@ -119,6 +122,7 @@ impl Entry {
             shared_at_unknown_size: launches::shared_at_unknown_size(verdict),
             excused_launches: launches::obstructed(verdict),
             excused: BTreeSet::from_iter(broken.filter(|rule| rule.excused_while_steady().is_some())),
+            code: verdict.code.clone(),
             toolkit: figures.toolkit.clone(),
         }
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use crate::verdict::Verdict;
 
-pub use compare::{Comparison, Pair, diff};
+pub use compare::{Comparison, Diff, Pair, diff};
 pub use entry::Entry;
 pub use update::{Acceptance, Update};
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{Baseline, Comparison, Entry, Pair};
 use crate::config::Tolerances;
+use crate::rules::{BuiltIn, Rule};
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -31,7 +32,7 @@ impl Comparison<'_> {
                 update.unreliable.push(format!("{}: {}; {}", describe(&pair.new), doubt.sentence(), doubt.advice()));
                 replaces = false;
             } else if acceptance == Acceptance::NothingWorse {
-                let cause = self.loosening(pair);
+                let cause = self.loosening(pair).or_else(|| worse_code(verdict));
                 // Small losses must not add up, so the older figures stay.
                 replaces = cause.is_none() && !pair.has_regressed(&Tolerances::default());
                 update.would_loosen.extend(cause.map(|cause| format!("{}: {cause}", describe(&pair.new))));
@@ -88,6 +89,13 @@ impl Comparison<'_> {
         elsewhere.iter().all(|old| old.id().base_arch() != new.id().base_arch())
             && new.excused.iter().all(|rule| steady.iter().any(|old| old.excuses(*rule)))
     }
+}
+
+/// The command has excused what the baseline already holds.
+fn worse_code(verdict: &Verdict) -> Option<String> {
+    let rules = [BuiltIn::CodeRegression, BuiltIn::Forbid, BuiltIn::Require].map(Rule::from);
+    let finding = verdict.findings.iter().find(|finding| rules.contains(&finding.rule))?;
+    Some(finding.message.clone())
 }
 
 fn describe(entry: &Entry) -> String {

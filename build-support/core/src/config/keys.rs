@@ -1,6 +1,6 @@
 //! Every key of the config, for suggestions and for its JSON Schema.
 
-use crate::rules::Limit;
+use crate::rules::{Feature, Limit};
 
 /// The form of a key's value.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,8 @@ pub enum Form {
     Archs,
     Switch,
     Choice(&'static [&'static str]),
+    /// One of them, or a list.
+    Choices(&'static [&'static str]),
     Percent,
     Version,
     Bytes,
@@ -94,6 +96,8 @@ pub const BUDGET: &[Key] = &[
     ("dynamic-shared", Form::Bytes, "Dynamic shared memory per block at launch."),
     ("dynamic-shared-per-thread", Form::Bytes, "Further dynamic shared memory for each thread of the block."),
     ("carveout", Form::Percent, "The preferred shared-memory carve-out."),
+    ("forbid", Form::Choices(&Feature::NAMES), "Kinds of instruction that the machine code must not have."),
+    ("require", Form::Choices(&Feature::NAMES), "Kinds of instruction that it must have."),
     ("level", Form::Choice(LEVELS), "The level of this entry's limits or, if it has none, of those it inherits."),
     ("allow", Form::RuleNames, "Rules to silence for the kernels that this entry selects."),
     ("reason", Form::Text, "Why; shown with its findings."),

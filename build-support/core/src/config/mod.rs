@@ -12,7 +12,7 @@ use crate::gpus::NamedGpu;
 use crate::model::{Arch, ArchSelector, CudaVersion, Extent, Hardware};
 use crate::names::{Pattern, Spellings};
 use crate::paths;
-use crate::rules::{Level, Limit, Rule};
+use crate::rules::{BuiltIn, Feature, Level, Limit, Rule};
 use crate::survey::Reason;
 
 pub const FILE_NAME: &str = "nvocc.toml";
@@ -139,11 +139,26 @@ pub struct Budget {
     pub dynamic_shared_per_thread: Option<u64>,
     pub carveout: Option<u32>,
     pub thresholds: Vec<Threshold>,
+    pub feature_lists: Vec<FeatureList>,
     /// The rules that are silenced.
     pub allow: Vec<Rule>,
     /// `Some(None)` is `allow`.
     pub level: Option<Option<Level>>,
     pub reason: Option<String>,
+}
+
+impl Budget {
+    pub fn has_limits(&self) -> bool {
+        !self.thresholds.is_empty() || !self.feature_lists.is_empty()
+    }
+}
+
+/// An entry's `forbid` or `require`.
+#[derive(Clone, Debug)]
+pub struct FeatureList {
+    pub rule: BuiltIn,
+    pub features: Vec<Feature>,
+    pub line: u32,
 }
 
 /// The values that an entry gives a limit.

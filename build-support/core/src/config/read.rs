@@ -7,14 +7,15 @@ use toml::de::DeTable;
 use super::keys::{self, names};
 use super::values::{Source, Value, parse_count};
 use super::{
-    Bindings, Budget, Build, Compiler, Config, Cudart, FilePattern, Output, Target, Threshold, Tolerances, When,
+    Bindings, Budget, Build, Compiler, Config, Cudart, FeatureList, FilePattern, Output, Target, Threshold, Tolerances,
+    When,
 };
 use crate::error::{Error, Result};
 use crate::gpus::NamedGpu;
 use crate::model::{Arch, ArchSelector, Extent, Hardware, Limits};
 use crate::names::Pattern;
-use crate::rules::{Level, Limit, Rule, Scale};
-use crate::text;
+use crate::rules::{BuiltIn, Feature, Level, Limit, Rule, Scale};
+use crate::{extend_unique, text};
 
 // What the words in `keys` mean, in their order.
 const COMPILERS: [Compiler; 2] = [Compiler::Nvcc, Compiler::Nvrtc];
@@ -320,6 +321,8 @@ impl<'a> Reader<'_, 'a> {
                     budget.dynamic_shared_per_thread = source.scalar(value, text::parse_bytes)
                 }
                 "carveout" => budget.carveout = source.scalar(value, text::parse_percent).map(|percent| percent as u32),
+                "forbid" => self.add_features(&mut budget, BuiltIn::Forbid, value),
+                "require" => self.add_features(&mut budget, BuiltIn::Require, value),
                 "level" => budget.level = level(source, value),
                 "reason" => budget.reason = source.string(value),
                 "allow" => budget.allow = source.selection(value, |item| source.scalar(item, rule)),
@@ -332,6 +335,19 @@ impl<'a> Reader<'_, 'a> {
         // The narrower spill keys win over `max-spill` in the same entry.
         budget.thresholds.sort_by_key(|threshold| std::cmp::Reverse(threshold.limit.quantities().len()));
         Some(budget)
+    }
+
+    /// An empty list takes back that of an earlier entry.
+    fn add_features(&self, budget: &mut Budget, rule: BuiltIn, value: &Value<'a>) {
+        let source = self.source;
+        let mut features = Vec::new();
+        extend_unique(&mut features, source.list(value, |item| source.choice(item, &Feature::NAMES, &Feature::ALL)));
+        if let Some(both) =
+            budget.feature_lists.iter().flat_map(|list| &list.features).find(|own| features.contains(own))
+        {
+            source.problem(value.span(), format!("`{}` is both forbidden and required; remove one", both.name()));
+        }
+        budget.feature_lists.push(FeatureList { rule, features, line: source.line(value.span()) });
     }
 
     fn threshold(&self, limit: Limit, value: &Value<'a>) -> Option<Threshold> {

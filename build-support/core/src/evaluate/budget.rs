@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use crate::config::{Budget, Config, FilePattern, Threshold, any_selects};
+use crate::config::{Budget, Config, FeatureList, FilePattern, Threshold, any_selects};
 use crate::kernel::Measurement;
 use crate::model::Extent;
 use crate::names::{Shorthands, Spellings};
 use crate::paths;
-use crate::rules::{Level, Quantity, Rule};
+use crate::rules::{BuiltIn, Feature, Level, Quantity, Rule};
 use crate::survey::Survey;
 
 /// A `files` pattern with one of these endings names an input, and cannot mean a kernel's source.
@@ -18,6 +18,7 @@ const NEVER_SOURCES: [&str; 13] =
 #[derive(Clone, Default)]
 pub struct Effective<'a> {
     pub limits: Vec<Held<'a>>,
+    pub demands: Vec<Demanded<'a>>,
     /// From entries that select kernels or files, which outrank the kernel's launches and bounds.
     pub own: Stated<'a>,
     pub general: Stated<'a>,
@@ -45,6 +46,16 @@ pub struct Held<'a> {
     pub quantity: Quantity,
     pub threshold: &'a Threshold,
     /// The entry's `level`; `Some(None)` is `allow`.
+    pub level: Option<Option<Level>>,
+    pub reason: Option<&'a str>,
+}
+
+/// One word of a `forbid` or a `require`, with its entry's level and reason.
+#[derive(Clone, Copy)]
+pub struct Demanded<'a> {
+    pub rule: BuiltIn,
+    pub feature: Feature,
+    pub line: u32,
     pub level: Option<Option<Level>>,
     pub reason: Option<&'a str>,
 }
@@ -83,7 +94,7 @@ impl<'a> Selector<'a> {
                     Some(arch) if !any_selects(&entry.archs, arch) => {}
                     _ if !by_file && kernel.definition.is_none() => undecided.push(position),
                     _ if !by_file => {}
-                    None if !entry.archs.is_empty() && entry.thresholds.is_empty() => {}
+                    None if !entry.archs.is_empty() && !entry.has_limits() => {}
                     None if !entry.archs.is_empty() => budgets[position].by_unknown_arch = Some(entry),
                     _ => {
                         self.used.insert((index, None));
@@ -150,10 +161,23 @@ impl<'a> Effective<'a> {
         self.allowed.extend(&entry.allow);
 
         let reason = entry.reason.as_deref();
-        if entry.thresholds.is_empty() && entry.level.is_some() {
+        if !entry.has_limits() && entry.level.is_some() {
             for held in &mut self.limits {
                 (held.level, held.reason) = (entry.level, reason.or(held.reason));
             }
+            for demand in &mut self.demands {
+                (demand.level, demand.reason) = (entry.level, reason.or(demand.reason));
+            }
+        }
+        for &FeatureList { rule, ref features, line } in &entry.feature_lists {
+            self.demands.retain(|own| own.rule != rule && !features.contains(&own.feature));
+            self.demands.extend(features.iter().map(|&feature| Demanded {
+                rule,
+                feature,
+                line,
+                level: entry.level,
+                reason,
+            }));
         }
         for threshold in &entry.thresholds {
             for &quantity in threshold.limit.quantities() {

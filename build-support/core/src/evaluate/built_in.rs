@@ -11,9 +11,14 @@ impl Case<'_> {
         let kernel = self.kernel;
         let figures = &kernel.figures;
         let has_spill_limit = self.budget.limits.iter().any(|held| held.quantity.is_spill());
-        if !has_spill_limit && figures.least_spills() != [0, 0] {
+        let has_unsized_spills = figures.spill_stores.is_none() && figures.spill_instructions > Some(0);
+        if !has_spill_limit && (figures.least_spills() != [0, 0] || has_unsized_spills) {
             let help = format!("{}; `max-spill` in a budget accepts it", wording::spill_advice(kernel));
             self.fire(BuiltIn::Spill, wording::spills(figures), help);
+        }
+        if let Some(bytes) = figures.local_arrays.filter(|_| figures.doubt.is_none() && !kernel.is_toolkits()) {
+            let message = format!("keeps {bytes} bytes of arrays or arguments in local memory");
+            self.fire(BuiltIn::LocalArray, message, wording::local_array_advice(kernel));
         }
         if figures.unbounded_stack {
             let message = "has a stack whose size is not known, because of recursion, an indirect call or alloca";

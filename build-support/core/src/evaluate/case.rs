@@ -74,6 +74,8 @@ impl Bench<'_> {
             limits: enforced
                 .filter_map(|threshold| Some((threshold.limit, threshold.deny.or(threshold.warn)?)))
                 .collect(),
+            code_rules: case.code_rules(),
+            code: None,
             findings: case.findings,
             kernel,
         }

@@ -6,6 +6,7 @@ mod assumptions;
 mod budget;
 mod built_in;
 mod case;
+mod demands;
 mod launches;
 mod limits;
 mod loading;
@@ -60,6 +61,13 @@ pub struct Options {
     pub forgives_toolkit: bool,
     /// The kernels come from `cargo nvocc build`, which has its own way to write a baseline.
     pub from_build: bool,
+}
+
+impl Options {
+    /// What writes the baseline.
+    pub fn baseline_command(&self) -> &'static str {
+        if self.from_build { "cargo nvocc build --write-baseline" } else { "cargo nvocc baseline" }
+    }
 }
 
 /// One evaluation for each of the packages that share `config`.

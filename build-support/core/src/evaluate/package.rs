@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::budget::{Selector, selects_file};
 use crate::account::Account;
-use crate::config::{Budget, Config, Threshold};
+use crate::config::{Budget, Config, FeatureList, Threshold};
 use crate::lists::extend_unique;
 use crate::rules::{BuiltIn, Level};
 use crate::survey::{Input, Survey};
@@ -86,8 +86,11 @@ fn could_fail(entry: &Budget, input: &Input, config: &Config, root: &Path) -> bo
     let denies = |threshold: &Threshold| {
         threshold.deny.is_some() && entry.level.unwrap_or_else(|| config.level(threshold.limit)) == Some(Level::Error)
     };
+    let demands = |list: &FeatureList| {
+        !list.features.is_empty() && entry.level.unwrap_or_else(|| config.level(list.rule)) == Some(Level::Error)
+    };
     let is_folder = input.path.ends_with('/');
-    entry.thresholds.iter().any(denies)
+    (entry.thresholds.iter().any(denies) || entry.feature_lists.iter().any(demands))
         && (entry.files.is_empty() || is_folder || selects_file(entry, input.file(), root, &config.dir))
 }
 

@@ -22,7 +22,7 @@ struct Ratchet<'a> {
 }
 
 pub fn apply(baseline: &Baseline, evaluation: &mut Evaluation, config: &Config, options: Options) {
-    let command = if options.from_build { "cargo nvocc build --write-baseline" } else { "cargo nvocc baseline" };
+    let command = options.baseline_command();
     let (ratchet, comparison) = (Ratchet { config, options, command }, baseline.compare(evaluation, config));
     let lacking = lacking_archs(baseline, evaluation);
     let excused = baseline.entries.iter().filter(|entry| !entry.excused.is_empty());

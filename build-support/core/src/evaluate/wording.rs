@@ -196,6 +196,9 @@ pub fn no_block_fits(model: &Model<'_>, fit: &Fit) -> (String, String) {
 }
 
 pub fn spills(figures: &Figures) -> String {
+    if let (None, Some(instructions)) = (figures.spill_stores, figures.spill_instructions) {
+        return format!("spills, in {}", count(instructions, "instruction"));
+    }
     let [stores, loads] = figures.least_spills();
     let in_callees = figures.callee_spill_stores > Some(0) || figures.callee_spill_loads > Some(0);
     let callees = if in_callees { ", with the functions that it calls" } else { "" };
@@ -211,6 +214,11 @@ pub fn spill_advice(kernel: &Measurement) -> String {
         Some(tune) => format!("its launch bounds cap its registers; {tune} shows what looser ones would give"),
         None => explain(kernel, "shows the lines that spill"),
     }
+}
+
+pub fn local_array_advice(kernel: &Measurement) -> String {
+    let advice = "an array stays in registers only if every index is a constant, as in an unrolled loop";
+    format!("{advice}; {}", explain(kernel, "shows the lines that use the stack"))
 }
 
 /// Why the launch is only said to be at risk.

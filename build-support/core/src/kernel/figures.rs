@@ -16,7 +16,9 @@ pub struct Figures {
     pub spill_loads: Option<i64>,
     pub callee_spill_stores: Option<i64>,
     pub callee_spill_loads: Option<i64>,
+    pub spill_instructions: Option<u32>,
     pub stack: Option<u64>,
+    pub local_arrays: Option<u64>,
     pub local: Option<u64>,
     pub static_shared: Option<u64>,
     pub constant: Option<u64>,
@@ -44,6 +46,7 @@ pub struct Figures {
     pub unbounded_stack: bool,
     /// It comes from a log or a binary, which need not show an indirect call or `alloca`.
     pub may_hide_stack: bool,
+    pub digest: Option<String>,
     pub toolkit: Option<String>,
     pub doubt: Option<Doubt>,
     /// Why ptxas or nvlink refused the kernel.

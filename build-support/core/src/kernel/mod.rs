@@ -56,6 +56,8 @@ pub struct Measurement {
     pub launches: Vec<Launch>,
     /// The attributes that its own unit gives it, which the launches in other units may meet.
     pub settings: Vec<Setting>,
+    /// What the command read in its machine code, in the command's own form.
+    pub profile: Option<serde_json::Value>,
 }
 
 impl Measurement {

@@ -38,6 +38,12 @@ pub struct Finding {
     pub launch_file: Option<String>,
     /// The line of that launch.
     pub launch_line: Option<u32>,
+    /// The file of the instructions that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_file: Option<String>,
+    /// Their line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_line: Option<u32>,
     /// Whether it holds only at a launch that may not run, or of a module that may load after all.
     #[doc(hidden)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -88,9 +94,12 @@ impl Finding {
     }
 
     fn bare(finding: &verdict::Finding) -> Self {
-        let verdict::Finding { rule, level, message, help, budget, launch, uncertain } = finding.clone();
+        let verdict::Finding { rule, level, message, help, budget, launch, code, uncertain } = finding.clone();
         let (launch_file, launch_line) = launch.map(|at| (at.file, at.line)).unzip();
+        let (code_file, code_line) = code.map(|at| (at.file, at.line)).unzip();
         Self {
+            code_file,
+            code_line,
             rule: rule.name().to_owned(),
             level,
             message,

@@ -9,7 +9,7 @@ use super::Launch;
 use crate::kernel::{Body, Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
 use crate::model::{Arch, Extent};
 use crate::names;
-use crate::verdict::{BlockSizeFrom, Occupancy, Row, Verdict};
+use crate::verdict::{BlockSizeFrom, CodeRules, Occupancy, Row, Verdict};
 
 /// One kernel on one architecture. A figure that the input does not give is absent, never 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +52,11 @@ pub struct Kernel {
     pub callee_spill_stores: Option<i64>,
     /// Bytes that the functions it calls reload, summed.
     pub callee_spill_loads: Option<i64>,
+    /// The instructions that the compiler marked as a spill's store or load. A binary has these, and no sizes.
+    pub spill_instructions: Option<u32>,
+    /// Bytes of its own arrays and arguments in local memory, where its PTX shows any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_arrays: Option<u64>,
     /// Bytes of stack per thread, with callees where the compiler says so.
     pub stack: Option<u64>,
     /// Bytes of local memory per thread, apart from the stack.
@@ -108,6 +113,10 @@ pub struct Kernel {
     /// The threads that the config gives the launches which the host code does not show.
     #[doc(hidden)]
     pub stated_block_size: Option<u32>,
+    /// The sides of the block that a flag or the config gives it, where that has rows.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stated_block: Option<Extent>,
     /// Whether its launches were found or recorded here, and each has a constant shape or a recording that fits it.
     #[doc(hidden)]
     pub launches_known: bool,
@@ -116,6 +125,12 @@ pub struct Kernel {
     pub is_private: bool,
     /// Bytes of device memory that a stack past the default KiB reserves, for each SM of the GPU.
     pub stack_reserved_per_sm: Option<u64>,
+    /// A hash of its machine code, with the constants and data that it uses.
+    pub digest: Option<String>,
+    /// Its loops and instructions, where a rule or `--sass` asked for them.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<serde_json::Value>,
     /// The version of the compiler that gave the figures.
     pub toolkit: Option<String>,
     /// The limits that hold for it, by rule.
@@ -156,6 +171,10 @@ impl Kernel {
             spill_loads: figures.spill_loads,
             callee_spill_stores: figures.callee_spill_stores,
             callee_spill_loads: figures.callee_spill_loads,
+            spill_instructions: figures.spill_instructions,
+            local_arrays: figures.local_arrays,
+            digest: figures.digest.clone(),
+            profile: verdict.kernel.profile.clone(),
             stack: figures.stack,
             local: figures.local,
             static_shared: figures.static_shared,
@@ -180,6 +199,7 @@ impl Kernel {
             launches: launches.map(|(made, verdict)| Launch::of(made, verdict)).collect(),
             settings: verdict.kernel.settings.clone(),
             stated_block_size: verdict.stated_block,
+            stated_block: verdict.code_rules.stated_block.filter(|block| block.0[1..] != [1, 1]),
             launches_known: verdict.kernel.knows_launches(),
             is_private: figures.is_private,
             stack_reserved_per_sm: verdict.stack_reserved_per_sm,
@@ -203,6 +223,9 @@ impl Kernel {
             spill_loads: self.spill_loads,
             callee_spill_stores: self.callee_spill_stores,
             callee_spill_loads: self.callee_spill_loads,
+            spill_instructions: self.spill_instructions,
+            local_arrays: self.local_arrays,
+            digest: self.digest.clone(),
             stack: self.stack,
             local: self.local,
             static_shared: self.static_shared,
@@ -243,13 +266,20 @@ impl Kernel {
         kernel.settings.clone_from(&self.settings);
         kernel.parameters.clone_from(&self.parameters);
         kernel.has_launcher = self.has_launcher;
+        kernel.profile.clone_from(&self.profile);
         kernel
     }
 
     /// At the launch that it was judged for, without its findings.
     pub fn verdict(&self) -> Verdict {
         let configured = self.occupancy.as_ref().filter(|at| at.block_size_from == BlockSizeFrom::Config);
+        let stated = self
+            .occupancy
+            .as_ref()
+            .filter(|at| matches!(at.block_size_from, BlockSizeFrom::Config | BlockSizeFrom::Flag));
+        let stated_block = self.stated_block.or(stated.map(|at| Extent::along_x(at.block_size)));
         Verdict {
+            code_rules: CodeRules { stated_block, ..CodeRules::default() },
             occupancy: self.occupancy.clone(),
             launches: self.launches.iter().map(Launch::verdict).collect(),
             stated_block: self.stated_block_size.or(configured.map(|at| at.block_size)),

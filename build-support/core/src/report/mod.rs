@@ -16,6 +16,7 @@ pub use super::verdict::{BlockSizeFrom, Change, ChangeKind, Occupancy};
 use serde::{Deserialize, Serialize};
 
 use crate::lists::extend_unique;
+use crate::model::Arch;
 use crate::rules::{Level, Rule};
 use crate::survey::{Failure, Module, Refusal, Survey};
 use crate::survey::{Gap, Omission, Reason};
@@ -48,6 +49,10 @@ pub struct Report {
     /// What differs from the baseline, or from the older report of a diff.
     #[doc(hidden)]
     pub changes: Vec<Change>,
+    /// In a diff: how many kernels have the same machine code, on each architecture.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub identical: Vec<Identical>,
     /// How many findings the baseline excused.
     #[doc(hidden)]
     pub excused: u32,
@@ -93,6 +98,25 @@ pub struct PackageRoot {
     /// The cargo features that were on, of those that can bear on its kernels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub features: Option<Vec<String>>,
+}
+
+/// The kernels of one architecture in a diff, by their machine code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Identical {
+    /// The architecture.
+    pub arch: Option<Arch>,
+    /// With the same digest and static shared memory.
+    pub identical: u32,
+    /// With another.
+    pub changed: u32,
+    /// Only in the newer input.
+    pub added: u32,
+    /// Only in the older.
+    pub removed: u32,
+    /// Without a digest on one side.
+    pub unknown: u32,
 }
 
 /// One part of a sharded check.

@@ -20,6 +20,9 @@ rules! {
         EmptyKernel("empty-kernel", Note) => "A launched kernel's body is compiled out, or only traps.",
         RegisterPool("register-pool", Error) => "The warpgroups of a block ask setmaxnreg for more registers than they have.",
         Spill("spill", Warning) => "The kernel or a function that it calls spills, and no spill limit covers it.",
+        LocalArray("local-array", Note) => "A kernel keeps an array or an argument of its own in local memory.",
+        Forbid("forbid", Error) => "A kernel has a kind of instruction that its budget forbids.",
+        Require("require", Error) => "A kernel lacks a kind of instruction that its budget requires.",
         AssumedLaunch("assumed-launch", Warning) =>
             "A limit, or the baseline, holds only if what is not known of a launch is at its best.",
         UnboundedStack("unbounded-stack", Warning) => "Recursion, an indirect call or alloca hides the stack size.",
@@ -31,13 +34,17 @@ rules! {
             "The figures come from -G, from relocatable code before its link, or from an interleaved log. With a \
              limit, takes that limit's level.",
         UnknownFigure("unknown-figure", Error) =>
-            "A budget limits a figure that the input does not give. Takes that budget's level.",
+            "A budget or the baseline needs a figure that the input does not give, or that takes nvdisasm. Takes that \
+             rule's level.",
         UnusedBudget("unused-budget", Warning) => "A budget entry selects no kernel, in a run that covered everything.",
         IncompleteCheck("incomplete-check", Warning) =>
             "A source, binary, setting, architecture or baseline of the project was not taken into account. An error for \
              an input that a limit or the baseline could cover.",
         Regression("regression", Error) =>
             "A kernel has lost occupancy, or gained spills or stack, since the baseline.",
+        CodeRegression("code-regression", Error) =>
+            "Since the baseline, FP64 or division has appeared, tensor cores or async copies have vanished, global \
+             accesses are narrower, local memory or spills have entered a loop, or bank conflicts or sectors have risen.",
         BaselineLacksArch("baseline-lacks-arch", Warning) =>
             "The baseline has no entry for an architecture that was checked.",
         MissingKernel("missing-kernel", Warning) =>

@@ -26,12 +26,14 @@ macro_rules! rules {
 }
 
 mod built_in;
+mod feature;
 mod level;
 mod limit;
 
 use std::fmt;
 
 pub use built_in::BuiltIn;
+pub use feature::Feature;
 pub use level::Level;
 pub use limit::{Limit, Quantity, Scale};
 

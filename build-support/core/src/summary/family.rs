@@ -72,7 +72,7 @@ pub fn size_of(change: &Change) -> [f64; 6] {
     Figure::ALL.map(|figure| {
         let own = change.figures.iter().filter(|moved| moved.figure == figure);
         let loss = own.filter_map(|moved| moved.loss()).reduce(f64::max).unwrap_or(0.0);
-        if change.kind == ChangeKind::Worse { loss.max(0.0) } else { loss.abs() }
+        if change.kind <= ChangeKind::Trade { loss.max(0.0) } else { loss.abs() }
     })
 }
 

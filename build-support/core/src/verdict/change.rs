@@ -35,6 +35,12 @@ pub struct Change {
     /// Its parameter list, if that has changed. A baseline does not hold one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parameters: Option<ParameterChange>,
+    /// Whether its machine code differs. A baseline says so only where that is a regression.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub code_differs: bool,
+    /// What differs in its machine code, the gravest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<String>,
 }
 
 impl Change {
@@ -42,13 +48,15 @@ impl Change {
     pub fn new(kind: ChangeKind, id: Identity, symbol: Option<String>, figures: Vec<Moved>) -> Self {
         let kernel = Name::of(symbol.as_ref().unwrap_or(&id.signature)).readable;
         let Identity { package, unit, variant, arch, .. } = id;
-        Self { kind, kernel, symbol, package, unit, variant, arch, figures, parameters: None }
+        Self { kind, kernel, symbol, package, unit, variant, arch, figures, ..Self::default() }
     }
 
     /// All that differs, in words.
     pub fn describe(&self) -> String {
         let parameters = self.parameters.iter().map(ToString::to_string);
-        text::list(parameters.chain(self.figures.iter().map(ToString::to_string)))
+        let figures = text::list(parameters.chain(self.figures.iter().map(ToString::to_string)));
+        let unexplained = (self.code_differs && self.causes.is_empty()).then(|| "other machine code".to_owned());
+        text::join(self.causes.iter().chain(&unexplained).chain([&figures]).filter(|words| !words.is_empty()), "; ")
     }
 
     /// What ties it to its kernel.
@@ -124,15 +132,17 @@ impl fmt::Display for Moved {
 #[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum ChangeKind {
-    /// Lost occupancy, or more spills or stack.
+    /// Lost occupancy, more spills or stack, or worse machine code, and no gain.
     Worse,
+    /// Both gains and losses.
+    Trade,
     /// Only in the newer measurement.
     Added,
     /// Only in the older measurement.
     Removed,
-    /// Figures moved at no cost in occupancy, or within the tolerances; or its parameters changed.
+    /// Neither a gain nor a loss beyond the tolerances, as with fewer registers alone.
     #[default]
     Changed,
-    /// Something improved and nothing got worse.
+    /// More occupancy or less spilling, and nothing worse.
     Better,
 }

@@ -1,10 +1,12 @@
 //! What was concluded about a package and each of its kernels.
 
 mod change;
+mod code;
 mod occupancy;
 mod parameters;
 
 pub use change::{Change, ChangeKind, Figure, Moved, Row};
+pub use code::{CodeRules, Demand};
 pub use occupancy::{BlockSizeFrom, Occupancy};
 pub use parameters::ParameterChange;
 
@@ -67,6 +69,9 @@ pub struct Verdict {
     pub stack_reserved_per_sm: Option<u64>,
     /// The limits that hold for it.
     pub limits: Vec<(Limit, f64)>,
+    pub code_rules: CodeRules,
+    /// What a baseline will hold of its machine code. The command fills it in.
+    pub code: Option<serde_json::Value>,
     pub findings: Vec<Finding>,
 }
 
@@ -89,6 +94,8 @@ pub struct Finding {
     pub budget: Option<BudgetSource>,
     /// The launch that it holds at.
     pub launch: Option<Location>,
+    /// The line of the instructions that it is about.
+    pub code: Option<Location>,
     /// It holds only at a launch that may not run, or of a module that may load after all.
     pub uncertain: bool,
 }
@@ -108,7 +115,16 @@ pub struct BudgetSource {
 
 impl Finding {
     pub fn new(rule: impl Into<Rule>, level: Level, message: String, help: impl Into<Option<String>>) -> Self {
-        Self { rule: rule.into(), level, message, help: help.into(), budget: None, launch: None, uncertain: false }
+        Self {
+            rule: rule.into(),
+            level,
+            message,
+            help: help.into(),
+            budget: None,
+            launch: None,
+            code: None,
+            uncertain: false,
+        }
     }
 }
 

@@ -27,8 +27,13 @@ pub struct Settings<'a> {
     pub host_files: HostFiles,
 }
 
-pub fn check(packages: Vec<Planned>, compilers: Compilers<'_>, settings: &Settings<'_>) -> Result<Vec<Judged>> {
+/// With the baselines that it judged by.
+pub fn check(
+    packages: Vec<Planned>,
+    compilers: Compilers<'_>,
+    settings: &Settings<'_>,
+) -> Result<(Vec<Judged>, Baselines)> {
     let measured = measure(packages, compilers, settings.keep, settings.trial)?;
     let baselines = if settings.ignores_baselines { Baselines::new() } else { load_baselines(&measured)? };
-    Ok(judge(measured, &baselines, settings, true))
+    Ok((judge(measured, &baselines, settings, true), baselines))
 }

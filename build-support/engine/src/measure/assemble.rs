@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::bench::Blob;
 use super::job::Job;
 use super::recipe::{KEEP, OUTPUT};
-use super::{Keep, figures, split};
+use super::{Keep, cubins, figures, split};
 use crate::parse::commands::{Step, Tool};
 use crate::parse::log::{self, Frame, Log};
 use crate::parse::ptx::{self, Ptx};
@@ -100,7 +100,7 @@ impl Job<'_> {
             None => self.run_assembler(blob, &module)?,
         };
         assembled.texts = texts;
-        assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.save(cache));
+        assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.key);
         assembled.cubin.take_if(|_| !self.needs_cubin());
         let key = self.assembler_key().and(blob.key);
         cache.put(key, &assembled);
@@ -190,6 +190,7 @@ impl Job<'_> {
         for kernel in &mut kernels {
             (kernel.arch, kernel.toolkit) = (Some(self.arch), Some(self.recipe.version.clone()));
         }
+        cubins::save(&self.session.cache, &cubin, &kernels);
         // A remark that became a finding need not be printed as well.
         let is_finding = |line: &&str| {
             kernels.iter().flat_map(|kernel| &kernel.compiler_notes).any(|note| line.contains(note.as_str()))

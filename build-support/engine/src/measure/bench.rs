@@ -27,7 +27,7 @@ impl Blob {
         Self { key: Key::of(&bytes), bytes: bytes.into() }
     }
 
-    pub(super) fn load(cache: &Cache, key: Key) -> Option<Self> {
+    pub fn load(cache: &Cache, key: Key) -> Option<Self> {
         cache.get_bytes(key).map(|bytes| Self { key, bytes: bytes.into() })
     }
 

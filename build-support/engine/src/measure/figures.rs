@@ -73,6 +73,8 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
             launch_bounds: bounds(entry.bounds, &binary, options),
             required_block: binary.required_block,
             cluster: binary.cluster,
+            digest: binary.digest.clone(),
+            spill_instructions: binary.spill_instructions,
             uses_dynamic_shared: Some(reach.uses_dynamic_shared),
             unbounded_stack: reach.unbounded_stack
                 || binary.unbounded_stack

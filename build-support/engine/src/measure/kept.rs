@@ -7,7 +7,7 @@ use nvocc_core::{Figures, Key, Output, Result, bail, error};
 
 use super::job::Job;
 use super::translate::{Translation, Translator, only_ptx};
-use super::{Assembled, Blob, Keep, Reads, figures, spills};
+use super::{Assembled, Blob, Keep, Reads, cubins, figures, spills};
 use crate::files;
 use crate::parse::log::Log;
 use crate::parse::ptx;
@@ -64,16 +64,20 @@ impl<'a> Job<'a> {
         let Some(run) = module.assemblies.iter().find(|run| run.arch == self.arch) else { return Ok(None) };
         // A call's folder is written once.
         let key = Key::new("kept").with(files::portable(&kept.dir.join(&run.cubin))).and(module.ptx_key);
-        let mut assembled = self.session.cache.get_or_make(key, || self.read_assembly(kept, module, run))?;
+        let mut assembled = self.session.cache.get_or_make(key, || {
+            let cubin = read(&kept.dir, &run.cubin)?;
+            let assembled = self.read_assembly(kept, module, run, &cubin)?;
+            cubins::save(&self.session.cache, &cubin, &assembled.kernels);
+            Ok(assembled)
+        })?;
         if self.request.keep != Keep::Nothing {
             assembled.cubin = Some(read(&kept.dir, &run.cubin)?);
         }
         Ok(Some(assembled))
     }
 
-    fn read_assembly(&self, kept: &Kept, module: &Module, run: &Assembly) -> Result<Assembled> {
+    fn read_assembly(&self, kept: &Kept, module: &Module, run: &Assembly, cubin: &Blob) -> Result<Assembled> {
         let text = read(&kept.dir, &module.ptx)?;
-        let cubin = read(&kept.dir, &run.cubin)?;
         let ptx = ptx::parse(&text.bytes)?;
 
         if let Some(log) = run.log.as_deref().map(Log::parse)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::{Arch, Measurement, Output, Result, Survey, bail, error};
+use nvocc_core::{Arch, Measurement, Output, Result, bail, error};
 
 use super::bench::{Bench, Blob};
 use super::figures::{self, LinkInput};
@@ -78,7 +78,7 @@ fn built_for<'u, 'a>(units: &'u [Builds<'a>], arch: Arch) -> (Vec<usize>, Vec<&'
 }
 
 /// Returns each unit's kernels, as the link of a real build left them.
-pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, survey: &mut Survey) -> Result<Vec<Vec<Measurement>>> {
+pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, outcome: &mut Outcome) -> Result<Vec<Vec<Measurement>>> {
     let mut kernels = vec![Vec::new(); units.len()];
     let mut dropped = BTreeSet::new();
     for run in &link.runs {
@@ -89,11 +89,14 @@ pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, survey: &mut Survey) -> Re
             kernels[position].extend(own);
             dropped.extend((lost > 0).then_some(position));
         }
+        outcome.artifacts.push(Artifact::new(Kind::Cubin, cubin, None, Some(run.arch)));
     }
     for position in dropped.into_iter().filter(|position| kernels[*position].is_empty()) {
         let source = &units[position][0].0.unit.source;
         let output = &link.output;
-        survey.note(format!("the device link of {output} left out the kernels of {source}, since nothing uses them"));
+        outcome
+            .survey
+            .note(format!("the device link of {output} left out the kernels of {source}, since nothing uses them"));
     }
     Ok(kernels)
 }

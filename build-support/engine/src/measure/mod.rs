@@ -3,6 +3,7 @@
 mod assemble;
 mod bench;
 mod cicc;
+pub mod cubins;
 mod figures;
 mod host_code;
 mod job;

@@ -24,6 +24,8 @@ pub struct Outcome {
     /// The other files that it rests on, such as options files, but for the config and the baseline.
     pub depends_on: Vec<PathBuf>,
     pub artifacts: Vec<Artifact>,
+    /// Each unit that is no source, with its path.
+    pub read_as_they_are: Vec<(String, PathBuf)>,
     /// Where the toolkit keeps its libraries.
     pub library_dirs: Vec<PathBuf>,
     /// Where the toolkit and the host compiler keep their headers.
@@ -47,6 +49,7 @@ impl Outcome {
         self.reads.extend(other.reads);
         extend_unique(&mut self.depends_on, other.depends_on);
         self.artifacts.extend(other.artifacts);
+        self.read_as_they_are.extend(other.read_as_they_are);
         extend_unique(&mut self.library_dirs, other.library_dirs);
         extend_unique(&mut self.system_dirs, other.system_dirs);
     }
@@ -72,7 +75,7 @@ impl Outcome {
             !is_whole_program || keep == Keep::Output && matches!(plan.output, Output::Fatbin | Output::StaticLib);
         let kept_link = plan.kept_link.as_ref().filter(|_| units.iter().flatten().all(|(job, _)| job.kept().is_some()));
         if let Some(link) = kept_link {
-            match link::as_kept(units, link, &mut self.survey) {
+            match link::as_kept(units, link, self) {
                 Ok(linked) => kernels = linked,
                 Err(problem) => self.survey.fail(None, None, problem),
             }

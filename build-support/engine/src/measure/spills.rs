@@ -1,7 +1,5 @@
 //! Finds the spills of a cubin that was built without `-v`, by assembling as little of it again as is exact.
 
-use std::ops::RangeInclusive;
-
 use nvocc_core::{Figures, Result, text};
 
 use super::{Blob, figures, split};
@@ -11,14 +9,6 @@ use crate::parse::ptx::{Entry, Ptx};
 
 /// With these, a kernel can spill without a stack, or draw remarks that only `-v` is sure to show.
 const NEEDS_THE_LOG: [&str; 3] = ["enable_smem_spilling", "wgmma", "setmaxnreg"];
-
-/// The releases that were seen to annotate a kernel's spills. That is undocumented, so a later one is not trusted.
-const ANNOTATE_SPILLS: RangeInclusive<(u32, u32)> = (12, 9)..=(13, 4);
-
-fn annotates_spills(toolkit: &str) -> bool {
-    let mut numbers = toolkit.split('.').map_while(|part| part.parse().ok());
-    numbers.next().zip(numbers.next()).is_some_and(|release| ANNOTATE_SPILLS.contains(&release))
-}
 
 /// Only the kernels that may spill go to `assemble`: those that call a function, and those that have a stack, unless
 /// the cubin's annotations show that it holds no spills.
@@ -48,7 +38,8 @@ pub fn of_cubin(
         };
         // Registers that are saved for a call count as spills, and get no annotation.
         let makes_calls = module.graph.0.get(&entry.symbol).is_some_and(|node| !node.calls.is_empty());
-        let trusts_annotations = !makes_calls && own.toolkit.as_deref().or(toolkit).is_some_and(annotates_spills);
+        let trusts_annotations =
+            !makes_calls && own.toolkit.as_deref().or(toolkit).is_some_and(cubin::annotates_spills);
         reached.callees.is_empty() && (own.stack == Some(0) || trusts_annotations && !annotated.contains(&*own.symbol))
     };
     let may_spill: Vec<usize> =

@@ -3,6 +3,7 @@
 use nvocc_core::{Figures, Result};
 
 use super::cicc::TILE_CODE;
+use super::cubins;
 use super::job::Job;
 use super::translate::Translation;
 use crate::parse::commands::{Step, TILE_ASSEMBLER, Tool};
@@ -28,6 +29,8 @@ impl Job<'_> {
         let (made, _) = self.make(&[step], &[(input.to_owned(), code.clone())], &[output], |_| Ok(()))?;
         // The compiler chooses the block, whatever a launch says.
         let with_own_block = |kernel: Figures| Figures { sets_own_block: true, ..kernel };
-        Ok(cubin::parse(&made[0].bytes)?.kernels.into_iter().map(with_own_block).collect())
+        let kernels = cubin::parse(&made[0].bytes)?.kernels;
+        cubins::save(&self.session.cache, &made[0], &kernels);
+        Ok(kernels.into_iter().map(with_own_block).collect())
     }
 }

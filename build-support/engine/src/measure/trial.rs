@@ -1,6 +1,6 @@
 //! Tries other launch bounds on a kernel by rewriting preprocessed text, never the user's files.
 
-use nvocc_core::{Arch, Result, bail, text};
+use nvocc_core::{Arch, Measurement, Name, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
@@ -46,6 +46,20 @@ impl<'a> Job<'a> {
 }
 
 impl Trial {
+    /// It changes nothing yet.
+    pub fn of(kernel: &Measurement) -> Self {
+        let Measurement { id, definition, figures, .. } = kernel;
+        Self {
+            package: id.package.clone(),
+            unit: id.unit.clone(),
+            arch: id.arch,
+            identifier: Name::of(&figures.symbol).identifier(),
+            file: definition.as_ref().map(|place| place.file.clone()).unwrap_or_default(),
+            line: definition.as_ref().map_or(0, |place| place.line),
+            ..Self::default()
+        }
+    }
+
     pub fn from_environment() -> Result<Option<Self>> {
         let parse = |text: String| {
             serde_json::from_slice(text.as_bytes()).map_err(|problem| {

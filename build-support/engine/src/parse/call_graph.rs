@@ -14,9 +14,11 @@ pub struct Node {
     pub allocates: bool,
     pub uses_dynamic_shared: bool,
     pub syncs_grid: bool,
+    /// Bytes of its own arrays in local memory.
+    pub local_arrays: u64,
 }
 
-/// Kernels that call nothing and use no dynamic shared memory are left out, to keep it small.
+/// Kernels that call nothing, and use no dynamic shared or local memory, are left out, to keep it small.
 #[derive(Clone, Debug, Default)]
 pub struct CallGraph(pub HashMap<String, Node>);
 
@@ -28,6 +30,8 @@ pub struct Reach<'a> {
     pub unbounded_stack: bool,
     pub uses_dynamic_shared: bool,
     pub syncs_grid: bool,
+    /// The most of any one function.
+    pub local_arrays: u64,
 }
 
 /// Follows calls from `kernel` in module `home`, into the other modules where `home` only declares a callee.
@@ -54,6 +58,7 @@ pub fn reach<'a>(modules: &[&'a CallGraph], home: usize, kernel: &'a str) -> Rea
         reach.unbounded_stack |= node.calls_indirectly || node.allocates;
         reach.uses_dynamic_shared |= node.uses_dynamic_shared;
         reach.syncs_grid |= node.syncs_grid;
+        reach.local_arrays = reach.local_arrays.max(node.local_arrays);
         pending.extend(node.calls.iter().filter_map(|name| Some((resolve(function.0, name)?, false))));
         if node.calls_indirectly {
             for (index, module) in modules.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Reads kernels' figures from a cubin, without a toolkit.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::find;
@@ -9,6 +10,7 @@ use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
 use super::cubin_stacks::Stacks;
+use super::digest::Digests;
 use super::sections::{Elf, Section};
 use super::stubs;
 
@@ -30,6 +32,10 @@ const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 /// In `.nv.compat`: the code needs an `a` target.
 const ACCELERATED_TARGET: u8 = 0x09;
 const UNBOUNDED: u64 = 0xffff_ffff;
+/// The kind of annotation that marks a spill's store or load.
+const SPILL: u64 = 1;
+/// The releases that were seen to annotate a kernel's spills. That is undocumented, so a later one is not trusted.
+const ANNOTATE_SPILLS: RangeInclusive<(u32, u32)> = (12, 9)..=(13, 5);
 
 #[derive(Debug)]
 pub struct Cubin {
@@ -37,8 +43,10 @@ pub struct Cubin {
     /// The oldest driver that loads it, where it shows its toolkit.
     pub needs: Option<CudaVersion>,
     pub is_relocatable: bool,
-    /// Spills are unknown, because a cubin does not hold their sizes.
+    /// The sizes of spills are unknown, because a cubin does not hold them.
     pub kernels: Vec<Figures>,
+    /// For each kernel, the functions with code of their own that it reaches, itself first.
+    pub functions: Vec<Vec<String>>,
 }
 
 impl Cubin {
@@ -71,11 +79,22 @@ pub fn length(bytes: &[u8]) -> Option<usize> {
     Elf::parse(bytes)?.length()
 }
 
-/// A symbol's position in the table, which is how nvdisasm names a function.
-pub fn symbol_index(bytes: &[u8], wanted: &str) -> Option<usize> {
+/// Each symbol's position in the table, which is how nvdisasm names a function.
+pub fn symbol_indexes(bytes: &[u8]) -> Option<HashMap<&str, usize>> {
     let elf = Elf::parse(bytes)?;
     let (symbols, mut names) = elf.symbols()?;
-    symbols.iter().position(|symbol| names.at(symbol.st_name(LE)) == Some(wanted))
+    symbols.iter().enumerate().map(|(index, symbol)| Some((names.at(symbol.st_name(LE))?, index))).collect()
+}
+
+pub fn annotates_spills(toolkit: &str) -> bool {
+    let mut numbers = toolkit.split('.').map_while(|part| part.parse().ok());
+    numbers.next().zip(numbers.next()).is_some_and(|release| ANNOTATE_SPILLS.contains(&release))
+}
+
+/// An annotation is a kind and an instruction's offset. `None` with another kind, whose size is not known.
+fn count_spills(attributes: &[(u8, &[u8])]) -> Option<u32> {
+    let lists = attributes.iter().filter(|(code, _)| *code == ANNOTATIONS);
+    lists.flat_map(|(_, list)| list.chunks(8)).map(|own| (integer(own, 0, 4) == Some(SPILL)).then_some(1)).sum()
 }
 
 /// The functions that have annotated instructions. Newer toolkits annotate spills and refills, and a few others.
@@ -156,7 +175,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
 
     let (symbols, mut names) = elf.symbols()?;
     let stacks = Stacks::new(|name| by_name.get(name).map_or(&[], |section| section.data), symbols);
-    let mut kernels = Vec::new();
+    let (mut kernels, mut functions, mut digests) = (Vec::new(), Vec::new(), Digests::new(&elf, arch, bytes.len()));
     // Sections could overlap too, but a sound file has each attribute read once.
     let mut attribute_allowance = bytes.len();
     for (index, symbol) in symbols.iter().enumerate() {
@@ -170,6 +189,9 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         let info = section(".nv.info").map_or(&[][..], |section| section.data);
         attribute_allowance = attribute_allowance.checked_sub(info.len())?;
         let own = attributes(info)?;
+        let spills = count_spills(&own);
+        let (digest, reached) = digests.as_mut().and_then(|digests| digests.of(index)).unzip();
+        functions.push(reached.into_iter().flatten().map(|code| code[".text.".len()..].to_owned()).collect());
         let own = |wanted| own.iter().find(|(code, _)| *code == wanted).map(|(_, value)| *value);
         let threads = |code| own(code).and_then(extent).map(Extent::threads);
         let mut bounds = LaunchBounds::default();
@@ -201,6 +223,8 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
             cluster: own(CLUSTER_SIDES).and_then(extent),
             needs_cluster: own(EXPLICIT_CLUSTER).is_some() && own(CLUSTER_SIDES).is_none(),
             uses_dynamic_shared: (!relocatable && shared.is_none_or(|size| size == 0)).then_some(shared.is_some()),
+            digest,
+            spill_instructions: spills.filter(|count| *count > 0 || toolkit.as_deref().is_some_and(annotates_spills)),
             body: stubs::in_machine_code(code.data, arch),
             toolkit: toolkit.clone(),
             doubt: if debug { Some(Doubt::DebugBuild) } else { relocatable.then_some(Doubt::BeforeLink) },
@@ -210,5 +234,11 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
     // Version 7 of the format has the toolkit's number, such as 129, in its header.
     let in_header = (abi == 7).then(|| (elf.header.e_version(LE) / 10).to_string());
     let release = toolkit.or(in_header).and_then(|version| version.parse().ok());
-    Some(Cubin { arch, needs: release.map(CudaVersion::first_of_major), is_relocatable: relocatable, kernels })
+    Some(Cubin {
+        arch,
+        needs: release.map(CudaVersion::first_of_major),
+        is_relocatable: relocatable,
+        kernels,
+        functions,
+    })
 }

@@ -8,7 +8,10 @@ use nvocc_core::text::{self, line_at, parse_integer, past};
 use nvocc_core::{Arch, Body, CudaVersion, Extent, Figures, GridSync, LaunchBounds, Module, RegisterTrade, Slot};
 
 use super::call_graph::{CallGraph, Node, Reach};
-use super::{ptx_thread, stubs};
+use super::{local_arrays, ptx_thread, stubs};
+
+/// How the functions of CUDA's math library start.
+const LIBRARY: &str = "__internal_";
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -49,6 +52,8 @@ impl Entry {
             is_private: self.is_private,
             register_trade: self.register_trade,
             body: self.body.or(figures.body),
+            // ptxas may have found registers for them.
+            local_arrays: Some(reach.local_arrays).filter(|bytes| *bytes > 0 && figures.stack >= Some(*bytes)),
             may_hide_stack: false,
             ..figures
         }
@@ -336,7 +341,11 @@ impl<'a> Parser<'a> {
         }
         entry.body_start = self.tokens.at - 1;
         let mut node = self.body(&mut entry)?;
-        if !is_entry || !node.calls.is_empty() || node.calls_indirectly || node.allocates || node.uses_dynamic_shared {
+        if symbol.starts_with(LIBRARY) {
+            node.local_arrays = 0;
+        }
+        let uses_memory = node.allocates || node.uses_dynamic_shared || node.local_arrays > 0;
+        if !is_entry || !node.calls.is_empty() || node.calls_indirectly || uses_memory {
             node.address_taken = self.ptx.graph.0.get(&symbol).is_some_and(|declared| declared.address_taken);
             self.ptx.graph.0.insert(symbol.clone(), Node { is_function: !is_entry, defined: true, ..node });
         }
@@ -351,7 +360,7 @@ impl<'a> Parser<'a> {
     fn body(&mut self, entry: &mut Entry) -> Option<Node> {
         let mut node = Node::default();
         let (mut requests, mut releases) = (Vec::new(), Vec::new());
-        let (mut depth, mut in_operands) = (1usize, false);
+        let (mut depth, mut in_operands, mut has_local) = (1usize, false, false);
         while depth > 0 {
             let token = self.tokens.next()?;
             match token[0] {
@@ -369,7 +378,10 @@ impl<'a> Parser<'a> {
                     entry.location = entry.location.or(Some(place));
                     self.tokens.skip_past(b"\n");
                 }
-                b'.' => in_operands = true,
+                b'.' => {
+                    has_local |= token == b".local";
+                    in_operands = true;
+                }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' if in_operands => {
                     node.uses_dynamic_shared |= self.dynamic_shared.contains(token);
                     self.take_address(token);
@@ -404,6 +416,9 @@ impl<'a> Parser<'a> {
         entry.body = stubs::in_ptx(body, &self.trapping);
         entry.grid_sync = ptx_thread::grid_sync(body);
         node.syncs_grid = entry.grid_sync.is_some();
+        if has_local {
+            node.local_arrays = local_arrays::own_bytes(body);
+        }
         Some(node)
     }
 }

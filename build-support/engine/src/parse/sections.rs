@@ -1,9 +1,12 @@
 //! The sections and symbols of a cubin, which is a 64-bit ELF file.
 
+use std::collections::HashMap;
+
 use nvocc_core::names::MAX_NAME_BYTES;
 use nvocc_core::text::find;
 use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64, Sym64};
+use object::elf::{self, FileHeader64, Rel64, Rela64, Sym64};
+use object::pod::slice_from_all_bytes;
 use object::read::elf::{FileHeader, SectionHeader};
 
 pub struct Elf<'a> {
@@ -21,6 +24,14 @@ pub struct Section<'a> {
     link: u32,
     pub info: u64,
     pub data: &'a [u8],
+}
+
+/// An address that the driver fills in.
+pub struct Relocation {
+    pub offset: u64,
+    pub kind: u64,
+    pub symbol: usize,
+    pub addend: u64,
 }
 
 /// Names may overlap in a string table, so a small file could otherwise hold gigabytes of them.
@@ -77,9 +88,31 @@ impl<'a> Elf<'a> {
         usize::try_from(sections.max(segments)).ok().filter(|end| *end <= self.bytes.len())
     }
 
+    /// By the section that they apply to, in its order.
+    pub fn relocations(&self) -> Option<HashMap<usize, Vec<Relocation>>> {
+        let (mut found, mut allowance) = (HashMap::<_, Vec<_>>::new(), self.bytes.len());
+        for section in self.sections.iter().filter(|section| matches!(section.kind, elf::SHT_REL | elf::SHT_RELA)) {
+            allowance = allowance.checked_sub(section.data.len())?;
+            let entries: Vec<Rela64<LE>> = match section.kind {
+                elf::SHT_REL => {
+                    slice_from_all_bytes::<Rel64<LE>>(section.data).ok()?.iter().map(|own| (*own).into()).collect()
+                }
+                _ => slice_from_all_bytes(section.data).ok()?.to_vec(),
+            };
+            found.entry(section.info as usize).or_default().extend(entries.iter().map(|entry| Relocation {
+                offset: entry.r_offset.get(LE),
+                kind: entry.r_type(LE, false).into(),
+                symbol: entry.r_sym(LE, false) as usize,
+                addend: entry.r_addend.get(LE) as u64,
+            }));
+        }
+        found.values_mut().for_each(|list| list.sort_by_key(|own| (own.offset, own.kind)));
+        Some(found)
+    }
+
     pub fn symbols(&self) -> Option<(&'a [Sym64<LE>], Strings<'a>)> {
         let table = self.sections.iter().find(|section| section.kind == elf::SHT_SYMTAB)?;
         let names = Strings::new(self.sections.get(table.link as usize)?.data);
-        Some((object::pod::slice_from_all_bytes(table.data).ok()?, names))
+        Some((slice_from_all_bytes(table.data).ok()?, names))
     }
 }

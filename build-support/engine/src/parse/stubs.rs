@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use nvocc_core::{Arch, Body};
 
+use super::encoding::INSTRUCTION_BYTES;
 use super::ptx::Tokens;
 
 /// What moves values about within a thread, as the arguments of a message need.
@@ -74,8 +75,7 @@ pub fn in_ptx(body: &[u8], trapping: &HashSet<String>) -> Option<Body> {
     }
 }
 
-// From sm_70, an instruction has 16 bytes. Its first 9 bits say what it does, and bits 12 to 15 hold its predicate.
-const INSTRUCTION_BYTES: usize = 16;
+// From sm_70, an instruction's first 9 bits say what it does, and bits 12 to 15 hold its predicate.
 const UNGUARDED: u16 = 7;
 const CONTROL: std::ops::Range<u16> = 0x140..0x160;
 const CALL_BY_ADDRESS: u16 = 0x143;

@@ -1,0 +1,158 @@
+//! What differs between two measurements, in their figures and in their machine code.
+
+use std::collections::{BTreeMap, HashMap};
+
+use nvocc_core::baseline::{self, Diff};
+use nvocc_core::report::{Change, ChangeKind, Identical, Kernel};
+use nvocc_core::{Arch, Hardware, Verdict, extend_unique};
+use nvocc_engine::Judged;
+
+use super::profiler::{Profiler, Reading};
+use super::subject::Subject;
+use crate::Result;
+use crate::context::Context;
+use crate::sass::causes::{self, Cause, Effect};
+
+/// Lines take a second compile, so beyond regressions only this many kernels get them.
+const MOST_WITH_LINES: usize = 24;
+const MOST_CAUSES: usize = 3;
+
+/// One version of some kernels.
+pub struct Side<'a> {
+    pub verdicts: Vec<Verdict>,
+    /// Where this run measured them.
+    homes: Vec<Option<(&'a Judged, &'a Verdict)>>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new<'k>(kernels: impl IntoIterator<Item = &'k Kernel>, packages: &'a [Judged]) -> Self {
+        let measured = packages.iter().flat_map(|part| part.evaluation.verdicts.iter().map(move |own| (part, own)));
+        let homes: HashMap<_, _> =
+            measured.map(|home| ((&home.1.kernel.id, &home.1.kernel.figures.symbol), home)).collect();
+        let verdicts: Vec<Verdict> = kernels.into_iter().map(Kernel::verdict).collect();
+        let homes =
+            verdicts.iter().map(|own| homes.get(&(&own.kernel.id, &own.kernel.figures.symbol)).copied()).collect();
+        Self { verdicts, homes }
+    }
+
+    pub fn subject(&self, index: usize) -> Subject<'_> {
+        let home = self.homes[index].map(|(part, verdict)| (part, &verdict.kernel));
+        Subject { home, ..Subject::of(&self.verdicts[index], None) }
+    }
+}
+
+pub struct Compared {
+    pub changes: Vec<Change>,
+    pub identical: Vec<Identical>,
+    /// The indexes of the older and the newer kernel, where their code differs.
+    pub differing: Vec<(usize, usize)>,
+    pub notes: Vec<String>,
+}
+
+pub fn compare(context: &Context, old: &Side<'_>, new: &Side<'_>, hardware: &Hardware) -> Result<Compared> {
+    let Diff { changes, partners } = baseline::diff(&old.verdicts, &new.verdicts, hardware);
+    let mut tallies: BTreeMap<Option<Arch>, Identical> = BTreeMap::new();
+    let (mut differing, mut pairs) = (Vec::new(), Vec::new());
+    for (now, partner) in partners.into_iter().enumerate() {
+        let tally = tallies.entry(new.verdicts[now].kernel.id.arch).or_default();
+        let Some(then) = partner else {
+            tally.added += 1;
+            continue;
+        };
+        let [a, b] = [old.subject(then), new.subject(now)];
+        if a.figures.digest.is_none() || b.figures.digest.is_none() {
+            tally.unknown += 1;
+        } else if (&a.figures.digest, a.figures.static_shared) != (&b.figures.digest, b.figures.static_shared) {
+            tally.changed += 1;
+            differing.push((then, now));
+            pairs.push((then, now));
+        } else {
+            tally.identical += 1;
+            // Another block makes other requests of the same code.
+            pairs.extend((a.launch != b.launch).then_some((then, now)));
+        }
+    }
+    for removed in changes.iter().filter(|change| change.kind == ChangeKind::Removed) {
+        tallies.entry(removed.arch).or_default().removed += 1;
+    }
+    let identical = tallies.into_iter().map(|(arch, tally)| Identical { arch, ..tally }).collect();
+    let mut compared = Compared { changes, identical, differing, notes: Vec::new() };
+    let causes = causes_of(context, old, new, &pairs)?;
+    compared.add_causes(new, &pairs, causes);
+    Ok(compared)
+}
+
+fn causes_of(
+    context: &Context,
+    old: &Side<'_>,
+    new: &Side<'_>,
+    pairs: &[(usize, usize)],
+) -> Result<Vec<Reading<Vec<Cause>>>> {
+    let profiler = Profiler::new(context)?;
+    let subjects = Vec::from_iter(pairs.iter().flat_map(|(then, now)| [old.subject(*then), new.subject(*now)]));
+    let profiles = profiler.profiles(&subjects)?;
+    let (profiles, _) = profiles.as_chunks::<2>();
+    let between = |[then, now]: &[Reading; 2]| {
+        Ok(causes::between(then.as_ref().map_err(Clone::clone)?, now.as_ref().map_err(Clone::clone)?))
+    };
+    let mut all: Vec<Reading<Vec<Cause>>> = profiles.iter().map(between).collect();
+
+    let gravest = |index: usize| Some((all[index].as_ref().ok()?.first()?.effect, index));
+    let mut ranked: Vec<(Effect, usize)> =
+        (0..pairs.len()).filter_map(gravest).filter(|(effect, _)| *effect < Effect::Neutral).collect();
+    ranked.sort();
+    ranked.truncate(ranked.partition_point(|(effect, _)| *effect == Effect::Regression).max(MOST_WITH_LINES));
+    let with_lines = profiler.with_lines(&Vec::from_iter(ranked.iter().map(|(_, index)| subjects[2 * index + 1])))?;
+    for ((_, index), now) in ranked.into_iter().zip(with_lines) {
+        if let (Ok(then), Some(now)) = (&profiles[index][0], now) {
+            all[index] = Ok(causes::between(then, &now));
+        }
+    }
+    profiler.close().map(|()| all)
+}
+
+impl Compared {
+    fn add_causes(&mut self, new: &Side<'_>, pairs: &[(usize, usize)], causes: Vec<Reading<Vec<Cause>>>) {
+        let owned = |change: &Change| {
+            (change.package.clone(), change.unit.clone(), change.variant.clone(), change.symbol.clone(), change.arch)
+        };
+        let positions: HashMap<_, usize> = self.changes.iter().map(owned).zip(0..).collect();
+        for (pair, causes) in pairs.iter().zip(causes) {
+            let (kernel, code_differs) =
+                (&new.verdicts[pair.1].kernel, self.differing.binary_search_by_key(&pair.1, |own| own.1).is_ok());
+            if !code_differs && causes.as_ref().is_ok_and(Vec::is_empty) || !code_differs && causes.is_err() {
+                continue;
+            }
+            let fresh =
+                Change::new(ChangeKind::Changed, kernel.id.clone(), Some(kernel.figures.symbol.clone()), Vec::new());
+            let position = positions.get(&owned(&fresh)).copied().unwrap_or(self.changes.len());
+            self.changes.extend((position == self.changes.len()).then_some(fresh));
+            let change = &mut self.changes[position];
+            let has_gain = causes.iter().flatten().any(|cause| cause.effect == Effect::Gain);
+            weigh(change, causes.as_deref().ok(), has_gain);
+            change.code_differs = code_differs;
+            if let Err(unread) = causes {
+                extend_unique(
+                    &mut self.notes,
+                    [format!("the causes of some changes are not known: {unread}; {}", unread.advice())],
+                );
+            }
+        }
+        self.changes.sort_by_key(|change| change.kind);
+    }
+}
+
+/// Adds the machine code to a verdict on figures. Without `causes`, nothing shows that it is no worse.
+pub fn weigh(change: &mut Change, causes: Option<&[Cause]>, has_gain: bool) {
+    let has = |effect: Effect| causes.is_some_and(|causes| causes.iter().any(|cause| cause.effect == effect));
+    let gains = has_gain || matches!(change.kind, ChangeKind::Better | ChangeKind::Trade);
+    change.kind = match change.kind {
+        ChangeKind::Better if causes.is_none() => ChangeKind::Changed,
+        ChangeKind::Better if has(Effect::Cost) => ChangeKind::Trade,
+        kind if kind > ChangeKind::Trade && !has(Effect::Regression) => kind,
+        _ if gains => ChangeKind::Trade,
+        _ => ChangeKind::Worse,
+    };
+    change.code_differs |= has(Effect::Regression);
+    change.causes = causes::lines(causes.unwrap_or_default(), MOST_CAUSES);
+}

@@ -1,0 +1,159 @@
+//! Finds the cubin that has a kernel: in the cache, in the file that it was read from, or by compiling it again.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use nvocc_core::{Key, Measurement, Name, grouped};
+use nvocc_engine::measure::cubins;
+use nvocc_engine::parse::cubin;
+use nvocc_engine::{Artifact, Blob, Cache, Judged, Keep, Kind, Linkage, Trial};
+
+use super::subject::Subject;
+use crate::context::Context;
+use crate::inspect::choose::{narrowed, recompile};
+use crate::{Result, origins};
+
+/// A kernel in a cubin.
+#[derive(Clone)]
+pub struct Found {
+    pub cubin: Blob,
+    /// The kernel first.
+    pub functions: Arc<[String]>,
+}
+
+impl Found {
+    pub fn named(blob: &Blob, symbol: &str) -> Option<Self> {
+        let mut kernels = cubin::parse(&blob.bytes).ok()?.functions.into_iter();
+        let functions = kernels.find(|functions| functions.first().is_some_and(|own| own == symbol))?;
+        Some(Self { cubin: blob.clone(), functions: functions.into() })
+    }
+}
+
+/// Kernels by their digest, which several can share.
+#[derive(Default)]
+struct Shelf(HashMap<String, Vec<Found>>);
+
+impl Shelf {
+    fn add(&mut self, blob: &Blob) {
+        let Ok(parsed) = cubin::parse(&blob.bytes) else { return };
+        for (kernel, functions) in parsed.kernels.into_iter().zip(parsed.functions) {
+            let found = Found { cubin: blob.clone(), functions: functions.into() };
+            kernel.digest.into_iter().for_each(|digest| self.0.entry(digest).or_default().push(found.clone()));
+        }
+    }
+
+    fn add_artifacts(&mut self, artifacts: &[Artifact]) {
+        artifacts.iter().filter(|own| own.kind == Kind::Cubin).for_each(|own| self.add(&own.blob));
+    }
+
+    fn alike(&self, subject: &Subject<'_>) -> &[Found] {
+        subject.figures.digest.as_ref().and_then(|digest| self.0.get(digest)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Another kernel with the same code has other lines.
+    fn itself(&self, subject: &Subject<'_>) -> Option<Found> {
+        let signature = Name::of(&subject.figures.symbol).signature;
+        self.alike(subject).iter().find(|own| Name::of(&own.functions[0]).signature == signature).cloned()
+    }
+}
+
+/// One for each subject: a cubin with the same code.
+pub fn find(context: &Context, cache: &Cache, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
+    let mut shelf = Shelf::default();
+    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.alike(own).is_empty()).copied());
+    for subject in subjects {
+        if shelf.alike(subject).is_empty() {
+            let key = subject.figures.digest.as_ref().and_then(|digest| cubins::find(cache, digest));
+            key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| shelf.add(&blob));
+        }
+    }
+    add_inputs(context, &missing(&shelf), &mut shelf);
+    compile(context, &missing(&shelf), Recompile::AsItIs, &mut shelf)?;
+    Ok(subjects.iter().map(|own| shelf.alike(own).first().cloned()).collect())
+}
+
+/// One for each subject: a cubin of that very kernel with the same code, and with lines if it can have any.
+pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
+    let mut found = vec![None; subjects.len()];
+    // Kernels of two files can have the same name and code.
+    for unit in grouped(0..subjects.len(), |index| {
+        subjects[*index].home.map(|(part, own)| (std::ptr::from_ref(part), &own.id.unit))
+    }) {
+        let mut shelf = Shelf::default();
+        let missing = |shelf: &Shelf| {
+            Vec::from_iter(unit.iter().map(|index| subjects[*index]).filter(|own| shelf.itself(own).is_none()))
+        };
+        for way in [Recompile::AloneWithLines, Recompile::WithLines] {
+            compile(context, &missing(&shelf), way, &mut shelf)?;
+        }
+        add_inputs(context, &missing(&shelf), &mut shelf);
+        unit.iter().for_each(|index| found[*index] = shelf.itself(&subjects[*index]));
+    }
+    Ok(found)
+}
+
+/// What the check kept, and what the files hold that it read as they are.
+fn add_inputs(context: &Context, subjects: &[Subject<'_>], shelf: &mut Shelf) {
+    let homes = subjects.iter().filter_map(|own| own.home);
+    for homes in grouped(homes, |(part, _)| std::ptr::from_ref(*part)) {
+        let part = homes[0].0;
+        shelf.add_artifacts(&part.outcome.artifacts);
+        for (unit, path) in &part.outcome.read_as_they_are {
+            if homes.iter().any(|(_, kernel)| kernel.id.unit == *unit) {
+                shelf.add_artifacts(&origins::artifacts_in(context, &part.project, unit, Path::new(path)));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Recompile {
+    AsItIs,
+    WithLines,
+    /// With the other kernels of its file emptied, which is quicker and nearly always gives the same code.
+    AloneWithLines,
+}
+
+/// A compile that fails adds nothing.
+fn compile(context: &Context, subjects: &[Subject<'_>], way: Recompile, shelf: &mut Shelf) -> Result<()> {
+    let job = |(part, kernel): (&Judged, &Measurement)| {
+        (
+            std::ptr::from_ref(part),
+            Key::of(kernel.id.unit.as_bytes()).with_all(&kernel.provenance.settings),
+            kernel.id.arch,
+        )
+    };
+    let mut compiles = Vec::new();
+    for group in grouped(subjects, |own| (own.home.map(job), own.trial.map(std::ptr::from_ref))) {
+        let Some((part, kernel)) = group[0].home else { continue };
+        let Some(mut plan) = part.plans.iter().find_map(|plan| narrowed(plan, kernel, false)) else { continue };
+        let mut trial = group[0].trial.cloned();
+        trial.iter().for_each(|trial| _ = trial.amend(&mut plan));
+        if way == Recompile::AloneWithLines {
+            let identifier = |subject: &Subject<'_>| Name::of(&subject.figures.symbol).identifier();
+            let has_neighbours =
+                part.evaluation.verdicts.iter().any(|other| {
+                    other.kernel.id.unit == kernel.id.unit && other.kernel.definition != kernel.definition
+                });
+            if !has_neighbours
+                || plan.linkage != Linkage::WholeProgram
+                || group.iter().any(|own| identifier(own) != identifier(group[0]))
+            {
+                continue;
+            }
+            trial = Some(Trial { isolate: true, ..trial.unwrap_or_else(|| Trial::of(kernel)) });
+        }
+        if way != Recompile::AsItIs {
+            plan.flags_mut().for_each(|flags| flags.nvcc.push("-lineinfo".to_owned()));
+        }
+        compiles.push((plan, trial.filter(|trial| trial.bounds.is_some() || trial.isolate)));
+    }
+    if !compiles.is_empty() {
+        recompile(context, &compiles, Keep::Cubins)?
+            .iter()
+            .flatten()
+            .for_each(|outcome| shelf.add_artifacts(&outcome.artifacts));
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! Gets kernels' machine code and its profiles, and holds them to budgets, to a baseline or to another version.
+
+pub mod compare;
+pub mod cubins;
+pub mod disassembler;
+pub mod profiler;
+mod recorded;
+pub mod rules;
+pub mod subject;

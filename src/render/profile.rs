@@ -1,0 +1,109 @@
+//! A kernel's profile, for people.
+
+use std::collections::BTreeMap;
+
+use nvocc_core::text::{self, count};
+use nvocc_core::{extend_unique, grouped};
+
+use super::table::wrap;
+use crate::console::BOLD;
+use crate::sass::causes::whereabouts;
+use crate::sass::kind::Kind;
+use crate::sass::profile::{Profile, Tally};
+use crate::sass::requests::{Average, Request};
+
+const MOST_LINES: usize = 4;
+
+fn loop_name(profile: &Profile, index: Option<usize>) -> String {
+    match index.map(|index| (index, &profile.loops[index].place)) {
+        None => "outside loops".to_owned(),
+        Some((_, Some(place))) => format!("the loop at {place}"),
+        Some((index, None)) => format!("loop {}", index + 1),
+    }
+}
+
+/// `29 in the loop at k.cu:9 (line 12), 27 outside loops`. `None` for a kernel without spills.
+pub fn spills(profile: &Profile) -> Option<String> {
+    let mut groups = grouped(profile.tallies.iter().filter(|tally| tally.kind == Kind::Spill), |tally| tally.in_loop);
+    groups.sort_by_key(|group| std::cmp::Reverse(profile.depth(group[0])));
+    let describe = |group: &Vec<&Tally>| {
+        let (total, within) =
+            (group.iter().map(|tally| tally.count).sum::<u32>(), group[0].in_loop.map_or("", |_| "in "));
+        let mut lines = Vec::new();
+        extend_unique(&mut lines, group.iter().filter_map(|tally| Some(tally.place.as_ref()?.to_string())));
+        let more = if lines.len() > MOST_LINES { ", ..." } else { "" };
+        let lines = (!lines.is_empty()).then(|| text::list(lines.iter().take(MOST_LINES)) + more);
+        format!("{total} {within}{}{}", loop_name(profile, group[0].in_loop), text::if_any(" (", lines, ")"))
+    };
+    (!groups.is_empty()).then(|| text::join(groups.iter().map(describe), "; "))
+}
+
+/// Each loop, below the one around it, with its instructions by kind.
+pub fn loops(profile: &Profile, width: usize) -> String {
+    let mut out = format!("{BOLD}Instructions{BOLD:#}\n");
+    let mut pending: Vec<Option<usize>> = vec![None];
+    while let Some(own) = pending.pop() {
+        let (depth, instructions) = match own {
+            Some(index) => (profile.loops[index].depth as usize, profile.loops[index].instructions),
+            None => {
+                (0, profile.loops.iter().fold(profile.instructions, |rest, own| rest.saturating_sub(own.instructions)))
+            }
+        };
+        let mut kinds: BTreeMap<_, u32> = BTreeMap::new();
+        for tally in profile.tallies.iter().filter(|tally| tally.in_loop == own) {
+            *kinds.entry((tally.kind, tally.bits.filter(|_| tally.kind.is_global()))).or_default() += tally.count;
+        }
+        let kinds = kinds
+            .iter()
+            .map(|((kind, bits), total)| format!("{}{} {total}", text::if_any("", *bits, "-bit "), kind.name()));
+        let words = text::list([count(instructions, "instruction")].into_iter().chain(kinds));
+        let indent = "  ".repeat(depth.clamp(1, 8));
+        out += &(wrap(
+            &text::one_line(&format!("{indent}{}: {words}", loop_name(profile, own))),
+            width,
+            &format!("{indent}    "),
+        ) + "\n");
+        pending.extend((0..profile.loops.len()).rev().filter(|index| profile.loops[*index].parent == own).map(Some));
+    }
+    out
+}
+
+fn cost(kind: Kind, request: Option<Request>) -> String {
+    let range =
+        |least: Average, most: Average| if least == most { least.to_string() } else { format!("{least} to {most}") };
+    match request {
+        None => "not known".to_owned(),
+        Some(Request { cost, most, ideal }) if kind.is_global() => {
+            format!(
+                "sectors {}{}",
+                range(cost, most),
+                text::if_any(", where ", (cost > ideal).then_some(ideal), " would hold its bytes")
+            )
+        }
+        Some(Request { cost, most, ideal }) => {
+            format!("bank conflicts {}", range(cost.beyond(ideal), most.beyond(ideal)))
+        }
+    }
+}
+
+/// The sectors or bank conflicts of each global and shared access. Empty where there is none.
+pub fn requests(profile: &Profile, width: usize) -> String {
+    let accesses = profile.tallies.iter().filter(|tally| tally.bits.is_some());
+    let mut alike: BTreeMap<_, u32> = BTreeMap::new();
+    for tally in accesses {
+        *alike.entry((&tally.place, tally.in_loop.is_some(), tally.kind, tally.bits, tally.request)).or_default() +=
+            tally.count;
+    }
+    let Some(block) = profile.block.filter(|_| !alike.is_empty()) else {
+        let unknown = "Sectors and bank conflicts are not known without the block; give it as in --block-size 32x8.";
+        return if alike.is_empty() { String::new() } else { wrap(unknown, width, "") + "\n" };
+    };
+    let mut out = format!("{BOLD}For each request of a warp, in a block of {block}{BOLD:#}\n");
+    for ((place, in_loop, kind, bits, request), total) in alike {
+        let lead = text::if_any("", whereabouts(place.as_ref(), in_loop), ": ");
+        let line =
+            format!("  {lead}{}{} {total}, {}", text::if_any("", bits, "-bit "), kind.name(), cost(kind, request));
+        out += &(wrap(&text::one_line(&line), width, "      ") + "\n");
+    }
+    out
+}

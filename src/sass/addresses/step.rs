@@ -1,0 +1,279 @@
+//! What one instruction does to the registers. An opcode that is not listed here leaves its results unknown.
+
+use super::block::Block;
+use super::compare;
+use super::state::{Guard, Origin, State};
+use super::threads::{Condition, Threads};
+use super::value::Value;
+use crate::sass::listing::Instruction;
+use crate::sass::operands::{Operand, Operands, Sign, per_thread};
+use crate::sass::uses::Program;
+
+/// These give all threads the same result from the same inputs.
+const PURE: [&str; 38] = [
+    "IMAD",
+    "IADD3",
+    "IADD",
+    "VIADD",
+    "LEA",
+    "SHF",
+    "LOP3",
+    "SEL",
+    "PRMT",
+    "SGXT",
+    "BMSK",
+    "IABS",
+    "IMNMX",
+    "VIMNMX",
+    "VIADDMNMX",
+    "FLO",
+    "POPC",
+    "BREV",
+    "MOV",
+    "IMUL",
+    "PLOP3",
+    "ISETP",
+    "I2F",
+    "I2FP",
+    "F2I",
+    "F2F",
+    "MUFU",
+    "FADD",
+    "FMUL",
+    "FFMA",
+    "FSETP",
+    "FSEL",
+    "FMNMX",
+    "FCHK",
+    "DADD",
+    "DMUL",
+    "DFMA",
+    "DSETP",
+];
+
+pub struct Step<'s, 'a> {
+    pub instruction: &'s Instruction<'a>,
+    pub operands: &'s Operands<'a>,
+    pub guard: Option<Guard>,
+    pub state: &'s State,
+    block: &'s Block,
+}
+
+impl<'s, 'a> Step<'s, 'a> {
+    pub fn new(program: &'s Program<'_, 'a>, index: usize, state: &'s State, block: &'s Block) -> Self {
+        let instruction = program.at(index);
+        let guard = instruction.guard.map(|guard| match Operand::parse(guard) {
+            Operand::Predicate(register, sign) => state.guard(register, sign, index),
+            _ => Guard { condition: Condition::UNKNOWN, ..state.guard(None, Sign::Plain, index) },
+        });
+        Self { instruction, operands: program.operands(index), guard, state, block }
+    }
+
+    pub fn value(&self, operand: &Operand<'_>) -> Option<Value> {
+        let (plain, sign) = match *operand {
+            Operand::Register(register, sign) => (self.state.value(register, self.guard.as_ref())?, sign),
+            Operand::Number(number) => return Some(Value::constant(number as u32)),
+            Operand::Constant(bank, address, sign) => (self.block.constant(bank, &self.address(address)?)?, sign),
+            Operand::Address(address) => return self.address(address),
+            Operand::Other(name) => return self.block.special_register(name),
+            Operand::Predicate(..) => return None,
+        };
+        Some(match sign {
+            Sign::Plain => plain,
+            Sign::Negated => plain.negated(),
+            Sign::Inverted => plain.negated().add(&Value::constant(u32::MAX)),
+        })
+    }
+
+    /// The upper word of a 64-bit operand.
+    pub fn upper(&self, operand: &Operand<'_>) -> Option<Value> {
+        match *operand {
+            Operand::Register(register, Sign::Plain) => self.state.value(register + 1, self.guard.as_ref()),
+            Operand::Number(number) => Some(Value::constant((number >> 32) as u32)),
+            Operand::Constant(..) => self.value(operand).map(|_| Value::uniform()),
+            _ => None,
+        }
+    }
+
+    /// `R2.X4+UR4+0x10`
+    fn address(&self, terms: &str) -> Option<Value> {
+        terms.split('+').try_fold(Value::constant(0), |sum, term| {
+            let scale = term.split_once(".X").map_or(Some(1), |(_, scale)| scale.parse().ok())?;
+            let operand =
+                Some(Operand::parse(term)).filter(|own| matches!(own, Operand::Register(..) | Operand::Number(_)));
+            Some(sum.add(&self.value(&operand?)?.times(&Value::constant(scale))?))
+        })
+    }
+
+    pub fn condition(&self, operand: Option<&Operand<'_>>) -> Condition {
+        match operand {
+            Some(Operand::Predicate(register, sign)) => self.state.condition(*register, *sign),
+            _ => Condition::UNKNOWN,
+        }
+    }
+
+    pub fn input(&self, index: usize) -> Option<Value> {
+        self.value(self.operands.inputs.get(index)?)
+    }
+
+    fn number(&self, index: usize) -> Option<u32> {
+        self.input(index)?.as_constant()
+    }
+
+    /// The low word of the result.
+    fn result(&self) -> Option<Value> {
+        let input = |index| self.input(index);
+        match per_thread(self.instruction.opcode) {
+            "MOV" | "MOV.64" | "S2R" | "S2UR" | "CS2R" | "CS2R.32" | "LDC" | "LDC.64" | "LDCU" | "LDCU.64"
+            | "LDCU.128" => input(0),
+            "R2UR" => input(0).filter(Value::is_uniform),
+            "SHFL.IDX" => input(0).filter(Value::is_uniform),
+            "IADD" | "IADD.64" | "VIADD" => Some(input(0)?.add(&input(1)?)),
+            "IADD3" | "IADD3.64" => Some(input(0)?.add(&input(1)?).add(&input(2)?)),
+            "IMUL" | "IMUL.U32" | "IMUL.WIDE" | "IMUL.WIDE.U32" => input(0)?.times(&input(1)?),
+            "IMAD" | "IMAD.U32" | "IMAD.MOV" | "IMAD.MOV.U32" | "IMAD.IADD" | "IMAD.IADD.U32" | "IMAD.SHL"
+            | "IMAD.SHL.U32" | "IMAD.WIDE" | "IMAD.WIDE.U32" => Some(input(0)?.times(&input(1)?)?.add(&input(2)?)),
+            "IMAD.HI" | "IMAD.HI.U32" => self.upper_product(),
+            "LEA" => Some(input(0)?.shifted_left(self.number(2)?)?.add(&input(1)?)),
+            "LEA.HI" => Some(funnel(input(0), input(2), 32u32.checked_sub(self.number(3)?)?)?.add(&input(1)?)),
+            "LEA.HI.SX32" => Some(input(0)?.shifted_right(32u32.checked_sub(self.number(2)?)?, true)?.add(&input(1)?)),
+            "SHF.L.U32" | "SHF.R.U32.HI" | "SHF.R.S32.HI" => self.shift(),
+            "SHF.R.U64" | "SHF.R.S64" => funnel(input(0), input(2), self.number(1)?),
+            "LOP3.LUT" => Value::logic([&input(0)?, &input(1)?, &input(2)?], self.number(3)?),
+            "SEL" => Value::select(self.condition(self.operands.inputs.get(2)), input(0), input(1)),
+            "IMNMX" | "IMNMX.U32" | "VIMNMX" | "VIMNMX.U32" | "VIMNMX.S32" => self.extreme(),
+            "IABS" => Value::apply([&input(0)?], |[number]| (number as i32).unsigned_abs()),
+            "SGXT.U32" => {
+                let mask = Value::constant(!u32::MAX.unbounded_shl(self.number(1)?));
+                Value::logic([&input(0)?, &mask, &mask], 0xc0)
+            }
+            "PRMT" => Value::apply([&input(0)?, &input(1)?, &input(2)?], permute),
+            "HFMA2" | "HFMA2.MMA" => halves(self.instruction.operands).map(Value::constant),
+            _ => None,
+        }
+    }
+
+    /// The upper word, where the result has one.
+    fn upper_result(&self) -> Option<Value> {
+        match per_thread(self.instruction.opcode) {
+            "MOV.64" | "CS2R" => self.upper(self.operands.inputs.first()?),
+            "IMAD.WIDE" | "IMAD.WIDE.U32" => self.upper_product(),
+            _ => None,
+        }
+    }
+
+    /// The word that follows a constant, for a load of several.
+    fn later_constant(&self, words: u16) -> Option<Value> {
+        let [Operand::Constant(bank, address, Sign::Plain)] = self.operands.inputs[..] else { return None };
+        self.block.constant(bank, &self.address(address)?.add(&Value::constant(4 * u32::from(words))))
+    }
+
+    fn upper_product(&self) -> Option<Value> {
+        let upper = self.operands.inputs.get(2).map_or(Some(Value::constant(0)), |addend| self.upper(addend))?;
+        let widen = |number: u32| if self.instruction.has("U32") { number.into() } else { i64::from(number as i32) };
+        let compute = |[a, b, low, upper]: [u32; 4]| {
+            (widen(a).wrapping_mul(widen(b)).wrapping_add(i64::from(upper) << 32 | i64::from(low)) >> 32) as u32
+        };
+        Value::apply([&self.input(0)?, &self.input(1)?, &self.input(2)?, &upper], compute)
+    }
+
+    fn shift(&self) -> Option<Value> {
+        let (is_left, is_signed) = (self.instruction.has("L"), self.instruction.has("S32"));
+        let (value, by) = (self.input(if is_left { 0 } else { 2 })?, self.input(1)?);
+        match by.as_constant() {
+            Some(by) if is_left => value.shifted_left(by),
+            Some(by) => value.shifted_right(by, is_signed),
+            None => Value::apply([&value, &by], |[number, by]| match (is_left, is_signed) {
+                (true, _) => number.unbounded_shl(by),
+                (_, true) => (number as i32).unbounded_shr(by) as u32,
+                _ => number.unbounded_shr(by),
+            }),
+        }
+    }
+
+    fn extreme(&self) -> Option<Value> {
+        let is_least = self.condition(self.operands.inputs.get(2)).exact()? == Threads::ALL;
+        let order = |number: u32| if self.instruction.has("U32") { number.into() } else { i64::from(number as i32) };
+        Value::apply([&self.input(0)?, &self.input(1)?], |[a, b]| if (order(a) < order(b)) == is_least { a } else { b })
+    }
+
+    /// Whether all threads of a warp get the same results, whatever those are.
+    fn is_uniform(&self) -> bool {
+        let is_uniform = |operand: &Operand<'_>| match operand {
+            Operand::Predicate(..) => self.condition(Some(operand)).is_uniform(),
+            // A floating-point number.
+            Operand::Other(text) if text.parse::<f64>().is_ok() => true,
+            _ => self.value(operand).is_some_and(|value| value.is_uniform()),
+        };
+        let (inputs, is_together) = (&self.operands.inputs, self.state.active.is_some());
+        match per_thread(self.instruction.operation) {
+            "R2UR" | "VOTEU" | "REDUX" => is_together,
+            "SHFL" => {
+                is_together
+                    && self.instruction.has("IDX")
+                    && inputs.get(1).is_some_and(is_uniform)
+                    && self.number(2) == Some(31)
+            }
+            "LDG" | "LDS" | "LD" | "LDC" | "LDCU" => is_together && inputs.iter().all(is_uniform),
+            operation => PURE.contains(&operation) && inputs.iter().all(is_uniform),
+        }
+    }
+}
+
+pub fn execute(program: &Program<'_, '_>, index: usize, state: &mut State, block: &Block) {
+    if program.at(index).is_call() {
+        return program.written(index).into_iter().for_each(|register| state.forget(register));
+    }
+    let step = Step::new(program, index, state, block);
+    let (outputs, guard, origin) = (&step.operands.outputs, step.guard, Origin::Instruction(index));
+    let (result, is_uniform) = (step.result(), step.is_uniform());
+    let (mut values, mut conditions) = (Vec::new(), Vec::new());
+    for (position, output) in outputs.iter().enumerate() {
+        match *output {
+            Operand::Register(first, _) => {
+                for word in 0..step.operands.width {
+                    let known = if word == 0 {
+                        result.clone()
+                    } else {
+                        step.upper_result().or_else(|| step.later_constant(word))
+                    };
+                    values.push((first + word, known.or_else(|| is_uniform.then(Value::uniform))));
+                }
+            }
+            Operand::Predicate(Some(register), _) => {
+                let known = (position == 0).then(|| compare::outcome(&step, result.as_ref())).flatten();
+                conditions.push((
+                    register,
+                    known.unwrap_or(if is_uniform { Condition::UNIFORM } else { Condition::UNKNOWN }),
+                ));
+            }
+            _ => {}
+        }
+    }
+    if matches!(outputs.first(), Some(Operand::Other(_))) {
+        program.written(index).into_iter().for_each(|register| state.forget(register));
+    }
+    values.into_iter().for_each(|(register, value)| state.set(register, value, origin, guard.as_ref()));
+    conditions.into_iter().for_each(|(register, own)| state.set_predicate(register, own, origin, guard.as_ref()));
+}
+
+/// The low word of a 64-bit value that is shifted right.
+fn funnel(low: Option<Value>, upper: Option<Value>, by: u32) -> Option<Value> {
+    Some(low?.shifted_right(by, false)?.add(&upper?.shifted_left(32u32.checked_sub(by)?)?))
+}
+
+/// Each of the selector's four digits picks a byte, or with its top bit that byte's sign.
+fn permute([low, selector, upper]: [u32; 3]) -> u32 {
+    let bytes = (u64::from(upper) << 32 | u64::from(low)).to_le_bytes();
+    u32::from_le_bytes([0, 4, 8, 12].map(|at| match (selector >> at & 8, bytes[(selector >> at & 7) as usize]) {
+        (0, byte) => byte,
+        (_, byte) => (byte as i8 >> 7) as u8,
+    }))
+}
+
+/// `HFMA2 R0, -RZ, RZ, 0, 2.384185791015625e-07` moves a small integer, written as two halves.
+fn halves(operands: &str) -> Option<u32> {
+    let half = operands.split_once(", -RZ, RZ, 0, ")?.1.trim().parse::<f64>().ok()?;
+    // Up to here, a half's bits count its least steps.
+    Some(half * f64::from(1 << 24)).filter(|steps| (0.0..=2048.0).contains(steps)).map(|steps| steps.round() as u32)
+}
