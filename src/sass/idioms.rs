@@ -1,16 +1,19 @@
 //! What the compiler writes in several instructions: divisions, compare-and-swap loops and libraries' slow paths.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::kind::Kind;
-use super::operands::{Operand, Sign, per_thread};
+use super::operands::per_thread;
 use super::uses::Program;
 
 /// Above this, `sinf` and its relatives reduce their argument with a table, in local memory and FP64.
-const TRIG_LIMIT: &str = " 105615,";
+const TRIG_LIMIT: &str = " 105615";
+const IN_A_SLOW_PATH: [Kind; 5] = [Kind::GlobalLoad, Kind::LocalMemory, Kind::Spill, Kind::Conversion, Kind::Fp64];
+const SHORTEST_SLOW_PATH: usize = 24;
+/// A division of integers takes its reciprocal down by this, so that it is never too high.
+const ROUNDING: &str = "ffffffe";
 const TRIG_ROUTINE: &str = "trig_reduction_slowpath";
-/// Idioms are short, so a result is followed through no more instructions than this.
-const MOST_STEPS: usize = 64;
 
 /// A routine that ptxas adds, or the rare path of one. Its call counts, and its body does not.
 pub fn is_library(function: &str) -> bool {
@@ -29,12 +32,16 @@ impl Idioms {
     /// `instructions` are those of the user's functions.
     pub fn find(program: &Program<'_, '_>, instructions: impl Iterator<Item = usize>) -> Self {
         let mut idioms = Self::default();
+        let has_trig = LazyCell::new(|| program.code.instructions.iter().any(|own| own.operands.contains(TRIG_LIMIT)));
+        let twins = LazyCell::new(|| program.flow.twins());
         for index in instructions {
             let instruction = program.at(index);
             match per_thread(instruction.operation) {
                 "CALL" if instruction.is_call() => idioms.add_call(program, index),
                 "I2F" if instruction.has("RP") => idioms.add_division(program, index),
-                "FSETP" if instruction.operands.contains(TRIG_LIMIT) => idioms.add_slow_path(program, index),
+                "I2F" if instruction.opcode == "I2F.F64.S64" && *has_trig => {
+                    idioms.add_slow_path(program, index, &twins)
+                }
                 "ATOM" | "ATOMG" | "ATOMS" if instruction.opcode.contains(".CAS") && retries(program, index) => {
                     idioms.kinds.insert(index, Some(Kind::CasLoop));
                 }
@@ -64,11 +71,12 @@ impl Idioms {
             operation(index) == "IMAD" && program.at(index).modifiers().any(|own| own == "HI" || own == "WIDE")
         };
         let moves = |index: usize| matches!(operation(index), "MOV" | "R2UR") || program.at(index).has("MOV");
-        if !program.readers(start).iter().any(|index| program.at(*index).opcode == "MUFU.RCP") {
+        let reciprocals = program.readers(start).into_iter().filter(|index| program.at(*index).opcode == "MUFU.RCP");
+        if !program.reached(reciprocals, moves).iter().any(|index| program.at(*index).operands.contains(ROUNDING)) {
             return;
         }
-        let estimate = reached(program, [start], |index| !multiplies(index));
-        let refined = reached(program, estimate.iter().copied().filter(|index| multiplies(*index)), moves);
+        let estimate = program.reached([start], |index| !multiplies(index));
+        let refined = program.reached(estimate.iter().copied().filter(|index| multiplies(*index)), moves);
         let mut quotients = BTreeSet::from_iter(refined.into_iter().filter(|index| multiplies(*index)));
         quotients.retain(|index| !estimate.contains(index));
         let converts = |index: &usize| matches!(operation(*index), "MUFU" | "F2I");
@@ -80,23 +88,33 @@ impl Idioms {
         self.kinds.extend(quotients.into_iter().map(|index| (index, (!is_shortcut(program, index)).then_some(kind))));
     }
 
-    fn add_slow_path(&mut self, program: &Program<'_, '_>, test: usize) {
-        let is_true_if_huge = program.at(test).modifiers().any(|own| own.starts_with('G'));
-        for branch in program.readers(test).into_iter().filter(|index| program.at(*index).operation == "BRA") {
-            let block = &program.flow.blocks[program.flow.block_of[branch]];
-            let Some(Operand::Predicate(_, sign)) = program.at(branch).guard.map(Operand::parse) else { continue };
-            let side =
-                if is_true_if_huge == (sign == Sign::Plain) { block.targets.first().copied() } else { block.next };
-            if let Some(first) = side.filter(|side| program.flow.blocks[*side].predecessors.len() == 1) {
-                self.rare.extend(program.flow.dominated_by(first));
-                self.kinds.insert(branch, Some(Kind::SlowPath));
-            }
+    /// It ends by scaling a 64-bit fraction in FP64. Its test may be far away, so it is found from that end.
+    fn add_slow_path(&mut self, program: &Program<'_, '_>, conversion: usize, twins: &[Option<usize>]) {
+        let only_reader = |writer: usize, opcode: &str| {
+            let readers = program.readers(writer);
+            readers.first().copied().filter(|reader| readers.len() == 1 && program.at(*reader).opcode == opcode)
+        };
+        if only_reader(conversion, "DMUL").and_then(|scaling| only_reader(scaling, "F2F.F32.F64")).is_none() {
+            return;
+        }
+        let flow = &program.flow;
+        let first = std::iter::successors(Some(flow.block_of[conversion]), |own| twins[*own]).last().unwrap_or(0);
+        let path = flow.dominated_by(first);
+        let does_only_that = |own: &usize| {
+            let mut kinds = flow.blocks[*own].instructions.clone().filter_map(|index| Kind::of(program.at(index)));
+            kinds.all(|kind| IN_A_SLOW_PATH.contains(&kind))
+        };
+        let length: usize = path.iter().map(|own| flow.blocks[*own].instructions.len()).sum();
+        if flow.blocks[first].predecessors.len() == 1 && length >= SHORTEST_SLOW_PATH && path.iter().all(does_only_that)
+        {
+            self.rare.extend(path);
+            self.kinds.insert(conversion, Some(Kind::SlowPath));
         }
     }
 }
 
 /// From the name of a library's routine, such as `__cuda_sm20_rem_u64`.
-fn division_in(routine: &str) -> Option<Kind> {
+pub fn division_in(routine: &str) -> Option<Kind> {
     let has_any = |words: &[&str]| words.iter().any(|word| routine.contains(word));
     if !has_any(&["_div", "_rem", "rcp"]) {
         None
@@ -130,19 +148,5 @@ fn retries(program: &Program<'_, '_>, index: usize) -> bool {
         let leaves = program.at(*at).operation == "EXIT" || block.successors().any(|next| !own.blocks.contains(&next));
         is_inside(*at) && block.last() == *at && matches!(program.at(*at).operation, "BRA" | "EXIT") && leaves
     };
-    reached(program, [index], is_inside).iter().any(decides)
-}
-
-/// The instructions that the results of `starts` flow into, through those that `passes` accepts.
-fn reached(
-    program: &Program<'_, '_>,
-    starts: impl IntoIterator<Item = usize>,
-    passes: impl Fn(usize) -> bool,
-) -> BTreeSet<usize> {
-    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
-    for _ in 0..MOST_STEPS {
-        let Some(writer) = pending.pop() else { break };
-        pending.extend(program.readers(writer).into_iter().filter(|reader| found.insert(*reader) && passes(*reader)));
-    }
-    found
+    program.reached([index], is_inside).iter().any(decides)
 }

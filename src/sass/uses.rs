@@ -7,6 +7,9 @@ use super::flow::Flow;
 use super::listing::{Code, Instruction};
 use super::operands::{ALL_REGISTERS, Operand, Operands, Register};
 
+/// Idioms are short, so a result is followed through no more instructions than this.
+const MOST_STEPS: usize = 64;
+
 pub struct Program<'c, 'a> {
     pub code: &'c Code<'a>,
     pub flow: Flow,
@@ -51,6 +54,20 @@ impl<'c, 'a> Program<'c, 'a> {
         }
     }
 
+    /// The registers that a routine reads before it writes them.
+    pub fn arguments(&self, routine: &str) -> BTreeSet<Register> {
+        let (mut arguments, mut written) = (BTreeSet::new(), BTreeSet::new());
+        for index in self.functions.get(routine).map_or(0..0, |(body, _)| body.clone()) {
+            let read = self.operands(index).inputs.iter().filter_map(|input| match input {
+                Operand::Register(register, _) => Some(*register),
+                _ => None,
+            });
+            arguments.extend(read.filter(|register| !written.contains(register)));
+            written.extend(self.operands(index).written());
+        }
+        arguments
+    }
+
     /// The instructions that may read what this one writes, as an operand or as their guard.
     pub fn readers(&self, writer: usize) -> BTreeSet<usize> {
         let mut readers = BTreeSet::new();
@@ -65,6 +82,29 @@ impl<'c, 'a> Program<'c, 'a> {
             }
         }
         readers
+    }
+
+    /// The instructions that the results of `starts` flow into, through those that `passes` accepts.
+    pub fn reached(&self, starts: impl IntoIterator<Item = usize>, passes: impl Fn(usize) -> bool) -> BTreeSet<usize> {
+        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
+        for _ in 0..MOST_STEPS {
+            let Some(writer) = pending.pop() else { break };
+            pending.extend(self.readers(writer).into_iter().filter(|reader| found.insert(*reader) && passes(*reader)));
+        }
+        found
+    }
+
+    /// Whether a predicate that it writes chooses to enter or to repeat a loop.
+    pub fn decides_on_a_loop(&self, index: usize) -> bool {
+        let flow = &self.flow;
+        let is_header =
+            |block: usize| flow.blocks[block].innermost_loop.is_some_and(|own| flow.loops[own].header == block);
+        let leads_to_a_loop = |block: usize| is_header(block) || flow.blocks[block].successors().any(is_header);
+        let tests = |at: usize| self.operands(at).outputs.first().is_some_and(Operand::is_predicate);
+        self.reached([index], tests).into_iter().any(|at| {
+            let block = &flow.blocks[flow.block_of[at]];
+            matches!(self.at(at).operation, "BRA" | "EXIT") && block.successors().any(leads_to_a_loop)
+        })
     }
 
     /// Whether the register keeps its value through these instructions.

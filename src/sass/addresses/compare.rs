@@ -63,7 +63,8 @@ fn comparison(step: &Step<'_, '_>) -> Option<Condition> {
     let (a, b, is_wide) = (step.input(0)?, step.input(1)?, instruction.has("U64") || instruction.has("S64"));
     let upper = |index: usize| step.upper(&step.operands.inputs[index]).and_then(|own| own.as_constant());
     if !a.is_exact() || !b.is_exact() {
-        return (is_an_order || a.add(&b.negated()).is_uniform()).then_some(Condition::UNIFORM);
+        let is_a_bounds_check = is_an_order && [&a, &b].iter().all(|own| own.is_uniform() || !own.has_quotient);
+        return (is_a_bounds_check || a.add(&b.negated()).is_uniform()).then_some(Condition::UNIFORM);
     } else if is_wide && (upper(0).is_none() || upper(0) != upper(1)) {
         return (a.is_uniform() && b.is_uniform()).then_some(Condition::UNIFORM);
     }

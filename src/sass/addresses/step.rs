@@ -5,8 +5,10 @@ use super::compare;
 use super::state::{Guard, Origin, State};
 use super::threads::{Condition, Threads};
 use super::value::Value;
+use crate::sass::idioms::{division_in, is_library};
+use crate::sass::kind::Kind;
 use crate::sass::listing::Instruction;
-use crate::sass::operands::{Operand, Operands, Sign, per_thread};
+use crate::sass::operands::{Operand, Operands, Register, Sign, per_thread};
 use crate::sass::uses::Program;
 
 /// These give all threads the same result from the same inputs.
@@ -51,6 +53,8 @@ const PURE: [&str; 38] = [
     "DSETP",
 ];
 
+type Written<T> = Vec<(Register, T)>;
+
 pub struct Step<'s, 'a> {
     pub instruction: &'s Instruction<'a>,
     pub operands: &'s Operands<'a>,
@@ -89,6 +93,9 @@ impl<'s, 'a> Step<'s, 'a> {
     pub fn upper(&self, operand: &Operand<'_>) -> Option<Value> {
         match *operand {
             Operand::Register(register, Sign::Plain) => self.state.value(register + 1, self.guard.as_ref()),
+            Operand::Register(register, _) => {
+                self.state.value(register + 1, self.guard.as_ref()).filter(Value::is_uniform).map(|_| Value::uniform())
+            }
             Operand::Number(number) => Some(Value::constant((number >> 32) as u32)),
             Operand::Constant(..) => self.value(operand).map(|_| Value::uniform()),
             _ => None,
@@ -101,7 +108,7 @@ impl<'s, 'a> Step<'s, 'a> {
             let scale = term.split_once(".X").map_or(Some(1), |(_, scale)| scale.parse().ok())?;
             let operand =
                 Some(Operand::parse(term)).filter(|own| matches!(own, Operand::Register(..) | Operand::Number(_)));
-            Some(sum.add(&self.value(&operand?)?.times(&Value::constant(scale))?))
+            Some(sum.add(&self.value(&operand?).filter(|own| !own.has_quotient)?.times(&Value::constant(scale))?))
         })
     }
 
@@ -157,6 +164,10 @@ impl<'s, 'a> Step<'s, 'a> {
     fn upper_result(&self) -> Option<Value> {
         match per_thread(self.instruction.opcode) {
             "MOV.64" | "CS2R" => self.upper(self.operands.inputs.first()?),
+            "IADD.64" => {
+                let is_uniform = |operand: &Operand<'_>| self.upper(operand).is_some_and(|own| own.is_uniform());
+                (self.operands.inputs.iter().all(is_uniform) && !self.result()?.is_exact()).then(Value::uniform)
+            }
             "IMAD.WIDE" | "IMAD.WIDE.U32" => self.upper_product(),
             _ => None,
         }
@@ -174,7 +185,13 @@ impl<'s, 'a> Step<'s, 'a> {
         let compute = |[a, b, low, upper]: [u32; 4]| {
             (widen(a).wrapping_mul(widen(b)).wrapping_add(i64::from(upper) << 32 | i64::from(low)) >> 32) as u32
         };
-        Value::apply([&self.input(0)?, &self.input(1)?, &self.input(2)?, &upper], compute)
+        let (a, b) = (self.input(0)?, self.input(1)?);
+        let is_a_size = |factor: &Value| factor.as_constant().is_some_and(|size| size <= u16::MAX.into());
+        let only_carries =
+            a.is_uniform() && b.is_uniform() || !a.is_exact() && is_a_size(&b) || !b.is_exact() && is_a_size(&a);
+        Value::apply([&a, &b, &self.input(2)?, &upper], compute)
+            .or_else(|| (only_carries && upper.is_uniform()).then(Value::uniform))
+            .or_else(|| (a.is_uniform() || b.is_uniform()).then(Value::quotient))
     }
 
     fn shift(&self) -> Option<Value> {
@@ -194,7 +211,42 @@ impl<'s, 'a> Step<'s, 'a> {
     fn extreme(&self) -> Option<Value> {
         let is_least = self.condition(self.operands.inputs.get(2)).exact()? == Threads::ALL;
         let order = |number: u32| if self.instruction.has("U32") { number.into() } else { i64::from(number as i32) };
-        Value::apply([&self.input(0)?, &self.input(1)?], |[a, b]| if (order(a) < order(b)) == is_least { a } else { b })
+        let (a, b) = (self.input(0)?, self.input(1)?);
+        let extreme = Value::apply([&a, &b], |[a, b]| if (order(a) < order(b)) == is_least { a } else { b });
+        // A trip count starts with the greater of an index and its bound.
+        extreme.or_else(|| (!is_least && (a.is_uniform() || b.is_uniform())).then(Value::quotient))
+    }
+
+    fn has_quotient(&self) -> bool {
+        self.operands.inputs.iter().any(|own| self.value(own).is_some_and(|own| own.has_quotient))
+    }
+
+    fn carries(&self) -> bool {
+        matches!(per_thread(self.instruction.operation), "IADD3" | "IADD" | "LEA")
+    }
+
+    /// What it writes to registers, and to predicates.
+    fn outputs(&self) -> (Written<Option<Value>>, Written<Condition>) {
+        let (result, is_uniform, has_quotient) = (self.result(), self.is_uniform(), self.has_quotient());
+        // A carry, like a bounds check, splits a warp only at an edge.
+        let splits_no_warp = is_uniform || self.carries() && result.as_ref().is_some_and(|own| !own.is_exact());
+        let otherwise = if splits_no_warp { Condition::UNIFORM } else { Condition::UNKNOWN };
+        let (mut values, mut conditions) = (Vec::new(), Vec::new());
+        for (position, output) in self.operands.outputs.iter().enumerate() {
+            if let Operand::Predicate(Some(register), _) = *output {
+                let known = (position == 0).then(|| compare::outcome(self, result.as_ref())).flatten();
+                conditions.push((register, known.unwrap_or(otherwise)));
+            }
+            let Operand::Register(first, _) = *output else { continue };
+            for word in 0..self.operands.width {
+                let known =
+                    if word == 0 { result.clone() } else { self.upper_result().or_else(|| self.later_constant(word)) };
+                let mut value = known.or_else(|| is_uniform.then(Value::uniform));
+                value.iter_mut().filter(|own| !own.is_exact()).for_each(|own| own.has_quotient |= has_quotient);
+                values.push((first + word, value));
+            }
+        }
+        (values, conditions)
     }
 
     /// Whether all threads of a warp get the same results, whatever those are.
@@ -222,39 +274,32 @@ impl<'s, 'a> Step<'s, 'a> {
 
 pub fn execute(program: &Program<'_, '_>, index: usize, state: &mut State, block: &Block) {
     if program.at(index).is_call() {
-        return program.written(index).into_iter().for_each(|register| state.forget(register));
+        return call(program, index, state);
     }
     let step = Step::new(program, index, state, block);
-    let (outputs, guard, origin) = (&step.operands.outputs, step.guard, Origin::Instruction(index));
-    let (result, is_uniform) = (step.result(), step.is_uniform());
-    let (mut values, mut conditions) = (Vec::new(), Vec::new());
-    for (position, output) in outputs.iter().enumerate() {
-        match *output {
-            Operand::Register(first, _) => {
-                for word in 0..step.operands.width {
-                    let known = if word == 0 {
-                        result.clone()
-                    } else {
-                        step.upper_result().or_else(|| step.later_constant(word))
-                    };
-                    values.push((first + word, known.or_else(|| is_uniform.then(Value::uniform))));
-                }
-            }
-            Operand::Predicate(Some(register), _) => {
-                let known = (position == 0).then(|| compare::outcome(&step, result.as_ref())).flatten();
-                conditions.push((
-                    register,
-                    known.unwrap_or(if is_uniform { Condition::UNIFORM } else { Condition::UNKNOWN }),
-                ));
-            }
-            _ => {}
-        }
+    let (values, mut conditions) = step.outputs();
+    if step.has_quotient() && !step.carries() && !conditions.is_empty() && !program.decides_on_a_loop(index) {
+        conditions.iter_mut().for_each(|(_, own)| *own = Condition::UNKNOWN);
     }
-    if matches!(outputs.first(), Some(Operand::Other(_))) {
+    let (guard, origin) = (step.guard, Origin::Instruction(index));
+    if matches!(step.operands.outputs.first(), Some(Operand::Other(_))) {
         program.written(index).into_iter().for_each(|register| state.forget(register));
     }
     values.into_iter().for_each(|(register, value)| state.set(register, value, origin, guard.as_ref()));
     conditions.into_iter().for_each(|(register, own)| state.set_predicate(register, own, origin, guard.as_ref()));
+}
+
+fn call(program: &Program<'_, '_>, index: usize, state: &mut State) {
+    let routine = program.callee(index).filter(|name| is_library(name) && division_in(name) == Some(Kind::Division64));
+    let is_known = |register: &Register| state.value(*register, None).is_some();
+    let divides_an_index =
+        routine.is_some_and(|name| name.contains("div") && program.arguments(name).iter().all(is_known));
+    for register in program.written(index) {
+        state.forget(register);
+        if divides_an_index && program.at(index).guard.is_none() {
+            state.set(register, Some(Value::quotient()), Origin::Instruction(index), None);
+        }
+    }
 }
 
 /// The low word of a 64-bit value that is shifted right.

@@ -4,6 +4,8 @@
 
 use std::rc::Rc;
 
+use nvocc_core::WARP_SIZE;
+
 use super::threads::{Condition, Threads};
 
 const EXACT: u32 = 32;
@@ -16,6 +18,9 @@ pub struct Value {
     zeros: u32,
     /// How many of the kernel's parameters it holds as they are. One alone in a global address is the pointer.
     parameters: u32,
+    /// Its unknown comes from dividing an index, as the trip count of a grid-stride loop does. Threads share that unless
+    /// a bound falls within their warp, so it is good for a branch and not for an address.
+    pub has_quotient: bool,
 }
 
 impl Value {
@@ -25,11 +30,20 @@ impl Value {
 
     pub fn exactly(numbers: Rc<[u32]>) -> Self {
         let is_constant = numbers.len() > 1 && numbers.iter().all(|own| *own == numbers[0]);
-        Self { numbers: if is_constant { Rc::new([numbers[0]]) } else { numbers }, zeros: EXACT, parameters: 0 }
+        Self {
+            numbers: if is_constant { Rc::new([numbers[0]]) } else { numbers },
+            zeros: EXACT,
+            parameters: 0,
+            has_quotient: false,
+        }
     }
 
     pub fn uniform() -> Self {
         Self::constant(0).plus_multiple_of(0)
+    }
+
+    pub fn quotient() -> Self {
+        Self { has_quotient: true, ..Self::uniform() }
     }
 
     pub fn parameter() -> Self {
@@ -93,7 +107,9 @@ impl Value {
 
     pub fn add(&self, other: &Self) -> Self {
         let sum = Self::zip([self, other], |[one, other]| one.wrapping_add(other));
-        Self { zeros: self.zeros.min(other.zeros), parameters: (self.parameters + other.parameters).min(2), ..sum }
+        let (parameters, has_quotient) =
+            ((self.parameters + other.parameters).min(2), self.has_quotient || other.has_quotient);
+        Self { zeros: self.zeros.min(other.zeros), parameters, has_quotient, ..sum }
     }
 
     pub fn negated(&self) -> Self {
@@ -126,8 +142,10 @@ impl Value {
             self.numbers.iter().all(|number| *number >> 31 == 0).then(|| Self::constant(0))
         } else if known >= by {
             Some(Self::zip([self], signed).plus_multiple_of(known - by))
+        } else if self.is_uniform_above(known) {
+            Some(Self::uniform())
         } else {
-            self.is_uniform_above(known).then(Self::uniform)
+            (by >= WARP_SIZE.ilog2()).then(Self::quotient)
         }
     }
 
@@ -155,7 +173,11 @@ impl Value {
             Some((zeros, ones)) if (zeros.as_constant(), ones.as_constant()) == (Some(0), Some(high)) => {
                 Some(result.plus_multiple_of(known))
             }
-            _ if !values.iter().all(|own| own.is_uniform_above(known)) => None,
+            Some((zeros, ones)) if !values.iter().all(|own| own.is_uniform_above(known)) => {
+                let keeps_only_high_bits = zeros.as_constant() == Some(0) && ones.low_zeros() >= WARP_SIZE.ilog2();
+                (keeps_only_high_bits && ones.is_uniform() && known == 0).then(Self::quotient)
+            }
+            None if !values.iter().all(|own| own.is_uniform_above(known)) => None,
             Some((zeros, ones)) => {
                 let reached = Self::zip([&zeros, &ones], |[zeros, ones]| zeros ^ ones);
                 Some(result.plus_multiple_of(reached.low_zeros()))
@@ -169,7 +191,8 @@ impl Value {
         let difference = Self::zip([self, other], |[one, other]| one.wrapping_sub(other));
         let zeros = difference.low_zeros().min(self.zeros).min(other.zeros);
         let (zeros, parameters) = if self.parameters == other.parameters { (zeros, self.parameters) } else { (0, 0) };
-        difference.is_uniform().then(|| Self { numbers: Rc::clone(&self.numbers), zeros, parameters })
+        let has_quotient = self.has_quotient || other.has_quotient;
+        difference.is_uniform().then(|| Self { numbers: Rc::clone(&self.numbers), zeros, parameters, has_quotient })
     }
 
     pub fn select(condition: Condition, if_true: Option<Self>, if_false: Option<Self>) -> Option<Self> {
@@ -180,6 +203,10 @@ impl Value {
                 Some(Self::exactly((0..1024).map(chosen).collect()))
             }
             (_, Some(one), Some(other)) if condition.is_uniform() => one.join(&other),
+            // A division corrects its estimate by one.
+            (_, Some(one), Some(other)) if [&one, &other].iter().all(|own| own.has_quotient && own.is_uniform()) => {
+                one.join(&other)
+            }
             _ => None,
         }
     }
