@@ -98,7 +98,8 @@ fn marks(
 
 fn save(baseline: Baseline, path: &Path, cwd: &Path) -> Result<()> {
     let lines = count(baseline.entries.len(), "line");
-    let excused = baseline.entries.iter().filter(|entry| !entry.excused.is_empty()).count();
+    let excused =
+        baseline.entries.iter().filter(|entry| !entry.excused.is_empty() || rules::has_excuses(entry)).count();
     stored::baseline::save(baseline, path)?;
     console::status("Wrote", format!("{}: {lines}, {excused} with excused findings", files::relative(path, cwd)));
     Ok(())

@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::inspect::choose::{Chosen, choose, recompile, twin};
 use crate::inspect::lines::{self, Line};
 use crate::inspect::start::Start;
-use crate::machine_code::cubins::Found;
+use crate::machine_code::cubins::{Found, LINES};
 use crate::machine_code::disassembler::Detail;
 use crate::machine_code::profiler::{Profiler, code_of};
 use crate::machine_code::subject::Subject;
@@ -132,14 +132,14 @@ fn cubin_with_lines(context: &Context, chosen: &Chosen<'_>, inputs: &Inputs, not
     let (unit, kernel) = (&chosen.verdict.kernel.id.unit, &chosen.verdict.kernel.figures);
     let Some(mut plan) = chosen.plan.clone() else {
         let mut with_lines = context.common.clone();
-        with_lines.flags.push("-lineinfo".to_owned());
+        with_lines.flags.push(LINES.to_owned());
         let again = pipeline::kernels(&Context::new(&with_lines, context.cwd.clone()), inputs, Keep::Cubins)?;
         let artifacts = again.iter().flat_map(|judged| &judged.outcome.artifacts);
         let mut cubins = artifacts.filter(|artifact| artifact.kind == Kind::Cubin && artifact.arch == kernel.arch);
         let found = cubins.find_map(|cubin| Found::named(&cubin.blob, &kernel.symbol));
         return found.ok_or_else(|| error!("explain needs a source, PTX or a binary; {unit} holds only figures"));
     };
-    plan.flags_mut().for_each(|flags| flags.nvcc.push("-lineinfo".to_owned()));
+    plan.flags_mut().for_each(|flags| flags.nvcc.push(LINES.to_owned()));
     let measured = recompile(context, &[(plan, None)], Keep::Cubins)?.remove(0)?;
     let twin = twin(&chosen.verdict.kernel, &measured)?;
     if twin.digest != kernel.digest {

@@ -120,7 +120,7 @@ impl Compared {
         for (pair, causes) in pairs.iter().zip(causes) {
             let (kernel, code_differs) =
                 (&new.verdicts[pair.1].kernel, self.differing.binary_search_by_key(&pair.1, |own| own.1).is_ok());
-            if !code_differs && causes.as_ref().is_ok_and(Vec::is_empty) || !code_differs && causes.is_err() {
+            if !code_differs && causes.iter().flatten().next().is_none() {
                 continue;
             }
             let fresh =
@@ -155,4 +155,27 @@ pub fn weigh(change: &mut Change, causes: Option<&[Cause]>, has_gain: bool) {
     };
     change.code_differs |= has(Effect::Regression);
     change.causes = causes::lines(causes.unwrap_or_default(), MOST_CAUSES);
+}
+
+#[test]
+fn better_needs_a_gain_and_nothing_worse() {
+    use ChangeKind::*;
+    for (by_figures, effects, expected) in [
+        (Better, Some(&[Effect::Neutral][..]), Better),
+        (Better, None, Changed),
+        (Better, Some(&[Effect::Cost]), Trade),
+        (Better, Some(&[Effect::Regression]), Trade),
+        (Changed, Some(&[Effect::Gain]), Changed),
+        (Changed, Some(&[Effect::Cost]), Changed),
+        (Changed, Some(&[Effect::Regression]), Worse),
+        (Changed, Some(&[Effect::Regression, Effect::Gain]), Trade),
+        (Worse, Some(&[Effect::Gain]), Trade),
+        (Worse, None, Worse),
+        (Trade, None, Trade),
+    ] {
+        let causes = effects.map(|effects| Vec::from_iter(effects.iter().map(|effect| Cause::new(*effect, "x", 0, 1))));
+        let mut change = Change { kind: by_figures, ..Change::default() };
+        weigh(&mut change, causes.as_deref(), effects.is_some_and(|effects| effects.contains(&Effect::Gain)));
+        assert_eq!(change.kind, expected, "{by_figures:?} {effects:?}");
+    }
 }

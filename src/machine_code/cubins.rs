@@ -1,7 +1,6 @@
 //! Finds the cubin that has a kernel: in the cache, in the file that it was read from, or by compiling it again.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use nvocc_core::{Key, Measurement, Name, grouped};
@@ -13,6 +12,8 @@ use super::subject::Subject;
 use crate::context::Context;
 use crate::inspect::choose::{narrowed, recompile};
 use crate::{Result, origins};
+
+pub const LINES: &str = "-lineinfo";
 
 /// A kernel in a cubin.
 #[derive(Clone)]
@@ -68,14 +69,14 @@ pub fn find(context: &Context, cache: &Cache, subjects: &[Subject<'_>]) -> Resul
             key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| shelf.add(&blob));
         }
     }
-    add_inputs(context, &missing(&shelf), &mut shelf);
+    add_inputs(context, &missing(&shelf), &context.common.flags, &mut shelf);
     compile(context, &missing(&shelf), Recompile::AsItIs, &mut shelf)?;
     Ok(subjects.iter().map(|own| shelf.alike(own).first().cloned()).collect())
 }
 
 /// One for each subject: a cubin of that very kernel with the same code, and with lines if it can have any.
 pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
-    let mut found = vec![None; subjects.len()];
+    let (mut found, flags) = (vec![None; subjects.len()], [&context.common.flags[..], &[LINES.to_owned()]].concat());
     // Kernels of two files can have the same name and code.
     for unit in grouped(0..subjects.len(), |index| {
         subjects[*index].home.map(|(part, own)| (std::ptr::from_ref(part), &own.id.unit))
@@ -87,21 +88,21 @@ pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Ve
         for way in [Recompile::AloneWithLines, Recompile::WithLines] {
             compile(context, &missing(&shelf), way, &mut shelf)?;
         }
-        add_inputs(context, &missing(&shelf), &mut shelf);
+        add_inputs(context, &missing(&shelf), &flags, &mut shelf);
         unit.iter().for_each(|index| found[*index] = shelf.itself(&subjects[*index]));
     }
     Ok(found)
 }
 
 /// What the check kept, and what the files hold that it read as they are.
-fn add_inputs(context: &Context, subjects: &[Subject<'_>], shelf: &mut Shelf) {
+fn add_inputs(context: &Context, subjects: &[Subject<'_>], flags: &[String], shelf: &mut Shelf) {
     let homes = subjects.iter().filter_map(|own| own.home);
     for homes in grouped(homes, |(part, _)| std::ptr::from_ref(*part)) {
         let part = homes[0].0;
         shelf.add_artifacts(&part.outcome.artifacts);
         for (unit, path) in &part.outcome.read_as_they_are {
             if homes.iter().any(|(_, kernel)| kernel.id.unit == *unit) {
-                shelf.add_artifacts(&origins::artifacts_in(context, &part.project, unit, Path::new(path)));
+                shelf.add_artifacts(&origins::artifacts_in(context, &part.project, unit, path, flags));
             }
         }
     }
@@ -145,7 +146,7 @@ fn compile(context: &Context, subjects: &[Subject<'_>], way: Recompile, shelf: &
             trial = Some(Trial { isolate: true, ..trial.unwrap_or_else(|| Trial::of(kernel)) });
         }
         if way != Recompile::AsItIs {
-            plan.flags_mut().for_each(|flags| flags.nvcc.push("-lineinfo".to_owned()));
+            plan.flags_mut().for_each(|flags| flags.nvcc.push(LINES.to_owned()));
         }
         compiles.push((plan, trial.filter(|trial| trial.bounds.is_some() || trial.isolate)));
     }

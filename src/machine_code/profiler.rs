@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use nvocc_core::{Key, grouped};
 use nvocc_engine::{Cache, parallel_map};
+use serde::Deserialize;
 
 use super::cubins::{self, Found};
 use super::disassembler::{Detail, Disassembler, INSTALL};
@@ -97,7 +98,7 @@ impl<'a> Profiler<'a> {
     fn at_hand(&self, subject: &Subject<'_>) -> Option<Reading> {
         if let Some(saved) = subject.saved {
             let damaged = |problem| Unread::Failed(format!("the report's profile is damaged: {problem}"));
-            return Some(serde_json::from_value(saved.clone()).map_err(damaged));
+            return Some(Profile::deserialize(saved).map_err(damaged));
         }
         match (&subject.figures.digest, subject.figures.arch) {
             (None, _) | (_, None) => Some(Err(Unread::NotInInput)),

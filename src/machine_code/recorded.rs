@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::subject::Subject;
 use crate::sass::profile::{Launch, Profile};
 use crate::sass::regressions;
-use crate::sass::summary::{Summary, is_default};
+use crate::sass::summary::{Accesses, Summary, is_default};
 
 const DIGEST_CHARS: usize = 16;
 
@@ -18,6 +18,7 @@ pub struct Recorded {
     digest: String,
     #[serde(default, skip_serializing_if = "is_default")]
     block: Option<String>,
+    #[serde(rename = "has")]
     pub summary: Summary,
     /// The words of `forbid` and `require` that it broke.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -50,13 +51,17 @@ impl Recorded {
         self.digest == digest_of(subject) && self.block == block_of(subject)
     }
 
+    /// Requests are compared only where both blocks are known.
+    pub fn may_differ_from(&self, subject: &Subject<'_>) -> bool {
+        self.digest != digest_of(subject) || self.block.is_some() && block_of(subject).is_some() && !self.is_of(subject)
+    }
+
     /// Whether `newer` would catch nothing that this does not, so that the file can stay as it is.
     pub fn stands_for(&self, newer: &Self) -> bool {
         let (own, newer) = (&self.summary, &newer.summary);
-        let knows_as_much = |summary: &Summary| {
-            [&summary.sectors, &summary.wavefronts]
-                .map(|own| own.as_ref().is_some_and(|own| own.unknown == 0 || !own.known.is_empty()))
-        };
+        let knows_some = |own: &Accesses| own.ideal > 0 || !own.wasteful.is_empty();
+        let knows_as_much =
+            |summary: &Summary| summary.requests.as_ref().map(|own| [&own.global, &own.shared].map(knows_some));
         regressions::between(own, newer).is_empty()
             && regressions::between(newer, own).is_empty()
             && own.kinds.keys().eq(newer.kinds.keys())

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use nvocc_core::baseline::Entry;
 use nvocc_core::report::{Change, ChangeKind};
 use nvocc_core::{BuiltIn, Demand, Evaluation, Feature, Finding, Level, Verdict, extend_unique, text};
 use nvocc_engine::Judged;
 use nvocc_engine::check::Baselines;
+use serde::Deserialize;
 
 use super::compare;
 use super::profiler::{Profiler, Reading, Unread};
@@ -63,6 +65,10 @@ pub fn apply(
     Ok(())
 }
 
+pub fn has_excuses(entry: &Entry) -> bool {
+    entry.code.as_ref().is_some_and(|code| Recorded::deserialize(code).is_ok_and(|own| !own.excused.is_empty()))
+}
+
 fn cases_of(package: usize, part: &Judged, baselines: &Baselines, purpose: Purpose) -> Result<Vec<Case>> {
     let baseline =
         baselines.get(&part.project.baseline).filter(|own| own.entries.iter().any(|entry| entry.code.is_some()));
@@ -78,7 +84,7 @@ fn cases_of(package: usize, part: &Judged, baselines: &Baselines, purpose: Purpo
                 text::shorten(&verdict.kernel.name, 100)
             )
         };
-        let recorded = old.and_then(|old| old.code.clone()).map(serde_json::from_value).transpose().map_err(damaged)?;
+        let recorded = old.and_then(|old| old.code.as_ref()).map(Recorded::deserialize).transpose().map_err(damaged)?;
         let toolkits =
             old.and_then(|old| old.toolkit.as_ref()).zip(figures.toolkit.as_ref()).filter(|(then, now)| then != now);
         let other_toolkit =
@@ -96,14 +102,12 @@ fn read(context: &Context, packages: &[Judged], cases: &mut [Case], purpose: Pur
     let verdict = |case: &Case| &packages[case.at.0].evaluation.verdicts[case.at.1];
     let subject = |case: &Case| Subject::of(verdict(case), Some(&packages[case.at.0]));
     let is_wanted = |case: &&mut Case| {
-        let (rules, is_recorded) =
-            (&verdict(case).code_rules, case.recorded.as_ref().map(|own| own.is_of(&subject(case))));
-        let is_held = rules.regression.is_some() && verdict(case).kernel.figures.doubt.is_none();
+        let (is_held, recorded) = (regression_level(verdict(case)).is_some(), case.recorded.as_ref());
         match purpose {
-            _ if !rules.demands.is_empty() => true,
-            Purpose::Check => is_held && is_recorded == Some(false),
+            _ if !verdict(case).code_rules.demands.is_empty() => true,
+            Purpose::Check => is_held && recorded.is_some_and(|own| own.may_differ_from(&subject(case))),
             Purpose::Report => true,
-            Purpose::Baseline => is_recorded != Some(true),
+            Purpose::Baseline => is_held && recorded.is_none_or(|own| !own.is_of(&subject(case))),
         }
     };
     let mut wanted: Vec<&mut Case> = cases.iter_mut().filter(is_wanted).collect();
@@ -117,6 +121,11 @@ fn read(context: &Context, packages: &[Judged], cases: &mut [Case], purpose: Pur
         case.reading = profile.map(Ok).or(case.reading.take());
     }
     profiler.close()
+}
+
+/// Doubtful figures are held to no baseline, and have a finding of their own.
+fn regression_level(verdict: &Verdict) -> Option<Level> {
+    verdict.code_rules.regression.filter(|_| verdict.kernel.figures.doubt.is_none())
 }
 
 fn breaks(profile: &Profile, demand: &Demand) -> bool {
@@ -133,8 +142,7 @@ impl Case {
     }
 
     fn regressions(&self, verdict: &Verdict) -> Vec<Cause> {
-        let is_held = verdict.code_rules.regression.is_some() && verdict.kernel.figures.doubt.is_none();
-        let both = self.recorded.as_ref().zip(self.profile()).filter(|_| is_held);
+        let both = self.recorded.as_ref().zip(self.profile()).filter(|_| regression_level(verdict).is_some());
         both.map(|(old, new)| causes::of_regressions(&old.summary, new)).unwrap_or_default()
     }
 
@@ -163,9 +171,7 @@ impl Case {
             }
         }
         let regressions = self.regressions(verdict);
-        if let Some(level) =
-            verdict.code_rules.regression.filter(|_| self.recorded.is_some() && verdict.kernel.figures.doubt.is_none())
-        {
+        if let Some(level) = regression_level(verdict).filter(|_| self.recorded.is_some()) {
             if matches!(self.reading, Some(Err(_))) {
                 findings.extend(self.unknown(verdict, BuiltIn::CodeRegression, level));
             } else if !regressions.is_empty() {

@@ -103,7 +103,7 @@ impl<'a> Places<'a> {
     }
 
     pub fn primary(&self, finding: &Finding) -> Option<Place> {
-        self.subject(finding).or_else(|| self.budget(finding))
+        self.code(finding).or_else(|| self.subject(finding)).or_else(|| self.budget(finding))
     }
 
     /// The first line of a file that its message names, in a compiler's way or ours, or else its unit.

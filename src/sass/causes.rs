@@ -6,8 +6,8 @@ use nvocc_core::{Location, grouped, text};
 
 use super::kind::Kind;
 use super::profile::{Profile, Tally};
-use super::regressions::{self, Cost, Regression};
-use super::summary::Summary;
+use super::regressions::{self, Regression};
+use super::summary::{Cost, Summary};
 
 const MOST_IN_A_LINE: usize = 3;
 
@@ -35,7 +35,7 @@ pub struct Cause {
 }
 
 impl Cause {
-    fn new(effect: Effect, what: &str, old: impl ToString, new: impl ToString) -> Self {
+    pub fn new(effect: Effect, what: &str, old: impl ToString, new: impl ToString) -> Self {
         let words = format!("{what} {} -> {}", old.to_string(), new.to_string());
         Self { effect, words, in_loop: false, place: None, kind: None }
     }
@@ -119,11 +119,11 @@ fn describe(regression: Regression, old: &Summary, new: &Summary, is_gain: bool)
             let what = format!("{} {}", kind.name(), if is_gain { "widen," } else { "narrow," });
             Cause { kind: Some(kind), ..ordered(&what, format!("{wide}-bit"), format!("{narrow}-bit")) }
         }
-        Regression::Sectors(better, (cost, ideal)) => {
-            ordered("sectors for each request", better.map_or(ideal, |own| own.0).to_string(), cost.to_string())
+        Regression::Sectors(better, worse) => {
+            ordered("sectors for each request", better.0.to_string(), worse.0.to_string())
         }
         Regression::Conflicts(better, worse) => {
-            ordered("bank conflicts for each request", better.map_or("0".to_owned(), conflicts), conflicts(worse))
+            ordered("bank conflicts for each request", conflicts(better), conflicts(worse))
         }
     }
 }
@@ -148,8 +148,9 @@ fn locate(regression: Regression, cause: Cause, old: &Summary, new: &Profile) ->
         }
         Regression::Sectors(_, cost) | Regression::Conflicts(_, cost) => {
             let is_global = matches!(regression, Regression::Sectors(..));
-            let before = if is_global { &old.sectors } else { &old.wavefronts };
-            let is_new = before.iter().flat_map(|own| &own.known).all(|own| (own.0, own.1) != cost);
+            let mut before =
+                old.requests.iter().flat_map(|own| if is_global { &own.global.wasteful } else { &own.shared.wasteful });
+            let is_new = before.all(|(own, _)| *own != cost);
             cause.at(new, is_new, |own| {
                 own.kind.is_global() == is_global && own.request.is_some_and(|own| (own.cost, own.ideal) == cost)
             })

@@ -90,11 +90,10 @@ impl Idioms {
 
     /// It ends by scaling a 64-bit fraction in FP64. Its test may be far away, so it is found from that end.
     fn add_slow_path(&mut self, program: &Program<'_, '_>, conversion: usize, twins: &[Option<usize>]) {
-        let only_reader = |writer: usize, opcode: &str| {
-            let readers = program.readers(writer);
-            readers.first().copied().filter(|reader| readers.len() == 1 && program.at(*reader).opcode == opcode)
+        let reader = |writer: usize, opcode: &str| {
+            program.readers(writer).into_iter().find(|own| program.at(*own).opcode == opcode)
         };
-        if only_reader(conversion, "DMUL").and_then(|scaling| only_reader(scaling, "F2F.F32.F64")).is_none() {
+        if reader(conversion, "DMUL").and_then(|scaling| reader(scaling, "F2F.F32.F64")).is_none() {
             return;
         }
         let flow = &program.flow;

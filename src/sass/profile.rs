@@ -33,7 +33,7 @@ pub struct Loop {
     pub parent: Option<usize>,
     /// Without those of the loops inside it.
     pub instructions: u32,
-    /// Of its branch back.
+    /// Of its test.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Location>,
 }
@@ -157,7 +157,7 @@ impl Counter<'_, '_> {
             let is_rare = self.idioms.rare.contains(&block);
             if let Some(index) = own.filter(|index| flow.loops[*index].header == block && !is_rare) {
                 let parent = flow.loops[index].parent.and_then(|parent| numbers.get(&parent).copied()).or(around);
-                let place = self.place(flow.blocks[flow.loops[index].latch].last());
+                let place = self.place_of_loop(flow.loops[index].latch);
                 numbers.insert(index, self.profile.loops.len());
                 self.profile.loops.push(Loop { depth: self.depth(parent) + 1, parent, instructions: 0, place });
             }
@@ -198,6 +198,15 @@ impl Counter<'_, '_> {
 
     fn depth(&self, in_loop: Option<usize>) -> u32 {
         in_loop.map_or(0, |index| self.profile.loops[index].depth)
+    }
+
+    /// The branch back can have the last line of the body, and then its test has that of the `for`.
+    fn place_of_loop(&self, latch: usize) -> Option<Location> {
+        let block = &self.program.flow.blocks[latch];
+        let test = block.instructions.clone().rfind(|index| self.program.at(*index).operation.ends_with("SETP"));
+        let branch = self.place(block.last())?;
+        let test = test.and_then(|test| self.place(test)).filter(|test| test.file == branch.file);
+        test.into_iter().chain([branch]).min()
     }
 
     fn place(&self, index: usize) -> Option<Location> {

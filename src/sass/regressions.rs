@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use nvocc_core::Feature;
 
 use super::kind::Kind;
-use super::requests::Average;
-use super::summary::{Count, Requests, Summary};
+use super::summary::{Accesses, Cost, Count, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Regression {
@@ -15,12 +14,10 @@ pub enum Regression {
     Vanished(Kind),
     /// Global loads or stores, with their bits before and after.
     Narrowed(Kind, u16, u16),
-    /// The cost and the ideal of a request, before and after. There is none before for a new kind of access.
-    Sectors(Option<Cost>, Cost),
-    Conflicts(Option<Cost>, Cost),
+    /// The cost of a request, before and after.
+    Sectors(Cost, Cost),
+    Conflicts(Cost, Cost),
 }
-
-pub type Cost = (Average, Average);
 
 pub fn between(old: &Summary, new: &Summary) -> Vec<Regression> {
     let vanished = old.kinds.keys().filter(|kind| kind.more_is_better() && !new.kinds.contains_key(kind));
@@ -30,12 +27,9 @@ pub fn between(old: &Summary, new: &Summary) -> Vec<Regression> {
     found.extend(
         narrowed(&old.stores, &new.stores).map(|(then, now)| Regression::Narrowed(Kind::GlobalStore, then, now)),
     );
-    if let Some((old, new)) = old.wavefronts.as_ref().zip(new.wavefronts.as_ref()) {
-        found.extend(rise(old, new, Average(0)).map(|(then, now)| Regression::Conflicts(then, now)));
-    }
-    if let Some((old, new)) = old.sectors.as_ref().zip(new.sectors.as_ref()) {
-        // An address that is not aligned takes one more, and is still coalesced.
-        found.extend(rise(old, new, 1.0.into()).map(|(then, now)| Regression::Sectors(then, now)));
+    if let Some((old, new)) = old.requests.as_ref().zip(new.requests.as_ref()) {
+        found.extend(rise(&old.shared, &new.shared).map(|(then, now)| Regression::Conflicts(then, now)));
+        found.extend(rise(&old.global, &new.global).map(|(then, now)| Regression::Sectors(then, now)));
     }
     found
 }
@@ -73,30 +67,91 @@ fn narrowed(old: &BTreeMap<u16, u32>, new: &BTreeMap<u16, u32>) -> Option<(u16, 
 }
 
 /// The worst cost that more accesses have than before, unless unrolling has multiplied them all.
-fn rise(old: &Requests, new: &Requests, allowance: Average) -> Option<(Option<Cost>, Cost)> {
-    let waste = |&(cost, ideal, _): &(Average, Average, u32)| {
-        if cost.beyond(ideal) > allowance { f64::from(cost) / f64::from(ideal) } else { 1.0 }
+fn rise(old: &Accesses, new: &Accesses) -> Option<(Cost, Cost)> {
+    let waste = |(cost, ideal): Cost| f64::from(cost) / f64::from(ideal);
+    let count = |accesses: &Accesses, counts: &dyn Fn(Cost) -> bool| -> u64 {
+        accesses.wasteful.iter().filter(|(cost, _)| counts(*cost)).map(|(_, count)| u64::from(*count)).sum()
     };
-    let count = |requests: &Requests, counts: &dyn Fn(f64) -> bool| -> u64 {
-        requests.known.iter().filter(|own| counts(waste(own))).map(|own| u64::from(own.2)).sum()
-    };
-    let has_risen = |level: f64| {
-        let [then, now] = [old, new].map(|own| count(own, &|waste| waste >= level));
-        let [were_better, are_better] = [old, new].map(|own| count(own, &|waste| waste < level));
+    let has_risen = |level: &Cost| {
+        let [then, now] = [old, new].map(|own| count(own, &|cost| waste(cost) >= waste(*level)));
+        let [were_better, are_better] =
+            [old, new].map(|own| u64::from(own.ideal) + count(own, &|cost| waste(cost) < waste(*level)));
         // An access that has become known may always have cost this much.
         let become_known = u64::from(old.unknown.saturating_sub(new.unknown));
         let become_unknown = u64::from(new.unknown.saturating_sub(old.unknown));
         now > then + become_known && (then == 0 || are_better + become_unknown < were_better)
     };
-    let risen = new.known.iter().filter(|own| waste(own) > 1.0 && has_risen(waste(own)));
-    let worst = risen.max_by(|a, b| waste(a).total_cmp(&waste(b)))?;
-    let left = |own: &(Average, Average, u32)| {
-        new.known.iter().find(|now| (now.0, now.1) == (own.0, own.1)).map_or(0, |now| now.2)
-    };
-    let before = old
-        .known
-        .iter()
-        .filter(|own| waste(own) < waste(worst) && own.2 > left(own))
-        .max_by_key(|own| own.2 - left(own));
-    Some((before.map(|own| (own.0, own.1)), (worst.0, worst.1)))
+    let costs = |accesses: &Accesses| Vec::from_iter(accesses.wasteful.iter().map(|(cost, _)| *cost));
+    let worst = costs(new).into_iter().filter(has_risen).max_by(|a, b| waste(*a).total_cmp(&waste(*b)))?;
+    let has_left = |own: &Cost| count(new, &|cost| cost == *own) < count(old, &|cost| cost == *own);
+    let before = costs(old).into_iter().filter(|own| own.1 == worst.1 && *own < worst).rfind(has_left);
+    Some((before.unwrap_or((worst.1, worst.1)), worst))
+}
+
+#[test]
+fn only_a_change_for_the_worse_is_a_regression() {
+    let rows = [
+        ("", r#""kinds": {"fp64": [1, 0, 0]}"#, "[Appeared(Fp64)]"),
+        (r#""kinds": {"fp64": [1, 0, 0]}"#, r#""kinds": {"fp64": [9, 0, 0]}"#, "[]"),
+        (
+            r#""depth": 1, "kinds": {"fp64": [1, 0, 0]}"#,
+            r#""depth": 1, "kinds": {"fp64": [2, 1, 1]}"#,
+            "[EnteredLoop(Fp64)]",
+        ),
+        (r#""depth": 1, "kinds": {"fp64": [8, 0, 0]}"#, r#""depth": 1, "kinds": {"fp64": [1, 1, 1]}"#, "[]"),
+        (r#""kinds": {"division32": [1, 0, 0]}"#, r#""kinds": {"division64": [1, 0, 0]}"#, "[Appeared(Division64)]"),
+        (r#""kinds": {"division64": [1, 0, 0]}"#, r#""kinds": {"division32": [1, 0, 0]}"#, "[]"),
+        (r#""kinds": {"async-copy": [4, 4, 1]}"#, "", "[Vanished(AsyncCopy)]"),
+        (r#""kinds": {"tensor-cores": [4, 4, 1]}"#, r#""kinds": {"tensor-cores": [1, 1, 1]}"#, "[]"),
+        ("", r#""kinds": {"spill": [4, 0, 0]}"#, "[]"),
+        (r#""kinds": {"spill": [4, 0, 0]}"#, r#""depth": 1, "kinds": {"spill": [4, 2, 1]}"#, "[EnteredLoop(Spill)]"),
+        (
+            r#""depth": 2, "kinds": {"spill": [4, 2, 1]}"#,
+            r#""depth": 2, "kinds": {"spill": [4, 2, 2]}"#,
+            "[EnteredLoop(Spill)]",
+        ),
+        (r#""depth": 1, "kinds": {"spill": [4, 2, 1]}"#, r#""depth": 2, "kinds": {"spill": [4, 4, 2]}"#, "[]"),
+        (r#""loads": {"128": 2}"#, r#""loads": {"128": 1, "32": 4}"#, "[Narrowed(GlobalLoad, 128, 32)]"),
+        (r#""stores": {"128": 5}"#, r#""stores": {"32": 4}"#, "[Narrowed(GlobalStore, 128, 32)]"),
+        (r#""loads": {"128": 1, "32": 1}"#, r#""loads": {"32": 1}"#, "[]"),
+        (r#""loads": {"64": 3}"#, r#""loads": {"32": 3}"#, "[]"),
+        (r#""loads": {"128": 1, "32": 1}"#, r#""loads": {"128": 4, "32": 4}"#, "[]"),
+        (
+            r#""requests": {"global": {"ideal": 1}}"#,
+            r#""requests": {"global": {"wasteful": [[[32, 4], 1]]}}"#,
+            "[Sectors((Average(400)",
+        ),
+        (
+            r#""requests": {"global": {"wasteful": [[[8, 4], 1]]}}"#,
+            r#""requests": {"global": {"wasteful": [[[32, 4], 1]]}}"#,
+            "[Sectors((Average(800)",
+        ),
+        (
+            r#""requests": {"global": {"wasteful": [[[32, 4], 1]]}}"#,
+            r#""requests": {"global": {"wasteful": [[[8, 4], 1]]}}"#,
+            "[]",
+        ),
+        (
+            r#""requests": {"global": {"ideal": 1, "wasteful": [[[32, 4], 1]]}}"#,
+            r#""requests": {"global": {"wasteful": [[[32, 4], 2]]}}"#,
+            "[Sectors",
+        ),
+        (
+            r#""requests": {"global": {"ideal": 1, "wasteful": [[[32, 4], 1]]}}"#,
+            r#""requests": {"global": {"ideal": 4, "wasteful": [[[32, 4], 4]]}}"#,
+            "[]",
+        ),
+        (r#""requests": {"global": {"unknown": 1}}"#, r#""requests": {"global": {"wasteful": [[[32, 4], 1]]}}"#, "[]"),
+        ("", r#""requests": {"global": {"wasteful": [[[32, 4], 1]]}}"#, "[]"),
+        (
+            r#""requests": {"shared": {"ideal": 1}}"#,
+            r#""requests": {"shared": {"wasteful": [[[2, 1], 1]]}}"#,
+            "[Conflicts",
+        ),
+    ];
+    for (old, new, expected) in rows {
+        let [then, now] = [old, new].map(|fields| serde_json::from_str(&format!("{{{fields}}}")).unwrap());
+        let found = format!("{:?}", between(&then, &now));
+        assert!(found.starts_with(expected), "{old} to {new}: {found}");
+    }
 }

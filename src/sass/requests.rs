@@ -93,3 +93,30 @@ fn busiest_bank(addresses: &[Option<u32>], bytes: u32) -> u32 {
     }
     banks.into_iter().max().unwrap_or(0)
 }
+
+/// Each cost was counted on an H200.
+#[test]
+fn wide_accesses_go_in_phases() {
+    use Access::*;
+    type Element = fn(u32) -> Option<u32>;
+    let rows: [(Access, u32, Element, (u32, u32)); 14] = [
+        (SharedLoad, 4, |lane| Some(lane * 32), (32, 1)),
+        (SharedLoad, 4, |lane| Some(lane / 8), (1, 1)),
+        (SharedLoad, 8, Some, (2, 2)),
+        (SharedLoad, 8, |lane| Some(lane / 2), (1, 1)),
+        (SharedLoad, 8, |lane| Some(lane % 2), (1, 1)),
+        (SharedLoad, 8, |lane| Some(lane % 16), (2, 2)),
+        (SharedStore, 8, |lane| Some(lane / 2), (2, 2)),
+        (SharedLoad, 16, |_| Some(0), (2, 2)),
+        (SharedLoad, 16, |lane| Some(lane % 4), (4, 4)),
+        (SharedLoad, 16, |lane| (lane < 8).then_some(lane * 8), (8, 1)),
+        (Matrices(2), 16, |lane| Some(lane * 16), (16, 2)),
+        (Global, 4, |lane| Some(lane * 3), (12, 4)),
+        (Global, 16, Some, (16, 16)),
+        (Global, 1, |_| Some(0), (1, 1)),
+    ];
+    for (row, (access, bytes, element, expected)) in rows.into_iter().enumerate() {
+        let addresses = std::array::from_fn(|lane| element(lane as u32).map(|element| element * bytes));
+        assert_eq!(cost(access, bytes, &addresses), expected, "row {row}");
+    }
+}

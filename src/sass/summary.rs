@@ -24,9 +24,7 @@ pub struct Summary {
     pub stores: BTreeMap<u16, u32>,
     /// `None` where the block is not known.
     #[serde(skip_serializing_if = "is_default")]
-    pub sectors: Option<Requests>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub wavefronts: Option<Requests>,
+    pub requests: Option<Requests>,
 }
 
 /// How many there are, how many of them are in a loop, and the depth of the deepest.
@@ -36,12 +34,26 @@ pub struct Count(pub u32, pub u32, pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Requests {
-    /// Each cost, with its ideal and the number of accesses.
     #[serde(skip_serializing_if = "is_default")]
-    pub known: Vec<(Average, Average, u32)>,
+    pub global: Accesses,
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared: Accesses,
+}
+
+/// How many accesses there are, by what a request costs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Accesses {
+    #[serde(skip_serializing_if = "is_default")]
+    pub ideal: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub wasteful: Vec<(Cost, u32)>,
     #[serde(skip_serializing_if = "is_default")]
     pub unknown: u32,
 }
+
+/// Sectors or wavefronts, and how many would do.
+pub type Cost = (Average, Average);
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -67,16 +79,20 @@ impl Summary {
                 _ => {}
             }
         }
-        let requests = |is_of: fn(Kind) -> bool| {
-            let (mut known, mut unknown) = (BTreeMap::new(), 0);
+        let accesses = |is_of: fn(Kind) -> bool, allowance: f64| {
+            let (mut accesses, mut wasteful) = (Accesses::default(), BTreeMap::new());
             for tally in profile.tallies.iter().filter(|tally| is_of(tally.kind)) {
-                add(tally.request.map_or(&mut unknown, |own| known.entry((own.cost, own.ideal)).or_default()), tally);
+                match tally.request {
+                    None => add(&mut accesses.unknown, tally),
+                    Some(own) if own.cost.beyond(own.ideal) <= allowance.into() => add(&mut accesses.ideal, tally),
+                    Some(own) => add(wasteful.entry((own.cost, own.ideal)).or_default(), tally),
+                }
             }
-            Requests { known: known.into_iter().map(|((cost, ideal), count)| (cost, ideal, count)).collect(), unknown }
+            Accesses { wasteful: Vec::from_iter(wasteful), ..accesses }
         };
-        summary.sectors = profile.block.map(|_| requests(Kind::is_global));
-        summary.wavefronts = profile.block.map(|_| requests(Kind::is_shared));
-        summary
+        // An address that is not aligned takes one more sector, and is still coalesced.
+        let requests = |_| Requests { global: accesses(Kind::is_global, 1.0), shared: accesses(Kind::is_shared, 0.0) };
+        Self { requests: profile.block.map(requests), ..summary }
     }
 
     pub fn count(&self, kind: Kind) -> Count {

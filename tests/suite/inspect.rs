@@ -30,7 +30,7 @@ fn explain_tells_spills_from_other_stack_use() {
         .run("explain tight --arch 80 --sass")
         .exits(0)
         .says("peak")
-        .says("Machine code at the peak")
+        .says("Machine code, with > at the peak")
         .says("virtual");
     project.run("explain tigt --arch 80").exits(2).says("the nearest are: tight");
     project.run("explain 't*' --arch 80").exits(2).says("matches 2 kernels");

@@ -24,6 +24,7 @@ mod launches;
 mod layers;
 mod loading;
 mod logs;
+mod machine_code;
 mod measure;
 mod model;
 mod origins;

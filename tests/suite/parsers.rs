@@ -1,5 +1,8 @@
 //! Every parser behind one signature, for the property tests and the fuzzer. None may panic or hang.
 
+use cargo_nvocc::sass::causes;
+use cargo_nvocc::sass::listing::Listing;
+use cargo_nvocc::sass::profile::{Launch, Profile};
 use cargo_nvocc::watch::outline::Outline;
 use cargo_nvocc::{calc, intercept, origins, read, trace};
 use nvocc_core::recorded::Recorded;
@@ -27,6 +30,7 @@ pub const ALL: &[(&str, Parser)] = &[
     ("outline", outline),
     ("trace", trace),
     ("recorded", recorded),
+    ("sass", sass),
 ];
 
 fn log(bytes: &[u8]) {
@@ -178,4 +182,17 @@ fn recorded(bytes: &[u8]) {
     assert!(
         recorded.add_to(&mut survey, "nvocc-launches.json", &|_| false).iter().take(20).all(|is_matched| *is_matched)
     );
+}
+
+/// nvdisasm's listing, through the whole analysis.
+fn sass(bytes: &[u8]) {
+    let input = text::lossy(bytes);
+    let listing = Listing::parse(&input);
+    for code in listing.functions().filter_map(|name| listing.code(&[name])) {
+        assert!(code.normalized().len() >= code.instructions.len());
+        let launch = Launch::Block(nvocc_core::Extent([16, 3, 1]));
+        let profile = Profile::of(&code, nvocc_core::Arch::new(90, None), launch, &|_| None);
+        assert!(profile.count(|_| true) <= profile.instructions && causes::between(&profile, &profile).is_empty());
+        causes::lines(&causes::between(&Profile::default(), &profile), 3);
+    }
 }

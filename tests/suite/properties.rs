@@ -23,6 +23,7 @@ fn no_damage_to_a_real_input_makes_a_parser_panic() {
         data("logs"), data("device-query"),
     ));
     project.sh(&format!("cp {}/* . && cp {} recorded", data("seeds"), data("v1/launches.json")));
+    project.sh(&format!("head -n 500 {} > sass", data("listings/sm_90.txt")));
     project.write("launches", parsers::SKETCH.concat());
     for (name, parser) in parsers::ALL {
         let sound = project.bytes(name);

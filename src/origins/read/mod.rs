@@ -78,9 +78,9 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
 }
 
 /// Reads a file again, for its cubins.
-pub fn artifacts_in(context: &Context, project: &Project, unit: &str, path: &Path) -> Vec<Artifact> {
+pub fn artifacts_in(context: &Context, project: &Project, unit: &str, path: &Path, flags: &[String]) -> Vec<Artifact> {
     let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::Named };
-    match (Reader { context, project, flags: &context.common.flags, keep: Keep::Cubins }).read(&input) {
+    match (Reader { context, project, flags, keep: Keep::Cubins }).read(&input) {
         Ok(Read::Kernels(outcome)) => outcome.artifacts,
         Ok(Read::Report(_)) | Err(_) => Vec::new(),
     }

@@ -53,7 +53,6 @@ fn had_criteria(report: &Report) -> bool {
     let had_driver = report.modules.iter().flat_map(|module| &module.loads).any(|load| load.needs_newer_driver);
     had_driver
         || report.excused > 0
-        || report.findings.iter().any(|finding| finding.budget.is_some())
         || !report.changes.is_empty()
         || report.kernels.iter().any(|kernel| !kernel.budget.is_empty())
 }

@@ -237,6 +237,7 @@ impl Report {
         self.failures.extend(other.failures);
         self.refusals.extend(other.refusals);
         self.changes.extend(other.changes);
+        extend_unique(&mut self.identical, other.identical);
         self.excused += other.excused;
         extend_unique(&mut self.notes, other.notes);
         extend_unique(&mut self.gaps, other.gaps);

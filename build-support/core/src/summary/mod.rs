@@ -39,6 +39,7 @@ pub fn each(report: &Report) -> Vec<Merged> {
     }
     sum_up(&mut merged, BuiltIn::AssumedLaunch.name(), true, "meet their budgets only at an assumed launch shape");
     sum_up(&mut merged, BuiltIn::UnreliableFigures.name(), false, "have unreliable figures");
+    sum_up(&mut merged, BuiltIn::UnknownFigure.name(), false, "have machine code that a rule needs");
     merged.sort_by_cached_key(|Merged { finding, .. }| {
         let place = (finding.package.clone(), finding.unit.clone(), finding.line);
         (Reverse(finding.level), finding.is_toolkits(), place)
@@ -53,7 +54,7 @@ fn sum_up(merged: &mut Vec<Merged>, rule: &str, whatever_the_cause: bool, what: 
         text::if_any(": ", cause.filter(|_| !whatever_the_cause), "")
     };
     let causes = BTreeSet::from_iter(merged.iter().filter(|merged| merged.finding.rule == rule).map(cause));
-    for own in causes {
+    for own in causes.into_iter().filter(|own| whatever_the_cause || !own.is_empty()) {
         let belongs = |merged: &Merged| merged.finding.rule == rule && cause(merged) == own;
         let findings = merged.iter().filter(|merged| belongs(merged)).map(|merged| &merged.finding);
         let kernels =
