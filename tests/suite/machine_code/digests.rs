@@ -81,3 +81,23 @@ fn exit_code_proves_a_refactoring_or_says_that_it_cannot() {
     project.run("diff k.log k.log").exits(0).says("no figure changed");
     project.run("diff k.log k.log --exit-code").exits(2).says("cannot prove that nothing changed");
 }
+
+#[test]
+fn an_assert_in_an_older_revision_names_the_same_file() {
+    let project = Project::with(&[
+        ("inc/h.cuh", "#include <cassert>\n__device__ inline void check(int x) { assert(x > 0); }"),
+        ("src/k.cu", "#include \"h.cuh\"\n__global__ void k(int* p) { check(*p); assert(p[1]); }"),
+    ]);
+    project.write("nvocc.toml", format!("archs = 86\nflags = ['-I{}/inc']", project.dir.display()));
+    commit(&project);
+    project.run("diff --rev HEAD --exit-code").exits(0).says("1 identical");
+
+    project.write(
+        "nvocc.toml",
+        "[build]\nexec = 'sh -c \"mkdir -p out; cd out; nvcc -arch=sm_86 -I../inc -c ../src/k.cu\"'",
+    );
+    project.write(".gitignore", "out");
+    commit(&project);
+    project.write("src/k.cu", project.read("src/k.cu") + " // a comment");
+    project.run("diff --rev HEAD --exit-code").exits(0).says("1 identical");
+}

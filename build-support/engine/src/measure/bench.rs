@@ -83,7 +83,7 @@ impl Job<'_> {
     }
 
     /// A step's arguments with the user's source, includes and defines in place of their stand-ins.
-    pub fn arguments(&self, step: &Step) -> Vec<String> {
+    pub fn given_arguments(&self, step: &Step) -> Vec<String> {
         let source = self.source_argument();
         let listed = |arg: &str, mark: &str, values: &[String]| {
             let (before, index) = arg.split_once(mark)?;
@@ -96,8 +96,12 @@ impl Job<'_> {
                 .or_else(|| Some(format!("{}{source}", arg.trim_end().strip_suffix(SOURCE)?)))
                 .unwrap_or_else(|| arg.clone())
         };
-        let mut arguments: Vec<String> =
-            step.args.iter().filter(|arg| *arg != "--gen_module_id_file").map(real).collect();
+        step.args.iter().filter(|arg| *arg != "--gen_module_id_file").map(real).collect()
+    }
+
+    /// The same as they are run, with the plan's relocations.
+    pub fn arguments(&self, step: &Step) -> Vec<String> {
+        let mut arguments = self.given_arguments(step);
         for relocation in self.plan().relocations.iter().filter(|_| step.tool() == Tool::Preprocessor) {
             for argument in &mut arguments {
                 if let Some(moved) = relocation.apply(argument, self.dir()) {

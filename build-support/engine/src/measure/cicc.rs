@@ -85,8 +85,13 @@ impl Job<'_> {
         let bench = self.bench()?;
         let mut run = self.preprocess(&bench, preprocessing)?;
         let mut text = std::mem::take(&mut run.text);
+        for relocation in &self.plan().relocations {
+            text = relocation.restore(&text, &self.given_arguments(preprocessing), self.dir());
+        }
         if let Some(trial) = self.trial() {
             text = trial.rewrite(&text, &|file| self.name(file))?;
+        }
+        if self.trial().is_some() || !self.plan().relocations.is_empty() {
             bench.write(preprocessing.output().unwrap_or_default(), &text)?;
         }
         let source = Preprocessed::scan(&text, self.has_line_info());
