@@ -1,15 +1,16 @@
 //! Each case prints its rows of the table.
 
 use crate::workload::{FLAGS, Workload, bare};
-use crate::{launches, shared_cache, simulate, watch};
+use crate::{launches, machine_code, shared_cache, simulate, watch};
 
 type Case = fn(&Workload);
 
-pub const ALL: [(&str, Case); 15] = [
+pub const ALL: [(&str, Case); 16] = [
     ("control", control),
     ("cold", cold),
     ("warm", warm),
     ("cubins", cubins),
+    ("machine-code", machine_code::run),
     ("logs", logs),
     ("tune", tune),
     ("helper", helper),
@@ -108,10 +109,17 @@ fn warm(work: &Workload) {
     );
 }
 
+/// Installs it, and returns the start of a script that runs it.
+pub fn cuxray(work: &Workload) -> &'static str {
+    if !work.dir.join("peer").exists() {
+        work.run("pip install -q --target peer cuxray==0.6.0 nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92 2> /dev/null; ln -s \"$(dirname \"$NVCC\")/ptxas\" peer/nvidia/cu13/bin/");
+    }
+    "export PYTHONPATH=peer CUXRAY_NO_FETCH=1 CUXRAY_TOOLCHAIN=$PWD/peer/nvidia/cu13/bin; peer/bin/cuxray"
+}
+
 fn cubins(work: &Workload) {
     work.floor();
-    work.run("pip install -q --target peer cuxray==0.6.0 nvidia-cuda-cuobjdump==13.4.92 nvidia-cuda-nvdisasm==13.4.92 2> /dev/null; ln -s \"$(dirname \"$NVCC\")/ptxas\" peer/nvidia/cu13/bin/");
-    let theirs = work.median(5, "export PYTHONPATH=peer CUXRAY_NO_FETCH=1 CUXRAY_TOOLCHAIN=$PWD/peer/nvidia/cu13/bin; peer/bin/cuxray ls floor/cubins");
+    let theirs = work.median(5, &format!("{} ls floor/cubins", cuxray(work)));
     row(
         "reading the 11 cubins",
         work.median(21, "exec $NVOCC check floor/cubins").seconds,

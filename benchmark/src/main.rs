@@ -4,6 +4,7 @@
 
 mod cases;
 mod launches;
+mod machine_code;
 mod shared_cache;
 mod simulate;
 mod stopwatch;

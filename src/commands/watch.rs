@@ -147,7 +147,9 @@ impl Watcher<'_> {
         if edited.is_empty() {
             return Ok(Vec::new());
         }
-        let mut work = Work { options: planned.options, profiles: Profiles::None, ..Work::default() };
+        // Only the cache has the machine code of a first look.
+        let profiles = if context.session()?.cache.dir().is_some() { Profiles::ForRules } else { Profiles::None };
+        let mut work = Work { options: planned.options, profiles, ..Work::default() };
         for own in &planned.packages {
             let mut look = Planned::new(&own.project, own.known.survey.origin);
             // Or the baseline would miss the neighbours of the edited kernels.

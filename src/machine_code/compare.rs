@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use nvocc_core::baseline::{self, Diff};
 use nvocc_core::report::{Change, ChangeKind, Identical, Kernel};
-use nvocc_core::{Arch, Hardware, Verdict, extend_unique};
+use nvocc_core::{Arch, Hardware, Measurement, Verdict, extend_unique};
 use nvocc_engine::Judged;
 
 use super::profiler::{Profiler, Reading};
@@ -123,13 +123,11 @@ impl Compared {
             if !code_differs && causes.iter().flatten().next().is_none() {
                 continue;
             }
-            let fresh =
-                Change::new(ChangeKind::Changed, kernel.id.clone(), Some(kernel.figures.symbol.clone()), Vec::new());
+            let fresh = unexplained(kernel);
             let position = positions.get(&owned(&fresh)).copied().unwrap_or(self.changes.len());
             self.changes.extend((position == self.changes.len()).then_some(fresh));
             let change = &mut self.changes[position];
-            let has_gain = causes.iter().flatten().any(|cause| cause.effect == Effect::Gain);
-            weigh(change, causes.as_deref().ok(), has_gain);
+            weigh(change, causes.as_deref().ok());
             change.code_differs = code_differs;
             if let Err(unread) = causes {
                 extend_unique(
@@ -142,10 +140,15 @@ impl Compared {
     }
 }
 
+/// Of a kernel whose figures have not moved.
+pub fn unexplained(kernel: &Measurement) -> Change {
+    Change::new(ChangeKind::Changed, kernel.id.clone(), Some(kernel.figures.symbol.clone()), Vec::new())
+}
+
 /// Adds the machine code to a verdict on figures. Without `causes`, nothing shows that it is no worse.
-pub fn weigh(change: &mut Change, causes: Option<&[Cause]>, has_gain: bool) {
+pub fn weigh(change: &mut Change, causes: Option<&[Cause]>) {
     let has = |effect: Effect| causes.is_some_and(|causes| causes.iter().any(|cause| cause.effect == effect));
-    let gains = has_gain || matches!(change.kind, ChangeKind::Better | ChangeKind::Trade);
+    let gains = has(Effect::Gain) || matches!(change.kind, ChangeKind::Better | ChangeKind::Trade);
     change.kind = match change.kind {
         ChangeKind::Better if causes.is_none() => ChangeKind::Changed,
         ChangeKind::Better if has(Effect::Cost) => ChangeKind::Trade,
@@ -175,7 +178,7 @@ fn better_needs_a_gain_and_nothing_worse() {
     ] {
         let causes = effects.map(|effects| Vec::from_iter(effects.iter().map(|effect| Cause::new(*effect, "x", 0, 1))));
         let mut change = Change { kind: by_figures, ..Change::default() };
-        weigh(&mut change, causes.as_deref(), effects.is_some_and(|effects| effects.contains(&Effect::Gain)));
+        weigh(&mut change, causes.as_deref());
         assert_eq!(change.kind, expected, "{by_figures:?} {effects:?}");
     }
 }

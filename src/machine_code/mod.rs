@@ -3,6 +3,7 @@
 pub mod compare;
 pub mod cubins;
 pub mod disassembler;
+mod findings;
 pub mod profiler;
 mod recorded;
 pub mod rules;

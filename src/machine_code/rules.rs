@@ -3,22 +3,18 @@
 use std::collections::BTreeSet;
 
 use nvocc_core::baseline::Entry;
-use nvocc_core::report::{Change, ChangeKind};
 use nvocc_core::{BuiltIn, Demand, Evaluation, Feature, Finding, Level, Verdict, extend_unique, text};
 use nvocc_engine::Judged;
 use nvocc_engine::check::Baselines;
 use serde::Deserialize;
 
-use super::compare;
 use super::profiler::{Profiler, Reading, Unread};
 use super::recorded::Recorded;
 use super::subject::Subject;
+use super::{compare, findings};
 use crate::context::Context;
-use crate::sass::causes::{self, Cause};
-use crate::sass::kind::Kind;
+use crate::sass::causes::{self, Cause, Effect};
 use crate::sass::profile::Profile;
-use crate::sass::regressions;
-use crate::sass::summary::Summary;
 use crate::{Result, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +101,7 @@ fn read(context: &Context, packages: &[Judged], cases: &mut [Case], purpose: Pur
         let (is_held, recorded) = (regression_level(verdict(case)).is_some(), case.recorded.as_ref());
         match purpose {
             _ if !verdict(case).code_rules.demands.is_empty() => true,
-            Purpose::Check => is_held && recorded.is_some_and(|own| own.may_differ_from(&subject(case))),
+            Purpose::Check => is_held && case.may_differ(verdict(case)),
             Purpose::Report => true,
             Purpose::Baseline => is_held && recorded.is_none_or(|own| !own.is_of(&subject(case))),
         }
@@ -141,9 +137,14 @@ impl Case {
         self.recorded.as_ref().is_some_and(|own| own.excused.contains(&feature))
     }
 
+    /// What differs from the baseline; `None` where that is not known.
+    fn causes(&self) -> Option<Vec<Cause>> {
+        Some(causes::since(&self.recorded.as_ref()?.summary, self.profile()?))
+    }
+
     fn regressions(&self, verdict: &Verdict) -> Vec<Cause> {
-        let both = self.recorded.as_ref().zip(self.profile()).filter(|_| regression_level(verdict).is_some());
-        both.map(|(old, new)| causes::of_regressions(&old.summary, new)).unwrap_or_default()
+        let causes = self.causes().filter(|_| regression_level(verdict).is_some());
+        causes.into_iter().flatten().filter(|cause| cause.effect == Effect::Regression).collect()
     }
 
     fn has_something_to_point_at(&self, verdict: &Verdict) -> bool {
@@ -155,44 +156,66 @@ impl Case {
         verdict.code_rules.demands.iter().any(is_forbidden) || !self.regressions(verdict).is_empty()
     }
 
-    fn conclude(self, evaluation: &mut Evaluation, index: usize, purpose: Purpose, command: &str) {
-        let verdict = &evaluation.verdicts[index];
-        let (mut findings, mut broken) = (Vec::new(), BTreeSet::new());
-        for demand in &verdict.code_rules.demands {
-            match self.profile().filter(|_| verdict.kernel.figures.doubt.is_none()) {
-                Some(profile) if !breaks(profile, demand) => {}
-                Some(_) if demand.may_not_apply => findings.extend(undecided(verdict, demand)),
-                Some(profile) => {
-                    broken.insert(demand.feature);
-                    evaluation.excused += u32::from(self.excuses(demand.feature));
-                    findings.extend((!self.excuses(demand.feature)).then(|| broken_demand(profile, demand)));
+    /// The words that it breaks, whether or not they are excused.
+    fn broken(&self, verdict: &Verdict) -> BTreeSet<Feature> {
+        let profile = self.profile().filter(|_| verdict.kernel.figures.doubt.is_none());
+        let is_broken = |demand: &&Demand| !demand.may_not_apply && profile.is_some_and(|own| breaks(own, demand));
+        verdict.code_rules.demands.iter().filter(is_broken).map(|demand| demand.feature).collect()
+    }
+
+    fn findings(&self, verdict: &Verdict, command: &str) -> Vec<Finding> {
+        let (rules, doubt) = (&verdict.code_rules, verdict.kernel.figures.doubt);
+        let unknown = |rule: BuiltIn, level: Level| match (doubt, &self.reading, level.min(rules.unknown?)) {
+            (Some(doubt), _, level) => {
+                Some(findings::unknown(rule, level, doubt.sentence(), doubt.advice().to_owned()))
+            }
+            (None, Some(Err(unread)), level) => Some(findings::unknown(rule, level, unread, unread.advice())),
+            (None, ..) => None,
+        };
+        let mut found = Vec::new();
+        for demand in &rules.demands {
+            found.extend(match self.profile().filter(|_| doubt.is_none()) {
+                None => unknown(demand.rule, demand.level).map(|own| Finding { budget: demand.budget.clone(), ..own }),
+                Some(profile) if !breaks(profile, demand) || self.excuses(demand.feature) => None,
+                Some(_) if demand.may_not_apply => {
+                    rules.unknown.map(|own| findings::undecided(demand, own.min(demand.level)))
                 }
-                None => extend_unknown(&mut findings, self.unknown(verdict, demand.rule, demand.level), demand),
-            }
+                Some(profile) => Some(findings::broken_demand(profile, demand)),
+            });
         }
-        let regressions = self.regressions(verdict);
+        // The words of one list are unknown together.
+        found.dedup_by(|one, other| (&one.message, &one.budget) == (&other.message, &other.budget));
         if let Some(level) = regression_level(verdict).filter(|_| self.recorded.is_some()) {
-            if matches!(self.reading, Some(Err(_))) {
-                findings.extend(self.unknown(verdict, BuiltIn::CodeRegression, level));
-            } else if !regressions.is_empty() {
-                findings.push(self.regression(&regressions, level, command));
-            }
+            let regressions = self.regressions(verdict);
+            found.extend(match regressions.is_empty() {
+                true => unknown(BuiltIn::CodeRegression, level).filter(|_| self.may_differ(verdict)),
+                false => Some(findings::regression(&regressions, level, self.other_toolkit.as_ref(), command)),
+            });
         }
         let name = text::shorten(&verdict.kernel.name, 100);
-        findings.iter_mut().for_each(|finding| finding.message.insert_str(0, &format!("`{name}` ")));
-        let code = (purpose == Purpose::Baseline).then(|| self.to_record(verdict, broken)).flatten();
+        found.iter_mut().for_each(|finding| finding.message.insert_str(0, &format!("`{name}` ")));
+        found
+    }
 
-        self.amend_changes(evaluation, index, &regressions);
-        if let Some(Err(unread @ (Unread::NoDisassembler | Unread::Failed(_)))) =
-            self.reading.as_ref().filter(|_| purpose != Purpose::Check)
+    fn may_differ(&self, verdict: &Verdict) -> bool {
+        self.recorded.as_ref().is_some_and(|own| own.may_differ_from(&Subject::of(verdict, None)))
+    }
+
+    fn conclude(self, evaluation: &mut Evaluation, index: usize, purpose: Purpose, command: &str) {
+        self.amend_changes(evaluation, index);
+        if let Some(Err(unread @ (Unread::NoDisassembler | Unread::Failed(_)))) = &self.reading
+            && purpose != Purpose::Check
         {
             let note = format!("some machine code was not profiled: {unread}; {}", unread.advice());
             extend_unique(&mut evaluation.notes, [note]);
         }
         let verdict = &mut evaluation.verdicts[index];
-        verdict.findings.extend(findings);
-        verdict.code = code.and_then(|code| serde_json::to_value(code).ok());
-        if let Some(profile) = self.profile() {
+        let broken = self.broken(verdict);
+        evaluation.excused += broken.iter().filter(|feature| self.excuses(**feature)).count() as u32;
+        verdict.findings.extend(self.findings(verdict, command));
+        if purpose == Purpose::Baseline {
+            verdict.code = self.to_record(verdict, broken).and_then(|code| serde_json::to_value(code).ok());
+        } else if let Some(profile) = self.profile() {
             verdict.kernel.profile = serde_json::to_value(profile).ok();
         }
     }
@@ -207,77 +230,19 @@ impl Case {
         Some(self.recorded.clone().filter(|old| old.stands_for(&new)).unwrap_or(new).excusing(broken))
     }
 
-    fn amend_changes(&self, evaluation: &mut Evaluation, index: usize, regressions: &[Cause]) {
-        let (Some(recorded), Some(reading)) = (&self.recorded, &self.reading) else { return };
-        let kernel = &evaluation.verdicts[index].kernel;
-        let mut fresh =
-            Change::new(ChangeKind::Changed, kernel.id.clone(), Some(kernel.figures.symbol.clone()), Vec::new());
-        let has_gain =
-            reading.as_ref().is_ok_and(|new| !regressions::between(&Summary::of(new), &recorded.summary).is_empty());
-        let weigh = |change: &mut Change| compare::weigh(change, reading.as_ref().ok().map(|_| regressions), has_gain);
+    fn amend_changes(&self, evaluation: &mut Evaluation, index: usize) {
+        let verdict = &evaluation.verdicts[index];
+        if self.reading.is_none() || regression_level(verdict).is_none() || !self.may_differ(verdict) {
+            return;
+        }
+        let mut fresh = compare::unexplained(&verdict.kernel);
         match evaluation.changes.iter_mut().find(|change| change.row() == fresh.row()) {
-            Some(change) => weigh(change),
-            None if regressions.is_empty() => {}
+            Some(change) => compare::weigh(change, self.causes().as_deref()),
+            None if self.regressions(verdict).is_empty() => {}
             None => {
-                weigh(&mut fresh);
+                compare::weigh(&mut fresh, self.causes().as_deref());
                 evaluation.changes.push(fresh);
             }
         }
     }
-
-    fn regression(&self, causes: &[Cause], level: Level, command: &str) -> Finding {
-        let message = format!("has worse machine code than its baseline: {}", causes::lines(causes, 0).join("; "));
-        let cause = text::if_any("", self.other_toolkit.as_ref(), ", which is the likely cause; ");
-        let help = format!("{cause}fix it, or accept it with `{command} --accept-regressions`");
-        let code = causes.iter().find_map(|cause| cause.place.clone());
-        Finding { code, ..Finding::new(BuiltIn::CodeRegression, level, message, help) }
-    }
-
-    fn unknown(&self, verdict: &Verdict, rule: BuiltIn, level: Level) -> Option<Finding> {
-        let (why, help) = match (verdict.kernel.figures.doubt, &self.reading) {
-            (Some(doubt), _) => (doubt.sentence().to_owned(), doubt.advice().to_owned()),
-            (None, Some(Err(unread))) => (unread.to_string(), unread.advice()),
-            (None, _) => return None,
-        };
-        let message = format!("cannot be held to `{}`: {why}", rule.name());
-        Some(Finding::new(BuiltIn::UnknownFigure, level.min(verdict.code_rules.unknown?), message, help))
-    }
-}
-
-/// The words of one list make one finding.
-fn extend_unknown(findings: &mut Vec<Finding>, unknown: Option<Finding>, demand: &Demand) {
-    let is_new =
-        |own: &Finding| findings.iter().all(|known| (&known.message, &known.budget) != (&own.message, &demand.budget));
-    let new = unknown.filter(is_new).map(|own| Finding { budget: demand.budget.clone(), ..own });
-    findings.extend(new);
-}
-
-fn undecided(verdict: &Verdict, demand: &Demand) -> Option<Finding> {
-    let message =
-        format!("has no source file in this input, and would not pass `{}` if `files` selects it", demand.rule.name());
-    let help = "check its source, or select it with `kernels` in place of `files`".to_owned();
-    let finding = Finding::new(BuiltIn::UnknownFigure, demand.level.min(verdict.code_rules.unknown?), message, help);
-    Some(Finding { budget: demand.budget.clone(), ..finding })
-}
-
-fn broken_demand(profile: &Profile, demand: &Demand) -> Finding {
-    let (feature, is_meant) = (demand.feature.name(), |kind: Kind| kind.feature() == Some(demand.feature));
-    let foremost = profile.foremost(|tally| is_meant(tally.kind));
-    let message = match foremost {
-        None => format!("has no `{feature}`, which its budget requires"),
-        Some(tally) => {
-            let all = text::count(profile.count(|tally| is_meant(tally.kind)), "instruction");
-            let place = causes::whereabouts(tally.place.as_ref(), tally.in_loop.is_some());
-            format!("has `{feature}` in {all}, which its budget forbids{}", text::if_any(": ", place, ""))
-        }
-    };
-    let help = match (demand.feature, foremost) {
-        (Feature::Fp64, Some(_)) => "a literal without its `f`, or a function such as `pow` on doubles, brings it in",
-        (Feature::Division, Some(_)) => "divide by a constant, or compute the quotient or a reciprocal on the host",
-        (Feature::LocalMemory, Some(_)) => "spills, arrays with a run-time index and printf use it",
-        (_, Some(_)) => "remove them, or give this kernel an entry with another list",
-        (_, None) => "check the `__CUDA_ARCH__` guards around them, or give the budget `archs`",
-    };
-    let (budget, code) = (demand.budget.clone(), foremost.and_then(|tally| tally.place.clone()));
-    Finding { budget, code, ..Finding::new(demand.rule, demand.level, message, help.to_owned()) }
 }

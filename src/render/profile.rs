@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use nvocc_core::grouped;
 use nvocc_core::text::{self, count};
-use nvocc_core::{extend_unique, grouped};
 
 use super::table::wrap;
 use crate::console::BOLD;
@@ -11,8 +11,6 @@ use crate::sass::causes::whereabouts;
 use crate::sass::kind::Kind;
 use crate::sass::profile::{Profile, Tally};
 use crate::sass::requests::{Average, Request};
-
-const MOST_LINES: usize = 4;
 
 fn loop_name(profile: &Profile, index: Option<usize>) -> String {
     match index.map(|index| (index, &profile.loops[index].place)) {
@@ -22,18 +20,14 @@ fn loop_name(profile: &Profile, index: Option<usize>) -> String {
     }
 }
 
-/// `29 in the loop at k.cu:9 (line 12), 27 outside loops`. `None` for a kernel without spills.
+/// `29 in the loop at k.cu:9; 27 outside loops`. `None` for a kernel without spills.
 pub fn spills(profile: &Profile) -> Option<String> {
     let mut groups = grouped(profile.tallies.iter().filter(|tally| tally.kind == Kind::Spill), |tally| tally.in_loop);
     groups.sort_by_key(|group| std::cmp::Reverse(profile.depth(group[0])));
     let describe = |group: &Vec<&Tally>| {
         let (total, within) =
             (group.iter().map(|tally| tally.count).sum::<u32>(), group[0].in_loop.map_or("", |_| "in "));
-        let mut lines = Vec::new();
-        extend_unique(&mut lines, group.iter().filter_map(|tally| Some(tally.place.as_ref()?.to_string())));
-        let more = if lines.len() > MOST_LINES { ", ..." } else { "" };
-        let lines = (!lines.is_empty()).then(|| text::list(lines.iter().take(MOST_LINES)) + more);
-        format!("{total} {within}{}{}", loop_name(profile, group[0].in_loop), text::if_any(" (", lines, ")"))
+        format!("{total} {within}{}", loop_name(profile, group[0].in_loop))
     };
     (!groups.is_empty()).then(|| text::join(groups.iter().map(describe), "; "))
 }

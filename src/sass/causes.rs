@@ -7,7 +7,7 @@ use nvocc_core::{Location, grouped, text};
 use super::kind::Kind;
 use super::profile::{Profile, Tally};
 use super::regressions::{self, Regression};
-use super::summary::{Cost, Summary};
+use super::summary::{Body, Cost, Summary};
 
 const MOST_IN_A_LINE: usize = 3;
 
@@ -71,21 +71,54 @@ pub fn lines(causes: &[Cause], most: usize) -> Vec<String> {
     groups.into_iter().map(line).collect()
 }
 
-/// The regressions since a summary of the older code.
-pub fn of_regressions(old: &Summary, new: &Profile) -> Vec<Cause> {
-    let now = Summary::of(new);
-    regressions::between(old, &now)
-        .into_iter()
-        .map(|own| locate(own, describe(own, old, &now, false), old, new))
-        .collect()
+/// Its regressions and their opposites, and a loop that is no longer unrolled.
+fn of_summaries(then: &Summary, now: &Summary, new: &Profile) -> Vec<Cause> {
+    let located = |own: Regression| locate(own, describe(own, then, now, false), then, new);
+    let mut causes = Vec::from_iter(regressions::between(then, now).into_iter().map(located));
+    causes.extend(regressions::between(now, then).into_iter().map(|own| describe(own, then, now, true)));
+    let place = new.innermost_loop().and_then(|index| new.loops[index].place.clone());
+    if now.depth > then.depth {
+        causes.push(Cause { place: place.clone(), ..Cause::new(Effect::Cost, "loop depth", then.depth, now.depth) });
+    }
+    if let Some((Body(old_length, old_loads), Body(length, loads))) = then.innermost.zip(now.innermost)
+        && (length <= old_length / 3 || length < old_length && (1..=old_loads / 2).contains(&loads))
+    {
+        causes.push(Cause {
+            place,
+            ..Cause::new(Effect::Cost, "instructions in the innermost loop", old_length, length)
+        });
+    }
+    causes
 }
 
-/// All that the profiles show, the gravest first.
+/// What a summary of the older code shows, the gravest first.
+pub fn since(old: &Summary, new: &Profile) -> Vec<Cause> {
+    let now = Summary::of(new);
+    let mut causes = of_summaries(old, &now, new);
+    for (kind, widths) in
+        [(Kind::GlobalLoad, [&old.loads, &now.loads]), (Kind::GlobalStore, [&old.stores, &now.stores])]
+    {
+        let [then, now] = widths.map(|own| own.values().copied().map(u64::from).sum::<u64>());
+        if now > then && causes.iter().all(|cause| cause.kind != Some(kind)) {
+            causes.push(Cause::new(Effect::Cost, kind.name(), then, now));
+        }
+    }
+    causes
+}
+
+/// All that two profiles show, the gravest first.
 pub fn between(old: &Profile, new: &Profile) -> Vec<Cause> {
-    let (then, now) = (Summary::of(old), Summary::of(new));
-    let mut causes = of_regressions(&then, new);
-    causes.extend(regressions::between(&now, &then).into_iter().map(|own| describe(own, &then, &now, true)));
-    causes.extend(of_loops(old, new));
+    let mut causes = of_summaries(&Summary::of(old), &Summary::of(new), new);
+    if old.loops.len() != new.loops.len() {
+        // Unrolling adds loops too, for what is left over, and makes the code longer.
+        let is_rolled = new.loops.len() > old.loops.len() && new.instructions < old.instructions;
+        causes.push(Cause::new(
+            if is_rolled { Effect::Cost } else { Effect::Neutral },
+            "loops",
+            old.loops.len(),
+            new.loops.len(),
+        ));
+    }
     let mut kinds = BTreeSet::from_iter(old.tallies.iter().chain(&new.tallies).map(|tally| tally.kind));
     kinds.retain(|kind| causes.iter().all(|cause| cause.kind != Some(*kind)));
     causes.extend(kinds.into_iter().filter_map(|kind| of_count(kind, old, new)));
@@ -156,40 +189,6 @@ fn locate(regression: Regression, cause: Cause, old: &Summary, new: &Profile) ->
             })
         }
     }
-}
-
-/// A loop that is no longer unrolled is a new one, or has a smaller body with fewer loads.
-fn of_loops(old: &Profile, new: &Profile) -> Vec<Cause> {
-    let deepest = |profile: &Profile| {
-        (0..profile.loops.len()).max_by_key(|own| (profile.loops[*own].depth, profile.loops[*own].instructions))
-    };
-    let loads = |profile: &Profile, index: usize| {
-        profile.count(|tally| tally.in_loop == Some(index) && matches!(tally.kind, Kind::GlobalLoad | Kind::SharedLoad))
-    };
-    let [then, now] =
-        [old, new].map(|profile| deepest(profile).map(|index| (&profile.loops[index], loads(profile, index))));
-    let (old_depth, new_depth) = (then.map_or(0, |own| own.0.depth), now.map_or(0, |own| own.0.depth));
-    let place = now.and_then(|(own, _)| own.place.clone());
-    let mut causes = Vec::new();
-    if old.loops.len() != new.loops.len() {
-        let is_rolled =
-            new_depth > old_depth || new.loops.len() > old.loops.len() && new.instructions < old.instructions;
-        let cause = Cause::new(
-            if is_rolled { Effect::Cost } else { Effect::Neutral },
-            "loops",
-            old.loops.len(),
-            new.loops.len(),
-        );
-        causes.push(Cause { place: place.clone().filter(|_| new_depth > old_depth), ..cause });
-    }
-    if let Some(((then, old_loads), (now, new_loads))) = then.zip(now)
-        && (new_loads <= old_loads / 2 && new_loads > 0 && now.instructions < then.instructions
-            || now.instructions <= then.instructions / 3)
-    {
-        let body = Cause::new(Effect::Cost, "instructions in the innermost loop", then.instructions, now.instructions);
-        causes.push(Cause { place, ..body });
-    }
-    causes
 }
 
 /// In its loops if the count differs there, and else in all.

@@ -103,6 +103,11 @@ impl Profile {
         tally.in_loop.and_then(|index| self.loops.get(index)).map_or(0, |own| own.depth)
     }
 
+    /// The longest of the deepest.
+    pub fn innermost_loop(&self) -> Option<usize> {
+        (0..self.loops.len()).max_by_key(|index| (self.loops[*index].depth, self.loops[*index].instructions))
+    }
+
     /// Of those that `counts` accepts, the one that matters most: in the deepest loop, and then the largest.
     pub fn foremost(&self, counts: impl Fn(&Tally) -> bool) -> Option<&Tally> {
         self.tallies.iter().rev().filter(|tally| counts(tally)).max_by_key(|tally| (self.depth(tally), tally.count))

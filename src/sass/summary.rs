@@ -1,4 +1,4 @@
-//! As much of a profile as `code-regression` looks at. A baseline holds this.
+//! As much of a profile as a baseline holds.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,9 @@ pub struct Summary {
     /// Of its deepest loop.
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u32,
+    /// No rule looks at it. It keeps a lost unroll from being called better.
+    #[serde(skip_serializing_if = "is_default")]
+    pub innermost: Option<Body>,
     #[serde(skip_serializing_if = "is_default")]
     pub kinds: BTreeMap<Kind, Count>,
     /// Global accesses, by their bits.
@@ -26,6 +29,10 @@ pub struct Summary {
     #[serde(skip_serializing_if = "is_default")]
     pub requests: Option<Requests>,
 }
+
+/// A loop's instructions, and how many of them are loads.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Body(pub u32, pub u32);
 
 /// How many there are, how many of them are in a loop, and the depth of the deepest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,8 +69,13 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Summary {
     pub fn of(profile: &Profile) -> Self {
         let add = |sum: &mut u32, tally: &Tally| *sum = sum.saturating_add(tally.count);
-        let mut summary =
-            Self { depth: profile.loops.iter().map(|own| own.depth).max().unwrap_or(0), ..Self::default() };
+        let mut summary = Self::default();
+        if let Some(index) = profile.innermost_loop() {
+            let is_load =
+                |own: &Tally| own.in_loop == Some(index) && matches!(own.kind, Kind::GlobalLoad | Kind::SharedLoad);
+            summary.depth = profile.loops[index].depth;
+            summary.innermost = Some(Body(profile.loops[index].instructions, profile.count(is_load)));
+        }
         for tally in &profile.tallies {
             match tally.kind {
                 Kind::GlobalLoad => add(summary.loads.entry(tally.bits.unwrap_or(0)).or_default(), tally),

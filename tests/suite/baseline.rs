@@ -141,7 +141,9 @@ fn diff_lists_the_worst_first() {
         ["worse", "added", "removed", "better"]
     );
     project.run("diff old.json new.json").exits(0).says("occupancy 100% -> 50%, registers 32 -> 64");
-    project.run("diff old.json k.log").exits(2).says("not a report");
+    project.run("diff old.json k.log").exits(0).says("1 worse");
+    project.write("other.json", "{}");
+    project.run("diff old.json other.json").exits(2).says("not a report");
 }
 
 #[test]

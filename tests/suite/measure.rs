@@ -33,7 +33,7 @@ fn figures_equal_plain_ptxas_and_point_at_definitions() {
         kernel(&report, "made_1")["stack"] != 0 && kernel(&report, "made_1")["spill_stores"] == 0,
         "stack is not spill"
     );
-    assert_eq!(findings(&report), ["warning spill"; 2]);
+    assert_eq!(findings(&report), ["note local-array", "note local-array", "warning spill", "warning spill"]);
 }
 
 #[test]

@@ -315,7 +315,7 @@ fn the_worst_regression_of_a_family_is_not_the_one_that_gained_least() {
         kernel["spill_stores"] = spills.into();
         kernel
     };
-    let project = reported(&[member(1, 32, 0), member(2, 128, 0)], "");
+    let project = reported(&[member(1, 40, 0), member(2, 128, 0)], "");
     project.run("baseline r.json").exits(0);
     save(&project, &[member(1, 32, 24), member(2, 32, 628)]);
     project.run("r.json --format markdown").exits(1).says("the largest: `<2>`");

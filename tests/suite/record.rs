@@ -292,7 +292,10 @@ mod under_cupti {
 
         let shown = project.run(&record("", &steps)).exits(0).says("By GPU time on NVIDIA H100 (sm_90)");
         shown.says("not judged: kernel").says("big 70.0 us 70% 1").says("128 100% 0.50-2.00").says("Unchanged");
-        assert_eq!(findings(&project.json(&record("--libraries", &steps), 1)), ["error max-registers"]);
+        assert_eq!(
+            findings(&project.json(&record("--libraries", &steps), 1)),
+            ["error max-registers", "warning spill"]
+        );
         assert_eq!(saved(&project)[0], "big 128 0");
         for format in ["markdown", "html", "sarif", "junit", "github"] {
             let ran = project.run(&record(&format!("--libraries --format {format}"), &steps)).exits(1);

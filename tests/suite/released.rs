@@ -108,3 +108,21 @@ fn simulated_launches_keep_their_host_code_and_a_report_its_refusals() {
     project.write("k.cu", project.read("k.cu").replace("/ 4", "/ 2"));
     project.run("check --deny-warnings").exits(1).says("k.cu has changed since the launches of `step` were simulated");
 }
+
+#[test]
+fn a_baseline_and_a_report_keep_what_was_read_in_machine_code() {
+    let project = Project::new();
+    project.sh(&format!("cp {}/* .", data("v5")));
+    let (saved, baseline) = (serde_json::from_str::<Value>(&project.read("report.json")).unwrap(), entries(&project));
+    let report = project.json("check report.json", 0);
+    assert_kept(&saved["kernels"], &report["kernels"]);
+    assert_eq!(report["excused"], 1);
+    project.run("baseline report.json").exits(0);
+    assert_kept(&baseline, &entries(&project));
+
+    project.write(
+        "report.json",
+        project.read("report.json").replace("\"barrier\"", "\"fp64\"").replace("\"digest\": \"", "\"digest\": \"0"),
+    );
+    project.run("check report.json").exits(1).says("worse machine code than its baseline: FP64 0 -> 1");
+}

@@ -31,7 +31,7 @@ const EDITS: [(&str, &str, &str, &str); 18] = [
         "LOOP { @ for (int j = 0; j < 8; j++) sum += x[(i * 8 + j) * 256 + T]; }",
         "UNROLL",
         "ROLLED",
-        "changed k.cu:: loops 1 -> 2",
+        "changed k.cu:: loop depth 1 -> 2",
     ),
     (
         "@ for (int i = 0; i < n * 8; i++) sum += x[i * 256 + T];",
@@ -103,7 +103,7 @@ fn spilling(in_loop: &str, after: &str) -> String {
 fn spills_are_placed_in_their_loop() {
     let Some(project) = project(&spilling("s", "b[j % 32]"), "") else { return };
     commit(&project);
-    project.run("explain k").exits(0).says("outside loops (k.cu:").omits("in the loop at");
+    project.run("explain k").exits(0).says("outside loops.").omits("in the loop at");
     project.write("k.cu", spilling("b[j % 32]", "1"));
     project.run("diff --rev HEAD").exits(0).says("in a loop: spills 0 ->").says("0 better");
     project.run("explain k").exits(0).says("in the loop at k.cu:3");
@@ -118,6 +118,8 @@ fn spills_are_placed_in_their_loop() {
         (counted, vec!["warning spill".to_owned()])
     );
     project.run("check k.cubin").says(&format!("{counted} instr"));
+    project.run("baseline k.cubin").exits(0);
+    project.run("check k.cubin --deny-warnings").exits(0);
 }
 
 #[test]

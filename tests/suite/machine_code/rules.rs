@@ -151,3 +151,28 @@ fn an_array_of_the_kernels_own_in_local_memory_is_a_note() {
     assert_eq!(figures(&report, "name local_arrays"), ["argument 80", "array 128", "library null"]);
     assert_eq!(findings(&report), ["note local-array"; 2]);
 }
+
+#[test]
+fn occupancy_from_a_lost_unroll_is_a_trade() {
+    let source = |unroll: u32| {
+        format!(
+            "__global__ void k(float* y, const float* __restrict__ x, const float* __restrict__ w, int n) {{ float sum = 0;\n\
+             _Pragma(\"unroll 1\") for (int i = 0; i < n; i++) {{\n\
+             _Pragma(\"unroll {unroll}\") for (int j = 0; j < 64; j++) sum += x[(i * 64 + j) * 256 + threadIdx.x] * w[j * 256 + threadIdx.x]; }}\n\
+             y[threadIdx.x] = sum; }}"
+        )
+    };
+    let Some(project) = project(&source(64), "[[budget]]\nblock-size = 256") else { return };
+    project.run("baseline").exits(0);
+    super::commit(&project);
+    project.write("k.cu", source(1));
+    for command in ["check", "diff --rev HEAD"] {
+        project
+            .run(command)
+            .exits(0)
+            .says("trade k (sm_86)")
+            .says("loop depth 1 -> 2")
+            .says("-> 100%")
+            .omits("are better");
+    }
+}

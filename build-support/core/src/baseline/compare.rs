@@ -7,7 +7,7 @@ use super::pairing::{Test, pair};
 use super::{Baseline, Entry};
 use crate::config::{Config, Tolerances};
 use crate::model::Hardware;
-use crate::rules::{Quantity, Rule};
+use crate::rules::{BuiltIn, Quantity, Rule};
 use crate::verdict::{Change, ChangeKind, Evaluation, Figure, Moved, ParameterChange, Verdict};
 
 pub struct Comparison<'a> {
@@ -219,6 +219,8 @@ impl Pair {
         };
         let shared = |entry: &Entry| Some(entry.static_shared?.saturating_add(entry.dynamic_shared.unwrap_or(0)));
         let holds = |quantity: &Quantity| match quantity {
+            // A binary shows that it spills, and not how much.
+            _ if rule == BuiltIn::Spill.into() && self.new.spill_stores.is_none() => is_steady(Figure::Stack),
             Quantity::Occupancy | Quantity::Warps => is_steady(Figure::Occupancy),
             Quantity::Blocks => self.new.blocks >= old.blocks,
             Quantity::Registers => is_steady(Figure::Registers),

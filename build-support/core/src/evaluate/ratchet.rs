@@ -57,11 +57,7 @@ pub fn apply(baseline: &Baseline, evaluation: &mut Evaluation, config: &Config, 
     let mut changes = comparison.changes(&evaluation.verdicts, |verdict| verdict.kernel.figures.doubt.is_none());
     changes
         .retain(|change| change.kind != ChangeKind::Added || change.arch.is_none_or(|arch| !lacking.contains(&arch)));
-    if changes.iter().any(|change| matches!(change.kind, ChangeKind::Better | ChangeKind::Removed)) {
-        evaluation
-            .notes
-            .push(format!("some kernels are better than their baseline, or gone; lock that in with `{command}`"));
-    }
+    evaluation.baseline_command = Some(command);
     evaluation.changes = changes;
 }
 

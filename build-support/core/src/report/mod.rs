@@ -162,6 +162,13 @@ impl Report {
             gaps: evaluation.gaps.clone(),
             ..Self::new()
         };
+        let has_gains =
+            evaluation.changes.iter().any(|own| matches!(own.kind, ChangeKind::Better | ChangeKind::Removed));
+        if let Some(command) = evaluation.baseline_command.filter(|_| has_gains) {
+            report
+                .notes
+                .push(format!("some kernels are better than their baseline, or gone; lock that in with `{command}`"));
+        }
         report.gaps.extend(evaluation.inputs.iter().filter_map(|input| input.complaint()));
         for verdict in &evaluation.verdicts {
             report.kernels.push(Kernel::of(verdict));

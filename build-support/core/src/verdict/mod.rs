@@ -29,6 +29,8 @@ pub struct Evaluation {
     /// Those that are not about a measured kernel.
     pub findings: Vec<(About, Finding)>,
     pub changes: Vec<Change>,
+    /// What writes the baseline that it was held to.
+    pub baseline_command: Option<&'static str>,
     /// How many findings the baseline excused.
     pub excused: u32,
     pub inputs: Vec<Input>,
