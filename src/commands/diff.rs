@@ -148,7 +148,7 @@ fn keep_only(wanted: &str, mut reports: [&mut Report; 2]) -> Result<()> {
 /// The difference in the instructions of each pair.
 fn listings(context: &Context, [old, new]: &[Side<'_>; 2], pairs: &[(usize, usize)]) -> Result<String> {
     let subjects = Vec::from_iter(pairs.iter().flat_map(|(then, now)| [old.subject(*then), new.subject(*now)]));
-    let listings = Profiler::new(context)?.read(&subjects, |_, code| Some(code.normalized()))?;
+    let listings = Profiler::new(context)?.normalized(&subjects)?;
     let mut out = String::new();
     for ((_, now), both) in pairs.iter().zip(listings.as_chunks::<2>().0) {
         let kernel = &new.verdicts[*now].kernel;

@@ -16,7 +16,7 @@ use crate::inspect::lines::{self, Line};
 use crate::inspect::start::Start;
 use crate::machine_code::cubins::{Found, LINES};
 use crate::machine_code::disassembler::Detail;
-use crate::machine_code::profiler::{Profiler, code_of};
+use crate::machine_code::profiler::Profiler;
 use crate::machine_code::subject::Subject;
 use crate::render::table::wrap;
 use crate::render::{self, Destinations};
@@ -53,7 +53,7 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
     }
     let (subject, kernel) = (Subject::of(chosen.verdict, Some(chosen.part)), &chosen.verdict.kernel.figures);
     let tool = Profiler::new(context)?.disassembler()?.clone();
-    let Found { cubin, functions } = cubin_with_lines(context, &chosen, inputs, &mut notes)?;
+    let Found { cubin, functions, .. } = cubin_with_lines(context, &chosen, inputs, &mut notes)?;
     let list = |detail: &Detail| tool.list(&cubin.bytes, &functions.iter().map(String::as_str).collect(), *detail);
     let listings =
         parallel_map(&[Detail::Lines, Detail::LiveRegisters], 2, list).into_iter().collect::<Result<Vec<_>>>()?;
@@ -68,7 +68,7 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
     let peak =
         instructions.iter().enumerate().rev().max_by_key(|(_, instruction)| instruction.live).map_or(0, |(at, _)| at);
     let lacks_lines = lines.is_empty().then(|| NO_LINES.to_owned());
-    let profile = subject.profile(&code).filter(|_| kernel.arch.is_some_and(|arch| arch.number() >= FIRST_ARCH));
+    let profile = subject.profile(code.clone()).filter(|_| kernel.arch.is_some_and(|arch| arch.number() >= FIRST_ARCH));
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
     notes.splice(0..0, remarks(&subject, instructions, live, profile.as_ref()).into_iter().chain(lacks_lines));
     let (start, occupancy) = (Start::of(chosen.verdict, &context.common), chosen.verdict.occupancy.clone());
@@ -95,7 +95,7 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
 
 /// From a listing with lines, and one with live registers.
 fn with_live_registers<'a>(listings: &'a [String], subject: &Subject<'_>, functions: &[String]) -> Option<Code<'a>> {
-    let mut code = code_of(&Listing::parse(&listings[0]), subject, functions)?;
+    let mut code = subject.with_spills(Listing::parse(&listings[0]).code(functions)?);
     let counted = Listing::parse(&listings[1]).code(functions)?.instructions;
     code.instructions.iter_mut().zip(&counted).for_each(|(own, twin)| own.live = twin.live);
     counted.iter().any(|own| own.live > 0).then_some(code)

@@ -7,7 +7,8 @@ use nvocc_core::report::{Change, ChangeKind, Identical, Kernel};
 use nvocc_core::{Arch, Hardware, Measurement, Verdict, extend_unique};
 use nvocc_engine::Judged;
 
-use super::profiler::{Profiler, Reading};
+use super::disassembler::Reading;
+use super::profiler::Profiler;
 use super::subject::Subject;
 use crate::Result;
 use crate::context::Context;
@@ -92,7 +93,7 @@ fn causes_of(
     let subjects = Vec::from_iter(pairs.iter().flat_map(|(then, now)| [old.subject(*then), new.subject(*now)]));
     let profiles = profiler.profiles(&subjects)?;
     let (profiles, _) = profiles.as_chunks::<2>();
-    let between = |[then, now]: &[Reading; 2]| {
+    let between = |[then, now]: &[Reading<_>; 2]| {
         Ok(causes::between(then.as_ref().map_err(Clone::clone)?, now.as_ref().map_err(Clone::clone)?))
     };
     let mut all: Vec<Reading<Vec<Cause>>> = profiles.iter().map(between).collect();

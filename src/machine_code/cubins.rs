@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nvocc_core::{Key, Measurement, Name, grouped};
+use nvocc_core::{Arch, Key, Measurement, Name, grouped};
 use nvocc_engine::measure::cubins;
 use nvocc_engine::parse::cubin;
 use nvocc_engine::{Artifact, Blob, Cache, Judged, Keep, Kind, Linkage, Trial};
@@ -19,79 +19,81 @@ pub const LINES: &str = "-lineinfo";
 #[derive(Clone)]
 pub struct Found {
     pub cubin: Blob,
+    pub arch: Arch,
     /// The kernel first.
     pub functions: Arc<[String]>,
 }
 
 impl Found {
     pub fn named(blob: &Blob, symbol: &str) -> Option<Self> {
-        let mut kernels = cubin::parse(&blob.bytes).ok()?.functions.into_iter();
-        let functions = kernels.find(|functions| functions.first().is_some_and(|own| own == symbol))?;
-        Some(Self { cubin: blob.clone(), functions: functions.into() })
+        let cubin::Cubin { arch, functions, .. } = cubin::parse(&blob.bytes).ok()?;
+        let functions = functions.into_iter().find(|functions| functions.first().is_some_and(|own| own == symbol))?;
+        Some(Self { cubin: blob.clone(), arch, functions: functions.into() })
     }
 }
 
-/// Kernels by their digest, which several can share.
+/// Kernels by their digest, which several can share. Each has its unit, where that is known.
 #[derive(Default)]
-struct Shelf(HashMap<String, Vec<Found>>);
+struct Shelf(HashMap<String, Vec<(Found, Option<String>)>>);
 
 impl Shelf {
-    fn add(&mut self, blob: &Blob) {
+    fn add(&mut self, blob: &Blob, unit: Option<&String>) {
         let Ok(parsed) = cubin::parse(&blob.bytes) else { return };
         for (kernel, functions) in parsed.kernels.into_iter().zip(parsed.functions) {
-            let found = Found { cubin: blob.clone(), functions: functions.into() };
-            kernel.digest.into_iter().for_each(|digest| self.0.entry(digest).or_default().push(found.clone()));
+            let Some(digest) = kernel.digest else { continue };
+            let found = Found { cubin: blob.clone(), arch: parsed.arch, functions: functions.into() };
+            self.0.entry(digest).or_default().push((found, unit.cloned()));
         }
     }
 
     fn add_artifacts(&mut self, artifacts: &[Artifact]) {
-        artifacts.iter().filter(|own| own.kind == Kind::Cubin).for_each(|own| self.add(&own.blob));
+        artifacts.iter().filter(|own| own.kind == Kind::Cubin).for_each(|own| self.add(&own.blob, own.unit.as_ref()));
     }
 
-    fn alike(&self, subject: &Subject<'_>) -> &[Found] {
+    fn with_digest_of(&self, subject: &Subject<'_>) -> &[(Found, Option<String>)] {
         subject.figures.digest.as_ref().and_then(|digest| self.0.get(digest)).map_or(&[], Vec::as_slice)
     }
 
+    fn alike(&self, subject: &Subject<'_>) -> Option<&Found> {
+        self.with_digest_of(subject).first().map(|(found, _)| found)
+    }
+
     /// Another kernel with the same code has other lines.
-    fn itself(&self, subject: &Subject<'_>) -> Option<Found> {
+    fn itself(&self, subject: &Subject<'_>) -> Option<&Found> {
+        let (_, kernel) = subject.home?;
         let signature = Name::of(&subject.figures.symbol).signature;
-        self.alike(subject).iter().find(|own| Name::of(&own.functions[0]).signature == signature).cloned()
+        let is_it = |(found, unit): &&(Found, Option<String>)| {
+            unit.as_ref().is_none_or(|unit| *unit == kernel.id.unit)
+                && Name::of(&found.functions[0]).signature == signature
+        };
+        self.with_digest_of(subject).iter().find(is_it).map(|(found, _)| found)
     }
 }
 
 /// One for each subject: a cubin with the same code.
 pub fn find(context: &Context, cache: &Cache, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
     let mut shelf = Shelf::default();
-    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.alike(own).is_empty()).copied());
+    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.alike(own).is_none()).copied());
     for subject in subjects {
-        if shelf.alike(subject).is_empty() {
+        if shelf.alike(subject).is_none() {
             let key = subject.figures.digest.as_ref().and_then(|digest| cubins::find(cache, digest));
-            key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| shelf.add(&blob));
+            key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| shelf.add(&blob, None));
         }
     }
     add_inputs(context, &missing(&shelf), &context.common.flags, &mut shelf);
     compile(context, &missing(&shelf), Recompile::AsItIs, &mut shelf)?;
-    Ok(subjects.iter().map(|own| shelf.alike(own).first().cloned()).collect())
+    Ok(subjects.iter().map(|own| shelf.alike(own).cloned()).collect())
 }
 
 /// One for each subject: a cubin of that very kernel with the same code, and with lines if it can have any.
 pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
-    let (mut found, flags) = (vec![None; subjects.len()], [&context.common.flags[..], &[LINES.to_owned()]].concat());
-    // Kernels of two files can have the same name and code.
-    for unit in grouped(0..subjects.len(), |index| {
-        subjects[*index].home.map(|(part, own)| (std::ptr::from_ref(part), &own.id.unit))
-    }) {
-        let mut shelf = Shelf::default();
-        let missing = |shelf: &Shelf| {
-            Vec::from_iter(unit.iter().map(|index| subjects[*index]).filter(|own| shelf.itself(own).is_none()))
-        };
-        for way in [Recompile::AloneWithLines, Recompile::WithLines] {
-            compile(context, &missing(&shelf), way, &mut shelf)?;
-        }
-        add_inputs(context, &missing(&shelf), &flags, &mut shelf);
-        unit.iter().for_each(|index| found[*index] = shelf.itself(&subjects[*index]));
+    let (mut shelf, flags) = (Shelf::default(), [&context.common.flags[..], &[LINES.to_owned()]].concat());
+    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.itself(own).is_none()).copied());
+    for way in [Recompile::AloneWithLines, Recompile::WithLines] {
+        compile(context, &missing(&shelf), way, &mut shelf)?;
     }
-    Ok(found)
+    add_inputs(context, &missing(&shelf), &flags, &mut shelf);
+    Ok(subjects.iter().map(|own| shelf.itself(own).cloned()).collect())
 }
 
 /// What the check kept, and what the files hold that it read as they are.

@@ -1,17 +1,60 @@
-//! Finds and runs nvdisasm.
+//! Finds and runs nvdisasm, or says why machine code was not read.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use nvocc_core::text;
+use nvocc_core::{Arch, text};
 use nvocc_engine::parse::cubin;
 use nvocc_engine::tools::toolkit::{executable, installed_roots};
 use nvocc_engine::{Scratch, Toolkit, files, process};
 
-use crate::{Result, error};
+use crate::sass::dictionary::BASE;
+use crate::sass::profile::FIRST_ARCH;
+use crate::{Error, Result, error};
 
-pub const INSTALL: &str = "`cargo nvocc toolkit install` brings it";
+const INSTALL: &str = "`cargo nvocc toolkit install` brings it";
+
+/// Why a kernel's machine code was not read.
+#[derive(Clone, Debug)]
+pub enum Unread {
+    NotInInput,
+    OldArch,
+    NoDisassembler,
+    /// What nvdisasm said.
+    Failed(String),
+}
+
+impl Unread {
+    pub fn advice(&self) -> String {
+        match self {
+            Self::NotInInput => "check its source, PTX or binary, or save the report with --sass".to_owned(),
+            Self::OldArch => format!("give the budget `archs = \">=sm_{FIRST_ARCH}\"`"),
+            Self::NoDisassembler => INSTALL.to_owned(),
+            Self::Failed(_) => "put the nvdisasm of the toolkit that compiled it beside nvcc".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotInInput => f.write_str("this input does not hold its machine code"),
+            Self::OldArch => write!(f, "machine code is read only from sm_{FIRST_ARCH}"),
+            Self::NoDisassembler => f.write_str("nvdisasm is not beside nvcc or on PATH"),
+            Self::Failed(problem) => f.write_str(problem),
+        }
+    }
+}
+
+impl From<Unread> for Error {
+    fn from(unread: Unread) -> Self {
+        Self::new(format!("{unread}; {}", unread.advice()))
+    }
+}
+
+pub type Reading<T> = std::result::Result<T, Unread>;
 
 /// What a listing has beside its instructions. nvdisasm drops the lines when it prints live registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,13 +86,21 @@ impl Disassembler {
             Detail::LiveRegisters => &["-lrm", "count"],
         };
         let scratch = Scratch::new()?;
-        let mut command = Command::new(&self.0);
         // The list can be too long for a command line.
         let options = scratch.write("options", format!("-fun {wanted}").as_bytes())?;
-        command.arg("-c").arg("-optf").arg(options).args(flags).arg(scratch.write("kernel.cubin", image)?);
-        // Its warnings would land in the middle of a line.
-        let listing = scratch.path().join("listing");
-        process::run(&mut command, Some(&listing), process::timeout()?)?.success()?;
-        Ok(text::lossy(&files::read(&listing, files::MAX_DATA_BYTES)?))
+        run(Command::new(&self.0).arg("-c").arg("-optf").arg(options).args(flags), image, &scratch)
     }
+
+    /// Of instructions that come without a cubin.
+    pub fn list_raw(&self, arch: Arch, code: &[u8]) -> Result<String> {
+        let options = ["-b", &format!("SM{}", arch.code()), "-base", &BASE.to_string(), "-ndf"];
+        run(Command::new(&self.0).args(options), code, &Scratch::new()?)
+    }
+}
+
+fn run(command: &mut Command, input: &[u8], scratch: &Scratch) -> Result<String> {
+    // Its warnings would land in the middle of a line.
+    let listing = scratch.path().join("listing");
+    process::run(command.arg(scratch.write("code", input)?), Some(&listing), process::timeout()?)?.success()?;
+    Ok(text::lossy(&files::read(&listing, files::MAX_DATA_BYTES)?))
 }

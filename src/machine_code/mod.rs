@@ -4,6 +4,7 @@ pub mod compare;
 pub mod cubins;
 pub mod disassembler;
 mod findings;
+mod listings;
 pub mod profiler;
 mod recorded;
 pub mod rules;

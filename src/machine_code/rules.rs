@@ -8,7 +8,8 @@ use nvocc_engine::Judged;
 use nvocc_engine::check::Baselines;
 use serde::Deserialize;
 
-use super::profiler::{Profiler, Reading, Unread};
+use super::disassembler::{Reading, Unread};
+use super::profiler::Profiler;
 use super::recorded::Recorded;
 use super::subject::Subject;
 use super::{compare, findings};
@@ -35,7 +36,7 @@ struct Case {
     /// Set where the baseline is from another toolkit.
     other_toolkit: Option<String>,
     /// `None` where nothing needs it.
-    reading: Option<Reading>,
+    reading: Option<Reading<Profile>>,
 }
 
 /// `command` is what writes the baseline.

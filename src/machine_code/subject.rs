@@ -34,8 +34,15 @@ impl<'a> Subject<'a> {
         may_spill && figures.spill_instructions.is_none()
     }
 
-    pub fn profile(&self, code: &Code<'_>) -> Option<Profile> {
-        Some(Profile::of(code, self.figures.arch?, self.launch, &|places| self.place(places)))
+    pub fn with_spills<'c>(&self, mut code: Code<'c>) -> Code<'c> {
+        if self.has_unmarked_spills() && !code.instructions.iter().any(|own| own.is_spill) {
+            code.take_fixed_slots_for_spills();
+        }
+        code
+    }
+
+    pub fn profile(&self, code: Code<'_>) -> Option<Profile> {
+        Some(Profile::of(&self.with_spills(code), self.figures.arch?, self.launch, &|places| self.place(places)))
     }
 
     /// The innermost line that is not the toolkit's. A binary does not say which are, so it gets the outermost.

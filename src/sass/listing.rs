@@ -1,13 +1,13 @@
 //! Reads nvdisasm's text.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use regex::regex;
 
-const SPILL_MARK: &str = "SpillRefill";
+pub const SPILL_MARK: &str = "SpillRefill";
 const TARGETS_MARK: &str = "BRANCH_TARGETS ";
-const LOCAL_LABEL: &str = ".L_";
+pub const LOCAL_LABEL: &str = ".L_";
 
 /// The sections of code, by the name of their function.
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub struct Instruction<'a> {
     pub table: &'a str,
     pub is_spill: bool,
     /// With `-gi`: its own file and line, then each call that it was inlined into.
-    pub places: Rc<[(&'a str, u32)]>,
+    pub places: Arc<[(&'a str, u32)]>,
     /// With `-lrm count`.
     pub live: u32,
 }
@@ -45,12 +45,12 @@ pub struct Instruction<'a> {
 impl<'a> Listing<'a> {
     pub fn parse(text: &'a str) -> Self {
         let mut sections: Vec<(&str, Code<'_>)> = Vec::new();
-        let (mut places, mut next_places) = (Rc::default(), Vec::new());
+        let (mut places, mut next_places) = (Arc::default(), Vec::new());
         for line in text.lines().map(str::trim_start) {
             if let Some(section) = line.strip_prefix(".section").filter(|rest| rest.starts_with([' ', '\t'])) {
                 let name = section.trim_start().strip_prefix(".text.").and_then(|name| name.split(',').next());
                 sections.push((name.unwrap_or_default(), Code::default()));
-                places = Rc::default();
+                places = Arc::default();
             } else if line.starts_with("//##") {
                 let found = regex!(r#"(?:File|inlined at) "(.*?)", line ([0-9]+)"#).captures_iter(line);
                 let found = found.filter_map(|place| Some((place.get(1)?.as_str(), place[2].parse().ok()?)));
@@ -60,7 +60,7 @@ impl<'a> Listing<'a> {
                     if !next_places.is_empty() {
                         places = std::mem::take(&mut next_places).into();
                     }
-                    code.instructions.push(Instruction { places: Rc::clone(&places), ..instruction });
+                    code.instructions.push(Instruction { places: Arc::clone(&places), ..instruction });
                 } else if let Some(label) = line.split_whitespace().next().and_then(|word| word.strip_suffix(':')) {
                     code.labels.extend((!label.starts_with(".text.")).then_some((label, code.instructions.len())));
                 }
@@ -126,7 +126,7 @@ impl<'a> Code<'a> {
 
 impl<'a> Instruction<'a> {
     /// `/*0070*/  @P0 STL [R1], R4  (*"SpillRefill"*);  // | 12 |`
-    fn parse(line: &'a str) -> Option<Self> {
+    pub fn parse(line: &'a str) -> Option<Self> {
         let (address, rest) = line.strip_prefix("/*")?.split_once("*/")?;
         let (statement, comment) = rest.split_once([';', '}'])?;
         let (text, annotation) = statement.split_once("(*").unwrap_or((statement, ""));
@@ -145,7 +145,7 @@ impl<'a> Instruction<'a> {
             operands,
             table: table.unwrap_or_default(),
             is_spill: annotation.contains(SPILL_MARK),
-            places: Rc::default(),
+            places: Arc::default(),
             live: live.unwrap_or(0),
         })
     }

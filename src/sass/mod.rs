@@ -2,6 +2,7 @@
 
 mod addresses;
 pub mod causes;
+pub mod dictionary;
 mod flow;
 mod idioms;
 pub mod kind;
@@ -11,4 +12,5 @@ pub mod profile;
 pub mod regressions;
 pub mod requests;
 pub mod summary;
+pub mod text;
 mod uses;

@@ -52,7 +52,7 @@ fn ptx(bytes: &[u8]) {
 }
 
 fn cubin(bytes: &[u8]) {
-    drop((cubin::parse(bytes), cubin::annotated_functions(bytes)));
+    drop((cubin::parse(bytes), cubin::annotated_functions(bytes), cargo_nvocc::sass::text::of_cubin(bytes)));
     for symbol in read::image::symbols(bytes).iter().take(4) {
         drop((read::image::parameters(bytes, symbol), read::image::variable(bytes, symbol), read::image::archs(bytes)));
     }

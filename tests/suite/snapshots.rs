@@ -35,8 +35,8 @@ fn project() -> Project {
 #[test]
 fn every_format_is_as_it_was() {
     let project = project();
-    if !project.nvcc("--version").stdout.contains("V13.0.88") {
-        return skip("the snapshots hold the figures of CUDA 13.0.2");
+    if !project.nvcc("--version").stdout.contains("V13.0.88") || !NVCC.with_file_name("nvdisasm").exists() {
+        return skip("the snapshots hold the figures of CUDA 13.0.2, with nvdisasm");
     }
     let asset = |name| std::fs::read_to_string(format!("{REPOSITORY}/src/render/{name}")).unwrap();
     for format in ["human", "short", "json", "markdown", "github", "sarif", "junit", "html"] {

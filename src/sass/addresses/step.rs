@@ -12,46 +12,8 @@ use crate::sass::operands::{Operand, Operands, Register, Sign, per_thread};
 use crate::sass::uses::Program;
 
 /// These give all threads the same result from the same inputs.
-const PURE: [&str; 38] = [
-    "IMAD",
-    "IADD3",
-    "IADD",
-    "VIADD",
-    "LEA",
-    "SHF",
-    "LOP3",
-    "SEL",
-    "PRMT",
-    "SGXT",
-    "BMSK",
-    "IABS",
-    "IMNMX",
-    "VIMNMX",
-    "VIADDMNMX",
-    "FLO",
-    "POPC",
-    "BREV",
-    "MOV",
-    "IMUL",
-    "PLOP3",
-    "ISETP",
-    "I2F",
-    "I2FP",
-    "F2I",
-    "F2F",
-    "MUFU",
-    "FADD",
-    "FMUL",
-    "FFMA",
-    "FSETP",
-    "FSEL",
-    "FMNMX",
-    "FCHK",
-    "DADD",
-    "DMUL",
-    "DFMA",
-    "DSETP",
-];
+const PURE: &str = "IMAD IADD3 IADD VIADD LEA SHF LOP3 SEL PRMT SGXT BMSK IABS IMNMX VIMNMX VIADDMNMX FLO POPC BREV MOV IMUL \
+    PLOP3 ISETP I2F I2FP F2I F2F MUFU FADD FMUL FFMA FSETP FSEL FMNMX FCHK DADD DMUL DFMA DSETP";
 
 type Written<T> = Vec<(Register, T)>;
 
@@ -133,8 +95,7 @@ impl<'s, 'a> Step<'s, 'a> {
         match per_thread(self.instruction.opcode) {
             "MOV" | "MOV.64" | "S2R" | "S2UR" | "CS2R" | "CS2R.32" | "LDC" | "LDC.64" | "LDCU" | "LDCU.64"
             | "LDCU.128" => input(0),
-            "R2UR" => input(0).filter(Value::is_uniform),
-            "SHFL.IDX" => input(0).filter(Value::is_uniform),
+            "R2UR" | "SHFL.IDX" => input(0).filter(Value::is_uniform),
             "IADD" | "IADD.64" | "VIADD" => Some(input(0)?.add(&input(1)?)),
             "IADD3" | "IADD3.64" => Some(input(0)?.add(&input(1)?).add(&input(2)?)),
             "IMUL" | "IMUL.U32" | "IMUL.WIDE" | "IMUL.WIDE.U32" => input(0)?.times(&input(1)?),
@@ -267,7 +228,7 @@ impl<'s, 'a> Step<'s, 'a> {
                     && self.number(2) == Some(31)
             }
             "LDG" | "LDS" | "LD" | "LDC" | "LDCU" => is_together && inputs.iter().all(is_uniform),
-            operation => PURE.contains(&operation) && inputs.iter().all(is_uniform),
+            operation => inputs.iter().all(is_uniform) && PURE.split(' ').any(|own| own == operation),
         }
     }
 }

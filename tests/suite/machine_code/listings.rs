@@ -128,3 +128,25 @@ fn a_number_of_threads_is_no_block_for_a_kernel_with_rows() {
     project.run("explain k --block-size 256").exits(0).says("not known without the block");
     project.run("explain k --block-size 8x32").exits(0).says("k.cu:1: 32-bit global stores 1, sectors 8, where 4");
 }
+
+#[test]
+fn a_profile_from_single_instructions_equals_that_of_the_whole_listing() {
+    let source =
+        std::fs::read_to_string(data("listings/kernels.cu")).unwrap() + &heavy("tight", 60, "__launch_bounds__(1024)");
+    let Some(project) = project(&source, "") else { return };
+    for arch in ARCHS {
+        project.nvcc(&format!("-cubin -arch=sm_{arch} k.cu"));
+        let whole = project.sh(&format!("'{}' -c k.cubin", NVCC.with_file_name("nvdisasm").display())).stdout;
+        let (whole, report) =
+            (Listing::parse(&whole), project.json(&format!("check k.cubin --sass --block-size 64x2 --arch {arch}"), 0));
+        for name in whole.functions() {
+            let (code, launch) = (whole.code(&[name]).unwrap(), Launch::Block(Extent([64, 2, 1])));
+            let expected = Profile::of(&code, Arch::new(arch, None), launch, &|_| None);
+            assert_eq!(
+                kernel(&report, name)["profile"],
+                serde_json::to_value(expected).unwrap(),
+                "{name} on sm_{arch}"
+            );
+        }
+    }
+}

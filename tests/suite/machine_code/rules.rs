@@ -50,14 +50,13 @@ fn a_function_of_another_file_counts_for_its_caller() {
     project.run("check").exits(1).says("f.cu:1");
 }
 
-/// Puts a script in the place of nvdisasm that logs each run, and returns the log's path.
+/// Puts a script in the place of nvdisasm that logs the size of each run's input, and returns the log's path.
 fn count_runs(project: &mut Project) -> std::path::PathBuf {
     let (nvcc, log) = (NVCC.display(), project.home.path().join("runs"));
     let real = NVCC.with_file_name("nvdisasm");
-    project.script(
-        "bin/nvdisasm",
-        &format!("cat \"$3\" >> '{0}'; echo >> '{0}'; exec '{1}' \"$@\"", log.display(), real.display()),
-    );
+    let script =
+        format!("for input; do :; done; wc -c < \"$input\" >> '{}'; exec '{}' \"$@\"", log.display(), real.display());
+    project.script("bin/nvdisasm", &script);
     let wrapper = project.script("bin/nvcc", &format!("exec '{nvcc}' \"$@\""));
     project.set("NVCC", &wrapper);
     log
@@ -68,19 +67,22 @@ fn a_baseline_holds_the_machine_code_and_stays_as_it_is() {
     let Some(mut project) = project(&(decay("0.9f") + SMALL), "") else { return };
     let log = count_runs(&mut project);
     let runs = || {
-        std::fs::read_to_string(&log).unwrap_or_default().lines().map(|run| run.split(',').count()).collect::<Vec<_>>()
+        Vec::from_iter(
+            std::fs::read_to_string(&log).unwrap_or_default().lines().map(|size| size.parse::<u32>().unwrap()),
+        )
     };
     project.run("check").exits(0);
     assert_eq!(runs(), [0; 0]);
     project.run("baseline").exits(0);
     let recorded = project.read("nvocc-baseline.json");
     project.run("check --no-cache --deny-warnings").exits(0);
-    assert_eq!(runs(), [2]);
+    assert_eq!(runs().len(), 1);
 
     project.write("k.cu", decay("0.8f") + SMALL);
     project.run("check --deny-warnings").exits(0);
     project.run("baseline --accept-regressions").exits(0);
-    assert_eq!((runs(), project.read("nvocc-baseline.json")), (vec![2, 1], recorded.clone()));
+    assert!(matches!(runs()[..], [both, edited] if edited < both), "{:?}", runs());
+    assert_eq!(project.read("nvocc-baseline.json"), recorded);
 
     project.write("k.cu", decay("0.9") + SMALL);
     project

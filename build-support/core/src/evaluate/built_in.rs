@@ -13,7 +13,8 @@ impl Case<'_> {
         let has_spill_limit = self.budget.limits.iter().any(|held| held.quantity.is_spill());
         let has_unsized_spills = figures.spill_stores.is_none() && figures.spill_instructions > Some(0);
         if !has_spill_limit && (figures.least_spills() != [0, 0] || has_unsized_spills) {
-            let help = format!("{}; `max-spill` in a budget accepts it", wording::spill_advice(kernel));
+            let acceptance = if has_unsized_spills { "a baseline" } else { "`max-spill` in a budget" };
+            let help = format!("{}; {acceptance} accepts it", wording::spill_advice(kernel));
             self.fire(BuiltIn::Spill, wording::spills(figures), help);
         }
         if let Some(bytes) = figures.local_arrays.filter(|_| figures.doubt.is_none() && !kernel.is_toolkits()) {

@@ -92,9 +92,12 @@ pub fn annotates_spills(toolkit: &str) -> bool {
 }
 
 /// An annotation is a kind and an instruction's offset. `None` with another kind, whose size is not known.
-fn count_spills(attributes: &[(u8, &[u8])]) -> Option<u32> {
+pub fn spill_offsets(attributes: &[(u8, &[u8])]) -> Option<Vec<u64>> {
     let lists = attributes.iter().filter(|(code, _)| *code == ANNOTATIONS);
-    lists.flat_map(|(_, list)| list.chunks(8)).map(|own| (integer(own, 0, 4) == Some(SPILL)).then_some(1)).sum()
+    lists
+        .flat_map(|(_, list)| list.chunks(8))
+        .map(|own| integer(own, 4, 4).filter(|_| integer(own, 0, 4) == Some(SPILL)))
+        .collect()
 }
 
 /// The functions that have annotated instructions. Newer toolkits annotate spills and refills, and a few others.
@@ -189,7 +192,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         let info = section(".nv.info").map_or(&[][..], |section| section.data);
         attribute_allowance = attribute_allowance.checked_sub(info.len())?;
         let own = attributes(info)?;
-        let spills = count_spills(&own);
+        let spills = spill_offsets(&own).map(|offsets| offsets.len() as u32);
         let (digest, reached) = digests.as_mut().and_then(|digests| digests.of(index)).unzip();
         functions.push(reached.into_iter().flatten().map(|code| code[".text.".len()..].to_owned()).collect());
         let own = |wanted| own.iter().find(|(code, _)| *code == wanted).map(|(_, value)| *value);
