@@ -70,6 +70,9 @@ fn proof(report: &Report) -> Result<Status> {
         return Ok(Status::Findings);
     }
     match (count(|own| own.unknown), report.gaps.first()) {
+        (0, None) if report.identical.is_empty() => {
+            bail!("--exit-code cannot prove that nothing changed: no kernel was compared; check the inputs and --arch")
+        }
         (0, None) => Ok(Status::Passed),
         (0, Some(gap)) => bail!("--exit-code cannot prove that nothing changed: {gap}"),
         (unknown, _) => bail!(

@@ -77,6 +77,10 @@ fn exit_code_proves_a_refactoring_or_says_that_it_cannot() {
     project.write("k.cu", decay("0.9f"));
     project.run("diff --rev HEAD --exit-code").exits(1).says("1 identical, 0 changed, 1 removed");
 
+    project.run("check -o k.json").exits(0);
+    project.run("diff k.json k.json --exit-code").exits(0);
+    project.run("diff k.json k.json --exit-code --arch 90").exits(2).says("no kernel was compared");
+
     project.write("k.log", log("k", 80, 32, 0, 0));
     project.run("diff k.log k.log").exits(0).says("no figure changed");
     project.run("diff k.log k.log --exit-code").exits(2).says("cannot prove that nothing changed");
