@@ -1,13 +1,17 @@
 //! Reads nvdisasm's text.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use regex::regex;
 
+use super::text::INSTRUCTION_BYTES;
+
 pub const SPILL_MARK: &str = "SpillRefill";
 const TARGETS_MARK: &str = "BRANCH_TARGETS ";
 pub const LOCAL_LABEL: &str = ".L_";
+/// How far before its use the `MOV` of an address is looked for.
+const LOOK_BACK: usize = 64;
 
 /// The sections of code, by the name of their function.
 #[derive(Default)]
@@ -103,17 +107,31 @@ impl<'a> Code<'a> {
     /// Its instructions and labels, without what an unrelated edit changes.
     pub fn normalized(&self) -> Vec<String> {
         let (mut lines, mut labels) = (Vec::new(), self.labels.iter().filter(|(_, at)| *at > 0).peekable());
+        let moves = BTreeSet::from_iter((0..self.instructions.len()).filter_map(|index| self.move_of_address(index)));
         for (index, instruction) in self.instructions.iter().enumerate() {
             while let Some((label, _)) = labels.next_if(|(_, at)| *at <= index) {
                 lines.push(format!("{}:", normalized(label)));
             }
-            lines.push(format!(
-                "    {}{}",
-                normalized(instruction.text),
-                if instruction.is_spill { "  // spill" } else { "" }
-            ));
+            let text = if moves.contains(&index) { "MOV R, address".to_owned() } else { normalized(instruction.text) };
+            lines.push(format!("    {text}{}", if instruction.is_spill { "  // spill" } else { "" }));
         }
         lines
+    }
+
+    /// The `MOV` that gives a call its return address, or a load its slot among the module's addresses.
+    fn move_of_address(&self, user: usize) -> Option<usize> {
+        let instruction = &self.instructions[user];
+        let (start, end) = match instruction.operands.split_once("c[0x4][R") {
+            Some((_, register)) => (format!("R{}, 0x", register.strip_suffix(']')?), String::new()),
+            None if instruction.is_call() => {
+                (String::new(), format!(" {:#x}", instruction.address.wrapping_add(INSTRUCTION_BYTES as u64)))
+            }
+            None => return None,
+        };
+        (user.saturating_sub(LOOK_BACK)..user).rfind(|index| {
+            let Instruction { opcode, operands, .. } = &self.instructions[*index];
+            *opcode == "MOV" && operands.starts_with(&start) && operands.trim_end().ends_with(&end)
+        })
     }
 
     /// For a toolkit that does not mark spills. An array's accesses have an index, or are wide.

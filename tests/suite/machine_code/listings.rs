@@ -150,3 +150,18 @@ fn a_profile_from_single_instructions_equals_that_of_the_whole_listing() {
         }
     }
 }
+
+#[test]
+fn a_normalized_listing_has_no_address_that_an_edit_moves() {
+    let listing = ".section .text.k
+        /*0010*/ MOV R0, 0x38 ;
+        /*0020*/ MOV R7, 0x38 ;
+        /*0030*/ LDC.64 R2, c[0x4][R0] ;
+        /*0040*/ MOV R4, 0x70 ;
+        /*0050*/ MOV R5, 0x170 ;
+        /*0060*/ CALL.REL.NOINC `($__internal_3_$__cuda_sm20_div_u64) ;";
+    let lines = Listing::parse(listing).code(&["k"]).unwrap().normalized();
+    let expected = "MOV R, address; MOV R, 0x38; LDC.64 R, c[0x4][R]; MOV R, address; MOV R, 0x170; \
+                    CALL.REL.NOINC `(__cuda_sm20_div_u64)";
+    assert_eq!(text::join(lines.iter().map(|line| line.trim()), "; "), expected);
+}
