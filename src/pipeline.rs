@@ -62,12 +62,18 @@ pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)
     Ok((measured, work.options))
 }
 
-/// Without the baseline, for commands that want the kernels and not the verdict.
+/// A check without the baseline and the rules on machine code.
+pub fn check_figures(context: &Context, work: Work, keep: Keep) -> Result<Checked> {
+    let settings = Settings { keep, ignores_baselines: true, ..Settings::default() };
+    check(context, Work { profiles: Profiles::None, ..work }, settings)
+}
+
+/// For commands that want the kernels and not the verdict.
 pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
-    let mut work = Work { profiles: Profiles::None, ..plan(context, &inputs.paths, &Given::default())? };
+    let mut work = plan(context, &inputs.paths, &Given::default())?;
     // They compile again, so generated sources keep the paths that the plans know them by.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
-    Ok(check(context, work, Settings { keep, ignores_baselines: true, ..Settings::default() })?.packages)
+    Ok(check_figures(context, work, keep)?.packages)
 }
 
 fn warnings<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<&'a str> {

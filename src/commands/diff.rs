@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nvocc_core::report::{Identical, Kernel};
 use nvocc_core::{Pattern, Report, Spellings, extend_unique, text};
-use nvocc_engine::{Judged, Settings, files};
+use nvocc_engine::{Judged, Keep, files};
 use similar::{Algorithm, DiffTag};
 
 use crate::cli::{Common, Diff, Format, Inputs};
@@ -13,7 +13,7 @@ use crate::console::{self, BOLD, GOOD, style_of};
 use crate::context::Context;
 use crate::machine_code::compare::{Side, compare};
 use crate::machine_code::profiler::Profiler;
-use crate::origins::{Given, Profiles, Work, revision};
+use crate::origins::{Given, Work, revision};
 use crate::project::checkout::Checkout;
 use crate::read::Content;
 use crate::render::{Destinations, Page};
@@ -103,13 +103,8 @@ fn load(context: &Context, path: &Path) -> Result<Version> {
     Ok(Version { page: Page { report, ..pipeline::page(context, &[], Report::new()) }, packages: Vec::new() })
 }
 
-fn check(context: &Context, work: Work) -> Result<pipeline::Checked> {
-    let settings = Settings { ignores_baselines: true, ..Settings::default() };
-    pipeline::check(context, Work { profiles: Profiles::None, ..work }, settings)
-}
-
 fn measure(context: &Context, work: Work) -> Result<Version> {
-    let checked = check(context, work)?;
+    let checked = pipeline::check_figures(context, work, Keep::Nothing)?;
     Ok(Version { page: checked.page(context), packages: checked.packages })
 }
 
@@ -129,7 +124,8 @@ fn measure_both(
 
     let new = measure(today, work)?;
     console::detail("Measuring", "the older revision");
-    let (mut report, packages) = (Report::new(), check(&old, old_work).map_err(at_revision)?.packages);
+    let packages = pipeline::check_figures(&old, old_work, Keep::Nothing).map_err(at_revision)?.packages;
+    let mut report = Report::new();
     packages.iter().for_each(|judged| report.absorb(judged.report()));
     report.gaps.extend(gaps.iter().map(ToString::to_string));
     report.failures.iter_mut().for_each(|failure| failure.message.insert_str(0, "in the older revision, "));

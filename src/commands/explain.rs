@@ -103,12 +103,9 @@ fn with_live_registers<'a>(listings: &'a [String], subject: &Subject<'_>, functi
 
 /// Every instruction, under the line that it comes from.
 fn listing(code: &Code<'_>, peak: usize, subject: &Subject<'_>, root: &Path) -> Vec<String> {
-    let (mut listing, mut labels) = (Vec::new(), code.labels.iter().filter(|(_, at)| *at > 0).peekable());
-    let (mut sources, mut last) = (HashMap::new(), None);
+    let (mut listing, mut sources, mut last) = (Vec::new(), HashMap::new(), None);
     for (at, instruction) in code.instructions.iter().enumerate() {
-        while let Some((label, _)) = labels.next_if(|(_, own)| *own <= at) {
-            listing.push(format!("{label}:"));
-        }
+        listing.extend(code.labels_before(at).map(|label| format!("{label}:")));
         if let Some(place) = subject.place(&instruction.places).filter(|place| last.as_ref() != Some(place)) {
             let source: &Vec<String> =
                 sources.entry(place.file.clone()).or_insert_with(|| source_lines(&root.join(&place.file)));

@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 
+use nvocc_engine::parse::encoding::INSTRUCTION_BYTES;
+
 use super::listing::{Instruction, LOCAL_LABEL, SPILL_MARK};
-use super::text::{INSTRUCTION_BYTES, Text, Word};
+use super::text::{Text, Word};
 
 /// The address of raw code. A branch backwards must not lead below 0.
 pub const BASE: u64 = 1 << 30;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use nvocc_engine::parse::encoding::INSTRUCTION_BYTES;
 use regex::regex;
-
-use super::text::INSTRUCTION_BYTES;
 
 pub const SPILL_MARK: &str = "SpillRefill";
 const TARGETS_MARK: &str = "BRANCH_TARGETS ";
@@ -104,14 +103,18 @@ impl<'a> Code<'a> {
         self.labels.iter().copied().filter(|(label, _)| !label.starts_with(LOCAL_LABEL))
     }
 
+    /// The labels that a listing shows above an instruction. The kernel's own name is not one.
+    pub fn labels_before(&self, index: usize) -> impl Iterator<Item = &'a str> {
+        let from_here = &self.labels[self.labels.partition_point(|(_, at)| *at < index.max(1))..];
+        from_here.iter().take_while(move |(_, at)| *at == index).map(|(label, _)| *label)
+    }
+
     /// Its instructions and labels, without what an unrelated edit changes.
     pub fn normalized(&self) -> Vec<String> {
-        let (mut lines, mut labels) = (Vec::new(), self.labels.iter().filter(|(_, at)| *at > 0).peekable());
+        let mut lines = Vec::new();
         let moves = BTreeSet::from_iter((0..self.instructions.len()).filter_map(|index| self.move_of_address(index)));
         for (index, instruction) in self.instructions.iter().enumerate() {
-            while let Some((label, _)) = labels.next_if(|(_, at)| *at <= index) {
-                lines.push(format!("{}:", normalized(label)));
-            }
+            lines.extend(self.labels_before(index).map(|label| format!("{}:", normalized(label))));
             let text = if moves.contains(&index) { "MOV R, address".to_owned() } else { normalized(instruction.text) };
             lines.push(format!("    {text}{}", if instruction.is_spill { "  // spill" } else { "" }));
         }

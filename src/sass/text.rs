@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use nvocc_engine::parse::cubin;
+use nvocc_engine::parse::encoding::INSTRUCTION_BYTES;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
-
-pub const INSTRUCTION_BYTES: usize = 16;
 
 pub type Word = [u8; INSTRUCTION_BYTES];
 

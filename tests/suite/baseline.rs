@@ -151,8 +151,7 @@ fn diff_with_a_revision_touches_nothing() {
     let project = Project::package("history", "", "");
     project.write("k.cu", heavy("k", 20, ""));
     project.write("nvocc.toml", "archs = 80");
-    project
-        .sh("git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm first");
+    project.sh(COMMIT);
     project.write("k.cu", heavy("k", 90, ""));
     let state = || project.sh("find . -type f | sort | xargs cksum").stdout;
     let before = state();

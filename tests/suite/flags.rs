@@ -6,7 +6,6 @@ use crate::build::{scripted, sized, sizes};
 use crate::support::*;
 
 const GAP: [&str; 1] = ["warning incomplete-check"];
-const COMMIT: &str = "git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first";
 
 /// Its kernel has 32 bytes with the script's flags, and 8 without.
 fn with_flags(name: &str) -> Project {

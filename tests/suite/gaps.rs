@@ -62,7 +62,7 @@ fn settings_from_code_that_may_be_out_of_date_are_fetched_anew() {
     for (name, content) in [("k.cu", SMALL), ("n.txt", "1"), ("nvocc.toml", BUDGET)] {
         project.write(name, content);
     }
-    project.sh("git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm first");
+    project.sh(COMMIT);
     project.cargo("build").exits(0);
     project.run("--deny-warnings").exits(0).omits("Running");
     project.run("--deny-warnings -F fast").exits(0).says("Running the build scripts");

@@ -157,7 +157,7 @@ fn diff_reports_a_changed_parameter_list() {
     let kernel =
         |fields, parameters| format!("struct P {{ {fields} }};\nextern \"C\" __global__ void k({parameters}) {{}}");
     let project = Project::with(&[("k.cu", &kernel("int a;", "float* x, P p")), ("nvocc.toml", "archs = 80")]);
-    project.sh("git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first");
+    project.sh(COMMIT);
     for (fields, parameters, expected) in [
         ("int a;", "const float* x, P p", "changed k (sm_80): parameters (float* x, P p) -> (const float* x, P p)"),
         ("int a, b, c;", "float* x, P p", "parameters (b64, b32) -> (b64, b8[12] align 4)"),

@@ -119,7 +119,7 @@ fn strings() {
 #[test]
 fn revision() {
     let project = folder("");
-    project.sh("git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first");
+    project.sh(COMMIT);
     project.write("part.cu", sized("part", "64"));
     insta::assert_snapshot!("revision", outline(&project.json("diff --rev HEAD", 0)));
 }

@@ -3,8 +3,6 @@
 use crate::build::{sized, sizes};
 use crate::support::*;
 
-const COMMIT: &str = "git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm step";
-
 #[test]
 fn a_folder_that_cannot_be_listed_is_an_input_and_no_failure() {
     let project = Project::with(&[("k.cu", SMALL), ("data/other.cu", SMALL)]);

@@ -8,6 +8,10 @@ use std::sync::LazyLock;
 use nvocc_engine::Toolkit;
 use serde_json::Value;
 
+/// A script that commits everything, in a new repository if there is none.
+pub const COMMIT: &str =
+    "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm step";
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cargo-nvocc");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub const SMALL: &str = "extern \"C\" __global__ void small(float* p) { p[0] = 1; }\n";

@@ -3,8 +3,6 @@
 use crate::support::*;
 
 const BASELINE: &str = "nvocc-baseline.json";
-const COMMIT: &str =
-    "git init -q . && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm first";
 
 /// A kernel of about `N` registers, where `N` is a macro or a template's parameter.
 fn sized(declaration: &str) -> String {

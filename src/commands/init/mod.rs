@@ -9,12 +9,12 @@ use nvocc_core::text::{self, count};
 use nvocc_core::{Arch, Origin, Verdict, config, extend_unique};
 use nvocc_engine::plan::archs::{self, ChosenBy};
 use nvocc_engine::stored::config::FILE_NAME;
-use nvocc_engine::{Judged, Project, Settings, files};
+use nvocc_engine::{Judged, Keep, Project, files};
 use serde_json::Value;
 
 use crate::cli::{Common, Init};
 use crate::context::Context;
-use crate::origins::{Given, Profiles, Work};
+use crate::origins::Given;
 use crate::project::DEFAULT_PROFILE;
 use crate::{Result, Status, bail, console, pipeline};
 
@@ -76,12 +76,7 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
 
 fn measure(context: &Context) -> Result<Vec<Judged>> {
     let work = pipeline::plan(context, &[], &Given::default())?;
-    let packages = pipeline::check(
-        context,
-        Work { profiles: Profiles::None, ..work },
-        Settings { ignores_baselines: true, ..Settings::default() },
-    )?
-    .packages;
+    let packages = pipeline::check_figures(context, work, Keep::Nothing)?.packages;
     let failures = Vec::from_iter(packages.iter().flat_map(|judged| &judged.evaluation.failures));
     if !failures.is_empty() {
         failures.iter().for_each(|failure| console::error(failure));

@@ -1,6 +1,6 @@
 //! What is and is not part of a kernel's identity.
 
-use super::{commit, decay, project};
+use super::{decay, project};
 use crate::support::*;
 
 const SOURCE: &str = r#"#include <cstdio>
@@ -68,7 +68,7 @@ fn a_digest_is_the_same_from_a_source_its_ptx_and_its_binary() {
 #[test]
 fn exit_code_proves_a_refactoring_or_says_that_it_cannot() {
     let Some(project) = project(&(decay("0.9f") + SMALL), "") else { return };
-    commit(&project);
+    project.sh(COMMIT);
     project.write("k.cu", format!("constexpr float FACTOR = 0.9f;\n{SMALL}{}", decay("FACTOR")));
     project.run("diff --rev HEAD --exit-code").exits(0).says("2 identical, 0 changed").omits("decay");
     project.write("k.cu", decay("0.8f") + SMALL);
@@ -93,7 +93,7 @@ fn an_assert_in_an_older_revision_names_the_same_file() {
         ("src/k.cu", "#include \"h.cuh\"\n__global__ void k(int* p) { check(*p); assert(p[1]); }"),
     ]);
     project.write("nvocc.toml", format!("archs = 86\nflags = ['-I{}/inc']", project.dir.display()));
-    commit(&project);
+    project.sh(COMMIT);
     project.run("diff --rev HEAD --exit-code").exits(0).says("1 identical");
 
     project.write(
@@ -101,7 +101,7 @@ fn an_assert_in_an_older_revision_names_the_same_file() {
         "[build]\nexec = 'sh -c \"mkdir -p out; cd out; nvcc -arch=sm_86 -I../inc -c ../src/k.cu\"'",
     );
     project.write(".gitignore", "out");
-    commit(&project);
+    project.sh(COMMIT);
     project.write("src/k.cu", project.read("src/k.cu") + " // a comment");
     project.run("diff --rev HEAD --exit-code").exits(0).says("1 identical");
 }

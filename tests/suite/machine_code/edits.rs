@@ -1,6 +1,6 @@
 //! Edits that keep occupancy, and what `diff` says of them.
 
-use super::{commit, decay, project};
+use super::{decay, project};
 use crate::support::*;
 
 /// The kernel's body, with `@` for what the edit replaces, the two versions of that, and what the change must say.
@@ -77,7 +77,7 @@ fn source(is_edited: bool) -> String {
 #[test]
 fn each_edit_is_named_with_its_line() {
     let Some(project) = project(&source(false), "[[budget]]\nblock-size = 256") else { return };
-    commit(&project);
+    project.sh(COMMIT);
     project.write("k.cu", source(true));
     let report = project.json("diff --rev HEAD", 0);
     for (index, (.., expected)) in EDITS.iter().enumerate() {
@@ -102,7 +102,7 @@ fn spilling(in_loop: &str, after: &str) -> String {
 #[test]
 fn spills_are_placed_in_their_loop() {
     let Some(project) = project(&spilling("s", "b[j % 32]"), "") else { return };
-    commit(&project);
+    project.sh(COMMIT);
     project.run("explain k").exits(0).says("outside loops.").omits("in the loop at");
     project.write("k.cu", spilling("b[j % 32]", "1"));
     project.run("diff --rev HEAD").exits(0).says("in a loop: spills 0 ->").says("0 better");

@@ -17,10 +17,6 @@ fn project(source: &str, config: &str) -> Option<Project> {
     Some(project)
 }
 
-fn commit(project: &Project) {
-    project.sh("git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm old");
-}
-
 /// A float kernel with a loop on its third line. Without its `f`, the factor brings in FP64.
 fn decay(factor: &str) -> String {
     format!(

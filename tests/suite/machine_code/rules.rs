@@ -166,7 +166,7 @@ fn occupancy_from_a_lost_unroll_is_a_trade() {
     };
     let Some(project) = project(&source(64), "[[budget]]\nblock-size = 256") else { return };
     project.run("baseline").exits(0);
-    super::commit(&project);
+    project.sh(COMMIT);
     project.write("k.cu", source(1));
     for command in ["check", "diff --rev HEAD"] {
         project

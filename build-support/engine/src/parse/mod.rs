@@ -7,7 +7,7 @@ pub mod cubin;
 mod cubin_stacks;
 pub mod definitions;
 mod digest;
-mod encoding;
+pub mod encoding;
 pub mod includes;
 mod local_arrays;
 pub mod log;
