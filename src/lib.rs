@@ -24,9 +24,12 @@ mod project;
 pub mod read;
 #[doc(hidden)]
 pub mod render;
+#[doc = include_str!("../docs/rules.md")]
+pub mod rules;
 mod runner;
 #[doc(hidden)]
 pub mod sass;
+mod selection;
 mod signals;
 #[cfg(can_trace)]
 mod simulate;

@@ -3,6 +3,7 @@
 mod build;
 mod calc;
 mod diff;
+mod help;
 mod init;
 mod record;
 mod shared;
@@ -21,15 +22,12 @@ pub use watch::Watch;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
-use nvocc_core::{Rule, text};
-
-const EXIT_STATUS: &str = "Exit status: 0 within budget, 1 a finding at error level, 2 the check could not be made.";
+use clap::{Args, FromArgMatches, Parser, Subcommand};
+use nvocc_core::text;
 
 #[derive(Debug, Parser)]
-#[command(name = "cargo-nvocc", bin_name = "cargo nvocc", version, after_long_help = rules_help(), max_term_width = 100)]
+#[command(name = "cargo-nvocc", bin_name = "cargo nvocc", version, max_term_width = 100)]
 #[command(about = "Registers, spills and occupancy of every CUDA kernel, held to budgets")]
-#[command(after_help = EXIT_STATUS)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -50,17 +48,17 @@ pub enum Command {
         #[arg(long)]
         sass: bool,
     },
-    /// Run the project's own build and check what its nvcc calls compiled
+    /// Run the project's own build, and check what it compiled
     Build(Build),
-    /// Run a program on GPUs that are not here, say where it would fail, and update nvocc-launches.json
+    /// Run a program on GPUs that are not here, and save its launches
     Simulate(Simulate),
-    /// Run a program on a GPU, report on the kernels that it launched, and update nvocc-launches.json
+    /// Run a program on this machine's GPU, and save its launches
     Record(Record),
     /// Check again on every save, and show what moved
     Watch(Watch),
-    /// The occupancy calculator; needs no toolkit
+    /// Calculate occupancy from figures, with no toolkit
     Calc(Calc),
-    /// Write nvocc-baseline.json, which excuses today's violations and catches regressions
+    /// Save today's figures, so that only what gets worse fails
     Baseline {
         #[command(flatten)]
         inputs: Inputs,
@@ -68,21 +66,13 @@ pub enum Command {
         #[arg(long)]
         accept_regressions: bool,
     },
-    /// What changed between two reports or binaries, or since a git revision
+    /// Compare two reports or binaries, or a git revision with today
     Diff(Diff),
-    /// A kernel's registers, spills, loops and memory accesses, by source line
-    Explain {
-        /// The kernel's name or symbol
-        kernel: String,
-        #[command(flatten)]
-        inputs: Inputs,
-        /// Show its machine code beside its source
-        #[arg(long)]
-        sass: bool,
-    },
-    /// The trade between registers, spills and occupancy, and the line to paste
+    /// Show a kernel's registers and spills by line, or a rule's entry
+    Explain(Explain),
+    /// Try launch bounds and macros on a kernel, and say what to paste
     Tune(Tune),
-    /// Compare every prediction with the driver of this machine's GPU
+    /// Compare every prediction with this machine's driver
     Verify {
         #[command(flatten)]
         inputs: Inputs,
@@ -90,7 +80,7 @@ pub enum Command {
         #[arg(long, default_value_t = 0)]
         device: u16,
     },
-    /// Measure the kernels, and write a first nvocc.toml with budgets that hold today
+    /// Write a first nvocc.toml, with budgets that hold today
     Init(Init),
     /// Say what was found and what is missing
     Doctor,
@@ -102,6 +92,18 @@ pub enum Command {
     Cache(CacheCommand),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    /// A kernel's name or symbol, or a rule such as min-occupancy. Default: list the rules
+    #[arg(value_name = "KERNEL|RULE")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub inputs: Inputs,
+    /// Show the kernel's machine code beside its source
+    #[arg(long, requires = "name")]
+    pub sass: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -135,11 +137,13 @@ pub struct Inputs {
 impl Command {
     pub fn inputs(&self) -> Option<&Inputs> {
         match self {
-            Self::Check { inputs, .. } | Self::Baseline { inputs, .. } | Self::Diff(Diff { inputs, .. }) => {
-                Some(inputs)
-            }
-            Self::Explain { inputs, .. } | Self::Verify { inputs, .. } => Some(inputs),
-            Self::Tune(Tune { inputs, .. }) | Self::Watch(Watch { inputs, .. }) => Some(inputs),
+            Self::Check { inputs, .. }
+            | Self::Baseline { inputs, .. }
+            | Self::Verify { inputs, .. }
+            | Self::Diff(Diff { inputs, .. })
+            | Self::Explain(Explain { inputs, .. })
+            | Self::Tune(Tune { inputs, .. })
+            | Self::Watch(Watch { inputs, .. }) => Some(inputs),
             _ => None,
         }
     }
@@ -151,11 +155,6 @@ fn parse_shard(text: &str) -> Result<(u32, u32), String> {
     parts.filter(is_valid).ok_or_else(|| "write K/N with K from 1 to N, such as 1/4".to_owned())
 }
 
-fn rules_help() -> String {
-    let rules = Rule::all().map(|rule| format!("  {rule:20} {:8} {}", rule.default_level(), rule.fires_when()));
-    format!("Rules:\n{}\n\n{EXIT_STATUS}", text::join(rules, "\n"))
-}
-
 impl Cli {
     /// Takes `cargo-nvocc nvocc ARGS` and `cargo-nvocc ARGS`, with `check` as the default. Exits on bad usage.
     pub fn from_arguments(mut arguments: Vec<OsString>) -> Self {
@@ -163,7 +162,7 @@ impl Cli {
         if arguments.get(1).is_some_and(|first| first == "nvocc") {
             arguments.remove(1);
         }
-        let problem = match Self::try_parse_from(&arguments) {
+        let problem = match Self::read(&arguments) {
             Ok(cli) => return cli,
             Err(problem) => problem,
         };
@@ -183,6 +182,10 @@ impl Cli {
             problem.exit();
         }
         arguments.insert(arguments.len().min(1), "check".into());
-        Self::parse_from(arguments)
+        Self::read(&arguments).unwrap_or_else(|problem| problem.exit())
+    }
+
+    fn read(arguments: &[OsString]) -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&help::command().try_get_matches_from(arguments)?)
     }
 }

@@ -1,82 +1,87 @@
 //! The options that every command takes.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use nvocc_core::{Arch, CargoOptions, Extent, config, text};
 
+const KERNELS: &str = "Kernels";
+const CARGO: &str = "Cargo";
+const COMPILER: &str = "Compiler";
+const OUTPUT: &str = "Output";
+
 #[derive(Clone, Debug, Default, Args)]
-#[command(next_help_heading = "Shared options")]
 pub struct Common {
     /// Architectures, such as sm_86, 86 or 8.6; repeat it or use commas
-    #[arg(long = "arch", value_name = "ARCH", global = true, value_delimiter = ',')]
+    #[arg(long = "arch", value_name = "ARCH", global = true, value_delimiter = ',', help_heading = KERNELS)]
     pub archs: Vec<Arch>,
     /// Threads per block, such as 256 or 16x16
-    #[arg(long = "block-size", id = "block_size", value_name = "THREADS", global = true, value_parser = Extent::parse_block)]
+    #[arg(long = "block-size", id = "block_size", value_name = "THREADS", global = true, value_parser = Extent::parse_block, help_heading = KERNELS)]
     pub block: Option<Extent>,
     /// Dynamic shared memory per block, such as 4096 or "48 KiB"
-    #[arg(long, value_name = "BYTES", global = true, value_parser = text::parse_bytes)]
+    #[arg(long, value_name = "BYTES", global = true, value_parser = text::parse_bytes, help_heading = KERNELS)]
     pub dynamic_shared: Option<u64>,
     /// The config, in place of the nearest nvocc.toml
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true, help_heading = KERNELS)]
     pub config: Option<PathBuf>,
     /// The package's or workspace's Cargo.toml
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true, help_heading = CARGO)]
     pub manifest_path: Option<PathBuf>,
     /// A package to check
-    #[arg(short, long = "package", value_name = "NAME", global = true)]
+    #[arg(short, long = "package", value_name = "NAME", global = true, help_heading = CARGO)]
     pub packages: Vec<String>,
     /// Check every package of the workspace
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = CARGO)]
     pub workspace: bool,
-    /// Use cargo's release profile, as every command but `build` does by default
-    #[arg(short, long, global = true, conflicts_with = "profile")]
+    /// Use the release profile (the default, except for `build`)
+    #[arg(short, long, global = true, conflicts_with = "profile", help_heading = CARGO)]
     pub release: bool,
     /// Use this profile of cargo's
-    #[arg(long, value_name = "NAME", global = true)]
+    #[arg(long, value_name = "NAME", global = true, help_heading = CARGO)]
     pub profile: Option<String>,
     /// Cargo features to turn on
-    #[arg(short = 'F', long, global = true)]
+    #[arg(short = 'F', long, global = true, help_heading = CARGO)]
     pub features: Vec<String>,
     /// Turn on every feature
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = CARGO)]
     pub all_features: bool,
     /// Leave the default features off
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = CARGO)]
     pub no_default_features: bool,
     /// The Rust target, for the config's `target-env` conditions
-    #[arg(long, value_name = "TRIPLE", global = true)]
+    #[arg(long, value_name = "TRIPLE", global = true, help_heading = CARGO)]
     pub target: Option<String>,
     /// Exit 1 on warnings too
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = OUTPUT)]
     pub deny_warnings: bool,
     /// Install a CUDA compiler if none is found
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = COMPILER)]
     pub install_toolkit: bool,
     /// Neither read nor write the cache
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = COMPILER)]
     pub no_cache: bool,
     /// Compilers to run at once
-    #[arg(short, long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    #[arg(short, long, value_name = "N", global = true, value_parser = clap::value_parser!(u16).range(1..=4096), help_heading = COMPILER)]
     pub jobs: Option<u16>,
-    /// When to use colour
-    #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
+    /// When to use colour: auto, always or never
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto", hide_default_value = true, hide_possible_values = true, help_heading = OUTPUT)]
     pub color: clap::ColorChoice,
-    /// Print only errors and warnings of the check, without the compiler's warnings
-    #[arg(short, long, global = true)]
+    /// Print only the check's errors and warnings
+    #[arg(short, long, global = true, help_heading = OUTPUT)]
     pub quiet: bool,
-    /// Print every kernel and finding, every input and what became of it
-    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    /// Print all, and what became of each input
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = OUTPUT)]
     pub verbose: u8,
-    /// Print every kernel and finding, with each instantiation of a template apart
-    #[arg(long, global = true)]
+    /// Print every kernel, template instance and finding
+    #[arg(long, global = true, help_heading = OUTPUT)]
     pub all: bool,
     /// Write the report here, not to stdout
-    #[arg(short, long = "output", value_name = "FILE", global = true)]
+    #[arg(short, long = "output", value_name = "FILE", global = true, help_heading = OUTPUT)]
     pub outputs: Vec<PathBuf>,
-    /// human, short, json, markdown, github, sarif, junit or html; repeat it as FORMAT=FILE for several
-    #[arg(long = "format", value_name = "FORMAT[=FILE]", global = true, value_parser = parse_format)]
+    // Its help names the formats of each command.
+    #[arg(long = "format", value_name = "FORMAT[=FILE]", global = true, value_parser = parse_format, help_heading = OUTPUT)]
     pub formats: Vec<(Format, Option<PathBuf>)>,
     /// For nvcc: those of the command's inputs.
     #[arg(skip)]
@@ -99,6 +104,20 @@ pub enum Format {
     Sarif,
     Junit,
     Html,
+}
+
+impl Format {
+    pub const ALL: &[Self] =
+        &[Self::Human, Self::Short, Self::Json, Self::Markdown, Self::Github, Self::Sarif, Self::Junit, Self::Html];
+    /// For a command that makes no report.
+    pub const PLAIN: &[Self] = &[Self::Human, Self::Json];
+    pub const OF_CALC: &[Self] = &[Self::Human, Self::Json, Self::Html];
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 impl Common {
@@ -125,7 +144,8 @@ impl Common {
 fn parse_format(text: &str) -> Result<(Format, Option<PathBuf>), String> {
     let (name, file) = text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file.into())));
     let format = Format::from_str(name, true).map_err(|_| {
-        text::suggest(name, &["human", "short", "json", "markdown", "github", "sarif", "junit", "html"])
+        let names: Vec<String> = Format::ALL.iter().map(ToString::to_string).collect();
+        text::suggest(name, &Vec::from_iter(names.iter().map(String::as_str)))
     })?;
     Ok((format, file))
 }

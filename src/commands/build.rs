@@ -3,7 +3,7 @@
 use nvocc_engine::Settings;
 
 use crate::builds::command::Command;
-use crate::cli::Build;
+use crate::cli::{Build, Format};
 use crate::context::Context;
 use crate::origins::Work;
 use crate::render::Destinations;
@@ -13,7 +13,7 @@ use crate::{Error, Result, Status, bail, error, pipeline};
 const USE_EXEC: &str = "for make or CMake, use `cargo nvocc build --exec -- COMMAND`";
 
 pub fn run(context: &Context, options: &Build) -> Result<Status> {
-    let destinations = Destinations::of(&context.common, &[])?;
+    let destinations = Destinations::of(&context.common, Format::ALL)?;
     let (mut ran, is_cargo) = start(context, options)?;
     let mut work = Work { packages: std::mem::take(&mut ran.packages), ..Work::new(context) };
     work.options.from_build = is_cargo;

@@ -18,7 +18,7 @@ pub fn run(common: &Common, options: &Calc) -> Result<Status> {
         let rows = gpus::all().iter().map(|part| format!("{:32}{:8}{:>4} SMs\n", part.name, part.arch, part.sms));
         return console::print(&rows.collect::<String>()).map(|()| Status::Passed);
     }
-    let destinations = Destinations::of(common, &[Format::Human, Format::Json, Format::Html])?;
+    let destinations = Destinations::of(common, Format::OF_CALC)?;
     let mut gpu = match (&options.gpu, &options.device_query, &common.archs[..]) {
         (Some(name), ..) => from_name(name, options.sms.is_some())?,
         (_, Some(path), _) => from_device_query(path, options.device)?,

@@ -17,7 +17,7 @@ use crate::origins::{Given, Work, revision};
 use crate::project::checkout::Checkout;
 use crate::read::Content;
 use crate::render::{Destinations, Page};
-use crate::{Result, Status, bail, error, pipeline, read};
+use crate::{Result, Status, bail, error, pipeline, read, selection};
 
 /// Instructions shown on each side of a difference.
 const CONTEXT: usize = 3;
@@ -31,7 +31,7 @@ struct Version {
 
 pub fn run(context: &Context, options: &Diff) -> Result<Status> {
     let Diff { inputs, rev, exit_code, sass } = options;
-    let destinations = Destinations::of(&context.common, if sass.is_some() { &[Format::Human] } else { &[] })?;
+    let destinations = Destinations::of(&context.common, if sass.is_some() { &[Format::Human] } else { Format::ALL })?;
     destinations.spare(&inputs.paths)?;
     // The older kernels may be compiled again, so their checkout stays to the end.
     let checkout = rev.as_ref().map(|name| Checkout::of(name, &context.cwd)).transpose()?;
@@ -136,9 +136,7 @@ fn keep_only(wanted: &str, mut reports: [&mut Report; 2]) -> Result<()> {
     let pattern = Pattern::new(wanted);
     let matches = |kernel: &Kernel| pattern.matches(&Spellings::of(&kernel.symbol));
     if !reports.iter().any(|report| !report.failures.is_empty() || report.kernels.iter().any(matches)) {
-        let names: BTreeSet<&str> = reports[1].kernels.iter().map(|kernel| kernel.name.as_str()).collect();
-        let near = text::near_matches(wanted.trim_matches('*'), names);
-        bail!("no kernel matches `{wanted}`{}", text::if_any("; did you mean `", near.first(), "`?"));
+        bail!("{}", selection::no_match(&[wanted], reports[1].kernels.iter().map(|kernel| &kernel.name)));
     }
     reports.iter_mut().for_each(|report| report.kernels.retain(matches));
     Ok(())

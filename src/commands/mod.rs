@@ -36,7 +36,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
     let common = &context.common;
     match command {
         Command::Check { inputs, shard, sass } => {
-            let destinations = Destinations::of(common, &[])?;
+            let destinations = Destinations::of(common, Format::ALL)?;
             destinations.spare(&inputs.paths)?;
             let given = Given { outputs: destinations.files(), ..Given::default() };
             let mut work = pipeline::plan(context, &inputs.paths, &given)?;
@@ -60,7 +60,7 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
         }
         Command::Calc(question) => calc::run(common, &question),
         Command::Diff(options) => diff::run(context, &options),
-        Command::Explain { kernel, inputs, sass } => explain::run(context, &kernel, &inputs, sass),
+        Command::Explain(options) => explain::run(context, &options),
         Command::Tune(options) => tune::run(context, &options),
         Command::Verify { inputs, device } => verify::run(context, &inputs, device),
         Command::Init(options) => init::run(context, &options),

@@ -8,7 +8,7 @@ use nvocc_core::{Failure, Gap, Survey, extend_unique};
 use nvocc_engine::Toolkit;
 use nvocc_engine::tools::toolkit;
 
-use crate::cli::Record;
+use crate::cli::{Format, Record};
 use crate::context::Context;
 use crate::observed::{self, Observer};
 use crate::render::Destinations;
@@ -19,7 +19,7 @@ pub fn run(context: &Context, options: &Record) -> Result<Status> {
     if !context.common.archs.is_empty() {
         bail!("`record` reports on the GPU that the program runs on; `simulate --arch` runs it on any other");
     }
-    let destinations = Destinations::of(&context.common, &[])?;
+    let destinations = Destinations::of(&context.common, Format::ALL)?;
     let observer = Observer::new(context, &options.saving)?;
 
     let trace = watch(context, options)?;

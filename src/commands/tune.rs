@@ -1,7 +1,6 @@
 //! `tune`: the trade between registers, spills and occupancy, and the line to paste.
 
 use anstyle::Style;
-use nvocc_core::extend_unique;
 use nvocc_core::text::{self, percent};
 use nvocc_engine::tools::toolkit::local_gpus;
 use nvocc_engine::{Keep, Trial};
@@ -10,20 +9,21 @@ use serde::Serialize;
 use crate::cli::{Format, Tune};
 use crate::console::{self, BOLD, GOOD};
 use crate::context::Context;
+use crate::inspect::advice::{self, Advice, Tuned};
 use crate::inspect::candidate::{Candidate, Cap, Refused, cap_label, label, short_label};
 use crate::inspect::choose::{Chosen, choose};
 use crate::inspect::code::Code;
 use crate::inspect::sweep::sweep;
-use crate::inspect::{advice, macros, ranking, timing};
+use crate::inspect::{macros, ranking, timing};
 use crate::machine_code::profiler::Profiler;
 use crate::machine_code::subject::Subject;
+use crate::render::Destinations;
 use crate::render::table::{Table, wrap};
-use crate::render::{self, Destinations};
 use crate::sass::kind::Kind;
 use crate::sass::profile::{Launch, Profile};
 use crate::{Result, Status, bail, pipeline};
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Tuning {
     kernel: String,
     symbol: String,
@@ -33,11 +33,14 @@ struct Tuning {
     current: Vec<Candidate>,
     candidates: Vec<Candidate>,
     refused: Vec<Refused>,
+    /// The steps to take, and then the remarks.
     advice: Vec<String>,
+    #[serde(skip)]
+    steps: usize,
 }
 
 pub fn run(context: &Context, options: &Tune) -> Result<Status> {
-    let destinations = Destinations::of(&context.common, &[Format::Human, Format::Json])?;
+    let destinations = Destinations::of(&context.common, Format::PLAIN)?;
     // Before anything is compiled.
     macros::combinations(&options.defines)?;
     let judged = pipeline::kernels(context, &options.inputs, Keep::Nothing)?;
@@ -46,67 +49,53 @@ pub fn run(context: &Context, options: &Tune) -> Result<Status> {
         keep_the_timed_one(&mut chosen)?;
     }
     let kernel = &chosen[0].verdict.kernel;
-    let mut tuning = Tuning {
-        kernel: kernel.name.clone(),
-        symbol: kernel.figures.symbol.clone(),
-        file: kernel.definition.as_ref().map(|at| at.file.clone()),
-        line: kernel.definition.as_ref().map(|at| at.line),
-        ..Tuning::default()
-    };
-    let mut remarks = Vec::new();
+    let (mut tuned, mut timed) = (Vec::new(), None);
     for own in &chosen {
         let code = Code::of(own, &options.inputs.flags)?;
         if options.bench.is_some() && matches!(code, Code::Ptx(_)) {
             bail!("--bench has the helper build each candidate, so it needs a source; {} is PTX", kernel.id.unit);
         }
         let mut sweep = sweep(context, own, &code, options)?;
-        let outcome = match &options.bench {
-            Some(command) => timing::rank(&mut sweep.rows, command, options)?,
+        match &options.bench {
+            Some(command) => timed = Some(timing::rank(&mut sweep.rows, command, options)?),
             None => ranking::rank(&mut sweep.rows, &options.defines),
-        };
-        let mut steps = advice::steps(own, &code, &sweep).into_iter();
-        let first = text::if_any(" ", steps.next(), "");
-        tuning.advice.push(format!("{}: {outcome}{first}", sweep.rows[0].arch));
-        tuning.advice.extend(steps.chain(advice::trade(own, &code, &sweep)));
-        tuning.advice.extend(locate_spills(context, own, &mut sweep.rows)?);
-        extend_unique(&mut remarks, advice::remarks(own, &code, &sweep, options));
+        }
+        count_spills_in_loops(context, own, &mut sweep.rows)?;
+        tuned.push(Tuned { chosen: own, code, sweep });
+    }
+    let Advice { steps, remarks } = advice::advise(&tuned, timed, options);
+    let mut tuning = Tuning {
+        kernel: kernel.name.clone(),
+        symbol: kernel.figures.symbol.clone(),
+        file: kernel.definition.as_ref().map(|at| at.file.clone()),
+        line: kernel.definition.as_ref().map(|at| at.line),
+        current: Vec::new(),
+        candidates: Vec::new(),
+        refused: Vec::new(),
+        steps: steps.len(),
+        advice: [steps, remarks].concat(),
+    };
+    for Tuned { mut sweep, .. } in tuned {
         tuning.current.push(sweep.rows.remove(0));
         tuning.candidates.append(&mut sweep.rows);
         tuning.refused.append(&mut sweep.refused);
     }
-    tuning.advice.append(&mut remarks);
     context.close()?;
     destinations.write_json_or(&tuning, || human(&tuning))?;
     Ok(Status::Passed)
 }
 
-/// Counts each row's spills in loops, and says where they are in the kernel as it is and as it is offered.
-fn locate_spills(context: &Context, chosen: &Chosen<'_>, rows: &mut [Candidate]) -> Result<Vec<String>> {
+fn count_spills_in_loops(context: &Context, chosen: &Chosen<'_>, rows: &mut [Candidate]) -> Result<()> {
     let (profiler, own) = (Profiler::new(context)?, Subject::of(chosen.verdict, Some(chosen.part)));
-    let spilling: Vec<usize> = (0..rows.len()).filter(|index| rows[*index].spills()).collect();
-    let subject = |index: &usize| Subject {
-        figures: &rows[*index].figures,
-        launch: Launch::Unknown,
-        trial: Some(&rows[*index].trial),
-        ..own
-    };
-    let profiles = profiler.profiles(&Vec::from_iter(spilling.iter().map(subject)))?;
-    let is_told = |index: usize| index == 0 || advice::offered(rows).is_some_and(|row| std::ptr::eq(row, &rows[index]));
-    let told: Vec<_> = spilling.iter().zip(&profiles).filter(|(index, _)| is_told(**index)).collect();
-    let with_lines = profiler.with_lines(&Vec::from_iter(told.iter().map(|(index, _)| subject(index))))?;
-    let mut sentences = Vec::new();
-    for ((index, plain), with_lines) in told.into_iter().zip(with_lines) {
-        let spills = with_lines.as_ref().or(plain.as_ref().ok()).and_then(render::profile::spills);
-        let row = &rows[*index];
-        sentences.extend(
-            spills.map(|spills| format!("Spill instructions on {}, {}: {spills}.", row.arch, label(&row.trial))),
-        );
-    }
-    for (index, profile) in spilling.into_iter().zip(profiles) {
+    let spilling = rows.iter().filter(|row| row.spills());
+    let subjects =
+        spilling.map(|row| Subject { figures: &row.figures, launch: Launch::Unknown, trial: Some(&row.trial), ..own });
+    let profiles = profiler.profiles(&Vec::from_iter(subjects))?;
+    for (row, profile) in rows.iter_mut().filter(|row| row.spills()).zip(profiles) {
         let in_loops = |profile: Profile| profile.count(|tally| tally.kind == Kind::Spill && tally.in_loop.is_some());
-        rows[index].spills_in_loops = profile.ok().map(in_loops);
+        row.spills_in_loops = profile.ok().map(in_loops);
     }
-    profiler.close().map(|()| sentences)
+    profiler.close()
 }
 
 fn keep_the_timed_one(chosen: &mut Vec<Chosen<'_>>) -> Result<()> {
@@ -138,13 +127,15 @@ fn human(tuning: &Tuning) -> String {
         }
         out += "\n";
     }
-    for advice in &tuning.advice {
-        let (words, paste) = advice.split_once('\n').unwrap_or((advice, ""));
+    let (steps, remarks) = tuning.advice.split_at(tuning.steps);
+    for step in steps {
+        let (words, paste) = step.split_once('\n').unwrap_or((step, ""));
         out += &paragraph(words);
         if !paste.is_empty() {
             out += &format!("{paste}\n");
         }
     }
+    out.extend(remarks.iter().map(|remark| paragraph(&format!("note: {remark}"))));
     out
 }
 

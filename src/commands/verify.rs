@@ -42,7 +42,7 @@ struct Mismatch {
 
 pub fn run(context: &Context, inputs: &Inputs, device: u16) -> Result<Status> {
     let common = &context.common;
-    let destinations = Destinations::of(common, &[Format::Human, Format::Json])?;
+    let destinations = Destinations::of(common, Format::PLAIN)?;
     let driver = Driver::open(device.into())?;
     let defaults = || context.finder.here().map(|project| project.config.defaults.archs.clone());
     let mut configured = if common.archs.is_empty() { defaults()? } else { common.archs.clone() };

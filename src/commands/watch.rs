@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use nvocc_core::report::Kernel;
 use nvocc_core::{Failure, Report, Unselected, text};
 use nvocc_engine::measure::file_clock;
 use nvocc_engine::{Judged, Plan, Planned, Settings, files, process};
@@ -44,7 +43,7 @@ pub fn run(first: &Context, options: &Watch) -> Result<Status> {
     if options.inputs.paths.iter().any(|path| path.as_os_str() == "-") {
         bail!("standard input cannot be watched; name a file or a folder");
     }
-    let destinations = Destinations::of(&first.common, &[])?;
+    let destinations = Destinations::of(&first.common, Format::ALL)?;
     destinations.spare(&options.inputs.paths)?;
     let (on_stdout, in_files) = destinations.split();
     let mut watcher = Watcher {
@@ -109,7 +108,7 @@ impl Watcher<'_> {
         self.saves.follow(&followed, since);
         let code = Shown::of(&units);
         let first_look = self.look_first(context, &work, units, started)?;
-        if !first_look.is_empty() {
+        if !first_look.kernels.is_empty() {
             self.shown.update(&code, &HashSet::new());
         }
         if self.reader_has_left || process::is_cancelled() {
@@ -132,20 +131,20 @@ impl Watcher<'_> {
         if process::is_cancelled() {
             return Ok(());
         }
-        self.confirm(context, &checked, &first_look)
+        self.confirm(context, &checked, first_look)
     }
 
-    /// Returns the kernels that it has shown.
+    /// Returns what it has shown.
     fn look_first(
         &mut self,
         context: &Context,
         planned: &Work,
         units: Vec<Saved<'_>>,
         started: Instant,
-    ) -> Result<Vec<Kernel>> {
+    ) -> Result<Report> {
         let edited = preview::first_look(context, &units, &self.shown, self.focus.identifiers(self.history.kernels()))?;
         if edited.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Report::new());
         }
         // Only the cache has the machine code of a first look.
         let profiles = if context.session()?.cache.dir().is_some() { Profiles::ForRules } else { Profiles::None };
@@ -167,14 +166,14 @@ impl Watcher<'_> {
         let mut page = pipeline::check_quietly(context, work, Settings::default())?.page(context);
         self.focus.narrow(&mut page.report);
         if page.report.kernels.is_empty() || process::is_cancelled() {
-            return Ok(Vec::new());
+            return Ok(Report::new());
         }
         (page.report.provisional, page.after_save) = (true, true);
         page.report.notes.clear();
         self.history.add_provisional(context, &mut page)?;
         self.print(&page)?;
         console::status("Confirming", format!("with the whole file; these figures took {}", seconds(started)));
-        Ok(page.report.kernels)
+        Ok(page.report)
     }
 
     /// A unit that needs a folder which only the check has found could not be read before.
@@ -187,7 +186,7 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    fn confirm(&mut self, context: &Context, checked: &Checked, first_look: &[Kernel]) -> Result<()> {
+    fn confirm(&mut self, context: &Context, checked: &Checked, first_look: Report) -> Result<()> {
         let (mut page, warnings) = (checked.page(context), checked.warnings());
         warnings.iter().filter(|text| !self.warnings.contains(**text)).for_each(|text| console::compiler_warning(text));
         (self.warnings, self.status) = (warnings.iter().map(|text| (*text).to_owned()).collect(), page.status());
@@ -196,7 +195,8 @@ impl Watcher<'_> {
         page.after_save = self.history.has_report();
         let note = self.focus.narrow(&mut page.report);
         page.report.notes.extend(note);
-        self.history.add_confirmed(context, &mut page, &checked.packages, first_look)?;
+        self.history.add_confirmed(context, &mut page, &checked.packages, &first_look.kernels)?;
+        page.printed = first_look.findings;
         if process::is_cancelled() {
             return Ok(());
         }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use nvocc_core::text::{self, count};
+use nvocc_core::text::{self, count, percent};
+use nvocc_core::{Limiter, Rule, extend_unique};
 
-use super::candidate::{Candidate, Cap};
+use super::candidate::{Candidate, Cap, label};
 use super::choose::Chosen;
 use super::code::Code;
 use super::definer::Definers;
@@ -22,9 +23,97 @@ pub fn other_kernels<'a>(names: impl IntoIterator<Item = &'a String>) -> String 
     format!("{}: {shown}{more}", count(names.len(), "other kernel"))
 }
 
-/// Each step is a sentence, and then on a line of its own the text to paste.
-pub fn steps(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep) -> Vec<String> {
-    let Some(best) = sweep.rows.iter().find(|row| row.best) else { return Vec::new() };
+/// The ranked candidates on one architecture.
+pub struct Tuned<'a> {
+    pub chosen: &'a Chosen<'a>,
+    pub code: Code<'a>,
+    pub sweep: Sweep,
+}
+
+impl Tuned<'_> {
+    fn as_it_is(&self) -> &Candidate {
+        &self.sweep.rows[0]
+    }
+
+    /// Its row for the same change, unless that would make the kernel worse here.
+    fn accepts(&self, change: &Candidate) -> Option<&Candidate> {
+        let own = self.sweep.rows.iter().find(|row| label(&row.trial) == label(&change.trial))?;
+        let is_no_worse = !own.spills() && (own.percent >= self.as_it_is().percent || self.as_it_is().spills());
+        (own.best || is_no_worse).then_some(own)
+    }
+}
+
+/// The one thing to do. All architectures share the source, so they get the same advice.
+pub struct Advice {
+    /// Each is a sentence, and then on a line of its own any text to paste.
+    pub steps: Vec<String>,
+    /// What holds beyond the tables.
+    pub remarks: Vec<String>,
+}
+
+/// `timed` is what the timings came to, where there are any.
+pub fn advise(tuned: &[Tuned<'_>], timed: Option<String>, options: &Tune) -> Advice {
+    let offer = offer(tuned);
+    let mut steps = offer.map(|(own, row)| steps(own, row)).unwrap_or_default().into_iter();
+    let outcome = timed.unwrap_or_else(|| offer.map_or_else(|| no_gain(tuned), |(_, row)| gain(tuned, row)));
+    let first = outcome + &text::if_any(" ", steps.next(), "");
+
+    let mut remarks = offer.map(|(own, row)| on_offer(own, row, options)).unwrap_or_default();
+    for own in tuned {
+        extend_unique(&mut remarks, on_table(own, options));
+    }
+    let has_choice = tuned.iter().flat_map(|own| &own.sweep.rows[1..]).any(|row| row.unbeaten);
+    if has_choice && options.bench.is_none() {
+        let way = if let Code::Source(_) = tuned[0].code { "--bench 'COMMAND' times each row" } else { "time it" };
+        remarks.push(format!("More occupancy is not always faster; {way}."));
+    }
+    Advice { steps: [first].into_iter().chain(steps).collect(), remarks }
+}
+
+/// Of the best changes on each architecture, the one that suits most of them.
+fn offer<'t, 'a>(tuned: &'t [Tuned<'a>]) -> Option<(&'t Tuned<'a>, &'t Candidate)> {
+    let best = |own: &'t Tuned<'a>| Some((own, own.sweep.rows[1..].iter().find(|row| row.best)?));
+    tuned.iter().filter_map(best).max_by_key(|(_, change)| {
+        let rows = Vec::from_iter(tuned.iter().filter_map(|own| own.accepts(change)));
+        (rows.len(), rows.iter().map(|row| row.percent as u32).sum::<u32>())
+    })
+}
+
+fn gain(tuned: &[Tuned<'_>], change: &Candidate) -> String {
+    let (mut suited, mut others) = (Vec::new(), Vec::new());
+    for own in tuned {
+        match own.accepts(change) {
+            Some(row) => suited.push(format!("{} on {}", percent(row.percent), row.arch)),
+            None => others.push(own.as_it_is().arch),
+        }
+    }
+    let own_block = tuned.iter().any(|own| own.as_it_is().block_size == change.block_size);
+    let launch = (!own_block && change.defines.is_empty()).then_some(change.block_size);
+    let launch = text::if_any(", launched with ", launch, " threads,");
+    let gain = format!("{}{launch} gives {} without spills.", label(&change.trial), text::list(suited));
+    if others.is_empty() {
+        return gain;
+    }
+    let guard = format!("#if __CUDA_ARCH__ == {}", change.arch.number() * 10);
+    format!("{gain} It does not suit {}, so keep it under `{guard}`.", text::list(others))
+}
+
+fn no_gain(tuned: &[Tuned<'_>]) -> String {
+    let registers_break_a_budget = |Tuned { chosen, .. }: &Tuned<'_>| {
+        let is_limiter = chosen.verdict.occupancy.as_ref().is_some_and(|at| at.limiters.contains(&Limiter::Registers));
+        is_limiter && chosen.verdict.findings.iter().any(|finding| matches!(finding.rule, Rule::Limit(_)))
+    };
+    let shrink = "`explain`, in place of `tune`, shows where its registers go";
+    if tuned.iter().any(|own| own.sweep.rows.iter().all(|row| !row.best)) {
+        format!("Make the kernel or its block smaller: every row spills or cannot launch. {shrink}.")
+    } else if tuned.iter().any(registers_break_a_budget) {
+        format!("Make the kernel smaller to meet its budget: no row gives more occupancy without spills. {shrink}.")
+    } else {
+        "Keep the kernel as it is: no row gives more occupancy without spills.".to_owned()
+    }
+}
+
+fn steps(Tuned { chosen, code, sweep }: &Tuned<'_>, best: &Candidate) -> Vec<String> {
     let mut steps = Vec::new();
     let mut flags = Vec::new();
     for (name, value) in &best.defines {
@@ -39,27 +128,6 @@ pub fn steps(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep) -> Vec<String>
     }
     steps.extend(cap_step(chosen, code, sweep, best));
     steps
-}
-
-/// Where no cap is free: the one that spills least for more occupancy.
-fn next_step(rows: &[Candidate]) -> Option<&Candidate> {
-    if rows[0].timing.is_some() || rows[1..].iter().any(|row| row.best || !row.defines.is_empty()) {
-        return None;
-    }
-    rows.iter().find(|row| row.unbeaten && row.percent > rows[0].percent)
-}
-
-/// The row that the advice ends in, unless that is to change nothing.
-pub fn offered(rows: &[Candidate]) -> Option<&Candidate> {
-    rows.iter().find(|row| row.best && !row.is_as_it_is()).or(next_step(rows))
-}
-
-/// What that cap costs, and where it goes.
-pub fn trade(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep) -> Option<String> {
-    let next = next_step(&sweep.rows)?;
-    let (spills, occupancy) = (count(next.spill_stores, "byte"), text::percent(next.percent));
-    let step = cap_step(chosen, code, sweep, next)?;
-    Some(format!("The next step, {occupancy} on {}, costs {spills} of spill stores. {step}", next.arch))
 }
 
 fn cap_step(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep, row: &Candidate) -> Option<String> {
@@ -107,45 +175,36 @@ fn place_in_source(chosen: &Chosen<'_>, sweep: &Sweep) -> String {
     )
 }
 
-/// What holds beyond the table.
-pub fn remarks(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep, options: &Tune) -> Vec<String> {
-    let (kernel, rows) = (&chosen.verdict.kernel, &sweep.rows);
-    let mut remarks = Vec::new();
-    let hardware = &chosen.part.project.config.hardware;
-    let offered = offered(rows);
-    if let Some((threads, _)) = offered.and_then(|row| row.trial.bounds)
-        && kernel.figures.required_threads().is_none()
-        && chosen.verdict.model(hardware).is_some_and(|model| threads < model.limits.max_block_size)
-    {
+/// What to know before pasting the row.
+fn on_offer(Tuned { chosen, code, .. }: &Tuned<'_>, row: &Candidate, options: &Tune) -> Vec<String> {
+    let (kernel, mut remarks) = (&chosen.verdict.kernel, Vec::new());
+    let Some((threads, _)) = row.trial.bounds else { return remarks };
+    let model = chosen.verdict.model(&chosen.part.project.config.hardware);
+    if kernel.figures.required_threads().is_none() && model.is_some_and(|model| threads < model.limits.max_block_size) {
         // With other macros, its launches may be other ones too.
         let verdict = options.defines.is_empty().then_some(chosen.verdict);
         remarks.push(start::risk_of_bounds(verdict, threads));
     }
-    remarks.extend(rows.iter().flat_map(|row| row.launch.caveats.clone()));
-    if let Some(doubt) = kernel.figures.doubt {
-        remarks.push(format!("These figures are unreliable: {}.", doubt.sentence()));
-    }
-    if !options.defines.is_empty() {
-        remarks.extend(on_macros(rows, &options.defines, options.bench.is_some()));
-    }
-    if options.maxrregcount && kernel.figures.launch_bounds.is_some() {
-        remarks.push("Its own launch bounds outrank -maxrregcount.".to_owned());
-    }
-    if let Code::Source(_) = code
-        && kernel.name.contains('<')
-        && rows.iter().any(|row| row.cap == Cap::LaunchBounds)
-    {
+    if let Code::Ptx(_) = code {
+        remarks.push("A compiler that is given bounds can write other PTX, so check its output again.".to_owned());
+    } else if kernel.name.contains('<') {
         remarks
             .push("Bounds on a template hold for all its instances, unless they depend on its parameters.".to_owned());
     }
-    if let Code::Ptx(_) = code
-        && offered.is_some()
-    {
-        remarks.push("A compiler that is given bounds can write other PTX, so check its output again.".to_owned());
+    remarks
+}
+
+fn on_table(Tuned { chosen, sweep, .. }: &Tuned<'_>, options: &Tune) -> Vec<String> {
+    let figures = &chosen.verdict.kernel.figures;
+    let mut remarks = Vec::from_iter(sweep.rows.iter().flat_map(|row| row.launch.caveats.clone()));
+    if let Some(doubt) = figures.doubt {
+        remarks.push(format!("These figures are unreliable: {}.", doubt.sentence()));
     }
-    if options.bench.is_none() {
-        let way = if let Code::Source(_) = code { "--bench 'COMMAND' times each candidate" } else { "time it" };
-        remarks.push(format!("More occupancy is not always faster; {way}."));
+    if !options.defines.is_empty() {
+        remarks.extend(on_macros(&sweep.rows, &options.defines, options.bench.is_some()));
+    }
+    if options.maxrregcount && figures.launch_bounds.is_some() {
+        remarks.push("Its own launch bounds outrank -maxrregcount.".to_owned());
     }
     remarks
 }

@@ -1,15 +1,13 @@
 //! Finds the one kernel that a name means, and compiles its unit again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use nvocc_core::{Figures, Identity, LaunchFrom, Measurement, Pattern, Spellings, Verdict, text};
 use nvocc_engine::check::shorthands;
 use nvocc_engine::{Judged, Keep, Linkage, Outcome, Plan, Request, Trial};
 
 use crate::context::Context;
-use crate::{Error, Result, bail, console, error};
-
-const MAX_LISTED: usize = 12;
+use crate::{Result, bail, console, error, selection};
 
 /// A judged kernel on one architecture.
 pub struct Chosen<'a> {
@@ -71,36 +69,23 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
         }
     }
     if matches.len() > 1 {
-        let line = |id: &Identity| format!("\n  {} in {}", text::shorten(&id.signature, 200), id.place());
-        let listed: String = matches.keys().take(MAX_LISTED).map(line).collect();
+        let line = |id: &Identity| format!("{} in {}", text::shorten(&id.signature, 200), id.place());
+        let listed = selection::listed(matches.keys().map(line));
         let has_variants = matches.keys().any(|id| id.variant.is_some());
         let variant = if has_variants { ", or its variant as in 'NAME [VARIANT]'" } else { "" };
         bail!("`{wanted}` matches {} kernels; name one in full, or add its file{variant}:{listed}", matches.len());
     }
     let failures: Vec<_> = judged.iter().flat_map(|part| &part.evaluation.failures).collect();
     let Some((_, mut chosen)) = matches.pop_first() else {
-        let failed = error!("{}", text::join(&failures, "\n"));
-        return Err(if failures.is_empty() { no_match(judged, wanted) } else { failed });
+        if !failures.is_empty() {
+            bail!("{}", text::join(&failures, "\n"));
+        }
+        let verdicts = judged.iter().flat_map(|part| &part.evaluation.verdicts);
+        bail!("{}", selection::no_match(&[wanted], verdicts.map(|verdict| &verdict.kernel.name)));
     };
     failures.iter().for_each(console::note);
     chosen.sort_by_key(|own| own.verdict.kernel.id.arch);
     Ok(chosen)
-}
-
-fn no_match(judged: &[Judged], wanted: &str) -> Error {
-    let names: BTreeSet<&str> =
-        judged.iter().flat_map(|part| &part.evaluation.verdicts).map(|verdict| verdict.kernel.name.as_str()).collect();
-    if names.is_empty() {
-        return error!(
-            "no kernel was found at all; name a .cu file after the kernel, or run this in a package that has some"
-        );
-    }
-    let near = text::near_matches(wanted.trim_matches('*'), names.iter().copied());
-    let (lead, shown) =
-        if near.is_empty() { ("the kernels are", Vec::from_iter(names)) } else { ("the nearest are", near) };
-    let listed: String =
-        shown.iter().take(MAX_LISTED).map(|name| format!("\n  {}", text::shorten(name, 200))).collect();
-    error!("no kernel matches `{wanted}`; {lead}:{listed}{}", if shown.len() > MAX_LISTED { "\n  ..." } else { "" })
 }
 
 /// Runs all the compiles side by side. Each gives its result or the compiler's complaint.

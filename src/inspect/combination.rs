@@ -1,6 +1,8 @@
 //! The kernel with one choice of macros and no new cap: what its candidates are made from and compared at.
 
-use nvocc_core::{Arch, Evaluation, Figures, Hardware, Measurement, Model, Name, Verdict};
+use std::collections::BTreeSet;
+
+use nvocc_core::{Arch, BlockSizeFrom, Evaluation, Figures, Hardware, Measurement, Model, Name, Verdict, WARP_SIZE};
 use nvocc_engine::Trial;
 
 use super::candidate::{Candidate, Cap, defines_of};
@@ -10,6 +12,8 @@ use crate::{Result, error};
 
 /// ptxas refuses a lower cap.
 const FEWEST_REGISTERS: u32 = 24;
+/// Smaller blocks have finer steps of occupancy. Those of 128 threads have every step that there is.
+const SMALLER_BLOCKS: [u32; 2] = [256, 128];
 
 pub struct Combination<'a> {
     pub verdict: &'a Verdict,
@@ -72,9 +76,39 @@ impl<'a> Combination<'a> {
         self.widest().1
     }
 
+    /// Whether nothing that is known ties it to its block size. Launch bounds mostly state the size that the code is written
+    /// for, so they are questioned only where they make it spill.
+    fn has_free_launch(&self) -> bool {
+        let (figures, from) = (self.figures(), self.start.block_size_from);
+        let is_cramped = from == BlockSizeFrom::LaunchBounds && figures.least_spills() != [0, 0];
+        self.verdict.has_unknown_launch() && (from == BlockSizeFrom::Best || is_cramped)
+    }
+
+    /// Where the launch is free: the bounds for smaller blocks that may gain, and give a number of warps that no larger block has.
+    pub fn smaller_bounds(&self) -> Vec<(u32, u32)> {
+        if !self.has_free_launch() {
+            return Vec::new();
+        }
+        let (own, mut bounds) = (self.bound_threads(), Vec::new());
+        let warps = |threads: u32, blocks: u32| threads.div_ceil(WARP_SIZE) * blocks;
+        let mut reached = BTreeSet::from_iter(self.steps().into_iter().map(|(blocks, _)| warps(own, blocks)));
+        for threads in SMALLER_BLOCKS.into_iter().filter(|threads| *threads < own) {
+            for (blocks, cap) in self.steps_at(threads) {
+                if self.may_gain_from(cap) && reached.insert(warps(threads, blocks)) {
+                    bounds.push((threads, blocks));
+                }
+            }
+        }
+        bounds
+    }
+
     /// Each number of blocks that needs a lower register cap than one block fewer, with that cap.
     pub fn steps(&self) -> Vec<(u32, u32)> {
-        let (model, threads) = self.widest();
+        self.steps_at(self.bound_threads())
+    }
+
+    fn steps_at(&self, threads: u32) -> Vec<(u32, u32)> {
+        let (model, _) = self.widest();
         let most = Model { registers: 0, max_threads: None, ..model }.at(threads).blocks;
         let mut steps: Vec<(u32, u32)> = Vec::new();
         for blocks in 1..=most {
@@ -101,7 +135,9 @@ impl<'a> Combination<'a> {
                 max_threads: compiled.bound_threads(),
                 ..*model
             };
-            (model.at(*threads), model.shared_at(*threads))
+            // Only the bounds for a free launch are below a shape's threads.
+            let threads = trial.bounds.map_or(*threads, |(most, _)| most.min(*threads));
+            (model.at(threads), model.shared_at(threads))
         };
         let (fit, shared) = self.shapes.iter().map(at).min_by_key(|(fit, _)| fit.warps).unwrap_or(at(&self.shapes[0]));
         let cap = match (trial.bounds, trial.max_registers) {

@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 
-use nvocc_core::text::{count, percent};
-
-use super::candidate::{Candidate, Cap, label};
+use super::candidate::{Candidate, Cap};
 use crate::cli::Macro;
 
 /// Higher is better in each. A larger size stands for more work in each thread or block.
@@ -40,8 +38,8 @@ fn is_beaten(rows: &[Candidate], index: usize, macros: &[Macro]) -> bool {
     false
 }
 
-/// Marks the rows that no other beats, and the best: the most occupancy without spills. Says what that means.
-pub fn rank(rows: &mut [Candidate], macros: &[Macro]) -> String {
+/// Marks the rows that no other beats, and the best: the most occupancy without spills.
+pub fn rank(rows: &mut [Candidate], macros: &[Macro]) {
     for index in 0..rows.len() {
         rows[index].unbeaten = rows[index].blocks_per_sm > 0 && !is_beaten(rows, index, macros);
     }
@@ -59,18 +57,8 @@ pub fn rank(rows: &mut [Candidate], macros: &[Macro]) -> String {
         rows[*a].percent.total_cmp(&rows[*b].percent).then_with(|| rest(*a).cmp(&rest(*b)))
     });
     rows[0].unbeaten &= is_known || best == Some(0);
-    let Some(best) = best else {
-        return "every candidate spills or cannot launch; try a smaller block, or `cargo nvocc explain`.".to_owned();
-    };
-    rows[best].best = true;
-    let (blocks, occupancy) = (count(rows[best].blocks_per_sm, "block"), percent(rows[best].percent));
-    match (best, macros.is_empty()) {
-        (0, true) => "no cap gives more occupancy without spills; keep the kernel as it is.".to_owned(),
-        (0, false) => "no choice gives more occupancy without spills than the kernel as it is.".to_owned(),
-        (_, true) => format!("the best choice without spills gives {blocks}, {occupancy}."),
-        (_, false) => {
-            format!("{} gives the most occupancy without spills: {blocks}, {occupancy}.", label(&rows[best].trial))
-        }
+    if let Some(best) = best {
+        rows[best].best = true;
     }
 }
 

@@ -203,6 +203,13 @@ impl<'a> Sweeper<'a> {
                     flagged.push(attempt(Trial { max_registers: Some(cap), ..combination.trial.clone() }));
                 }
             }
+            // A command that is timed would still launch its own block.
+            if self.options.defines.is_empty() && self.options.bench.is_none() {
+                for (threads, blocks) in combination.smaller_bounds() {
+                    let trial = Trial { bounds: Some((threads, blocks)), ..combination.trial.clone() };
+                    bounded.push(Attempt { combination: index, blocks, trial });
+                }
+            }
         }
         let mut outcomes = bounds::compile(self.context, code, combinations, &mut bounded)?;
         let trials: Vec<Trial> = flagged.iter().map(|attempt| attempt.trial.clone()).collect();

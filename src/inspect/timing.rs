@@ -108,15 +108,15 @@ pub fn rank(rows: &mut [Candidate], script: &str, options: &Tune) -> Result<Stri
     rows[if is_real { *fastest } else { 0 }].best = true;
     let ties = rows.iter().filter(|row| row.unbeaten).count() - 1;
     let gain = ((first.mean - own.mean) / own.mean).abs() * 100.0;
-    let beats = format!("the best beats the kernel as it is by {}", text::percent(gain));
+    let beats = format!("The best beats the kernel as it is by {}", text::percent(gain));
     let outcome = match is_real {
         true if ties > 0 => &format!("{beats}, and is within the noise of {}", text::count(ties, "other")),
         true => &beats,
         false if ties + 1 == order.len() => {
-            "there is no real difference between the candidates; keep the kernel as it is"
+            "Keep the kernel as it is: there is no real difference between the candidates"
         }
-        false if ties == 0 => "nothing helps: every candidate is slower than the kernel as it is",
-        false => "nothing helps: there is no real difference between the best candidate and the kernel as it is",
+        false if ties == 0 => "Keep the kernel as it is: every candidate is slower",
+        false => "Keep the kernel as it is: there is no real difference between it and the best candidate",
     };
     let unit = if options.metric.is_some() { "the command's figure" } else { "seconds" };
     Ok(format!("{outcome}. Results are {unit}, with 95% confidence over {} runs.", options.runs))

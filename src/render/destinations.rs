@@ -33,9 +33,8 @@ impl Destinations {
         if list.is_empty() || common.outputs.is_empty() && unnamed == 0 && list.iter().all(|(_, file)| file.is_some()) {
             list.push((Format::Human, None));
         }
-        let name = |format: &Format| format!("{format:?}").to_lowercase();
-        if let Some((format, _)) = list.iter().find(|(format, _)| !offered.is_empty() && !offered.contains(format)) {
-            bail!("this command has no {} format; use {}", name(format), text::join(offered.iter().map(name), " or "));
+        if let Some((format, _)) = list.iter().find(|(format, _)| !offered.contains(format)) {
+            bail!("this command has no {format} format; use {}", text::join(offered, " or "));
         }
         let is_precious = |file: &&PathBuf| {
             let sources = ["cu", "cuh", "h", "hpp", "c", "cpp", "rs", "toml", "ptx", "cubin", "fatbin", "o", "a", "so"];
@@ -51,9 +50,8 @@ impl Destinations {
         for (at, (format, file)) in list.iter().enumerate() {
             let mut rivals = list[..at].iter().filter(|(_, known)| known == file).map(|(other, _)| other);
             if let Some(other) = rivals.find(|other| file.is_some() || !shares(**other) || !shares(*format)) {
-                let [other, own] = [other, format].map(name);
                 bail!(
-                    "the {other} and {own} formats would go to the same place; give each a file, as in --format {own}=FILE"
+                    "the {other} and {format} formats would go to the same place; give each a file, as in --format {format}=FILE"
                 );
             }
         }

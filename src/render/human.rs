@@ -43,7 +43,8 @@ pub fn render(page: &Page) -> String {
         sections.push(changes(page, limit(if page.is_diff { 4 * MAX_ROWS } else { MAX_ROWS }), width));
     }
     let (findings, places) = (page.findings(), Places::new(page, &page.cwd));
-    let (shown, hidden) = choose(page, &findings);
+    let new = (!page.printed.is_empty()).then(|| page.new_findings());
+    let (shown, hidden) = choose(page, new.as_ref().unwrap_or(&findings));
     sections.extend(shown.iter().map(|merged| finding(&places, merged, width)));
     sections.push(ending(page, &findings, &hidden, width));
     sections.join("\n").replace("##[", "## [")

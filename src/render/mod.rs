@@ -25,6 +25,7 @@ pub(crate) use destinations::Destinations;
 use std::path::PathBuf;
 
 use nvocc_core::gpus::NamedGpu;
+use nvocc_core::report::Finding;
 use nvocc_core::{Hardware, Level, Report};
 use nvocc_engine::files;
 
@@ -45,6 +46,8 @@ pub struct Page {
     pub is_diff: bool,
     /// The changes are those since the last save, and only their kernels are of interest.
     pub after_save: bool,
+    /// The findings that the first look at the same save has printed.
+    pub printed: Vec<Finding>,
     pub deny_warnings: bool,
     pub all: bool,
     /// Every input is listed.

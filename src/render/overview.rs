@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nvocc_core::report::{ChangeKind, Identical, Kernel};
+use nvocc_core::report::{ChangeKind, Finding, Identical, Kernel};
 use nvocc_core::summary::{self, Merged};
 use nvocc_core::text::{self, count, percent};
-use nvocc_core::{Arch, Level};
+use nvocc_core::{Arch, Level, Report};
 
 use super::labels::shorten_apart;
 use super::rows::figure;
@@ -16,10 +16,25 @@ use crate::Status;
 const NAME_CHARS_IN_MESSAGE: usize = 100;
 const NAME_WIDTH: usize = 72;
 
+fn says_the_same(one: &Finding, other: &Finding) -> bool {
+    (one.row(), &one.rule, one.level, &one.message) == (other.row(), &other.rule, other.level, &other.message)
+}
+
 impl Page {
     /// One for each cause, or with `--all` for each kernel.
     pub(super) fn findings(&self) -> Vec<Merged> {
-        let mut findings = if self.all { summary::each(&self.report) } else { summary::merge(&self.report) };
+        self.findings_of(&self.report)
+    }
+
+    /// Without those that are on the screen already.
+    pub(super) fn new_findings(&self) -> Vec<Merged> {
+        let mut rest = self.report.clone();
+        rest.findings.retain(|finding| !self.printed.iter().any(|printed| says_the_same(printed, finding)));
+        self.findings_of(&rest)
+    }
+
+    fn findings_of(&self, report: &Report) -> Vec<Merged> {
+        let mut findings = if self.all { summary::each(report) } else { summary::merge(report) };
         let mut names: Vec<String> =
             findings.iter().map(|merged| merged.finding.kernel.clone().unwrap_or_default()).collect();
         if names.iter().all(|name| name.len() <= NAME_WIDTH) {

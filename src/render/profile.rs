@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use nvocc_core::grouped;
 use nvocc_core::text::{self, count};
 
 use super::table::wrap;
 use crate::console::BOLD;
 use crate::sass::causes::whereabouts;
 use crate::sass::kind::Kind;
-use crate::sass::profile::{Profile, Tally};
+use crate::sass::profile::Profile;
 use crate::sass::requests::{Average, Request};
 
 fn loop_name(profile: &Profile, index: Option<usize>) -> String {
@@ -18,18 +17,6 @@ fn loop_name(profile: &Profile, index: Option<usize>) -> String {
         Some((_, Some(place))) => format!("the loop at {place}"),
         Some((index, None)) => format!("loop {}", index + 1),
     }
-}
-
-/// `29 in the loop at k.cu:9; 27 outside loops`. `None` for a kernel without spills.
-pub fn spills(profile: &Profile) -> Option<String> {
-    let mut groups = grouped(profile.tallies.iter().filter(|tally| tally.kind == Kind::Spill), |tally| tally.in_loop);
-    groups.sort_by_key(|group| std::cmp::Reverse(profile.depth(group[0])));
-    let describe = |group: &Vec<&Tally>| {
-        let (total, within) =
-            (group.iter().map(|tally| tally.count).sum::<u32>(), group[0].in_loop.map_or("", |_| "in "));
-        format!("{total} {within}{}", loop_name(profile, group[0].in_loop))
-    };
-    (!groups.is_empty()).then(|| text::join(groups.iter().map(describe), "; "))
 }
 
 /// Each loop, below the one around it, with its instructions by kind.
@@ -62,21 +49,14 @@ pub fn loops(profile: &Profile, width: usize) -> String {
     out
 }
 
-fn cost(kind: Kind, request: Option<Request>) -> String {
+fn cost(kind: Kind, Request { cost, most, ideal }: Request) -> String {
     let range =
         |least: Average, most: Average| if least == most { least.to_string() } else { format!("{least} to {most}") };
-    match request {
-        None => "not known".to_owned(),
-        Some(Request { cost, most, ideal }) if kind.is_global() => {
-            format!(
-                "sectors {}{}",
-                range(cost, most),
-                text::if_any(", where ", (cost > ideal).then_some(ideal), " would hold its bytes")
-            )
-        }
-        Some(Request { cost, most, ideal }) => {
-            format!("bank conflicts {}", range(cost.beyond(ideal), most.beyond(ideal)))
-        }
+    if kind.is_global() {
+        let wasted = text::if_any(", where ", (cost > ideal).then_some(ideal), " would hold its bytes");
+        format!("sectors {}{wasted}", range(cost, most))
+    } else {
+        format!("bank conflicts {}", range(cost.beyond(ideal), most.beyond(ideal)))
     }
 }
 
@@ -93,11 +73,17 @@ pub fn requests(profile: &Profile, width: usize) -> String {
         return if alike.is_empty() { String::new() } else { wrap(unknown, width, "") + "\n" };
     };
     let mut out = format!("{BOLD}For each request of a warp, in a block of {block}{BOLD:#}\n");
+    let line = |words: String| wrap(&text::one_line(&format!("  {words}")), width, "      ") + "\n";
+    let mut unknown = 0;
     for ((place, in_loop, kind, bits, request), total) in alike {
+        let Some(request) = request else {
+            unknown += total;
+            continue;
+        };
         let lead = text::if_any("", whereabouts(place.as_ref(), in_loop), ": ");
-        let line =
-            format!("  {lead}{}{} {total}, {}", text::if_any("", bits, "-bit "), kind.name(), cost(kind, request));
-        out += &(wrap(&text::one_line(&line), width, "      ") + "\n");
+        out +=
+            &line(format!("{lead}{}{} {total}, {}", text::if_any("", bits, "-bit "), kind.name(), cost(kind, request)));
     }
+    out.extend((unknown > 0).then(|| line(format!("not known for {}", count(unknown, "instruction")))));
     out
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::Page;
 use super::line_hash::LineHashes;
 use super::places::{Place, Places};
+use crate::rules;
 
 /// GitHub shows 5,000 results of a run and refuses more than 25,000.
 const MAX_RESULTS: usize = 5000;
@@ -92,14 +93,23 @@ fn results(page: &Page, findings: &[&Finding]) -> Vec<Value> {
     results
 }
 
+/// GitHub shows `help` beside each alert.
+fn descriptor(rule: Rule) -> Value {
+    let (summary, entry) = (json!({ "text": rules::summary(rule) }), rules::entry(rule));
+    json!({
+        "id": rule.name(),
+        "shortDescription": summary,
+        "fullDescription": summary,
+        "help": { "text": format!("`cargo nvocc explain {rule}` gives an example and its fix."), "markdown": entry },
+        "helpUri": rules::link(rule),
+        "defaultConfiguration": { "level": rule.default_level() },
+    })
+}
+
 pub fn render(page: &Page) -> Value {
     let mut findings: Vec<&Finding> = page.report.findings.iter().collect();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
     let results = results(page, &findings[..findings.len().min(MAX_RESULTS)]);
-    let rule = |rule: Rule| {
-        let description = json!({ "text": rule.fires_when() });
-        json!({ "id": rule.name(), "shortDescription": description, "fullDescription": description, "help": description, "defaultConfiguration": { "level": rule.default_level() } })
-    };
     let failures = page.report.failures.iter().map(|failure| text::shorten(&failure.to_string(), 4000));
     let failures = failures.map(|text| json!({ "level": "error", "message": message(&text) }));
     let cut = (findings.len() > MAX_RESULTS).then(|| json!({ "level": "warning", "message": message(&format!("only the gravest {MAX_RESULTS} of {} findings are listed", findings.len())) }));
@@ -107,7 +117,7 @@ pub fn render(page: &Page) -> Value {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "cargo-nvocc", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": Rule::all().map(rule).collect::<Vec<_>>() } },
+            "tool": { "driver": { "name": "cargo-nvocc", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": Rule::all().map(descriptor).collect::<Vec<_>>() } },
             "invocations": [{ "executionSuccessful": page.report.failures.is_empty(), "toolExecutionNotifications": failures.chain(cut).collect::<Vec<_>>() }],
             "results": results,
         }],

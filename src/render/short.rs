@@ -15,16 +15,13 @@ pub fn render(page: &Page) -> String {
         console::harmless(&text::one_line(&line)) + "\n"
     };
     let mut out = String::new();
+    for failure in page.report.failures.iter().filter(|failure| failure.unit.is_some()) {
+        let cause = error_onwards(failure).lines().next().unwrap_or_default();
+        out += &line(places.of_failure(failure), Level::Error, BuiltIn::IncompleteCheck.name(), cause);
+    }
     for merged in page.findings() {
         let finding = &merged.finding;
-        let mut failures = page.report.failures.iter().filter(|_| finding.is(BuiltIn::IncompleteCheck));
-        if let Some(failure) =
-            failures.find(|own| own.unit.is_some() && (&own.package, &own.unit) == (&finding.package, &finding.unit))
-        {
-            // The finding only refers to the error, which an editor would not show.
-            let cause = error_onwards(failure).lines().next().unwrap_or_default();
-            out += &line(places.of_failure(failure), Level::Error, &finding.rule, cause);
-        } else if !page.quiet || finding.level != Level::Note {
+        if !page.quiet || finding.level != Level::Note {
             let launch = text::if_any("; launched at ", places.launch(finding), "");
             out += &line(places.primary(finding), finding.level, &finding.rule, &(merged.headline() + &launch));
         }

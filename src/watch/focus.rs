@@ -1,9 +1,11 @@
 //! The kernels that `--kernel` selects.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use nvocc_core::report::Kernel;
 use nvocc_core::{Failure, Level, Name, Pattern, Report, Spellings, text};
+
+use crate::selection;
 
 /// Without a pattern, every kernel.
 pub struct Focus(Vec<Pattern>);
@@ -42,11 +44,8 @@ impl Focus {
         report.changes.retain(|change| !is_hidden(&change.symbol));
 
         if report.kernels.is_empty() && report.failures.is_empty() {
-            let names: BTreeSet<&str> = others.iter().map(|kernel| kernel.name.as_str()).collect();
-            let near = text::near_matches(self.0[0].text.trim_matches('*'), names);
-            let hint = near.first().map(|name| format!("; did you mean `{}`?", text::shorten(name, 80)));
-            let patterns = text::join(self.0.iter().map(|pattern| format!("`{}`", pattern.text)), " or ");
-            let message = format!("no kernel matches {patterns}{}", hint.unwrap_or_default());
+            let patterns = Vec::from_iter(self.0.iter().map(|pattern| pattern.text.as_str()));
+            let message = selection::no_match(&patterns, others.iter().map(|kernel| &kernel.name));
             report.failures.push(Failure::of_run(message));
         }
         let hidden_errors = errors - report.count(Level::Error);

@@ -1,5 +1,6 @@
 //! The schemas and the docs' examples stay true. `BLESS=1` rewrites the schemas.
 
+use cargo_nvocc::rules;
 use nvocc_core::config::keys::{self, Form, Key};
 use nvocc_core::{Config, Limits, Rule};
 use nvocc_engine::files;
@@ -26,7 +27,7 @@ fn table(groups: &[&[Key]]) -> Value {
             Form::Limit => json!({ "anyOf": [scalar, object(["warn", "deny"].into_iter().map(|key| (key, scalar.clone())))] }),
             Form::Table(keys) => table(&[keys]),
             Form::Tables(groups) => json!({ "type": "array", "items": table(groups) }),
-            Form::Rules => object(Rule::all().map(|rule| (rule.name(), json!({ "enum": keys::LEVELS, "description": rule.fires_when() })))),
+            Form::Rules => object(Rule::all().map(|rule| (rule.name(), json!({ "enum": keys::LEVELS, "description": rules::summary(rule) })))),
             Form::RuleNames => one_or_many(json!({ "enum": Rule::all().map(Rule::name).collect::<Vec<_>>() })),
             Form::Architectures => json!({ "type": "object", "additionalProperties": object(Limits::keys().chain(["like"]).map(|key| (key, json!({ "type": ["string", "number", "array"] })))) }),
         };
@@ -138,4 +139,49 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
         }
     }
     assert_eq!(broken, [""; 0]);
+}
+
+/// The text of the entry's block in that language.
+fn example(rule: Rule, language: &str) -> Option<&'static str> {
+    rules::entry(rule).split_once(&format!("```{language}\n"))?.1.split("```").next()
+}
+
+#[test]
+fn each_rule_has_one_entry_with_its_level_an_example_and_a_fix() {
+    let page = std::fs::read_to_string(format!("{REPOSITORY}/docs/rules.md")).unwrap();
+    assert_eq!(page.matches("\n## ").count(), Rule::all().count());
+    let listed = Project::new().run("explain").exits(0);
+    for rule in Rule::all() {
+        let entry = rules::entry(rule).replace('\n', " ");
+        let article = if rule.default_level() == nvocc_core::Level::Error { "an" } else { "a" };
+        assert!(entry.contains(&format!("It is {article} {}", rule.default_level())), "{rule}");
+        assert!(
+            entry.contains(" Fix: ") && (entry.contains(" Example: ") || example(rule, "cuda").is_some()),
+            "{rule}"
+        );
+        assert!(listed.stdout.lines().any(|line| line.starts_with(&format!("{rule} "))), "{rule}");
+    }
+}
+
+#[test]
+fn each_rules_example_fires_it() {
+    let examples = Vec::from_iter(Rule::all().filter_map(|rule| Some((rule, example(rule, "cuda")?))));
+    assert!(examples.len() > 9);
+    for (rule, source) in examples {
+        let config = format!("archs = [80, 90]\nsources = 'k.cu'\n{}", example(rule, "toml").unwrap_or_default());
+        let project = Project::with(&[("k.cu", source), ("nvocc.toml", &config)]);
+        project.run("check").says(&format!("[{rule}]"));
+    }
+}
+
+#[test]
+fn explain_prints_a_rule_without_a_project_and_still_finds_a_kernel_of_its_name() {
+    let mut project = Project::with(&[("k.cu", &SMALL.replace("small", "spill"))]);
+    if NVCC.with_file_name("nvdisasm").exists() {
+        project.run("explain spill k.cu").exits(0).says("live at the peak");
+    }
+    project.set("NVCC", "/nowhere");
+    project.run("explain spill").exits(0).says("no spill limit covers it").says("Fix:");
+    project.run("explain forbid").exits(0).says("forbid = \"fp64\"").omits("```");
+    project.run("explain min-ocupancy").exits(2).says("did you mean `min-occupancy`?");
 }

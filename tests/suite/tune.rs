@@ -158,7 +158,7 @@ fn each_row_for_ptx_equals_the_ptx_with_its_directives() {
             assert_same(row, kernel(&project.json("check pasted.ptx", 0), "step"));
         }
     }
-    project.run("tune step k.ptx").exits(0).says("The next step, 100% on sm_86, costs").says(": .minnctapersm 3");
+    project.run("tune step k.ptx").exits(0).says("Keep the kernel as it is").omits(".minnctapersm");
     project.run("tune step k.ptx --define N=1").exits(2).says("needs the kernel's source");
     project.nvcc("-cubin -arch=sm_86 k.ptx");
     project.run("tune step k.cubin").exits(2).says("source or PTX");
@@ -302,4 +302,43 @@ fn the_advice_names_an_overload_so_that_tune_finds_it() {
     let help = report["findings"][0]["help"].as_str().unwrap();
     let command = help.split('`').find_map(|part| part.strip_prefix("cargo nvocc tune")).unwrap();
     project.run(&format!("tune {command}")).exits(0);
+}
+
+#[test]
+fn there_is_one_piece_of_advice_for_all_architectures() {
+    let advice = |source: &str, config: &str| {
+        let project = Project::with(&[("k.cu", source), ("nvocc.toml", &format!("sources = 'k.cu'\n{config}"))]);
+        project.run("tune step --block-size 512").exits(0)
+    };
+    let ran = advice(&loose("step", "int"), "archs = [80, 90]").says("% on sm_80, ").omits("Keep the kernel");
+    assert_eq!(ran.stdout.matches("__launch_bounds__(").count(), 1, "{}", ran.stdout);
+    // An SM of sm_75 holds two such blocks, and one of sm_90 four.
+    let ran = advice(&loose("step", "int"), "archs = [75, 90]");
+    assert_eq!(ran.stdout.matches("__launch_bounds__(").count(), 1, "{}", ran.stdout);
+
+    let tight = heavy("step", 56, "");
+    advice(&tight, "archs = [80, 90]").says("Keep the kernel as it is").omits("__launch_bounds__");
+    advice(&tight, "archs = 90\n[[budget]]\nmin-occupancy = 75").says("smaller to meet its budget").omits("Keep the");
+}
+
+#[test]
+fn smaller_blocks_are_tried_only_where_the_launch_is_free() {
+    let cramped = heavy("step", 70, "__launch_bounds__(1024)");
+    let project = Project::with(&[("k.cu", &cramped), ("nvocc.toml", "archs = 90\nsources = 'k.cu'")]);
+    let tuning = project.json("tune step", 0);
+    let row = best(&tuning);
+    assert!(tuning["current"][0]["spill_stores"] != 0 && row["block_size"].as_u64() <= Some(256), "{tuning}");
+    project.run("tune step").says(&format!("launched with {} threads", row["block_size"]));
+    project.write("k.cu", heavy("step", 70, row["paste"].as_str().unwrap()));
+    assert_same(row, kernel(&project.json("check", 0), "step"));
+
+    let sizes = |source: &str| {
+        project.write("k.cu", source);
+        let mut sizes = figures(&json!({ "kernels": project.json("tune step", 0)["candidates"] }), "block_size");
+        sizes.dedup();
+        sizes
+    };
+    assert!(sizes(&heavy("step", 70, "")).contains(&"128".to_owned()));
+    assert_eq!(sizes(&format!("{cramped}void run(float* p) {{ step<<<999, 1024>>>(p, 1); }}")), ["1024"]);
+    assert_eq!(sizes(&heavy("step", 70, "__launch_bounds__(512)")), ["512"]);
 }

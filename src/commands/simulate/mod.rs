@@ -9,7 +9,7 @@ use nvocc_core::report::{Finding, Run, Simulation};
 use nvocc_core::text::{self, count};
 use nvocc_core::{About, BuiltIn, CudaVersion, Failure, Gap, Level, Refusal, Survey, extend_unique};
 
-use crate::cli::Simulate;
+use crate::cli::{Format, Simulate};
 use crate::context::Context;
 use crate::observed::{self, Observer, Ran};
 use crate::render::{Destinations, Page};
@@ -18,7 +18,7 @@ use crate::{Result, Status, bail, console, runner};
 use program::Program;
 
 pub fn run(context: &Context, options: &Simulate) -> Result<Status> {
-    let destinations = Destinations::of(&context.common, &[])?;
+    let destinations = Destinations::of(&context.common, Format::ALL)?;
     let observer = Observer::new(context, &options.saving)?;
     let (project, session) = (&observer.project, context.session()?);
     let program = Program::of(context, &project.config, &options.command)?;

@@ -23,13 +23,15 @@ pub struct Account {
     pub inputs: Vec<Input>,
     pub gaps: Vec<String>,
     /// The inputs that were not measured, or only in part, each with what `incomplete-check` says of it.
+    /// Those that a failure explains are not among them.
     pub unmeasured: Vec<(Input, String)>,
     pub coverage: Coverage,
 }
 
 pub fn account(survey: &Survey) -> Account {
     let (inputs, mut gaps) = (inputs(survey), Vec::new());
-    let mut unmeasured: Vec<_> = inputs.iter().filter_map(|input| Some((input.clone(), input.complaint()?))).collect();
+    let unexplained = inputs.iter().filter(|input| input.state == NotMeasured && !has_failed(&input.path, survey));
+    let mut unmeasured: Vec<_> = unexplained.filter_map(|input| Some((input.clone(), input.complaint()?))).collect();
     for omission in &survey.omissions {
         let Omission::Gap(gap) = omission else { continue };
         extend_unique(&mut gaps, [gap.to_string()]);
@@ -38,6 +40,16 @@ pub fn account(survey: &Survey) -> Account {
         }
     }
     Account { inputs, gaps, unmeasured, coverage: coverage(survey) }
+}
+
+/// Whether a failure is of this file, or of the one that includes it.
+fn has_failed(path: &str, survey: &Survey) -> bool {
+    let is_included_by = |failed: &str| {
+        let mut reasons = left_out(survey).filter(|(own, _)| *own == path);
+        reasons.any(|(_, reason)| matches!(reason, Reason::IncludedBy { unit, .. } if unit == failed))
+    };
+    let mut failed = survey.failures.iter().filter_map(|failure| failure.unit.as_deref());
+    failed.any(|unit| unit == path || is_included_by(unit))
 }
 
 fn left_out(survey: &Survey) -> impl Iterator<Item = (&str, &Reason)> {
@@ -80,13 +92,12 @@ fn state_of(path: &str, reason: &Reason, survey: &Survey) -> Option<(InputState,
         Reason::Saved(state, _) => (*state, text),
         Reason::IncludedBy { unit, has_plain_kernels } => {
             let is_defined_there = |kernel: &Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == path);
-            let has_failed = survey.failures.iter().any(|failure| failure.unit.as_ref() == Some(unit));
             let may_be_idle = is_read && *has_plain_kernels && survey.failures.is_empty();
             if may_be_idle && !survey.kernels.iter().any(is_defined_there) {
                 (NotMeasured, format!("{text}, but compiles none of its kernels. {NAME_IT}"))
             } else if is_read {
                 (Included, text)
-            } else if has_failed {
+            } else if has_failed(unit, survey) {
                 (NotMeasured, format!("{text}, and did not compile"))
             } else if survey.measured.contains(unit) {
                 (NotMeasured, format!("{text} only under a condition that is off. {NAME_IT}"))

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::launches::{self, Models, is_about_starting};
+use super::launches::{self, Models};
 use super::pairing::{Test, pair};
 use super::{Baseline, Entry};
 use crate::config::{Config, Tolerances};
@@ -231,7 +231,7 @@ impl Pair {
         };
         // An entry from before launches were read names none.
         let is_known = |launch: &String| old.block_size_from.is_none() || old.excused_launches.contains(launch);
-        let has_no_new_launch = !is_about_starting(rule) || self.new.excused_launches.iter().all(is_known);
+        let has_no_new_launch = !rule.is_about_starting() || self.new.excused_launches.iter().all(is_known);
         old.excuses(rule) && has_no_new_launch && quantities.iter().all(holds)
     }
 }

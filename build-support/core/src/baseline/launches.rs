@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::entry::{Entry, rounded};
 use crate::kernel::{Launch, Reach};
 use crate::model::{Hardware, Model};
-use crate::rules::{BuiltIn, Rule};
 use crate::verdict::{BlockSizeFrom, Figure, Moved, Verdict};
 
 /// A kernel whose launch is unknown is held at each of these.
@@ -72,7 +71,7 @@ pub(super) fn shared_at_unknown_size(verdict: &Verdict) -> Option<u64> {
 /// As `grid 1x70000, block 256`.
 pub(super) fn obstructed(verdict: &Verdict) -> Vec<String> {
     let mut shapes = Vec::new();
-    for finding in verdict.findings.iter().filter(|finding| is_about_starting(finding.rule)) {
+    for finding in verdict.findings.iter().filter(|finding| finding.rule.is_about_starting()) {
         for launch in
             verdict.kernel.launches.iter().filter(|launch| finding.launch.is_some() && launch.place() == finding.launch)
         {
@@ -82,10 +81,6 @@ pub(super) fn obstructed(verdict: &Verdict) -> Vec<String> {
         }
     }
     BTreeSet::from_iter(shapes).into_iter().collect()
-}
-
-pub(super) fn is_about_starting(rule: Rule) -> bool {
-    rule == BuiltIn::CannotLaunch.into() || rule == BuiltIn::LaunchMayFail.into()
 }
 
 /// A kernel then and now, both at today's launch.

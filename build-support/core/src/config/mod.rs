@@ -311,6 +311,12 @@ impl Config {
         self.levels.iter().find(|(own, _)| *own == rule).map_or(Some(rule.default_level()), |(_, level)| *level)
     }
 
+    /// Whether `[rules]` names the rule.
+    pub fn sets_level(&self, rule: impl Into<Rule>) -> bool {
+        let rule = rule.into();
+        self.levels.iter().any(|(own, _)| *own == rule)
+    }
+
     /// The budgets that silence the rule for a kernel of this symbol. Their `files` and `archs` are left to the caller.
     pub fn allowing(&self, rule: impl Into<Rule>, symbol: &str) -> impl Iterator<Item = &Budget> {
         let (rule, spellings) = (rule.into(), Spellings::of(symbol));

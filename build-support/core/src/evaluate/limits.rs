@@ -22,6 +22,10 @@ impl Reading<'_> {
     fn weight(&self) -> Weight {
         self.shape.map_or(Weight::Certain, |shape| shape.weight)
     }
+
+    fn has_no_room(&self) -> bool {
+        self.shape.is_some_and(|shape| shape.fit.blocks == 0)
+    }
 }
 
 /// The worst of the readings that break `limit`, with whether it is certain that the kernel does.
@@ -51,8 +55,7 @@ pub fn meets(quantity: Quantity, value: f64, limit: f64) -> bool {
 /// Gives `unreliable-figures` the level of what the figures cannot show, unless `[rules]` sets a lower one.
 pub fn raise_doubt(findings: &mut [Finding], level: Level, budget: Option<BudgetSource>, config: &Config) {
     let rule = Rule::from(BuiltIn::UnreliableFigures);
-    let is_configured = config.levels.iter().any(|(own, _)| *own == rule);
-    let level = if is_configured { config.level(rule).min(Some(level)) } else { Some(level) };
+    let level = if config.sets_level(rule) { config.level(rule).min(Some(level)) } else { Some(level) };
     if let Some((finding, level)) = findings.iter_mut().find(|finding| finding.rule == rule).zip(level)
         && level > finding.level
     {
@@ -69,13 +72,23 @@ impl<'a> Case<'a> {
             let level = held.level.unwrap_or_else(|| config.level(threshold.limit));
             let Some(level) = level.filter(|_| !budget.allowed.contains(&threshold.limit.into())) else { continue };
             let gravest = if threshold.deny.is_some() { level } else { level.min(Level::Warning) };
-            let readings = self.read(held.quantity);
-            let broken_at = |limit: Option<f64>, level: Level| {
-                let (reading, is_certain) = breach(readings.as_deref()?, held.quantity, limit?)?;
-                Some((limit?, if is_certain { level } else { level.min(Level::Warning) }, reading, is_certain))
+            let mut readings = self.read(held.quantity);
+            let worst_breach = |readings: &Option<Vec<Reading<'a>>>| {
+                let broken_at = |limit: Option<f64>, level: Level| {
+                    let (reading, is_certain) = breach(readings.as_deref()?, held.quantity, limit?)?;
+                    Some((limit?, if is_certain { level } else { level.min(Level::Warning) }, reading, is_certain))
+                };
+                broken_at(threshold.deny, level).or_else(|| broken_at(threshold.warn, level.min(Level::Warning)))
             };
-            let broken =
-                broken_at(threshold.deny, level).or_else(|| broken_at(threshold.warn, level.min(Level::Warning)));
+            let mut broken = worst_breach(&readings);
+            // The 0% of a launch that cannot start has its finding already. The other launches are still held.
+            let is_said = broken.is_some_and(|(_, level, reading, _)| {
+                held.quantity.more_is_better() && reading.has_no_room() && self.says_it_cannot_start(level)
+            });
+            if is_said {
+                readings.iter_mut().for_each(|own| own.retain(|reading| !reading.has_no_room()));
+                broken = worst_breach(&readings);
+            }
             if let Some((limit, level, reading, is_certain)) = broken {
                 let (mut message, help) = wording::broken_limit(self.kernel, held.quantity, limit, &reading);
                 if !is_certain {
@@ -87,7 +100,7 @@ impl<'a> Case<'a> {
                     Finding { launch, uncertain: !is_certain, ..Finding::new(threshold.limit, level, message, help) },
                 );
             }
-            if broken.is_some_and(|(_, level, ..)| level >= gravest) {
+            if is_said || broken.is_some_and(|(_, level, ..)| level >= gravest) {
                 continue;
             }
             if matches!(self.kernel.figures.doubt, Some(Doubt::DebugBuild | Doubt::BeforeLink)) {
@@ -102,6 +115,12 @@ impl<'a> Case<'a> {
             }
         }
         self.check_assumptions(&met);
+    }
+
+    /// Whether a finding of at least this level does.
+    fn says_it_cannot_start(&self, level: Level) -> bool {
+        let is_shown = |finding: &&Finding| finding.level >= level && !self.budget.allowed.contains(&finding.rule);
+        self.findings.iter().filter(is_shown).any(|finding| finding.rule.is_about_starting())
     }
 
     /// One for each shape that the quantity is held at. `None` where the input does not give it.

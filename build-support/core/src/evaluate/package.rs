@@ -16,7 +16,7 @@ const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's l
 
 pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config: &Config) -> Evaluation {
     let Survey { package, modules, failures, refusals, stale, mut notes, features, .. } = survey;
-    let Account { inputs, gaps, coverage, unmeasured } = account;
+    let Account { inputs, mut gaps, coverage, unmeasured } = account;
     let mut findings = Vec::from_iter(refusals.iter().filter_map(|refusal| super::refused::finding(refusal, config)));
     if let Some(level) = config.level(BuiltIn::IncompleteCheck) {
         let finding = |message| Finding::new(BuiltIn::IncompleteCheck, level, message, None);
@@ -34,6 +34,7 @@ pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config
         }
     }
     let has_clusters = verdicts.iter().flat_map(|verdict| &verdict.occupancy).any(|at| at.cluster_size.is_some());
+    extend_unique(&mut gaps, unmeasured.into_iter().map(|(_, complaint)| complaint));
     extend_unique(&mut notes, has_clusters.then(|| CLUSTERS.to_owned()));
     Evaluation {
         package,
@@ -63,9 +64,7 @@ pub fn report_unmeasured(
     let Some(least) = config.level(rule) else { return };
     for (input, message) in unmeasured {
         let mut finding = Finding::new(rule, least, message, None);
-        // A failure ends the run anyway.
-        let has_failed = evaluation.failures.iter().any(|failure| failure.unit.as_ref() == Some(&input.path));
-        if !has_failed && !config.levels.iter().any(|(own, _)| *own == rule.into()) {
+        if !config.sets_level(rule) {
             if let Some(entry) = config.budgets.iter().find(|entry| could_fail(entry, &input, config, root)) {
                 finding.level = Level::Error;
                 finding.help = Some(format!(

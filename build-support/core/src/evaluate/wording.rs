@@ -4,7 +4,7 @@ use super::limits::{Reading, meets};
 use super::shape::Shape;
 use crate::kernel::{Figures, Launch, LaunchFrom, Measurement, Reach};
 use crate::model::{Certainty, Fit, Limiter, Model, Obstacle, WARP_SIZE};
-use crate::rules::Quantity;
+use crate::rules::{Quantity, Rule};
 use crate::text::{self, count, percent};
 use crate::{names, paths};
 
@@ -26,7 +26,9 @@ fn command(verb: &str, kernel: &Measurement) -> Option<String> {
     }
     let name = if kernel.is_overloaded { &kernel.id.signature } else { &kernel.name };
     let name = if name.len() > MAX_PASTED_NAME_BYTES { name.split(['<', '(']).next().unwrap_or(name) } else { name };
-    let words = shlex::try_join([name].into_iter().chain(is_code.then_some(unit))).ok()?;
+    // Without its file, `explain` would take a kernel that is called `spill` for the rule.
+    let needs_its_file = is_code || Rule::named(name).is_some();
+    let words = shlex::try_join([name].into_iter().chain(needs_its_file.then_some(unit))).ok()?;
     Some(format!("`cargo nvocc {verb} {words}`"))
 }
 

@@ -169,7 +169,6 @@ impl Report {
                 .notes
                 .push(format!("some kernels are better than their baseline, or gone; lock that in with `{command}`"));
         }
-        report.gaps.extend(evaluation.inputs.iter().filter_map(|input| input.complaint()));
         for verdict in &evaluation.verdicts {
             report.kernels.push(Kernel::of(verdict));
             report.findings.extend(verdict.findings.iter().map(|finding| Finding::of_kernel(&verdict.kernel, finding)));

@@ -5,19 +5,15 @@ use Quantity::{Blocks, Occupancy, Registers, Shared, SpillLoads, SpillStores, St
 rules! {
     /// A key of a budget, and the rule of the same name. Each has the quantities that it holds.
     pub enum Limit: &'static [Quantity] {
-        MinOccupancy("min-occupancy", &[Occupancy]) => "Occupancy is below the budget.",
-        MinBlocks("min-blocks", &[Blocks]) => "Fewer blocks fit on an SM than the budget asks.",
-        MinWarps("min-warps", &[Warps]) => "Fewer warps fit on an SM than the budget asks.",
-        MaxRegisters("max-registers", &[Registers]) => "Registers per thread are above the budget.",
-        MaxSpill("max-spill", &[SpillStores, SpillLoads]) =>
-            "Bytes of spill stores or of spill loads, callees included, are above the budget.",
-        MaxSpillStores("max-spill-stores", &[SpillStores]) =>
-            "Bytes of spill stores, callees included, are above the budget.",
-        MaxSpillLoads("max-spill-loads", &[SpillLoads]) =>
-            "Bytes of spill loads, callees included, are above the budget.",
-        MaxStack("max-stack", &[Stack]) => "Bytes of stack per thread are above the budget.",
-        MaxShared("max-shared", &[Shared]) =>
-            "Bytes of static plus dynamic shared memory per block are above the budget.",
+        MinOccupancy("min-occupancy", &[Occupancy]),
+        MinBlocks("min-blocks", &[Blocks]),
+        MinWarps("min-warps", &[Warps]),
+        MaxRegisters("max-registers", &[Registers]),
+        MaxSpill("max-spill", &[SpillStores, SpillLoads]),
+        MaxSpillStores("max-spill-stores", &[SpillStores]),
+        MaxSpillLoads("max-spill-loads", &[SpillLoads]),
+        MaxStack("max-stack", &[Stack]),
+        MaxShared("max-shared", &[Shared]),
     }
 }
 

@@ -1,8 +1,8 @@
-//! Every rule, with all that the config, the baseline, the help and SARIF need to know of it.
+//! Every rule, with all that the config and the baseline need to know of it. `docs/rules.md` says when each fires.
 
-/// An enum of rules, from a row for each: its name, a `detail`, and when it fires.
+/// An enum of rules, from a row for each: its name and a `detail`.
 macro_rules! rules {
-    ($(#[$outer:meta])* pub enum $kind:ident: $type:ty { $($value:ident($name:literal, $detail:expr) => $when:literal,)* }) => {
+    ($(#[$outer:meta])* pub enum $kind:ident: $type:ty { $($value:ident($name:literal, $detail:expr),)* }) => {
         $(#[$outer])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $kind { $($value,)* }
@@ -16,10 +16,6 @@ macro_rules! rules {
 
             pub(super) const fn detail(self) -> $type {
                 match self { $(Self::$value => $detail,)* }
-            }
-
-            pub(super) fn fires_when(self) -> &'static str {
-                [$($when),*][self as usize]
             }
         }
     };
@@ -67,11 +63,8 @@ impl Rule {
         }
     }
 
-    pub fn fires_when(self) -> &'static str {
-        match self {
-            Self::Limit(limit) => limit.fires_when(),
-            Self::BuiltIn(rule) => rule.fires_when(),
-        }
+    pub fn is_about_starting(self) -> bool {
+        matches!(self, Self::BuiltIn(BuiltIn::CannotLaunch | BuiltIn::LaunchMayFail))
     }
 
     /// A baseline excuses the rule while these get no worse. `None` where no baseline can excuse it.

@@ -25,7 +25,7 @@ pub struct Input {
 pub enum InputState {
     /// Left out on purpose.
     Excluded,
-    /// It should have been measured, and was not. This is also an `incomplete-check` finding.
+    /// It should have been measured, and was not. This is also a failure or an `incomplete-check` finding.
     #[default]
     NotMeasured,
     /// Its kernels were measured as part of another input.

@@ -137,3 +137,25 @@ fn an_input_that_is_not_measured_fails_where_a_limit_could_cover_it() {
         assert_eq!(findings(&evaluation), [format!("{level} incomplete-check")], "{text}");
     }
 }
+
+#[test]
+fn a_launch_that_cannot_start_has_one_finding_unless_that_would_pass_it() {
+    let budget = "[[budget]]\nmin-occupancy = 20\nmin-blocks = 1";
+    let broken = ["error min-blocks", "error min-occupancy"];
+    for (text, threads, expected) in [
+        (budget.to_owned(), &[1024][..], &["error cannot-launch"][..]),
+        (budget.to_owned(), &[1024, 128], &["error cannot-launch"]),
+        (budget.replace("20", "50"), &[1024, 128], &["error cannot-launch", "error min-occupancy"]),
+        (format!("{budget}\nblock-size = 1024"), &[], &["error cannot-launch"]),
+        (format!("{budget}\nallow = 'cannot-launch'"), &[1024], &broken),
+        (format!("[rules]\ncannot-launch = 'allow'\n{budget}"), &[1024], &broken),
+        (
+            format!("[rules]\ncannot-launch = 'warn'\n{budget}"),
+            &[1024],
+            &[broken[0], broken[1], "warning cannot-launch"],
+        ),
+    ] {
+        let sites = Vec::from_iter((2..).zip(threads).map(|(line, threads)| site(line, *threads)));
+        assert_eq!(findings(&judge(&text, &[launched(kernel("k", 128), &sites)])), expected, "{text}");
+    }
+}

@@ -1,4 +1,4 @@
-//! `explain`: a kernel's source with live registers and spill traffic on each line, and its profile.
+//! `explain KERNEL`: a kernel's source with live registers and spill traffic on each line, and its profile.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -42,7 +42,7 @@ struct Explanation {
 }
 
 pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Result<Status> {
-    let destinations = Destinations::of(&context.common, &[Format::Human, Format::Json])?;
+    let destinations = Destinations::of(&context.common, Format::PLAIN)?;
     let judged = pipeline::kernels(context, inputs, Keep::Nothing)?;
     let mut candidates = choose(&judged, pattern)?;
     let chosen = candidates.pop().ok_or_else(|| error!("no kernel matches `{pattern}`"))?;
@@ -70,7 +70,7 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
     let lacks_lines = lines.is_empty().then(|| NO_LINES.to_owned());
     let profile = subject.profile(code.clone()).filter(|_| kernel.arch.is_some_and(|arch| arch.number() >= FIRST_ARCH));
     let live = instructions.get(peak).map_or(0, |instruction| instruction.live);
-    notes.splice(0..0, remarks(&subject, instructions, live, profile.as_ref()).into_iter().chain(lacks_lines));
+    notes.splice(0..0, remarks(&subject, instructions).into_iter().chain(lacks_lines));
     let (start, occupancy) = (Start::of(chosen.verdict, &context.common), chosen.verdict.occupancy.clone());
     if let Some((start, at)) = start.as_ref().zip(occupancy.as_ref()) {
         notes.splice(0..0, [at_its_launch(start, at)].into_iter().chain(start.caveats.clone()));
@@ -158,38 +158,22 @@ fn at_its_launch(start: &Start, at: &Occupancy) -> String {
     format!("With {}, it reaches {} occupancy, limited by {limiters}.", start.description, text::percent(at.percent))
 }
 
-fn remarks(
-    subject: &Subject<'_>,
-    instructions: &[Instruction<'_>],
-    live: u32,
-    profile: Option<&Profile>,
-) -> Vec<String> {
-    let kernel = subject.figures;
-    let spills = instructions.iter().filter(|instruction| instruction.is_spill).count();
-    let others = instructions.iter().filter(|instruction| instruction.uses_stack() && !instruction.is_spill).count();
-    let mut notes = vec![format!(
-        "{} registers are allocated and at most {live} are live at once. The count is the highest register used plus two that the hardware reserves; \
-         64- and 128-bit values need aligned groups, which leaves gaps; and ptxas spends any registers that cost no occupancy.",
-        kernel.registers.unwrap_or(0)
-    )];
-    notes.push("Live registers are more than your variables: a pointer or a double takes two, and addresses, unrolled loops and early loads take their own. \
-                The registers that PTX declares are virtual, and say nothing of real use.".to_owned());
-    if spills > 0 {
-        let bytes = kernel.total_spill_stores().zip(kernel.total_spill_loads());
-        let bytes = bytes
-            .map(|(stores, loads)| format!(" ({stores} bytes of stores and {loads} of loads)"))
-            .unwrap_or_default();
-        let doubt = " This toolkit does not mark spills, so accesses to fixed stack slots are taken for them.";
-        let doubt = if subject.has_unmarked_spills() { doubt } else { "" };
-        let these_are = count(spills, "instruction") + if spills == 1 { " is" } else { " are" };
-        notes.push(format!("{these_are} true spills{bytes}: values that did not fit in registers.{doubt}"));
-        notes.extend(profile.and_then(render::profile::spills).map(|spills| format!("Spill instructions: {spills}.")));
+/// What the columns for spills and stack do not say. The profile tells which loops those are in.
+fn remarks(subject: &Subject<'_>, instructions: &[Instruction<'_>]) -> Vec<String> {
+    let (kernel, mut notes) = (subject.figures, Vec::new());
+    if instructions.iter().any(|instruction| instruction.is_spill) {
+        if let Some((stores, loads)) = kernel.total_spill_stores().zip(kernel.total_spill_loads()) {
+            notes.push(format!("Its spills are {stores} bytes of stores and {loads} of loads."));
+        }
+        if subject.has_unmarked_spills() {
+            let doubt = "This toolkit does not mark spills, so accesses to fixed stack slots are taken for them.";
+            notes.push(doubt.to_owned());
+        }
     }
+    let others = instructions.iter().filter(|instruction| instruction.uses_stack() && !instruction.is_spill).count();
     if others > 0 {
-        notes.push(format!(
-            "{} the stack without spilling: an array with a run-time index, arguments of a call, or a library function such as sinf or printf. More registers would not remove that.",
-            count(others, "instruction") + if others == 1 { " uses" } else { " use" }
-        ));
+        let these_use = count(others, "instruction") + if others == 1 { " uses" } else { " use" };
+        notes.push(format!("{these_use} the stack for an array or a call, which more registers would not remove."));
     }
     notes
 }
@@ -238,6 +222,6 @@ fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
     if let Some(listing) = &explanation.sass {
         out += &format!("\n{BOLD}Machine code, with > at the peak{BOLD:#}\n  live  address\n{}\n", listing.join("\n"));
     }
-    out.extend(explanation.notes.iter().map(|note| format!("\n{}\n", wrap(note, width, ""))));
-    out
+    let notes = explanation.notes.iter().map(|note| wrap(&text::one_line(note), width, "  ") + "\n");
+    out + "\n" + &notes.collect::<String>()
 }
