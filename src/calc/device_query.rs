@@ -49,9 +49,11 @@ pub fn parse(text: &str) -> Result<Vec<Device>, String> {
         }
         let Some(device) = devices.last_mut() else { continue };
         if let Some((major, minor)) = field.name("both").and_then(|both| both.as_str().split_once(['.', ','])) {
-            (device.major, device.minor) = (major.trim().parse().ok(), minor.trim().parse().ok());
+            device.major = major.trim().parse().ok();
+            device.minor = minor.trim().parse().ok();
         }
-        (device.major, device.minor) = (device.major.or(number("major")), device.minor.or(number("minor")));
+        device.major = device.major.or(number("major"));
+        device.minor = device.minor.or(number("minor"));
         device.sms = device.sms.or(number("sms")).or(number("sms2")).or(number("sms3")).filter(|sms| *sms > 0);
     }
     // The end of a device whose start was not pasted.

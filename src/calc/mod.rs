@@ -128,7 +128,8 @@ impl Question<'_> {
         let latency = warps_to_hide_latency(self.gpu.arch);
         let from = if self.launch.block.is_some() { BlockSizeFrom::Flag } else { BlockSizeFrom::Best };
         let mut occupancy = Occupancy::new(&fit, from);
-        (occupancy.dynamic_shared, occupancy.carveout) = (Some(model.dynamic_shared), model.carveout);
+        occupancy.dynamic_shared = Some(model.dynamic_shared);
+        occupancy.carveout = model.carveout;
         Answer {
             occupancy,
             arch: self.gpu.arch,

@@ -49,9 +49,11 @@ pub fn run(context: &Context, options: &Diff) -> Result<Status> {
 
     let (old, mut page) = (old.page.report, new.page);
     let report = &mut page.report;
-    (report.changes, report.identical) = (compared.changes, compared.identical);
+    report.changes = compared.changes;
+    report.identical = compared.identical;
     report.failures.extend(old.failures.iter().cloned());
-    (report.findings, report.excused) = Default::default();
+    report.findings.clear();
+    report.excused = 0;
     report.notes = toolkit_change(&old, report).into_iter().chain(compared.notes).collect();
     extend_unique(&mut report.gaps, old.gaps);
     report.notes.extend(report.gaps.iter().cloned());

@@ -168,7 +168,8 @@ impl Watcher<'_> {
         if page.report.kernels.is_empty() || process::is_cancelled() {
             return Ok(Report::new());
         }
-        (page.report.provisional, page.after_save) = (true, true);
+        page.report.provisional = true;
+        page.after_save = true;
         page.report.notes.clear();
         self.history.add_provisional(context, &mut page)?;
         self.print(&page)?;
@@ -189,7 +190,8 @@ impl Watcher<'_> {
     fn confirm(&mut self, context: &Context, checked: &Checked, first_look: Report) -> Result<()> {
         let (mut page, warnings) = (checked.page(context), checked.warnings());
         warnings.iter().filter(|text| !self.warnings.contains(**text)).for_each(|text| console::compiler_warning(text));
-        (self.warnings, self.status) = (warnings.iter().map(|text| (*text).to_owned()).collect(), page.status());
+        self.warnings = warnings.iter().map(|text| (*text).to_owned()).collect();
+        self.status = page.status();
         self.in_files.write(|format| page.render(format))?;
 
         page.after_save = self.history.has_report();

@@ -13,14 +13,10 @@ use super::sweep::Sweep;
 use super::{ranking, start};
 use crate::cli::{Macro, Tune};
 
-const MOST_NAMES: usize = 4;
-
-/// `3 other kernels: a, b, c`
+/// `5 other kernels: a, b, c and 2 more`
 pub fn other_kernels<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-    let names: BTreeSet<&String> = names.into_iter().collect();
-    let shown = text::list(names.iter().take(MOST_NAMES).map(|name| text::shorten(name, 40)));
-    let more = if names.len() > MOST_NAMES { " and more" } else { "" };
-    format!("{}: {shown}{more}", count(names.len(), "other kernel"))
+    let names = Vec::from_iter(BTreeSet::from_iter(names).into_iter().map(|name| text::shorten(name, 40)));
+    format!("{}: {}", count(names.len(), "other kernel"), text::some_of(&names))
 }
 
 /// The ranked candidates on one architecture.
@@ -119,7 +115,7 @@ fn steps(Tuned { chosen, code, sweep }: &Tuned<'_>, best: &Candidate) -> Vec<Str
     for (name, value) in &best.defines {
         let places = sweep.replaced.iter().filter(|(own, _)| own == name).map(|(_, place)| place);
         match text::join(places, " and ") {
-            places if places.is_empty() => flags.push(quoted(&format!("-D{name}={value}"))),
+            places if places.is_empty() => flags.push(text::quote(&format!("-D{name}={value}"))),
             places => steps.push(format!("Write this at {places}:\n    #define {name} {value}")),
         }
     }
@@ -145,11 +141,6 @@ fn cap_step(chosen: &Chosen<'_>, code: &Code<'_>, sweep: &Sweep, row: &Candidate
         }
     };
     Some(format!("{place}:\n    {}", row.paste))
-}
-
-fn quoted(flag: &str) -> String {
-    let is_plain = flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=.".contains(c));
-    if is_plain { flag.to_owned() } else { format!("'{}'", flag.replace('\'', r"'\''")) }
 }
 
 fn place_in_source(chosen: &Chosen<'_>, sweep: &Sweep) -> String {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 
 use libloading::Library;
-use nvocc_core::{Arch, Extent};
+use nvocc_core::{Arch, CudaVersion, Extent};
 
 use crate::{Result, error};
 
@@ -92,7 +92,7 @@ impl Driver {
         call!(self, "cuCtxSetCurrent", context => Handle)?;
         self.name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
         self.arch = Arch::new((capability[0] * 10 + capability[1]) as u32, None);
-        self.version = format!("{}.{}", version / 1000, version % 1000 / 10);
+        self.version = CudaVersion::of_number(version as u32).to_string();
         self.sms = sms as u32;
         Ok(())
     }

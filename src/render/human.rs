@@ -11,7 +11,7 @@ use nvocc_engine::files;
 
 use super::places::{Place, Places};
 use super::rows::{COLUMNS, Shortlist, TOOLKIT_TITLE, legend};
-use super::table::{Table, wrap};
+use super::table::{Table, wrap, wrap_after};
 use super::{Page, changes, launches, loading, run};
 use crate::console::{self, GOOD, style_of};
 
@@ -86,8 +86,8 @@ fn ending(page: &Page, findings: &[Merged], hidden: &[&Merged], width: usize) ->
     }
     let (mut out, style) = (String::new(), style_of(Level::Note));
     for note in notes {
-        let wrapped = wrap(&format!("note: {}", text::one_line(&note)), width, "      ");
-        out += &format!("{style}note{style:#}{}\n", &wrapped[4..]);
+        let note = wrap_after("note: ".len(), &text::one_line(&note), width, "      ");
+        out += &format!("{style}note{style:#}: {note}\n");
     }
     if let Some(tally) = launches::tally(&page.report).filter(|_| !page.quiet && !page.is_diff && !page.after_save) {
         out += &(wrap(&tally, width, "  ") + "\n");
@@ -100,7 +100,7 @@ fn ending(page: &Page, findings: &[Merged], hidden: &[&Merged], width: usize) ->
             "provisional" => style_of(Level::Note),
             _ => style_of(Level::Error),
         };
-        out += &format!("{style}{word}{style:#}{}\n", &wrap(&format!("{word}: {summary}"), width, "  ")[word.len()..]);
+        out += &format!("{style}{word}{style:#}: {}\n", wrap_after(word.len() + 2, &summary, width, "  "));
     }
     out
 }
@@ -173,8 +173,8 @@ fn changes(page: &Page, limit: usize, width: usize) -> String {
             ChangeKind::Better => GOOD,
             _ => Style::new(),
         };
-        let line = format!("{kind:_<7} {} ({}): {}", row.name, row.archs, row.figures);
-        out += &format!("{style}{kind:7}{style:#}{}\n", &wrap(&text::one_line(&line), width, "          ")[7..]);
+        let line = text::one_line(&format!("{} ({}): {}", row.name, row.archs, row.figures));
+        out += &format!("{style}{kind:7}{style:#} {}\n", wrap_after(8, &line, width, "          "));
     }
     if rows.len() > limit {
         out += &format!("and {} more; --all shows them\n", rows.len() - limit);
@@ -190,12 +190,10 @@ fn finding(places: &Places<'_>, merged: &Merged, width: usize) -> String {
         _ => annotate_snippets::Level::NOTE,
     };
     let lead = format!("{}[{}]: ", finding.level, finding.rule);
-    let title = wrap(&format!("{}{}", "_".repeat(lead.len()), merged.headline()), width, "");
+    let title = wrap_after(lead.len(), &merged.headline(), width, "");
     // The renderer would indent later lines by the whole lead, which leaves no room.
-    let (first, rest) =
-        title[lead.len()..].split_once('\n').map_or((&title[lead.len()..], String::new()), |(first, rest)| {
-            (first, wrap(&rest.replace('\n', " "), width - 2, ""))
-        });
+    let (first, rest) = title.split_once('\n').unwrap_or((&title, ""));
+    let rest = wrap(&rest.replace('\n', " "), width - 2, "");
     let mut group = Group::with_title(level.primary_title(first.to_owned()).id(text::one_line(&finding.rule)));
 
     let reason = finding.budget.as_ref().and_then(|budget| budget.reason.as_deref());

@@ -113,6 +113,11 @@ pub fn wrap(text: &str, width: usize, indent: &str) -> String {
     textwrap::fill(text, options)
 }
 
+/// The same for text that follows a lead of `columns`, which the caller styles.
+pub fn wrap_after(columns: usize, text: &str, width: usize, indent: &str) -> String {
+    wrap(&format!("{}{text}", "_".repeat(columns)), width, indent).split_off(columns)
+}
+
 #[test]
 fn a_line_breaks_only_where_it_does_no_harm() {
     for (text, wrapped) in [

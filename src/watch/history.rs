@@ -73,7 +73,8 @@ impl History {
         let mut provisional = page.report.kernels.clone();
         provisional.extend(self.provisional.iter().filter(|kernel| !looked_at.contains(&slot(kernel))).cloned());
         drop((looked_at, superseded));
-        (self.provisional, page.report.changes) = (provisional, moved);
+        self.provisional = provisional;
+        page.report.changes = moved;
         Ok(())
     }
 

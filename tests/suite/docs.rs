@@ -185,3 +185,15 @@ fn explain_prints_a_rule_without_a_project_and_still_finds_a_kernel_of_its_name(
     project.run("explain forbid").exits(0).says("forbid = \"fp64\"").omits("```");
     project.run("explain min-ocupancy").exits(2).says("did you mean `min-occupancy`?");
 }
+
+#[test]
+fn sarif_carries_each_entry_and_links_to_it() {
+    let project = Project::with(&[("k.log", &log("k", 90, 32, 0, 0))]);
+    let sarif: Value = serde_json::from_str(&project.run("k.log --format sarif").exits(0).stdout).unwrap();
+    let described = list(&sarif["runs"][0]["tool"]["driver"], "rules");
+    assert_eq!(described.len(), Rule::all().count());
+    for (rule, own) in Rule::all().zip(described) {
+        assert!(own["help"]["markdown"].as_str().unwrap().contains("\nFix: "), "{own}");
+        assert!(own["helpUri"].as_str().unwrap().ends_with(&format!("/cargo_nvocc/rules/index.html#{rule}")), "{own}");
+    }
+}

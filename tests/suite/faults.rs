@@ -158,3 +158,16 @@ fn odd_paths_and_link_loops() {
     assert_eq!(project.json("check .", 0)["kernels"], project.json("", 0)["kernels"]);
     project.run("check self").exits(2).says("symbolic links");
 }
+
+#[test]
+fn a_compile_error_is_said_once() {
+    let project = Project::with(&[
+        ("k.cu", "#include \"part.cu\"\n#error broken"),
+        ("part.cu", SMALL),
+        ("nvocc.toml", "archs = 90\n[[budget]]\nmax-spill = 0"),
+    ]);
+    project.run("check").exits(2).says("#error broken").omits("not measured").says("; 1 failure");
+    let report = project.json("check", 2);
+    assert_eq!(findings(&report), [""; 0]);
+    assert!(list(&report, "inputs").iter().all(|input| input["state"] == "not-measured"), "{report}");
+}

@@ -31,7 +31,8 @@ fn explain_tells_spills_from_other_stack_use() {
         .exits(0)
         .says("peak")
         .says("Machine code, with > at the peak")
-        .says("virtual");
+        .says("Its spills are")
+        .omits("not remove");
     project.run("explain tigt --arch 80").exits(2).says("the nearest are: tight");
     project.run("explain 't*' --arch 80").exits(2).says("matches 2 kernels");
 }

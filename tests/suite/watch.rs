@@ -311,6 +311,20 @@ fn the_terminal_shows_what_moved_among_the_selected_kernels() {
 }
 
 #[test]
+fn a_finding_is_printed_once_for_each_save() {
+    let source = |floats| format!("{}{NEIGHBOUR}", sized("tile", floats));
+    let project = project(&[("k.cu", &source("10")), ("nvocc.toml", "[[budget]]\nmax-shared = 1000")]);
+    let watching = Watching::start(&project, "");
+    watching.text_up_to("ok");
+    for floats in ["300", "400"] {
+        save(&project, "k.cu", &source(floats));
+        assert!(watching.text_up_to("provisional").contains("error[max-shared]"));
+        let confirmed = watching.text_up_to("failed");
+        assert!(!confirmed.contains("error[max-shared]"), "{confirmed}");
+    }
+}
+
+#[test]
 fn mistakes_end_it_and_so_does_a_reader_that_leaves() {
     let project = project(&[("k.cu", &sized("tile", "10")), ("nvocc.toml", "[[budget]]\nmax-shared = 1")]);
     project.run("watch missing.cu").exits(2).says("missing.cu");

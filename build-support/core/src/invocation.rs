@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 const COMMAND: &str = "`cargo nvocc";
 /// These look at the same kernels as the run did. The empty one is the default, `check`.
 const REPEATERS: [&str; 5] = ["", "explain", "tune", "baseline", "init"];
@@ -100,15 +102,8 @@ impl Invocation {
         } else {
             return None;
         }
-        Some(words.iter().chain(&more).map(|word| format!(" {}", quote(word))).collect())
+        Some(words.iter().chain(&more).map(|word| format!(" {}", text::quote(word))).collect())
     }
-}
-
-/// A shell needs no quotes for a comma or an `=` in an argument.
-fn quote(word: &str) -> String {
-    let quoted = shlex::try_quote(word).unwrap_or_default().into_owned();
-    let is_plain = shlex::try_quote(&word.replace([',', '='], "_")).is_ok_and(|plain| plain.len() == word.len());
-    if is_plain { word.to_owned() } else { quoted }
 }
 
 #[test]

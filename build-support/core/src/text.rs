@@ -137,6 +137,12 @@ pub fn and_others(total: usize, noun: &str) -> String {
     if total > 1 { format!(" and {}", count(total - 1, &format!("other {noun}"))) } else { String::new() }
 }
 
+/// One argument for a shell, which needs no quotes for a comma or an `=`.
+pub fn quote(word: &str) -> String {
+    let is_plain = shlex::try_quote(&word.replace([',', '='], "_")).is_ok_and(|plain| plain.len() == word.len());
+    if is_plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+}
+
 /// On one line.
 pub fn json(value: &impl serde::Serialize) -> crate::Result<String> {
     serde_json::to_string(value).map_err(|problem| crate::error!("cannot write JSON: {problem}"))

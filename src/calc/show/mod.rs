@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{Answer, Question};
 use crate::console::BOLD;
 use crate::render::html::{Curves, charts_panel, document};
-use crate::render::table::wrap;
+use crate::render::table::{wrap, wrap_after};
 use arithmetic::arithmetic;
 use plots::{bars, columns};
 
@@ -42,8 +42,7 @@ fn verdicts(answer: &Answer, model: &Model<'_>) -> Vec<String> {
 
 fn words(question: &Question<'_>, answer: &Answer, width: usize) -> String {
     let (model, size) = (&question.model, answer.occupancy.block_size);
-    let hanging =
-        |text: &str, indent: usize| wrap(text, width - indent, "").replace('\n', &format!("\n{:indent$}", ""));
+    let hanging = |text: &str, indent: usize| wrap_after(indent, text, width, &" ".repeat(indent));
     let mut out = format!("{BOLD}{}{BOLD:#}\n", subject(answer));
     for verdict in verdicts(answer, model) {
         out += &format!("{}\n", wrap(&verdict, width, ""));

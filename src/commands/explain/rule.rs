@@ -1,30 +1,18 @@
 //! `explain RULE`: a rule's entry in the manual.
 
-use nvocc_core::{Rule, text};
+use nvocc_core::Rule;
 
 use crate::console::{self, BOLD};
-use crate::render::table::wrap;
-use crate::{Result, Status, bail, rules};
+use crate::render::table::{wrap, wrap_after};
+use crate::{Result, Status, rules};
 
 const NAME_WIDTH: usize = 21;
-
-/// `None` where `name` can be a kernel's.
-pub fn named(name: &str) -> Result<Option<Rule>> {
-    let is_written_like_one = name.contains('-') && name.chars().all(|c| c.is_ascii_lowercase() || c == '-');
-    match Rule::named(name) {
-        None if is_written_like_one => {
-            let names: Vec<&str> = Rule::all().map(Rule::name).collect();
-            bail!("there is no rule `{name}`; {}", text::suggest(name, &names))
-        }
-        rule => Ok(rule),
-    }
-}
 
 pub fn list() -> Result<Status> {
     let (mut out, indent) = (String::new(), " ".repeat(NAME_WIDTH));
     for rule in Rule::all() {
-        let line = wrap(&format!("{rule:_<NAME_WIDTH$}{}", rules::summary(rule)), console::width(), &indent);
-        out += &format!("{BOLD}{rule:NAME_WIDTH$}{BOLD:#}{}\n", &line[NAME_WIDTH..]);
+        let summary = wrap_after(NAME_WIDTH, &rules::summary(rule), console::width(), &indent);
+        out += &format!("{BOLD}{rule:NAME_WIDTH$}{BOLD:#}{summary}\n");
     }
     out += "\n`cargo nvocc explain RULE` gives an example and its fix.\n";
     console::print(&out).map(|()| Status::Passed)

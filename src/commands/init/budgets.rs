@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use nvocc_core::model::{MOST_REGISTERS, REGISTER_STEP};
 use nvocc_core::{Verdict, names};
 
 use super::list;
 
 /// With more kernels that spill, the baseline is the better place for each one's figure.
 const MOST_EXCEPTIONS: usize = 8;
-/// The hardware hands out registers in these steps.
-const REGISTER_STEP: u32 = 8;
-const MOST_REGISTERS: u32 = 255;
 
 const EXAMPLE: &str = r#"# State a block size to hold occupancy where the launch is not in the .cu file.
 # [[budget]]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Baseline, Entry};
 use crate::error::{Result, check_version};
@@ -12,12 +12,12 @@ use crate::{bail, error, text};
 const VERSION: u32 = 3;
 const REPAIR: &str = "restore it from version control, or delete it and run `cargo nvocc baseline`";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Versioned {
     baseline_version: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Stored<Line> {
     kernels: Vec<Line>,
     #[serde(default)]
@@ -25,7 +25,7 @@ struct Stored<Line> {
 }
 
 /// What a line of version 1 holds and today's do not.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct FirstVersion {
     #[serde(default)]
     block_size_from_flag: bool,
@@ -35,7 +35,8 @@ fn migrate(entry: &mut Entry, old: FirstVersion) {
     entry.block_size_from = old.block_size_from_flag.then_some(BlockSizeFrom::Flag);
     let mut id = entry.id();
     id.move_number_to_variant();
-    (entry.unit, entry.variant) = (id.unit, id.variant);
+    entry.unit = id.unit;
+    entry.variant = id.variant;
 }
 
 impl Baseline {
@@ -46,11 +47,11 @@ impl Baseline {
             bail!("{place}:{}: the baseline has merge-conflict markers; {advice}", index + 1);
         }
         let malformed = |problem| error!("{place} is not a baseline: {problem}; {REPAIR}");
-        let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.baseline_version;
+        let version = serde_json::from_str::<Versioned>(content).map_err(malformed)?.baseline_version;
         check_version(place, version, VERSION)?;
-        let Stored { kernels: mut entries, built } = serde_json::from_slice(content.as_bytes()).map_err(malformed)?;
+        let Stored { kernels: mut entries, built } = serde_json::from_str(content).map_err(malformed)?;
         if version < 2 {
-            let lines = serde_json::from_slice::<Stored<FirstVersion>>(content.as_bytes()).map_err(malformed)?.kernels;
+            let lines = serde_json::from_str::<Stored<FirstVersion>>(content).map_err(malformed)?.kernels;
             entries.iter_mut().zip(lines).for_each(|(entry, line)| migrate(entry, line));
         }
         Ok(Self { entries, built })

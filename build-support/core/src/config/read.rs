@@ -325,7 +325,7 @@ impl<'a> Reader<'_, 'a> {
                 "require" => self.add_features(&mut budget, BuiltIn::Require, value),
                 "level" => budget.level = level(source, value),
                 "reason" => budget.reason = source.string(value),
-                "allow" => budget.allow = source.selection(value, |item| source.scalar(item, rule)),
+                "allow" => budget.allow = source.selection(value, |item| source.scalar(item, str::parse)),
                 _ => {
                     let limit = Limit::ALL.iter().find(|limit| limit.name() == key)?;
                     budget.thresholds.extend(self.threshold(*limit, value));
@@ -371,9 +371,4 @@ impl<'a> Reader<'_, 'a> {
         }
         Some(Threshold { limit, warn, deny, line })
     }
-}
-
-fn rule(name: &str) -> std::result::Result<Rule, String> {
-    let known: Vec<_> = Rule::all().map(Rule::name).collect();
-    Rule::named(name).ok_or_else(|| format!("unknown rule `{name}`; {}", text::suggest(name, &known)))
 }

@@ -6,7 +6,7 @@ use crate::kernel::Measurement;
 use crate::lists::grouped;
 use crate::model::Arch;
 use crate::rules::{BuiltIn, Level};
-use crate::survey::{Module, ModuleFrom, Omission, Survey, Unselected};
+use crate::survey::{Module, ModuleFrom, Omission, Survey, Unselected, place_of_string};
 use crate::text;
 use crate::verdict::{About, Finding};
 
@@ -46,7 +46,7 @@ fn archs_of<'a>(kernels: impl Iterator<Item = &'a Measurement>) -> BTreeSet<Arch
 
 fn is_partly_unmeasured(survey: &Survey, unit: &str) -> bool {
     let is_its_string = |omission: &Omission| match omission {
-        Omission::Input(path, _) => path.rsplit_once(':').is_some_and(|(file, _)| file == unit),
+        Omission::Input(path, _) => place_of_string(path).is_some_and(|(file, _)| file == unit),
         _ => false,
     };
     survey.may_have_failed(unit)

@@ -65,7 +65,7 @@ impl Case<'_> {
     fn assumed_block(&self) -> Option<Assumption> {
         let kernel = self.kernel;
         let is_open = kernel.open_launches().any(|launch| launch.block.is_none() && !launch.has_one_block());
-        let is_given = self.bench.options.block.or(self.budget.own.block).is_some();
+        let is_given = self.judge.options.block.or(self.budget.own.block).is_some();
         if is_given || kernel.figures.required_threads().is_some() || kernel.has_own_launches() && !is_open {
             return None;
         }
@@ -83,7 +83,7 @@ impl Case<'_> {
     /// Whether some launch may have dynamic shared memory that is not known, and enough of it to break a limit.
     fn assumes_shared(&self, met: &[(Quantity, f64)]) -> bool {
         let kernel = self.kernel;
-        if self.bench.options.dynamic_shared.is_some() || self.budget.shared() != (None, None) {
+        if self.judge.options.dynamic_shared.is_some() || self.budget.shared() != (None, None) {
             return false;
         }
         if !kernel.has_own_launches() {

@@ -27,7 +27,7 @@ impl Case<'_> {
             self.fire(BuiltIn::UnboundedStack, message.to_owned(), help.to_owned());
         }
         for note in &figures.compiler_notes {
-            let Some(level) = self.bench.config.level(BuiltIn::CompilerNote) else { break };
+            let Some(level) = self.judge.config.level(BuiltIn::CompilerNote) else { break };
             let note = note.replace(&figures.symbol, &text::shorten(&kernel.name, 60));
             self.report(Finding::new(BuiltIn::CompilerNote, level, format!("has a remark from ptxas: {note}"), None));
         }

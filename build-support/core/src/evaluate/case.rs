@@ -14,7 +14,7 @@ use crate::text;
 use crate::verdict::{BudgetSource, Finding, LaunchVerdict, Launcher, Occupancy, Verdict};
 
 /// What is the same for every kernel of a package.
-pub struct Bench<'a> {
+pub struct Judge<'a> {
     pub config: &'a Config,
     pub config_file: String,
     pub options: Options,
@@ -26,7 +26,7 @@ pub struct Bench<'a> {
 
 /// One kernel with all that its rules look at.
 pub struct Case<'a> {
-    pub bench: &'a Bench<'a>,
+    pub judge: &'a Judge<'a>,
     pub kernel: &'a Measurement,
     pub budget: &'a Effective<'a>,
     /// With no dynamic shared memory. `None` where the input lacks the architecture, the registers or the shared memory.
@@ -40,8 +40,8 @@ pub struct Case<'a> {
     pub findings: Vec<Finding>,
 }
 
-impl Bench<'_> {
-    pub fn judge(&self, kernel: Measurement, budget: &Effective<'_>) -> Verdict {
+impl Judge<'_> {
+    pub fn verdict(&self, kernel: Measurement, budget: &Effective<'_>) -> Verdict {
         let mut case = Case::new(self, &kernel, budget);
         case.check_refused_launches();
         case.check_launches();
@@ -87,16 +87,16 @@ impl Bench<'_> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(bench: &'a Bench<'a>, kernel: &'a Measurement, budget: &'a Effective<'a>) -> Self {
-        let limits = kernel.id.arch.and_then(|arch| bench.config.hardware.limits(arch).ok());
+    pub fn new(judge: &'a Judge<'a>, kernel: &'a Measurement, budget: &'a Effective<'a>) -> Self {
+        let limits = kernel.id.arch.and_then(|arch| judge.config.hardware.limits(arch).ok());
         let bare = limits.and_then(|limits| kernel.figures.model(limits));
         let starter =
-            Starter { kernel, bare, hardware: &bench.config.hardware, sees_all_settings: bench.sees_all_settings };
+            Starter { kernel, bare, hardware: &judge.config.hardware, sees_all_settings: judge.sees_all_settings };
         let starts: Vec<Start> = kernel.launches.iter().map(|launch| starter.start(launch)).collect();
-        let chooser = bare.map(|bare| Shapes { kernel, starts: &starts, bare, budget, options: bench.options });
+        let chooser = bare.map(|bare| Shapes { kernel, starts: &starts, bare, budget, options: judge.options });
         let shapes = chooser.as_ref().map(Shapes::to_judge).unwrap_or_default();
         let launched = (0..starts.len()).map(|index| chooser.as_ref()?.as_launched(index)).collect();
-        Self { bench, kernel, budget, bare, shapes, starts, launched, findings: Vec::new() }
+        Self { judge, kernel, budget, bare, shapes, starts, launched, findings: Vec::new() }
     }
 
     /// The one to report. It is an upper bound if the launches that are not known can only lower it.
@@ -125,7 +125,7 @@ impl<'a> Case<'a> {
         Launcher {
             block: own.block.or(general.block.map(within_bounds)),
             carveout: *carveout,
-            level: self.bench.config.level(BuiltIn::NoLauncher).filter(|_| !is_allowed),
+            level: self.judge.config.level(BuiltIn::NoLauncher).filter(|_| !is_allowed),
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn fire_at(&mut self, launch: Option<&Launch>, rule: BuiltIn, message: String, help: String) {
-        if let Some(level) = self.bench.config.level(rule) {
+        if let Some(level) = self.judge.config.level(rule) {
             self.report(Finding { launch: launch.and_then(Launch::place), ..Finding::new(rule, level, message, help) });
         }
     }

@@ -7,12 +7,12 @@ use crate::verdict::{BlockSizeFrom, CodeRules, Demand};
 
 impl Case<'_> {
     pub(super) fn code_rules(&self) -> CodeRules {
-        let (config, budget) = (self.bench.config, self.budget);
+        let (config, budget) = (self.judge.config, self.budget);
         let level = |rule: BuiltIn| config.level(rule).filter(|_| !budget.allowed.contains(&rule.into()));
         let demand = |own: &Demanded<'_>, may_not_apply| {
             let is_allowed = budget.allowed.contains(&own.rule.into());
             let level = own.level.unwrap_or_else(|| config.level(own.rule)).filter(|_| !is_allowed)?;
-            let budget = self.bench.source(own.line, own.reason);
+            let budget = self.judge.source(own.line, own.reason);
             Some(Demand { rule: own.rule, feature: own.feature, level, budget, may_not_apply })
         };
         let mut undecided = Effective::default();

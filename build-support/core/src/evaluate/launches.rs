@@ -127,7 +127,7 @@ impl Case<'_> {
 
     fn check_mismatch(&mut self) {
         let (stated, kernel) = (self.budget.own, self.kernel);
-        let (Some(entry), Some(level)) = (stated.entry, self.bench.config.level(BuiltIn::LaunchMismatch)) else {
+        let (Some(entry), Some(level)) = (stated.entry, self.judge.config.level(BuiltIn::LaunchMismatch)) else {
             return;
         };
         for launch in kernel.launches.iter().filter(|launch| launch.reach > Reach::Unclear) {
@@ -143,7 +143,7 @@ impl Case<'_> {
                 }
                 _ => continue,
             };
-            let budget = self.bench.source(entry.line, entry.reason.as_deref());
+            let budget = self.judge.source(entry.line, entry.reason.as_deref());
             let help = "correct the entry, or remove its shape; the kernel is judged at both".to_owned();
             let finding = Finding::new(BuiltIn::LaunchMismatch, level, message, help);
             return self.report(Finding { budget, launch: launch.place(), ..finding });

@@ -59,13 +59,14 @@ pub fn raise_doubt(findings: &mut [Finding], level: Level, budget: Option<Budget
     if let Some((finding, level)) = findings.iter_mut().find(|finding| finding.rule == rule).zip(level)
         && level > finding.level
     {
-        (finding.level, finding.budget) = (level, budget);
+        finding.level = level;
+        finding.budget = budget;
     }
 }
 
 impl<'a> Case<'a> {
     pub(super) fn check_limits(&mut self) {
-        let (config, budget) = (self.bench.config, self.budget);
+        let (config, budget) = (self.judge.config, self.budget);
         let mut met = Vec::new();
         for held in &budget.limits {
             let threshold = held.threshold;
@@ -104,7 +105,7 @@ impl<'a> Case<'a> {
                 continue;
             }
             if matches!(self.kernel.figures.doubt, Some(Doubt::DebugBuild | Doubt::BeforeLink)) {
-                raise_doubt(&mut self.findings, gravest, self.bench.source(threshold.line, held.reason), config);
+                raise_doubt(&mut self.findings, gravest, self.judge.source(threshold.line, held.reason), config);
             }
             if readings.is_none_or(|readings| readings.iter().any(|reading| !reading.is_whole)) {
                 self.report_unknown(held, gravest);
@@ -134,7 +135,7 @@ impl<'a> Case<'a> {
             Quantity::Stack => of_kernel(figures.stack?, !figures.unbounded_stack),
             Quantity::Shared if self.held_shapes(quantity).next().is_none() => {
                 let (stated, per_thread) = self.budget.shared();
-                let dynamic = self.bench.options.dynamic_shared.or(stated);
+                let dynamic = self.judge.options.dynamic_shared.or(stated);
                 of_kernel(
                     figures.static_shared?.saturating_add(dynamic.unwrap_or(0)),
                     per_thread.is_none() || self.bare.is_some(),
@@ -156,7 +157,7 @@ impl<'a> Case<'a> {
 
     /// Stores and loads under one `max-spill` make one finding, the graver.
     fn report_once(&mut self, held: &Held<'_>, finding: Finding) {
-        let budget = self.bench.source(held.threshold.line, held.reason);
+        let budget = self.judge.source(held.threshold.line, held.reason);
         let has_twin = held.threshold.limit.quantities().len() > 1;
         let is_twin = |known: &Finding| has_twin && known.rule == finding.rule && known.budget == budget;
         if !self.findings.iter().any(|known| is_twin(known) && known.level >= finding.level) {
@@ -185,12 +186,12 @@ impl<'a> Case<'a> {
 
     /// The budget's level, unless `[rules]` sets a lower one.
     fn unknown_level(&self, budgets: Option<Level>) -> Option<Level> {
-        budgets.min(self.bench.config.level(BuiltIn::UnknownFigure))
+        budgets.min(self.judge.config.level(BuiltIn::UnknownFigure))
     }
 
     /// An entry that may or may not select the kernel cannot be passed over.
     pub(super) fn check_undecided_entries(&mut self) {
-        let (bench, budget) = (self.bench, self.budget);
+        let (judge, budget) = (self.judge, self.budget);
         if let Some(entry) = budget.by_unknown_arch {
             let message = "has no architecture in this input, and a budget selects by it".to_owned();
             self.report_undecided(entry, entry.level.unwrap_or(Some(Level::Error)), message, "name it with --arch");
@@ -198,7 +199,7 @@ impl<'a> Case<'a> {
         for entry in &budget.by_unknown_file {
             let mut if_selected = budget.clone();
             if_selected.add(entry);
-            let mut trial = Case::new(bench, self.kernel, &if_selected);
+            let mut trial = Case::new(judge, self.kernel, &if_selected);
             trial.check_limits();
             let is_new = |finding: &&Finding| {
                 finding.budget.is_some()
@@ -217,7 +218,7 @@ impl<'a> Case<'a> {
 
     fn report_undecided(&mut self, entry: &Budget, level: Option<Level>, message: String, help: &str) {
         let Some(level) = self.unknown_level(level) else { return };
-        let budget = self.bench.source(entry.line, entry.reason.as_deref());
+        let budget = self.judge.source(entry.line, entry.reason.as_deref());
         self.report(Finding { budget, ..Finding::new(BuiltIn::UnknownFigure, level, message, help.to_owned()) });
     }
 }

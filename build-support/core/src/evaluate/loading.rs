@@ -58,27 +58,28 @@ pub fn check(survey: &mut Survey, config: &Config, selector: &mut Selector<'_>, 
     }
     let findings = findings(&misses, config);
     for (module, loads) in survey.modules.iter_mut().zip(answers) {
-        (module.package, module.loads) = (survey.package.clone(), loads);
+        module.package = survey.package.clone();
+        module.loads = loads;
     }
     findings
 }
 
-/// The kernels were not measured on those GPUs, so the budgets are asked about stand-ins.
+/// The kernels were not measured on those GPUs, so the budgets are asked about placeholders.
 fn drop_allowed(misses: &mut Vec<Miss<'_>>, survey: &Survey, selector: &mut Selector<'_>, root: &Path) {
     let measured: HashMap<_, _> = survey
         .kernels
         .iter()
         .map(|kernel| ((kernel.id.unit.as_str(), kernel.figures.symbol.as_str()), kernel))
         .collect();
-    let mut stand_ins = Survey { shorthands: survey.shorthands.clone(), ..Survey::default() };
+    let mut placeholders = Survey { shorthands: survey.shorthands.clone(), ..Survey::default() };
     for Miss { module, gpu, symbols, .. } in misses.iter() {
         for &symbol in symbols {
             let figures = Figures { symbol: symbol.to_owned(), arch: Some(*gpu), ..Figures::default() };
             let definition = measured.get(&(module.unit.as_str(), symbol)).and_then(|own| own.definition.clone());
-            stand_ins.kernels.push(Measurement { definition, ..Measurement::new(figures, None, &module.unit) });
+            placeholders.kernels.push(Measurement { definition, ..Measurement::new(figures, None, &module.unit) });
         }
     }
-    let mut budgets = selector.budgets(&stand_ins, root).into_iter();
+    let mut budgets = selector.budgets(&placeholders, root).into_iter();
     for miss in misses.iter_mut() {
         miss.symbols.retain(|_| budgets.next().is_none_or(|own| !own.allowed.contains(&BuiltIn::CannotLoad.into())));
     }

@@ -102,9 +102,9 @@ pub fn evaluate(config: &Config, subjects: Vec<Subject<'_>>, options: Options) -
             survey.note(loading::NO_MODULES.to_owned());
         }
         let (config_file, partial_stubs) = (config.file_from(root), stubs::with_a_body_elsewhere(&survey.kernels));
-        let bench = case::Bench { config, config_file, options, sees_all_settings, partial_stubs };
+        let judge = case::Judge { config, config_file, options, sees_all_settings, partial_stubs };
         let kernels = std::mem::take(&mut survey.kernels).into_iter();
-        let verdicts = kernels.zip(&budgets).map(|(kernel, budget)| bench.judge(kernel, budget)).collect();
+        let verdicts = kernels.zip(&budgets).map(|(kernel, budget)| judge.verdict(kernel, budget)).collect();
         let unmeasured = account.unmeasured.clone();
         let mut evaluation = Evaluation { whereabouts, ..package::conclude(survey, verdicts, account, config) };
         evaluation.findings.extend(of_modules);

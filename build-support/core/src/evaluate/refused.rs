@@ -18,7 +18,7 @@ use crate::verdict::{About, Finding};
 impl Case<'_> {
     /// One finding for each error and cause, at the smallest block that met it.
     pub(super) fn check_refused_launches(&mut self) {
-        let Some(level) = self.bench.config.level(BuiltIn::CannotLaunch) else { return };
+        let Some(level) = self.judge.config.level(BuiltIn::CannotLaunch) else { return };
         let mut refused: Vec<&Launch> = self.kernel.launches.iter().filter(|launch| launch.error.is_some()).collect();
         refused.sort_by_key(|launch| (launch.answered, launch.block.map(|block| block.count()), launch.dynamic_shared));
         let mut explained = Vec::new();

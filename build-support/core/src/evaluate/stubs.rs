@@ -20,7 +20,7 @@ impl Case<'_> {
     pub(super) fn check_body(&mut self) {
         let kernel = self.kernel;
         let Some(body) = kernel.figures.body else { return };
-        let works_elsewhere = self.bench.partial_stubs.contains(&(kernel.id.unit.clone(), kernel.id.signature.clone()));
+        let works_elsewhere = self.judge.partial_stubs.contains(&(kernel.id.unit.clone(), kernel.id.signature.clone()));
         let may_run = |launch: &Launch, runs| {
             matches!(launch.from, LaunchFrom::Site | LaunchFrom::Recorded)
                 && launch.reach != Reach::Unclear

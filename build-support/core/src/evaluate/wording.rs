@@ -3,15 +3,13 @@
 use super::limits::{Reading, meets};
 use super::shape::Shape;
 use crate::kernel::{Figures, Launch, LaunchFrom, Measurement, Reach};
-use crate::model::{Certainty, Fit, Limiter, Model, Obstacle, WARP_SIZE};
+use crate::model::{Certainty, Fit, Limiter, MOST_REGISTERS, Model, Obstacle, WARP_SIZE};
 use crate::rules::{Quantity, Rule};
 use crate::text::{self, count, percent};
 use crate::{names, paths};
 
 /// ptxas raises any lower cap, and on most architectures raises this one too.
 const LOWEST_REGISTER_CAP: f64 = 16.0;
-/// No architecture gives a thread more, so looser bounds cannot help a kernel that has them all.
-const MOST_REGISTERS: u32 = 255;
 /// Of a longer name, a command holds only the template's, and then lists the instantiations.
 const MAX_PASTED_NAME_BYTES: usize = 100;
 
@@ -211,6 +209,7 @@ pub fn spill_advice(kernel: &Measurement) -> String {
     if kernel.is_toolkits() {
         return toolkit_advice(kernel);
     }
+    // Looser bounds cannot help a kernel that has every register.
     let is_capped = kernel.figures.launch_bounds.is_some() && kernel.figures.registers < Some(MOST_REGISTERS);
     match command("tune", kernel).filter(|_| is_capped) {
         Some(tune) => format!("its launch bounds cap its registers; {tune} shows what looser ones would give"),

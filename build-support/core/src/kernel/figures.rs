@@ -71,10 +71,9 @@ pub struct LaunchBounds {
 }
 
 /// The operands of a kernel's `setmaxnreg` instructions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
-#[derive(Copy)]
 pub struct RegisterTrade {
     /// Of `setmaxnreg.inc`.
     pub highest_request: u32,

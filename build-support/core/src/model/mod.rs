@@ -20,6 +20,6 @@ pub use image::{Image, ImageKind, NoImage};
 pub use launch::{Launch, PORTABLE_CLUSTER_SIZE};
 pub use limits::{Hardware, Limits};
 pub use obstacle::{CLUSTER_ADVICE, Certainty, Obstacle};
-pub use occupancy::{Fit, Limiter, Model, WARP_SIZE};
+pub use occupancy::{Fit, Limiter, MOST_REGISTERS, Model, REGISTER_STEP, WARP_SIZE};
 pub use register_pool::{PoolShortfall, RegisterPool};
 pub use version::CudaVersion;

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Limits;
 
 pub const WARP_SIZE: u32 = 32;
+/// No architecture gives a thread more registers.
+pub const MOST_REGISTERS: u32 = 255;
+/// A thread is granted registers in multiples of this.
+pub const REGISTER_STEP: u32 = 8;
 /// An SM of sm_90 holds no more blocks than this when they come in clusters.
 const CLUSTERED_BLOCKS_PER_SM: u32 = 8;
 
@@ -223,7 +227,8 @@ impl<'a> Model<'a> {
         for size in self.block_sizes().rev() {
             let threads = size * self.at(size).blocks;
             if threads > most_threads {
-                (best, most_threads) = (size, threads);
+                best = size;
+                most_threads = threads;
             }
             if most_threads == self.limits.max_warps * WARP_SIZE {
                 break;

@@ -1,10 +1,9 @@
 //! The registers that a block's warpgroups trade with `setmaxnreg`.
 
+use super::REGISTER_STEP;
 use crate::text::count;
 
 const WARPGROUP_THREADS: u32 = 128;
-/// A thread is granted registers in multiples of this.
-const REGISTER_STEP: u64 = 8;
 
 /// A block keeps the registers that it started with, so one warpgroup gains only what the others release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +37,7 @@ impl RegisterPool {
     }
 
     fn granted(&self) -> u64 {
-        u64::from(self.registers).next_multiple_of(REGISTER_STEP)
+        u64::from(self.registers).next_multiple_of(REGISTER_STEP.into())
     }
 
     /// `Some` if `request` registers cannot be had even when every other warpgroup releases all that it can.

@@ -1,19 +1,19 @@
 //! Reads the text of the file.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Entry, HostFile, Recorded};
 use crate::error::{Result, check_version};
-use crate::{bail, error};
+use crate::{bail, error, text};
 
 const REPAIR: &str = "restore it from version control, or replace it with `cargo nvocc record --fresh -- COMMAND`";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Versioned {
     launches_version: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Stored {
     launches: Vec<Entry>,
     #[serde(default)]
@@ -25,11 +25,11 @@ impl Recorded {
 
     /// `name` is the file's, for messages.
     pub fn parse(content: &str, name: &str) -> Result<Self> {
-        if let Some(index) = content.lines().position(|line| line.starts_with("<<<<<<<")) {
+        if let Some(index) = content.lines().position(text::is_conflict_marker) {
             bail!("{name}:{}: it has merge-conflict markers; keep the launches of both sides", index + 1);
         }
         let malformed = |problem| error!("{name} is not a file of recorded launches: {problem}; {REPAIR}");
-        let version = serde_json::from_slice::<Versioned>(content.as_bytes()).map_err(malformed)?.launches_version;
+        let version = serde_json::from_str::<Versioned>(content).map_err(malformed)?.launches_version;
         check_version(name, version, Self::VERSION)?;
         let Stored { launches: mut entries, host_code } = serde_json::from_str(content).map_err(malformed)?;
         number_lines(&mut entries, content);

@@ -6,6 +6,7 @@ use crate::kernel::{Identity, Measurement};
 use crate::model::Arch;
 use crate::names::{self, Name};
 use crate::rules::{Level, Rule};
+use crate::survey::place_of_string;
 use crate::verdict::{self, About, BudgetSource, Row};
 
 /// One rule firing for one kernel on one architecture, or for a config entry.
@@ -55,12 +56,6 @@ pub struct Finding {
     /// The config line that set the limit.
     #[doc(hidden)]
     pub budget: Option<BudgetSource>,
-}
-
-/// A kernel in a Rust string is the input `src/lib.rs:43`.
-fn place_of_string(input: &str) -> Option<(&str, u32)> {
-    let (file, line) = input.rsplit_once(':').filter(|(file, _)| file.ends_with(".rs"))?;
-    Some((file, line.parse().ok()?))
 }
 
 #[doc(hidden)]

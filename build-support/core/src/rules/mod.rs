@@ -88,6 +88,15 @@ impl From<BuiltIn> for Rule {
     }
 }
 
+impl std::str::FromStr for Rule {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let hint = || crate::text::suggest(name, &Vec::from_iter(Self::all().map(Self::name)));
+        Self::named(name).ok_or_else(|| format!("unknown rule `{name}`; {}", hint()))
+    }
+}
+
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
@@ -102,7 +111,6 @@ impl serde::Serialize for Rule {
 
 impl<'de> serde::Deserialize<'de> for Rule {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Self::named(&name).ok_or_else(|| serde::de::Error::custom(format!("unknown rule `{name}`")))
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }

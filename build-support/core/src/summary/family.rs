@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Merged;
 use crate::model::Arch;
 use crate::report::{Change, ChangeKind, Finding, Kernel, Report};
-use crate::rules::{BuiltIn, Quantity, Rule};
+use crate::rules::{BuiltIn, Level, Quantity, Rule};
 use crate::verdict::Figure;
 use crate::{grouped, names, text};
 
@@ -127,22 +127,49 @@ fn cause(finding: &Finding) -> String {
     words.map(|word| word.trim_end_matches([',', ';', ':', 's'])).collect()
 }
 
-/// What a `cannot-load` says after it has named its file.
-fn failure_to_load(finding: &Finding) -> Option<(Option<String>, bool, String)> {
-    let (_, gpus_and_cause) = finding.message.rsplit_once(" load on ").filter(|_| finding.is(BuiltIn::CannotLoad))?;
-    Some((finding.package.clone(), finding.uncertain, gpus_and_cause.to_owned()))
+/// What the findings that fold into one have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Fold {
+    Family {
+        family: Family,
+        rule: String,
+        level: Level,
+        budget: Option<u32>,
+        launch: Option<(String, u32)>,
+        cause: String,
+    },
+    /// Files of one package that fail to load on the same GPUs for the same reason.
+    Load {
+        package: Option<String>,
+        uncertain: bool,
+        gpus_and_cause: String,
+    },
+    Alone(usize),
+}
+
+impl Fold {
+    fn of(index: usize, finding: &Finding) -> Self {
+        if let Some(family) = Family::of_finding(finding) {
+            // Each launch of a plain kernel needs a fix of its own. A template's are the arms of one dispatch.
+            let launch = if family.is_template() { None } else { finding.launch_file.clone().zip(finding.launch_line) };
+            let budget = finding.budget.as_ref().map(|budget| budget.line);
+            let rule = finding.rule.clone();
+            return Self::Family { family, rule, level: finding.level, budget, launch, cause: cause(finding) };
+        }
+        match finding.message.rsplit_once(" load on ") {
+            Some((_, rest)) if finding.is(BuiltIn::CannotLoad) => Self::Load {
+                package: finding.package.clone(),
+                uncertain: finding.uncertain,
+                gpus_and_cause: rest.to_owned(),
+            },
+            _ => Self::Alone(index),
+        }
+    }
 }
 
 /// One finding for each cause in each family: the worst, with a word on the others.
 pub fn fold(report: &Report, findings: Vec<Merged>) -> Vec<Merged> {
-    let groups = grouped(findings.into_iter().enumerate(), |(index, Merged { finding, .. })| {
-        // A finding that is about no kernel stays alone, but for those of files that fail to load alike.
-        let family = Family::of_finding(finding).ok_or_else(|| failure_to_load(finding).ok_or(*index))?;
-        // Each launch of a plain kernel needs a fix of its own. A template's are the arms of one dispatch.
-        let launch = (!family.is_template()).then(|| (finding.launch_file.clone(), finding.launch_line));
-        let budget = finding.budget.as_ref().map(|budget| budget.line);
-        Ok::<_, Result<_, usize>>((family, finding.rule.clone(), finding.level, budget, launch, cause(finding)))
-    });
+    let groups = grouped(findings.into_iter().enumerate(), |(index, merged)| Fold::of(*index, &merged.finding));
     let kernels: HashMap<_, usize> = report.kernels.iter().map(Kernel::row).zip(0..).collect();
     let changes: HashMap<_, usize> = report.changes.iter().map(Change::row).zip(0..).collect();
     let badness = |finding: &Finding| {
@@ -163,8 +190,12 @@ fn worst_of(mut group: Vec<Merged>, badness: &dyn Fn(&Finding) -> [f64; 6]) -> M
     let scores: Vec<[f64; 6]> = group.iter().map(|merged| badness(&merged.finding)).collect();
     let (mut worst, mut best) = (0, 0);
     for (index, score) in scores.iter().enumerate() {
-        worst = if *score > scores[worst] { index } else { worst };
-        best = if *score < scores[best] { index } else { best };
+        if *score > scores[worst] {
+            worst = index;
+        }
+        if *score < scores[best] {
+            best = index;
+        }
     }
     let mut others = describe(&group, &group[worst], worst != best);
     if let Some(quantity) = Rule::named(&group[0].finding.rule).and_then(measure_of).filter(|_| worst != best) {

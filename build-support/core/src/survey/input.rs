@@ -34,12 +34,18 @@ pub enum InputState {
     Measured,
 }
 
+/// A kernel in a Rust string is the input `src/lib.rs:43`.
+pub fn place_of_string(input: &str) -> Option<(&str, u32)> {
+    let (file, line) = input.rsplit_once(':').filter(|(file, _)| file.ends_with(".rs"))?;
+    Some((file, line.parse().ok()?))
+}
+
 impl Input {
     /// Without the line of a Rust string, or the member of an archive.
     pub fn file(&self) -> &str {
-        let of_string = self.path.rsplit_once(':').filter(|(file, _)| file.ends_with(".rs"));
-        let of_member = self.path.strip_suffix(')').and_then(|path| path.rsplit_once('('));
-        of_string.or(of_member).map_or(&self.path, |(file, _)| file)
+        let of_string = place_of_string(&self.path).map(|(file, _)| file);
+        let of_member = self.path.strip_suffix(')').and_then(|path| Some(path.rsplit_once('(')?.0));
+        of_string.or(of_member).unwrap_or(&self.path)
     }
 
     /// What `incomplete-check` says of it, if it was not measured.

@@ -90,7 +90,10 @@ fn settle(kernel: &mut Measurement) {
     if kernel.figures.sets_own_block {
         for launch in launches.iter_mut().filter(|launch| launch.from != LaunchFrom::Recorded) {
             launch.block = kernel.figures.required_threads().map(Extent::along_x);
-            (launch.block_sides, launch.grid, launch.grid_sides, launch.spans) = (None, None, None, None);
+            launch.block_sides = None;
+            launch.grid = None;
+            launch.grid_sides = None;
+            launch.spans = None;
         }
     }
     weigh_recordings(kernel);

@@ -19,7 +19,7 @@ use crate::names::Shorthands;
 use crate::text;
 
 pub use gap::{Gap, Outdated};
-pub use input::{Input, InputState};
+pub use input::{Input, InputState, place_of_string};
 pub use launches::ForeignLaunch;
 pub use module::{Load, LoadedCode, Module, ModuleFrom};
 pub use omission::{Omission, Unselected};

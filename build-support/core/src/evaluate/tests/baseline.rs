@@ -69,7 +69,7 @@ fn only_a_run_that_covered_everything_misses_a_kernel() {
     let found = |survey| findings(&judge_with("", survey, Some(&baseline), Options::default()));
     assert_eq!(found(whole), ["warning missing-kernel"]);
     assert_eq!(found(partial), NONE);
-    assert_eq!(found(failed), ["warning incomplete-check"]);
+    assert_eq!(found(failed), NONE);
 }
 
 #[test]

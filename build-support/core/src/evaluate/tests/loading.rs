@@ -149,7 +149,7 @@ fn a_kernel_is_absent_where_its_unit_compiled_without_it() {
     assert_eq!(messages(&of("", &compiled)), ["`brain` does not exist on sm_75, only on sm_80, sm_86"]);
     assert_eq!(findings(&of("[[budget]]\nkernels = 'brain'\nallow = 'absent-kernel'", &compiled)), NONE);
     compiled.fail(Some("k.cu"), "75".parse().ok(), "it does not compile");
-    assert_eq!(findings(&of("", &compiled)), ["warning incomplete-check"]);
+    assert_eq!(findings(&of("", &compiled)), NONE);
 
     let of_thrust = |archs: &str| format!("_ZN6thrust23THRUST_200802_SM_{archs}_NS1kEv");
     assert_eq!(findings(&judge("", &[on("80", kernel(&of_thrust("800"), 16)), kernel(&of_thrust("900"), 16)])), NONE);
