@@ -8,7 +8,7 @@ use nvocc_engine::{Judged, Keep, Measured, Outcome, Request, Settings, check, fi
 
 use crate::cli::Inputs;
 use crate::context::Context;
-use crate::machine_code::rules::{self, Purpose};
+use crate::machine_code::rules;
 use crate::origins::{self, Given, Profiles, Work};
 use crate::project::repository_root;
 use crate::render::Page;
@@ -39,10 +39,7 @@ pub fn check_quietly(context: &Context, work: Work, settings: Settings<'_>) -> R
     let compilers = |requests: &[Request<'_>]| context.compile(requests);
     let (mut packages, baselines) =
         check::check(work.packages, &compilers, &Settings { options: work.options, ..settings })?;
-    if work.profiles != Profiles::None {
-        let purpose = if work.profiles == Profiles::All { Purpose::Report } else { Purpose::Check };
-        rules::apply(context, &mut packages, &baselines, purpose, work.options.baseline_command())?;
-    }
+    rules::apply(context, &mut packages, &baselines, work.profiles, work.options.baseline_command())?;
     context.close()?;
     Ok(Checked { packages, frame })
 }

@@ -11,8 +11,8 @@ use nvocc_engine::{Judged, Measured, files, stored};
 use nvocc_engine::check::{self, Baselines};
 
 use crate::context::Context;
-use crate::machine_code::rules::{self, Purpose};
-use crate::origins::Work;
+use crate::machine_code::rules;
+use crate::origins::{Profiles, Work};
 use crate::{Result, Status, bail, console, pipeline};
 
 const MAX_LISTED: usize = 20;
@@ -26,7 +26,7 @@ pub fn write(context: &Context, work: Work, accept_regressions: bool) -> Result<
     let existing: BTreeSet<_> = baselines.keys().cloned().collect();
     let marks = marks(context, &measured, &baselines)?;
     let mut judged = check::judge(measured, &baselines, &check::Settings { options, ..Default::default() }, false);
-    rules::apply(context, &mut judged, &baselines, Purpose::Baseline, options.baseline_command())?;
+    rules::apply(context, &mut judged, &baselines, Profiles::ForBaseline, options.baseline_command())?;
     let (mut would_loosen, mut unreliable) = (Vec::new(), Vec::new());
     for Judged { project, evaluation, .. } in &judged {
         let is_first = !existing.contains(&project.baseline);

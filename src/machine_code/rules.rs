@@ -14,19 +14,10 @@ use super::recorded::Recorded;
 use super::subject::Subject;
 use super::{compare, findings};
 use crate::context::Context;
+use crate::origins::Profiles;
 use crate::sass::causes::{self, Cause, Effect};
 use crate::sass::profile::Profile;
 use crate::{Result, error};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    /// Only the kernels that a rule needs are profiled.
-    Check,
-    /// The report gets every kernel's profile.
-    Report,
-    /// Each verdict gets what a baseline holds.
-    Baseline,
-}
 
 /// A kernel, with all that these rules look at.
 struct Case {
@@ -44,20 +35,23 @@ pub fn apply(
     context: &Context,
     packages: &mut [Judged],
     baselines: &Baselines,
-    purpose: Purpose,
+    profiles: Profiles,
     command: &str,
 ) -> Result<()> {
+    if profiles == Profiles::None {
+        return Ok(());
+    }
     let mut cases = Vec::new();
     for (index, part) in packages.iter().enumerate() {
-        cases.extend(cases_of(index, part, baselines, purpose)?);
+        cases.extend(cases_of(index, part, baselines, profiles)?);
     }
     if cases.is_empty() {
         return Ok(());
     }
-    read(context, packages, &mut cases, purpose)?;
+    read(context, packages, &mut cases, profiles)?;
     for case in cases {
         let (package, index) = case.at;
-        case.conclude(&mut packages[package].evaluation, index, purpose, command);
+        case.conclude(&mut packages[package].evaluation, index, profiles, command);
     }
     Ok(())
 }
@@ -66,7 +60,7 @@ pub fn has_excuses(entry: &Entry) -> bool {
     entry.code.as_ref().is_some_and(|code| Recorded::deserialize(code).is_ok_and(|own| !own.excused.is_empty()))
 }
 
-fn cases_of(package: usize, part: &Judged, baselines: &Baselines, purpose: Purpose) -> Result<Vec<Case>> {
+fn cases_of(package: usize, part: &Judged, baselines: &Baselines, profiles: Profiles) -> Result<Vec<Case>> {
     let baseline =
         baselines.get(&part.project.baseline).filter(|own| own.entries.iter().any(|entry| entry.code.is_some()));
     let comparison = baseline.map(|baseline| baseline.compare(&part.evaluation, &part.project.config));
@@ -87,7 +81,7 @@ fn cases_of(package: usize, part: &Judged, baselines: &Baselines, purpose: Purpo
         let other_toolkit =
             toolkits.map(|(then, now)| format!("the baseline was made with toolkit {then} and this is {now}"));
         let has_rules = recorded.is_some() || !verdict.code_rules.demands.is_empty();
-        if figures.refused.is_none() && (has_rules || purpose != Purpose::Check) {
+        if figures.refused.is_none() && (has_rules || profiles != Profiles::ForRules) {
             cases.push(Case { at: (package, index), recorded, other_toolkit, reading: None });
         }
     }
@@ -95,16 +89,17 @@ fn cases_of(package: usize, part: &Judged, baselines: &Baselines, purpose: Purpo
 }
 
 /// Profiles what is needed, and then gets lines for the kernels that have a finding.
-fn read(context: &Context, packages: &[Judged], cases: &mut [Case], purpose: Purpose) -> Result<()> {
+fn read(context: &Context, packages: &[Judged], cases: &mut [Case], profiles: Profiles) -> Result<()> {
     let verdict = |case: &Case| &packages[case.at.0].evaluation.verdicts[case.at.1];
     let subject = |case: &Case| Subject::of(verdict(case), Some(&packages[case.at.0]));
     let is_wanted = |case: &&mut Case| {
         let (is_held, recorded) = (regression_level(verdict(case)).is_some(), case.recorded.as_ref());
-        match purpose {
+        match profiles {
             _ if !verdict(case).code_rules.demands.is_empty() => true,
-            Purpose::Check => is_held && case.may_differ(verdict(case)),
-            Purpose::Report => true,
-            Purpose::Baseline => is_held && recorded.is_none_or(|own| !own.is_of(&subject(case))),
+            Profiles::None => false,
+            Profiles::ForRules => is_held && case.may_differ(verdict(case)),
+            Profiles::All => true,
+            Profiles::ForBaseline => is_held && recorded.is_none_or(|own| !own.is_of(&subject(case))),
         }
     };
     let mut wanted: Vec<&mut Case> = cases.iter_mut().filter(is_wanted).collect();
@@ -112,7 +107,7 @@ fn read(context: &Context, packages: &[Judged], cases: &mut [Case], purpose: Pur
     let readings = profiler.profiles(&Vec::from_iter(wanted.iter().map(|case| subject(case))))?;
     wanted.iter_mut().zip(readings).for_each(|(case, reading)| case.reading = Some(reading));
 
-    wanted.retain(|case| purpose != Purpose::Baseline && case.has_something_to_point_at(verdict(case)));
+    wanted.retain(|case| profiles != Profiles::ForBaseline && case.has_something_to_point_at(verdict(case)));
     let with_lines = profiler.with_lines(&Vec::from_iter(wanted.iter().map(|case| subject(case))))?;
     for (case, profile) in wanted.into_iter().zip(with_lines) {
         case.reading = profile.map(Ok).or(case.reading.take());
@@ -202,10 +197,10 @@ impl Case {
         self.recorded.as_ref().is_some_and(|own| own.may_differ_from(&Subject::of(verdict, None)))
     }
 
-    fn conclude(self, evaluation: &mut Evaluation, index: usize, purpose: Purpose, command: &str) {
+    fn conclude(self, evaluation: &mut Evaluation, index: usize, profiles: Profiles, command: &str) {
         self.amend_changes(evaluation, index);
         if let Some(Err(unread @ (Unread::NoDisassembler | Unread::Failed(_)))) = &self.reading
-            && purpose != Purpose::Check
+            && profiles != Profiles::ForRules
         {
             let note = format!("some machine code was not profiled: {unread}; {}", unread.advice());
             extend_unique(&mut evaluation.notes, [note]);
@@ -214,7 +209,7 @@ impl Case {
         let broken = self.broken(verdict);
         evaluation.excused += broken.iter().filter(|feature| self.excuses(**feature)).count() as u32;
         verdict.findings.extend(self.findings(verdict, command));
-        if purpose == Purpose::Baseline {
+        if profiles == Profiles::ForBaseline {
             verdict.code = self.to_record(verdict, broken).and_then(|code| serde_json::to_value(code).ok());
         } else if let Some(profile) = self.profile() {
             verdict.kernel.profile = serde_json::to_value(profile).ok();

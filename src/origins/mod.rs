@@ -48,8 +48,12 @@ pub(crate) struct Work {
 pub(crate) enum Profiles {
     /// For a command that gives no verdict on machine code.
     None,
+    /// Those that a rule needs.
     #[default]
     ForRules,
+    /// Those that a baseline needs. Each verdict gets what the baseline will hold.
+    ForBaseline,
+    /// The report gets every kernel's profile.
     All,
 }
 

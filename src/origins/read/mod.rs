@@ -236,9 +236,8 @@ impl Reader<'_> {
             let blob = artifact::clean_ptx(&module.text);
             self.given(&blob, unit).measure(self.context.session()?, &module.archs, self.flags, self.keep)
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let mut unmeasured = Vec::new();
-        for (module, outcome) in modules.iter().zip(parallel_map(modules, threads, assemble)) {
+        for (module, outcome) in modules.iter().zip(parallel_map(modules, self.context.jobs(), assemble)) {
             match outcome {
                 Ok(mut own) => {
                     for kernel in &mut own.survey.kernels {
