@@ -120,7 +120,9 @@ pub fn note(message: impl Display) {
 pub fn progress(total: usize) -> ProgressBar {
     let bar = if is_quiet() { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
     let style = ProgressStyle::with_template("   Measuring [{bar:25}] {pos}/{len} {elapsed} {wide_msg}");
-    if let (false, Ok(style)) = (bar.is_hidden(), style) {
+    if !bar.is_hidden()
+        && let Ok(style) = style
+    {
         bar.set_style(style.progress_chars("=> "));
         bar.enable_steady_tick(std::time::Duration::from_millis(200));
     }

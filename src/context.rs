@@ -64,7 +64,8 @@ impl Context {
             install::install(None, &["nvrtc"])?;
         }
         let jobs = requests.iter().map(|request| request.plan.jobs().count()).sum();
-        let (session, bar) = (self.session()?, console::progress(jobs));
+        let session = self.session()?;
+        let bar = console::progress(jobs);
         let outcomes = session.measure(requests, &|unit| {
             bar.set_message(text::one_line(unit));
             bar.inc(1);

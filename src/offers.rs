@@ -10,8 +10,9 @@ use crate::origins::database;
 use crate::project::{DEFAULT_PROFILE, cargo_options};
 use crate::read;
 
-/// With more, as from a glob, a command is no longer one to read.
+/// An offered command leaves out a longer list of paths, such as a glob gives.
 const MOST_PATHS: usize = 4;
+/// How an offered command starts in a message.
 const MARK: &str = "`cargo nvocc";
 
 pub fn complete(context: &Context, message: &str) -> String {

@@ -26,10 +26,13 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Result<Work>
     if runner::catch_up(context, &work, paths.is_empty())? {
         work = origins::plan(context, paths, given)?;
     }
-    match (paths.is_empty() && !work.has_input()).then(|| context.finder.feature_off()).flatten() {
-        Some(gap) => Err(Error::new(gap.to_string())),
-        None => Ok(work),
+    if paths.is_empty()
+        && !work.has_input()
+        && let Some(gap) = context.finder.feature_off()
+    {
+        return Err(Error::new(gap.to_string()));
     }
+    Ok(work)
 }
 
 /// Every stage after planning. The compilers' warnings are left to the caller.
@@ -68,7 +71,7 @@ pub fn check_figures(context: &Context, work: Work, keep: Keep) -> Result<Checke
 /// For commands that want the kernels and not the verdict.
 pub fn kernels(context: &Context, inputs: &Inputs, keep: Keep) -> Result<Vec<Judged>> {
     let mut work = plan(context, &inputs.paths, &Given::default())?;
-    // They compile again, so generated sources keep the paths that the plans know them by.
+    // These commands compile again, so generated sources keep their real paths in place of `$OUT_DIR`.
     work.packages.iter_mut().for_each(|planned| planned.out_dirs.clear());
     Ok(check_figures(context, work, keep)?.packages)
 }
@@ -102,7 +105,8 @@ pub fn page(context: &Context, packages: &[Judged], frame: Report) -> Page {
         ..Page::default()
     };
     for judged in packages {
-        let (project, own) = (&judged.project, judged.report());
+        let project = &judged.project;
+        let own = judged.report();
         if let Some(shard) = &mut page.report.shard {
             shard.foreign_launches.extend(ForeignLaunch::all_of(&judged.outcome.survey));
         }

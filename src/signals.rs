@@ -36,7 +36,7 @@ fn on_signal(signal: i32) {
     system::forward(signal, supervised);
 }
 
-/// Without it, the compilers still die with us; only temporary files would stay.
+/// Starts handling signals. Without a handler the compilers still die with us, but temporary files stay.
 pub fn handle() {
     static ONCE: Once = Once::new();
     ONCE.call_once(system::listen);
@@ -77,7 +77,7 @@ impl Drop for Supervisor {
     }
 }
 
-/// Ends as that program did. A shell tells a death by a signal from an exit.
+/// Ends the way that a program ended: with its exit code, or by its signal, since a shell tells the two apart.
 pub fn end_as(status: ExitStatus) -> ExitCode {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
@@ -130,7 +130,7 @@ mod system {
         shell.spawn().ok()
     }
 
-    /// A second copy of a signal could cut a trap short.
+    /// Sends the signal to the child, unless it has had it already: a second one could cut its handler short.
     pub fn forward(signal: i32, supervised: &mut Supervised) {
         use std::os::unix::process::ExitStatusExt;
         std::thread::sleep(WITNESS_DELAY);

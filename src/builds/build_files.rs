@@ -1,4 +1,4 @@
-//! Finds what decides a build's calls of nvcc, and is not read by them.
+//! Finds the build files: those that decide how a build calls nvcc, but that nvcc does not read.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ const EXTENSIONS: [&str; 4] = ["mk", "cmake", "ninja", "in"];
 /// In a build tree: how it was configured.
 const CONFIGURATIONS: [&str; 2] = ["CMakeCache.txt", "meson-private/cmd_line.txt"];
 
-/// Those of make, CMake, Meson, Ninja and setuptools.
+/// The build files of make, CMake, Meson, Ninja and setuptools.
 pub fn in_inventory(inventory: &Inventory, project: &Project) -> Vec<PathBuf> {
     let is_build_file = |path: &&PathBuf| {
         let may_be_generated =
@@ -45,7 +45,7 @@ fn is_ours(path: &Path) -> bool {
     files::name(path).starts_with("nvocc")
 }
 
-/// With the variables that the script has cargo watch. `read` are the files that its calls read.
+/// A build script's build files, and the variables that it has cargo watch. `read` are the files that nvcc read.
 pub fn of_script(member: &Member, run: Option<&ScriptRun>, read: &HashSet<PathBuf>) -> Fingerprint {
     let mut paths = member.script_sources();
     paths.extend([member.dir.join("Cargo.toml"), member.workspace_root.join(".cargo/config.toml")]);
@@ -57,13 +57,14 @@ pub fn of_script(member: &Member, run: Option<&ScriptRun>, read: &HashSet<PathBu
             paths.insert(path);
         }
     }
-    // Sources have an account of their own.
+    // A change to a source is found through its call.
     paths.retain(|path| !read.contains(path) && !files::has_extension(path, "cu") && !is_ours(path));
     let variables = run.into_iter().flat_map(ScriptRun::watched_variables).filter(|name| !name.ends_with("PATH"));
     Fingerprint::of_contents(paths).with_variables(variables)
 }
 
-/// Cargo runs a script that watches nothing after any change in its package, and one that watches a missing path always.
+/// What else makes cargo run the script: any change in the package if it watches nothing, and any build at all if it
+/// watches a missing path.
 pub fn triggers(dir: &Path, run: Option<&ScriptRun>, read: &HashSet<PathBuf>) -> Fingerprint {
     let Some(run) = run else { return Fingerprint::of([dir], |_| State::Unsettled) };
     let mut watched = run.watched_paths(dir);
@@ -74,7 +75,7 @@ pub fn triggers(dir: &Path, run: Option<&ScriptRun>, read: &HashSet<PathBuf>) ->
     Fingerprint::of(watched, |_| State::Unsettled)
 }
 
-/// What `then` holds of the paths that differ in `now`.
+/// The paths that differ between the two, each with the state that it had `then`.
 pub fn differences(then: &Fingerprint, now: &Fingerprint) -> Vec<(String, State)> {
     let changed = then.paths.iter().filter(|own| !now.paths.contains(own)).cloned();
     let added = now.files().filter(|name| !then.names().any(|known| known == *name));

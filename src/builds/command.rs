@@ -1,4 +1,4 @@
-//! What the words of an `--exec` command tell of its build.
+//! What the words of an `--exec` command say about its build.
 
 use std::path::{Path, PathBuf};
 
@@ -12,9 +12,9 @@ const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 #[derive(Default)]
 pub struct Command {
     pub cwd: PathBuf,
-    /// With those of an inline script, and without the number of jobs.
+    /// An inline script is split into words too. The number of jobs is left out.
     words: Vec<String>,
-    /// Such a script is a build file like any other.
+    /// As in `sh -c SCRIPT`. Such a script counts as a build file.
     pub has_inline_script: bool,
 }
 
@@ -23,14 +23,17 @@ fn file_name(word: &str) -> &str {
 }
 
 fn without_jobs(words: Vec<String>) -> Vec<String> {
-    let (mut kept, mut follows_option) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut follows_option = false;
     for word in words {
         let is_count = |text: &str| text.starts_with('$') || text.bytes().all(|byte| byte.is_ascii_digit());
         let count =
             JOB_OPTIONS.iter().find_map(|option| word.strip_prefix(option)).map(|rest| rest.trim_start_matches('='));
         let is_about_jobs = count.is_some_and(is_count) || follows_option && is_count(&word);
         follows_option = count == Some("");
-        kept.extend((!is_about_jobs).then_some(word));
+        if !is_about_jobs {
+            kept.push(word);
+        }
     }
     kept
 }
@@ -38,7 +41,8 @@ fn without_jobs(words: Vec<String>) -> Vec<String> {
 impl Command {
     pub fn new(cwd: &Path, arguments: &[String]) -> Self {
         let is_shell = arguments.iter().any(|word| SHELLS.contains(&file_name(word)));
-        let (mut words, mut has_inline_script) = (Vec::<String>::new(), false);
+        let mut words = Vec::<String>::new();
+        let mut has_inline_script = false;
         for argument in arguments {
             let follows_c = words.last().is_some_and(|last| last.starts_with('-') && last.ends_with('c'));
             match shlex::split(&argument.replace(';', " ; ")) {
@@ -83,7 +87,7 @@ impl Command {
         names.filter(|name| !name.is_empty()).map(|name| files::normalize(&self.cwd.join(name)))
     }
 
-    /// With the one that it runs in, but without those that hold the whole project in `root`.
+    /// The folders that it names or runs in, apart from `root` and those above it.
     pub fn folders(&self, root: &Path) -> Vec<PathBuf> {
         self.paths().chain([self.cwd.clone()]).filter(|path| path.is_dir() && !root.starts_with(path)).collect()
     }

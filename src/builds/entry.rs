@@ -17,17 +17,17 @@ use crate::intercept::log::Logged;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    /// In the log.
+    /// The call's name in the log.
     pub id: String,
     pub footprint: Footprint,
     pub standing: Standing,
-    /// The size and digest of its output, as its run left that or else as nvcc did.
+    /// The size and digest of its output at the end of the run, or else as nvcc wrote it.
     pub content: Option<(u64, Key)>,
-    /// Those of the calls that it replaced, which an older device link may hold.
+    /// The objects of the calls that it replaced, which an older device link may hold.
     pub former_objects: Vec<Key>,
     /// One for each source.
     pub reviews: Vec<Review>,
-    /// Those that outlasted the run.
+    /// The options files that were still unchanged at the end of the run.
     pub options_files: Fingerprint,
     /// The build files that have changed since the call, as they were then.
     pub older_build_files: Fingerprint,
@@ -36,7 +36,7 @@ pub struct Entry {
     pub has_inline_script: bool,
 }
 
-/// Of one source.
+/// What the end of a run showed of one source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Review {
     /// The source, or the file that it is a copy of.
@@ -45,14 +45,17 @@ pub struct Review {
     pub originals: BTreeMap<PathBuf, PathBuf>,
     /// The inputs that the build itself changed after the call.
     changed_by_build: BTreeSet<String>,
+    /// No compile of today's files gives what the call made.
     pub is_unrepeatable: bool,
+    /// The build deleted the source.
     is_temporary: bool,
 }
 
 impl Review {
     /// A file that the build changed does not make the call stale. One that the user saved meanwhile does.
     fn of(source: &Source, call: &Call, is_compiled_again: bool, originals: &mut Originals, seen: &Seen) -> Self {
-        let (cwd, out_dir) = (&call.invocation.cwd, call.invocation.out_dir.as_deref());
+        let cwd = &call.invocation.cwd;
+        let out_dir = call.invocation.out_dir.as_deref();
         let is_generated = |path: &Path| out_dir.is_some_and(|dir| path.starts_with(dir)) || !seen.exists(path);
         let mut inputs: Vec<_> =
             source.inputs.paths.iter().map(|(name, state)| (name, state, files::normalize(&cwd.join(name)))).collect();
@@ -76,7 +79,9 @@ impl Review {
                 review.changed_by_build.insert(name.clone());
                 review.is_unrepeatable |= state.was_read();
             }
-            generated.extend(is_made.then_some(path));
+            if is_made {
+                generated.push(path);
+            }
         }
         // A compile of the originals would miss what the build did to a file after it copied it.
         let folders = copied_folders(&review.originals, out_dir);
@@ -86,7 +91,7 @@ impl Review {
         review
     }
 
-    /// What makes the call stale, from its folder.
+    /// The inputs whose change makes the call stale, with originals in place of copies.
     pub fn inputs(&self, source: &Source, cwd: &Path) -> Fingerprint {
         let mut inputs = source.inputs.clone();
         inputs.paths.retain(|(name, _)| !self.changed_by_build.contains(name));
@@ -104,7 +109,8 @@ impl Review {
 impl Entry {
     /// For the calls of one run in the package in `dir`, in their order, once that run has ended.
     pub fn all_of(calls: &[Logged], dir: &Path, command: Option<&Command>) -> Vec<Self> {
-        let (seen, mut originals) = (Seen::default(), Originals::new(dir));
+        let seen = Seen::default();
+        let mut originals = Originals::new(dir);
         let mut entries: Vec<Self> = Vec::new();
         for (index, Logged { id, call, .. }) in calls.iter().enumerate() {
             let later = || calls[index + 1..].iter().map(|logged| &logged.call);
@@ -135,7 +141,7 @@ impl Entry {
         entries
     }
 
-    /// `call` is its own.
+    /// With originals in place of copies. `call` is this entry's.
     pub fn files_read(&self, call: &Call) -> Vec<PathBuf> {
         let mut read = Vec::new();
         for (source, review) in call.sources.iter().zip(&self.reviews) {

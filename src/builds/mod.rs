@@ -12,7 +12,7 @@ mod start_over;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use nvocc_core::{Arch, CargoOptions, Key};
+use nvocc_core::{Arch, CargoOptions, Key, text};
 use nvocc_engine::{Fingerprint, files};
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ pub use originals::{copied_folders, originals_of};
 /// In the log's folder.
 const FILE_NAME: &str = "builds.json";
 
-/// All that ran in one [`Home`], the latest last.
+/// The builds of one [`Home`], the latest last.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Builds {
     version: Key,
@@ -35,7 +35,7 @@ pub struct Builds {
 /// One build folder and profile of a command, or one `OUT_DIR` of a build script.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Build {
-    /// The package's.
+    /// The package's folder.
     pub dir: PathBuf,
     /// `None` under `--exec`.
     pub script: Option<Script>,
@@ -46,11 +46,11 @@ pub struct Build {
     pub trees: Vec<PathBuf>,
     /// The keys of the paths that its commands wrote.
     written: HashSet<Key>,
-    /// What decides its calls, and is not read by them.
+    /// The files that decide how it calls nvcc, such as a makefile.
     pub build_files: Fingerprint,
     /// Its last run came to its end.
     pub is_finished: bool,
-    /// Of its last run that did.
+    /// Its last run that came to its end.
     pub run: Run,
     /// The package's `.cu` files at the end of that run.
     pub sources: Fingerprint,
@@ -63,7 +63,7 @@ pub struct Build {
 pub struct Script {
     pub package: String,
     pub out_dir: PathBuf,
-    /// Several can share a target folder.
+    /// The workspace's root, since several workspaces can share a target folder.
     pub workspace: PathBuf,
     /// Its package is no member of that workspace.
     pub is_dependency: bool,
@@ -86,20 +86,20 @@ pub struct Run {
     pub started: i128,
     /// What a report calls it.
     pub label: String,
-    /// Under cargo, as they were for this package.
+    /// Cargo's options for this package.
     pub options: CargoOptions,
-    /// The names of those that were selected.
+    /// The names of the selected packages.
     pub packages: Vec<String>,
     /// Cargo was given arguments that are not kept, so the run cannot be repeated.
     pub has_arguments: bool,
-    /// Under `--exec`.
+    /// The key of the `--exec` command.
     pub command: Option<Key>,
-    /// No `build` asked for it.
+    /// A check ran it by itself, without `build`.
     pub is_implicit: bool,
     pub has_failed: bool,
-    /// What decides which dependencies there are.
+    /// The manifests and the lock file, which decide the dependencies.
     pub manifests: Fingerprint,
-    /// Those of this package that were on.
+    /// The package's features that were on.
     pub features: Vec<String>,
     /// No feature that was off can add a kernel.
     pub has_every_unit: bool,
@@ -141,7 +141,7 @@ impl Builds {
     /// Removes from the log every call that no build has.
     pub fn save(&self, home: &Home) -> Result<()> {
         home.log().create()?;
-        files::write_private(&Self::path(home), crate::render::json(self)?.as_bytes())?;
+        files::write_private(&Self::path(home), text::json(self)?.as_bytes())?;
         home.log().prune(&self.list.iter().flat_map(|build| &build.entries).map(|entry| entry.id.as_str()).collect())
     }
 }

@@ -34,7 +34,7 @@ impl Outputs {
     /// A hidden folder or a cache is entered if it is a build tree, or leads to one of the build's own `folders`.
     pub fn under(roots: &[PathBuf], folders: &[PathBuf]) -> Self {
         let mut enter = |dir: &Path| match inventory::foreign(dir) {
-            // The helper's.
+            // The helper's own folder in `OUT_DIR`.
             _ if files::has_extension(dir, "nvocc") => false,
             None | Some(Foreign::Fetched) => true,
             Some(Foreign::CompilerTests) => false,
@@ -56,8 +56,7 @@ impl Outputs {
             path.metadata().is_ok_and(|found| found.len() == size) && files::digest(path) == Some(digest)
         };
         let members = || {
-            let archives =
-                self.files.iter().filter(|path| files::has_extension(path, "a") || files::has_extension(path, "lib"));
+            let archives = self.files.iter().filter(|path| files::has_any_extension(path, &["a", "lib"]));
             archives.flat_map(|path| archive_members(path)).map(|(_, digest)| digest).collect()
         };
         self.files.iter().any(is_it) || self.members.get_or_init(members).contains(&digest)

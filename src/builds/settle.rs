@@ -53,7 +53,9 @@ impl Builds {
         let mut trees = command.folders(root);
         let (mut build, is_presumed) = self.take_continued(&new, command, &trees);
         build.dir = root.to_owned();
-        build.commands.extend((!is_presumed).then(|| command.key()));
+        if !is_presumed {
+            build.commands.insert(command.key());
+        }
 
         let lasting = build.entries.iter().chain(&new).filter(|entry| !entry.footprint.is_temporary);
         let folders: HashSet<PathBuf> = lasting.map(|entry| entry.footprint.folder.clone()).collect();
@@ -81,7 +83,7 @@ impl Builds {
         Ok(Surroundings { outputs, is_presumed })
     }
 
-    /// Removes the builds that the run continues, and returns them as one.
+    /// Removes the builds that the run continues. Returns them as one, and whether that is only presumed.
     fn take_continued(&mut self, new: &[Entry], command: &Command, named: &[PathBuf]) -> (Build, bool) {
         let mut candidates = Vec::new();
         for build in &self.list {
@@ -151,13 +153,14 @@ impl Builds {
 
     fn settle_unfinished(&mut self, mut calls: Vec<Logged>, workspace: &Workspace) {
         while let Some(first) = calls.first() {
-            let (out_dir, cwd) = (first.call.invocation.out_dir.clone(), first.call.invocation.cwd.clone());
+            let out_dir = first.call.invocation.out_dir.clone();
+            let cwd = first.call.invocation.cwd.clone();
             let own: Vec<Logged> = calls.extract_if(.., |logged| logged.call.invocation.out_dir == out_dir).collect();
             let Some(out_dir) = out_dir else { continue };
             let mut build = self.take_script(&out_dir);
             // Another checkout can have had this folder.
-            let is_its = build.is_dependency() || workspace.members.iter().any(|member| member.dir == build.dir);
-            let new = Entry::all_of(&own, if is_its { &build.dir } else { &cwd }, None);
+            let has_known_dir = build.is_dependency() || workspace.members.iter().any(|member| member.dir == build.dir);
+            let new = Entry::all_of(&own, if has_known_dir { &build.dir } else { &cwd }, None);
             build.take_in(new, RunKind::Failed, &Outputs::default(), build.build_files.clone());
             build.script =
                 Some(Script { out_dir, workspace: workspace.root.clone(), ..build.script.unwrap_or_default() });
@@ -171,11 +174,12 @@ impl Builds {
     }
 }
 
-/// A script can clear the environment, and then only the places of a call tell whose it is.
+/// Gives each call to its script: by `OUT_DIR` or, if the script cleared the environment, by its output and folder.
 fn calls_of_each(calls: Vec<Logged>, scripts: &[Executed]) -> Vec<Vec<Logged>> {
     let mut each: Vec<Vec<Logged>> = scripts.iter().map(|_| Vec::new()).collect();
     for logged in calls {
-        let (invocation, output) = (&logged.call.invocation, &logged.call.output);
+        let invocation = &logged.call.invocation;
+        let output = &logged.call.output;
         let likeness = |at: &usize| {
             let Executed { out_dir, dir, .. } = &scripts[*at];
             let works_there = output.starts_with(out_dir) || invocation.cwd.starts_with(out_dir);
@@ -226,12 +230,13 @@ impl Build {
         self.is_finished = kind != RunKind::Failed;
     }
 
+    /// Has each entry remember the build files that have changed since its call.
     fn note_changes(&mut self, now: &Fingerprint) {
         let differences = build_files::differences(&self.build_files, now);
         for Entry { older_build_files, .. } in &mut self.entries {
-            let is_news = |(name, _): &&(String, _)| !older_build_files.names().any(|known| known == name);
-            let news: Vec<_> = differences.iter().filter(is_news).cloned().collect();
-            older_build_files.paths.extend(news);
+            let is_new = |(name, _): &&(String, _)| !older_build_files.names().any(|known| known == name);
+            let new: Vec<_> = differences.iter().filter(is_new).cloned().collect();
+            older_build_files.paths.extend(new);
         }
     }
 }

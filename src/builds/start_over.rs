@@ -14,19 +14,20 @@ use crate::project::script_run::ScriptRun;
 impl Builds {
     /// Before cargo runs. Calls that are still fresh will be answered from their records.
     pub fn start_over(&mut self, home: &Home, workspace: &Workspace, run: &Run) -> Result<()> {
-        let (log, seen) = (home.log(), Seen::default());
+        let log = home.log();
+        let seen = Seen::default();
         for build in self.list.iter_mut().filter(|build| build.has_kernels()) {
-            let Some(script) = build.script.as_ref().filter(|script| is_outdated(build, script, workspace, run, &seen))
-            else {
+            let Some(script) = &build.script else { continue };
+            if !is_outdated(build, script, workspace, run, &seen) {
                 continue;
-            };
+            }
             for logged in build.entries.iter().filter_map(|entry| log.get(&entry.id)) {
                 reuse::set_aside(&log, &logged)?;
             }
             // In a layout that we do not know, only an empty target folder is sure to make cargo run it.
             let is_known = !build.is_finished || !script.out_dir.exists() || ScriptRun::of(&script.out_dir).is_some();
             let own_target = home.target_dir();
-            let dir = script.out_dir.parent().filter(|_| is_known).unwrap_or(&own_target);
+            let dir = if is_known { script.out_dir.parent().unwrap_or(&own_target) } else { &own_target };
             if dir.starts_with(&own_target) {
                 files::remove(dir)?;
             }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
     pub invocation: Invocation,
-    /// Those of nvcc and of its tools.
+    /// The options files of nvcc and of its tools.
     pub options_files: Fingerprint,
     pub output: PathBuf,
     /// The output's size and digest; `None` for a stream or a device.
@@ -35,7 +35,7 @@ pub struct Invocation {
     pub added: [Vec<String>; 2],
     /// All of those, with the content of options files in place.
     pub inlined: Vec<String>,
-    /// In place of the host compiler's search paths.
+    /// Flags that stand for `CPATH` and the like.
     pub implied: Vec<String>,
     /// `NVCC_CCBIN`
     pub host_compiler: Option<String>,
@@ -56,7 +56,7 @@ pub struct Source {
     pub has_host_code: bool,
     /// As in [`nvocc_engine::Reads`].
     pub may_adapt: bool,
-    /// What it read and looked for, from the call's folder.
+    /// The files that it read or looked for, relative to the call's folder.
     pub inputs: Fingerprint,
     /// The digest of its object.
     pub object: Option<Key>,
@@ -71,6 +71,7 @@ impl Source {
     }
 }
 
+/// A file's size and digest.
 pub fn content(path: &Path) -> Option<(u64, Key)> {
     Some((path.metadata().ok()?.len(), files::digest(path)?))
 }

@@ -17,6 +17,7 @@ pub const HEADER_NAME: &str = "nvocc-native.h";
 /// nvidia-smi's status for a driver that is not loaded.
 const NO_DRIVER: u8 = 9;
 
+/// The file that says that a build has asked.
 fn mark(log: &Log, out_dir: Option<&Path>) -> PathBuf {
     log.dir.join(format!("asked-{}", Key::of_path(out_dir.unwrap_or(Path::new(""))).hex()))
 }
@@ -26,7 +27,7 @@ pub fn was_asked(log: &Log, out_dir: Option<&Path>) -> bool {
     mark(log, out_dir).exists()
 }
 
-/// `None` leaves it to the real program.
+/// Answers in place of `program`. `None` leaves the question to the real one.
 pub fn answer(shim: &Shim, program: &str, arguments: &[OsString]) -> Result<Option<ExitCode>> {
     let words: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let has_real = shim.real(program).is_ok();

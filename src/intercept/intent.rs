@@ -15,7 +15,7 @@ pub struct Intent {
     /// The user has nvcc keep its intermediate files.
     pub keeps_files: bool,
     /// Kept files are named after their sources, so two with one name would overwrite each other.
-    pub collides: bool,
+    pub has_namesakes: bool,
     pub prints_steps: bool,
     pub prints_figures: bool,
     /// The output is a bare cubin or fatbin, whose bytes would record an added `-v`.
@@ -36,7 +36,7 @@ impl Intent {
         Self {
             compiles: !line.has(Role::Question) && !inputs.is_empty(),
             keeps_files: line.has(Role::Keep),
-            collides: !inputs.iter().filter(is_source).all(|path| stems.insert(path.file_stem())),
+            has_namesakes: !inputs.iter().filter(is_source).all(|path| stems.insert(path.file_stem())),
             prints_steps: line.has(Role::Verbose),
             prints_figures: line.has(Role::ResourceUsage)
                 || assembler_options.any(|option| matches!(option, "-v" | "--verbose")),
@@ -79,7 +79,7 @@ pub fn is_compiler_test(path: &Path) -> bool {
         || path.file_stem().is_some_and(|stem| stem == "conftest" || stem == "flag_check")
 }
 
-/// The same of a call that runs in `cwd`.
+/// Whether a call that runs in `cwd` is such a test.
 pub fn tests_the_compiler(line: &CommandLine, cwd: &Path) -> bool {
     let mut named = line.values(Role::Input).chain(line.value(Role::Output));
     is_compiler_test(cwd) || named.any(|name| is_compiler_test(Path::new(name)))

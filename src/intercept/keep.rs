@@ -64,7 +64,7 @@ impl Finished {
             };
             let folder = log.start_call()?;
             // The code of tile kernels is not kept, so only another compile gives their figures.
-            let has_files = !Intent::of(&self.line).collides
+            let has_files = !Intent::of(&self.line).has_namesakes
                 && !commands.steps.iter().any(|step| step.name() == commands::TILE_ASSEMBLER);
             let mut writer = Writer { finished: self, commands: &commands, folder: &folder, has_files, kept: 0 };
             if let Err(problem) = writer.describe(&names, &mut call) {
@@ -110,9 +110,9 @@ impl<'a> Writer<'a> {
         self.commands.steps.iter().filter(move |step| step.tool() == tool)
     }
 
-    /// Returns its name in the folder, and its digest. What went to a stream cannot be kept.
+    /// Copies a file, and returns its name in the folder and its digest. What went to a stream cannot be kept.
     fn keep(&mut self, path: &str) -> Result<(String, Key)> {
-        let digest = files::digest(Path::new(path)).filter(|_| path != "-");
+        let digest = if path == "-" { None } else { files::digest(Path::new(path)) };
         self.has_files &= digest.is_some();
         self.kept += 1;
         let name = self.kept.to_string();
@@ -123,15 +123,15 @@ impl<'a> Writer<'a> {
         Ok((name, digest.unwrap_or(Key::of(b""))))
     }
 
-    fn runs(&mut self, steps: impl Iterator<Item = &'a Step>) -> Result<Vec<Assembly>> {
-        let attributed = self.commands.steps.iter().all(printed_its_own_log);
-        let mut runs = Vec::new();
+    fn assemblies(&mut self, steps: impl Iterator<Item = &'a Step>) -> Result<Vec<Assembly>> {
+        let logs_are_in_place = self.commands.steps.iter().all(printed_its_own_log);
+        let mut assemblies = Vec::new();
         for step in steps {
             let (Some(arch), Some(cubin)) = (step.arch(), step.output()) else { continue };
-            let log = attributed.then(|| step.printed.clone());
-            runs.push(Assembly { arch, options: step.assembler_options(), log, cubin: self.keep(cubin)?.0 });
+            let log = logs_are_in_place.then(|| step.printed.clone());
+            assemblies.push(Assembly { arch, options: step.assembler_options(), log, cubin: self.keep(cubin)?.0 });
         }
-        Ok(runs)
+        Ok(assemblies)
     }
 
     fn describe(&mut self, names: &[&str], call: &mut Call) -> Result<()> {
@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
         };
         let linkers: Vec<&Step> = self.steps(Tool::Linker).filter(|step| !is_empty(step)).collect();
         call.link_inputs = linkers.first().map(|step| link_inputs(step)).unwrap_or_default();
-        call.links = self.runs(linkers.into_iter())?;
+        call.links = self.assemblies(linkers.into_iter())?;
         call.has_files = self.has_files;
         Ok(())
     }
@@ -174,8 +174,10 @@ impl<'a> Writer<'a> {
             source.modules.push(self.module(name, None, &[])?);
         }
         let read: Vec<String> = reads.inputs.files().map(str::to_owned).collect();
-        for cicc in front_ends.iter().filter(|_| !source.is_optix) {
-            source.modules.push(self.module(cicc.output().unwrap_or_default(), Some(cicc), &read)?);
+        if !source.is_optix {
+            for cicc in &front_ends {
+                source.modules.push(self.module(cicc.output().unwrap_or_default(), Some(cicc), &read)?);
+            }
         }
         if let Some((splitter, host)) = splitter.zip(host)
             && self.has_files
@@ -189,13 +191,15 @@ impl<'a> Writer<'a> {
     fn module(&mut self, ptx: &str, cicc: Option<&Step>, read: &[String]) -> Result<Module> {
         let stated = || ptx::parse(&std::fs::read(ptx).ok()?).ok()?.target;
         let arch = cicc.map_or_else(stated, Step::arch).ok_or_else(|| error!("{ptx} is for no known architecture"))?;
-        let assemblies = self.runs(self.steps(Tool::Assembler).filter(|step| step.has(ptx)))?;
+        let assemblies = self.assemblies(self.steps(Tool::Assembler).filter(|step| step.has(ptx)))?;
         let for_optimized_link = cicc.is_some_and(Step::leaves_code_to_the_link);
 
         let is_packed = self.steps(Tool::Other).any(|step| step.packs(ptx));
         let (kept, ptx_key) = self.keep(ptx)?;
-        let (locations, parameters) =
-            cicc.filter(|_| self.has_files).map(|cicc| declarations(cicc, read)).unwrap_or_default();
+        let (locations, parameters) = match cicc {
+            Some(cicc) if self.has_files => declarations(cicc, read),
+            _ => Default::default(),
+        };
         Ok(Module {
             arch,
             ptx: kept,
@@ -208,13 +212,15 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// `readers` take the preprocessor's outputs.
+    /// What the preprocessor read for the source `name`. `readers` are the steps that take its outputs.
     fn reads(&self, name: &str, readers: &[&Step]) -> Reads {
         let feeds = |step: &&Step| readers.iter().any(|reader| reader.reads_output_of(step));
         let passes: Vec<&Step> = self.steps(Tool::Preprocessor).filter(feeds).collect();
         let mut named = vec![name.to_owned()];
-        for path in passes.iter().filter_map(|step| step.output()).filter(|_| self.has_files) {
-            named.extend(Lines::of(&std::fs::read(path).unwrap_or_default()).files);
+        if self.has_files {
+            for path in passes.iter().filter_map(|step| step.output()) {
+                named.extend(Lines::of(&std::fs::read(path).unwrap_or_default()).files);
+            }
         }
         // `#line` can name a file that is not there.
         named.retain(|file| Path::new(file).is_file());
@@ -259,7 +265,9 @@ fn link_inputs(nvlink: &Step) -> Vec<Key> {
         };
         let path = arg.strip_prefix("-l").and_then(library).unwrap_or_else(|| arg.into());
         let members = call::archive_members(&path);
-        digests.extend(members.is_empty().then(|| files::digest(&path)).flatten());
+        if members.is_empty() {
+            digests.extend(files::digest(&path));
+        }
         digests.extend(members.into_iter().map(|(_, digest)| digest));
     }
     digests

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use nvocc_core::{Arch, Key};
+use nvocc_core::{Arch, Key, text};
 use nvocc_engine::tools::cache;
 use nvocc_engine::tools::toolkit::{HOME_VARIABLES, executable};
 use nvocc_engine::{Toolkit, env, files};
@@ -34,7 +34,7 @@ pub struct Mirror {
 }
 
 pub enum Purpose {
-    /// The linkers are stood in for where the user keeps the outputs.
+    /// Standing in for the linkers keeps the mirror's paths out of programs that the user keeps.
     Record { stands_in_for_linkers: bool },
     /// Nothing is logged, and programs are linked to this file of the shared runtime.
     Simulate { runtime: String },
@@ -125,7 +125,7 @@ impl Mirror {
         let shim =
             Shim { root, programs, log: home.log(), gpus: gpus.to_vec(), nvcc: call::stamp(&nvcc), shared_runtime };
         files::write(&shim.root.join(gpu::HEADER_NAME), gpu::header(gpus).as_bytes())?;
-        files::write(&mirror.root.join(SETTINGS_NAME), crate::render::json(&shim)?.as_bytes())?;
+        files::write(&mirror.root.join(SETTINGS_NAME), text::json(&shim)?.as_bytes())?;
         Ok(mirror)
     }
 
@@ -133,7 +133,7 @@ impl Mirror {
         self.root.join(if program == "nvcc" { "bin" } else { STAND_INS }).join(executable(program))
     }
 
-    /// The toolkit's own.
+    /// The folder of the real toolkit's libraries.
     pub fn library_dir(&self) -> Option<PathBuf> {
         self.real("lib64")
     }
@@ -148,7 +148,7 @@ impl Mirror {
         use std::io::Write;
         let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
         let path = self.path_of(name);
-        // A compiler cache knows a compiler by its content or its time. With new ones it cannot answer in our place.
+        // A compiler cache knows a compiler by its content or its time. Both change each run, so it has no hits.
         let run = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         // In the past, so that nothing that depends on the compiler is built again.
         let modified = UNIX_EPOCH + Duration::from_secs(1 + run % 1_000_000_000);
@@ -194,7 +194,7 @@ impl Mirror {
             links.extend(libraries.map(|dir| (self.root.join("lib64"), dir)));
         }
         files::create_dir(&self.root.join("bin"))?;
-        // Those of another toolkit.
+        // Links into another toolkit are removed.
         for old in [self.root.clone(), self.root.join("bin")].iter().flat_map(|dir| files::children(dir)) {
             if old.read_link().is_ok_and(|target| links.get(&old) != Some(&target)) {
                 drop(std::fs::remove_file(&old).or_else(|_| std::fs::remove_dir(&old)));
@@ -225,7 +225,7 @@ impl Mirror {
 
 impl Drop for Mirror {
     fn drop(&mut self) {
-        // A copy of this program has no other way to find the real one.
+        // Elsewhere the stand-ins are copies of this program, which need the file to find the real programs.
         if cfg!(unix) {
             drop(std::fs::remove_file(self.root.join(SETTINGS_NAME)));
         }

@@ -17,7 +17,7 @@ fn folder_of_script(log: &Log, out_dir: &Path) -> PathBuf {
     log.dir.join(ASIDE).join(Key::of_path(out_dir).hex())
 }
 
-/// Only the very same invocation finds it.
+/// Where a call is set aside. Only the very same invocation has this folder.
 fn folder_of(log: &Log, invocation: &Invocation) -> Option<PathBuf> {
     let key = Key::of(&serde_json::to_vec(invocation).ok()?);
     Some(folder_of_script(log, invocation.out_dir.as_ref()?).join(key.hex()))
@@ -34,8 +34,12 @@ fn products(call: &Call) -> Option<Vec<PathBuf>> {
         && call.links.is_empty()
         && !line.has(Role::Keep)
         && byproducts.all(|argument| headers.is_some() && argument.name.starts_with('M'));
-    is_plain
-        .then(|| [call.output.clone()].into_iter().chain(headers.map(|name| call.invocation.cwd.join(name))).collect())
+    if !is_plain {
+        return None;
+    }
+    let mut products = vec![call.output.clone()];
+    products.extend(headers.map(|name| call.invocation.cwd.join(name)));
+    Some(products)
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -74,7 +78,7 @@ pub fn answer(log: &Log, invocation: &Invocation) -> Result<bool> {
     log.add_again(&id).map(|()| true)
 }
 
-/// Once the script has run to its end.
+/// Deletes what was set aside, once the script has run to its end.
 pub fn forget(log: &Log, out_dir: &Path) -> Result<()> {
     files::remove(&folder_of_script(log, out_dir))
 }

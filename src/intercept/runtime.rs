@@ -23,12 +23,13 @@ pub fn for_linker(arguments: Vec<OsString>, shared: &str, dir: Option<&Path>) ->
 }
 
 pub fn for_rustc(arguments: &[OsString], shared: &str) -> Vec<OsString> {
-    let (mut words, library) = (Vec::<OsString>::new(), OsString::from(format!("dylib:+verbatim={shared}")));
+    let mut words = Vec::<OsString>::new();
+    let library = OsString::from(format!("dylib:+verbatim={shared}"));
     for word in arguments {
         let text = word.to_str().unwrap_or_default();
         let is_library = words.last().is_some_and(|last| last == "-l") && text.rsplit('=').next() == Some(STATIC);
         // rustc refuses a library with a modifier that is named twice.
-        if let Some(earlier) = words.iter().position(|own| is_library && *own == library) {
+        if is_library && let Some(earlier) = words.iter().position(|own| *own == library) {
             words.drain(earlier - 1..=earlier);
         }
         words.push(match text.strip_suffix(&format!("-l{STATIC}")) {

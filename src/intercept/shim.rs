@@ -32,7 +32,7 @@ pub const LINKERS: [&str; 5] = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Shim {
-    /// The mirror's.
+    /// The mirror's root.
     pub root: PathBuf,
     /// The real one of each program that we stand in for, if the machine has it.
     pub programs: BTreeMap<String, Option<PathBuf>>,
@@ -70,9 +70,14 @@ impl Shim {
                 None => rustc::run(self.real(name).ok(), arguments),
             };
         }
-        let cached_nvcc = arguments.first().filter(|word| COMPILER_CACHES.contains(&name) && self.is_our_nvcc(word));
-        if name == "nvcc" || cached_nvcc.is_some() {
-            return self.watch_nvcc(&arguments[usize::from(cached_nvcc.is_some())..]);
+        if name == "nvcc" {
+            return self.watch_nvcc(arguments);
+        }
+        if COMPILER_CACHES.contains(&name)
+            && let [compiler, rest @ ..] = arguments
+            && self.is_our_nvcc(compiler)
+        {
+            return self.watch_nvcc(rest);
         }
         if gpu::PROGRAMS.contains(&name)
             && let Some(status) = gpu::answer(self, name, arguments)?
@@ -117,7 +122,7 @@ impl Shim {
         list.split(':').map(|item| real(item).unwrap_or_else(|| item.to_owned())).collect::<Vec<_>>().join(":").into()
     }
 
-    /// With the options files that it names.
+    /// The invocation, and the options files that it names.
     fn describe(&self, arguments: &[OsString]) -> Result<(Invocation, Fingerprint)> {
         let cwd = crate::project::current_dir()?;
         let arguments: Vec<String> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -143,7 +148,7 @@ impl Shim {
         Ok((invocation, Fingerprint::of_contents(options_files.iter().map(|file| files::normalize(&file.path)))))
     }
 
-    /// The user's own words, unless one of them must change.
+    /// The real nvcc with the user's own arguments, unless one of them must change.
     fn nvcc(&self, arguments: &[OsString], invocation: &Invocation, keeps_our_files: bool) -> Result<Command> {
         let mut command = Command::new(self.real("nvcc")?);
         // The real one may be a wrapper that looks for nvcc again, or ccache posing as it.
@@ -151,13 +156,13 @@ impl Shim {
         let others = std::env::split_paths(&path).filter(|dir| *dir != self.root.join("bin"));
         command.envs(std::env::join_paths(others).map(|path| ("PATH", path))).env("CCACHE_DISABLE", "1");
         let mut line = CommandLine::parse(&invocation.inlined);
-        // Without `--keep` it has no effect, and beside ours it would draw a warning.
-        let has_idle_folder = keeps_our_files && line.has(Role::KeepDir);
-        if invocation.native.is_empty() && !has_idle_folder {
+        // The user's `--keep-dir` has no effect without `--keep`, and beside ours it would draw a warning.
+        let drops_keep_dir = keeps_our_files && line.has(Role::KeepDir);
+        if invocation.native.is_empty() && !drops_keep_dir {
             command.args(arguments);
             return Ok(command);
         }
-        if has_idle_folder {
+        if drops_keep_dir {
             line = line.without(Role::KeepDir);
         }
         if !invocation.native.is_empty() {
@@ -179,7 +184,7 @@ impl Shim {
         if reuse::answer(&self.log, &invocation)? {
             return Ok(ExitCode::SUCCESS);
         }
-        let keeps_our_files = !intent.keeps_files && !intent.collides;
+        let keeps_our_files = !intent.keeps_files && !intent.has_namesakes;
         let mut command = self.nvcc(arguments, &invocation, keeps_our_files)?;
         let supervisor = signals::Supervisor::start();
         let scratch = Scratch::new()?;
@@ -207,10 +212,10 @@ impl Shim {
 fn narrate(mut command: Command, supervisor: &signals::Supervisor) -> std::io::Result<(ExitStatus, Vec<u8>)> {
     let (mut reader, writer) = std::io::pipe()?;
     if cfg!(windows) {
-        command.stdout(writer)
+        command.stdout(writer);
     } else {
-        command.stderr(writer)
-    };
+        command.stderr(writer);
+    }
     let mut child = supervisor.spawn(&mut command)?;
     // It holds the pipe's writing end.
     drop(command);
@@ -219,12 +224,13 @@ fn narrate(mut command: Command, supervisor: &signals::Supervisor) -> std::io::R
     Ok((child.wait()?, printed))
 }
 
-/// Without what our added options made nvcc print.
+/// What nvcc printed, less the lines that our added options caused.
 fn users_lines(printed: &[u8], hides_steps: bool, hides_figures: bool) -> Vec<u8> {
     let mut kept = Vec::new();
     for line in printed.split_inclusive(|byte| *byte == b'\n') {
-        let is_step = commands::is_narration(&String::from_utf8_lossy(line), cfg!(windows));
-        let is_figure = || log::without_figures(&String::from_utf8_lossy(line)).is_empty();
+        let text = String::from_utf8_lossy(line);
+        let is_step = commands::is_narration(&text, cfg!(windows));
+        let is_figure = || log::without_figures(&text).is_empty();
         if !(hides_steps && is_step || hides_figures && is_figure()) {
             kept.extend_from_slice(line);
         }

@@ -19,15 +19,15 @@ use crate::{Result, bail, pipeline};
 
 pub use ran::{Ran, joined, of_trace, program_name};
 
-/// All that can be wrong without the program is found in making this, before it runs.
+/// It is made before the program runs, so that a broken config or stored file is reported first.
 pub struct Observer<'a> {
     context: &'a Context,
     options: &'a Saving,
     pub project: Project,
     baseline: Baseline,
-    /// Of the file of launches.
+    /// The file of recorded launches.
     path: PathBuf,
-    /// The same, for messages.
+    /// Its name in messages.
     pub file: String,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Observer<'a> {
         saving::update(&self.path, &self.file, &self.project.package, kernels, self.options.fresh)
     }
 
-    /// Words for each way in which the launches on these simulated GPUs differ from the file's.
+    /// Describes each way in which the launches on these simulated GPUs differ from the file's.
     pub fn differences(&self, kernels: &[Ran], gpus: &[String]) -> Result<Vec<String>> {
         Ok(saving::differences(stored::launches::load(&self.path)?.entries, kernels, gpus))
     }

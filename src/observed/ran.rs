@@ -23,7 +23,7 @@ pub struct Ran {
     pub gpu: Option<Gpu>,
     /// The first by name of the programs that launched it.
     pub program: String,
-    /// Set where it is not to be judged.
+    /// The library that it belongs to, if that keeps it from being judged.
     pub library: Option<String>,
     /// The most GPU time first.
     pub launches: Vec<Launches>,
@@ -56,7 +56,7 @@ pub fn of_trace(trace: &Trace) -> Vec<Ran> {
     let cubins: Vec<_> = trace.cubins.iter().map(|path| read(path)).collect();
     let mut kernels = Vec::new();
     for process in &trace.processes {
-        kernels.extend(process.kernels.iter().map(|kernel| of(kernel, &cubins, program_name(&process.program))));
+        kernels.extend(process.kernels.iter().map(|kernel| of_kernel(kernel, &cubins, program_name(&process.program))));
     }
     kernels
 }
@@ -65,7 +65,9 @@ pub fn of_trace(trace: &Trace) -> Vec<Ran> {
 pub fn joined(all: Vec<Ran>, judges_libraries: bool) -> Vec<Ran> {
     let mut by_symbol: BTreeMap<String, Vec<Ran>> = BTreeMap::new();
     for mut new in all {
-        new.library.take_if(|_| judges_libraries);
+        if judges_libraries {
+            new.library = None;
+        }
         let namesakes = by_symbol.entry(new.figures.symbol.clone()).or_default();
         let is_same = |known: &&mut Ran| (&known.figures, &known.gpu) == (&new.figures, &new.gpu);
         match namesakes.iter_mut().find(is_same) {
@@ -100,7 +102,7 @@ pub fn program_name(path: &Path) -> String {
 /// A cubin's kernels by symbol, or why it cannot be read.
 type Cubin = Result<HashMap<String, Figures>, String>;
 
-fn of(kernel: &trace::Kernel, cubins: &[Cubin], program: String) -> Ran {
+fn of_kernel(kernel: &trace::Kernel, cubins: &[Cubin], program: String) -> Ran {
     let symbol = if kernel.symbol.is_empty() { NO_SYMBOL } else { &kernel.symbol };
     let (figures, unread) = match figures(kernel, cubins) {
         Ok(figures) => (figures, None),

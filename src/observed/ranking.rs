@@ -33,7 +33,13 @@ fn nanoseconds(time: Duration) -> u64 {
 
 fn shape(ran: &Ran, bare: Option<Model<'_>>, launches: &Launches) -> RunShape {
     let shape = &launches.shape;
-    let (occupancy, waves) = bare.filter(|_| launches.error.is_none()).map(|bare| fill(ran, bare, launches)).unzip();
+    let (occupancy, waves) = match bare {
+        Some(bare) if launches.error.is_none() => {
+            let (occupancy, waves) = occupancy_and_waves(ran, bare, launches);
+            (Some(occupancy), waves)
+        }
+        _ => (None, None),
+    };
     let (least, most) = shape.dynamic_shared.clone().into_inner();
     RunShape {
         block: shape.block,
@@ -47,13 +53,13 @@ fn shape(ran: &Ran, bare: Option<Model<'_>>, launches: &Launches) -> RunShape {
         count: launches.count,
         nanoseconds: nanoseconds(launches.time),
         occupancy,
-        waves: waves.flatten(),
+        waves,
         error: launches.error.clone(),
     }
 }
 
-/// How the launches fill an SM, and how often the whole GPU.
-fn fill(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Occupancy, Option<[f64; 2]>) {
+/// The waves are those of the smallest and of the largest grid.
+fn occupancy_and_waves(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Occupancy, Option<[f64; 2]>) {
     let shape = &launches.shape;
     let threads = Extent(shape.block).threads();
     let cluster_size = shape.real_cluster().or(ran.figures.cluster).map(Extent::count).filter(|size| *size > 1);
@@ -65,7 +71,8 @@ fn fill(ran: &Ran, bare: Model<'_>, launches: &Launches) -> (Occupancy, Option<[
     };
     let mut occupancy = Occupancy::new(&model.at(threads), BlockSizeFrom::Recorded);
     occupancy.dynamic_shared = Some(model.dynamic_shared);
-    (occupancy.carveout, occupancy.cluster_size) = (model.carveout, cluster_size);
+    occupancy.carveout = model.carveout;
+    occupancy.cluster_size = cluster_size;
     let gpu = ran.gpu.as_ref().map(|gpu| Gpu { name: Some(gpu.name.clone()), arch: gpu.arch, sms: Some(gpu.sms) });
     let resident = gpu.and_then(|gpu| model.resident_blocks(threads, cluster_size, gpu.device()));
     let wave = resident.map(Resident::count).filter(|blocks| *blocks > 0);

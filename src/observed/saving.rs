@@ -33,14 +33,15 @@ pub fn update(path: &Path, name: &str, package: &Package, kernels: &[Ran], is_fr
     let mut recorded = if is_fresh { Recorded::default() } else { stored::launches::load(path)? };
     recorded.renew(&new.iter().map(Entry::sighting).collect(), &naming);
     recorded.entries = merged(recorded.entries.into_iter().chain(new));
-    let (before, text) = (std::fs::read(path).ok(), text_of(&recorded)?);
+    let before = std::fs::read(path).ok();
+    let text = text_of(&recorded)?;
     files::write(path, text.as_bytes())?;
     let verb = if before.as_deref() == Some(text.as_bytes()) { "Unchanged" } else { "Wrote" };
     console::status(verb, format!("{name}: {}", text::count(recorded.entries.len(), "shape")));
     Ok(())
 }
 
-/// Between a run on these simulated GPUs and what the file has for them. Each continues a sentence about the file.
+/// How a run on these simulated GPUs differs from the file. Each item follows the file's name in a sentence.
 pub fn differences(mut stored: Vec<Entry>, kernels: &[Ran], gpus: &[String]) -> Vec<String> {
     stored.retain(|entry| entry.simulated && gpus.contains(&entry.gpu));
     let [stored, seen] = [stored, merged(own_entries(kernels).into_iter())].map(|entries| {
@@ -74,7 +75,8 @@ fn entries(ran: &Ran) -> Vec<Entry> {
         Hardware::default().limits(gpu.arch).map_or(0, |limits| u64::from(limits.max_blocks) * u64::from(gpu.sms));
     let mut entries = Vec::new();
     for launches in ran.launches.iter().filter(|launches| launches.error.is_none()) {
-        let (shape, block) = (&launches.shape, Extent(launches.shape.block));
+        let shape = &launches.shape;
+        let block = Extent(shape.block);
         entries.push(Entry {
             symbol: ran.figures.symbol.clone(),
             gpu: gpu.name.clone(),
@@ -101,10 +103,8 @@ fn merged(entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
     for entry in entries {
         let (symbol, by_gpu) =
             kernels.entry(KernelKey::of(&entry.symbol)).or_insert_with(|| (entry.symbol.clone(), BTreeMap::new()));
-        by_gpu
-            .entry((entry.gpu.clone(), entry.simulated, entry.arch))
-            .or_default()
-            .push(Entry { symbol: symbol.clone(), ..entry });
+        let gpu = (entry.gpu.clone(), entry.simulated, entry.arch);
+        by_gpu.entry(gpu).or_default().push(Entry { symbol: symbol.clone(), ..entry });
     }
     let mut merged = Vec::new();
     for mut shapes in kernels.into_values().flat_map(|(_, by_gpu)| by_gpu.into_values()) {
@@ -151,7 +151,8 @@ fn text_of(recorded: &Recorded) -> Result<String> {
         let lines = items.iter().map(text::json).collect::<Result<Vec<_>>>()?.join(",\n    ");
         Ok(if items.is_empty() { String::new() } else { format!(",\n  \"{key}\": [\n    {lines}\n  ]") })
     }
-    let (launches, host_code) = (list("launches", &recorded.entries)?, list("host_code", &recorded.host_code)?);
+    let launches = list("launches", &recorded.entries)?;
+    let host_code = list("host_code", &recorded.host_code)?;
     Ok(format!("{{\n  \"launches_version\": {}{launches}{host_code}\n}}\n", Recorded::VERSION))
 }
 

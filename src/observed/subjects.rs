@@ -1,4 +1,4 @@
-//! Puts the program's own kernels before the budgets and the baseline.
+//! Adds the program's own kernels to the survey, where the budgets and the baseline judge them.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -41,7 +41,8 @@ fn take_place_in_baseline(kernel: &mut Measurement, entries: &HashMap<&str, Vec<
         (old.id().base_arch() != new.id().base_arch(), registers, old.static_shared != new.static_shared)
     };
     if let Some(old) = entries.get(new.kernel.as_str()).and_then(|namesakes| namesakes.iter().min_by_key(distance)) {
-        (kernel.id.package, kernel.id.unit) = (old.package.clone(), old.unit.clone());
+        kernel.id.package = old.package.clone();
+        kernel.id.unit = old.unit.clone();
     }
 }
 

@@ -42,11 +42,11 @@ impl Code {
 pub struct Terms {
     /// Only these architectures, if there are any.
     pub only: Vec<Arch>,
-    /// Those that PTX is judged for.
+    /// The architectures that PTX is judged for.
     pub for_ptx: Vec<Arch>,
-    /// Those that are compiled for even if the build did not.
+    /// The architectures to compile for even if the build did not.
     pub required: Vec<Arch>,
-    /// Those that its modules must load on.
+    /// The architectures that the build's modules must load on.
     pub named: Vec<Arch>,
     /// More flags for nvcc.
     pub flags: Vec<String>,
@@ -54,7 +54,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// Of a check, with the command line's flags.
+    /// Those of a check, from its command line and its config.
     pub fn new(context: &Context, project: &Project) -> Result<Self> {
         Ok(Self {
             only: context.common.archs.clone(),
@@ -70,18 +70,18 @@ impl Terms {
         self.only.is_empty() || crate::read::selects(&self.only, Some(arch))
     }
 
-    /// Those that are required, and that nothing was compiled for.
+    /// The required architectures that none of `compiles` has code for.
     pub fn missing_archs<'a>(&self, compiles: impl Iterator<Item = &'a Compile>) -> Vec<Arch> {
         let mut missing = self.required.clone();
         for compile in compiles {
-            let builds = [compile.machine_code(), compile.just_in_time(&self.for_ptx)].concat();
-            missing.retain(|arch| !builds.iter().any(|build| build.arch.base() == arch.base()));
+            let codes = [compile.machine_code(), compile.just_in_time(&self.for_ptx)].concat();
+            missing.retain(|arch| !codes.iter().any(|code| code.arch.base() == arch.base()));
         }
         missing
     }
 }
 
-/// What is nearest to that which the line makes.
+/// The kind of output that is most like the line's own.
 pub fn output_of(line: &CommandLine) -> Output {
     let makes = |name| line.0.iter().any(|argument| argument.name == name);
     if line.has(Role::Mode(Mode::Ptx)) {
@@ -105,71 +105,78 @@ pub fn native_targets(archs: &[Arch], output: Output) -> Vec<Target> {
 impl Compile {
     /// In rising order.
     pub fn machine_code(&self) -> Vec<Code> {
-        let build = |target: &Target| Some(Code { arch: target.machine_code?, ptx: target.ptx });
-        let mut builds: Vec<Code> = self.targets.iter().filter_map(build).collect();
-        builds.sort_by_key(|build| (build.arch, std::cmp::Reverse(build.ptx)));
-        builds.dedup_by_key(|build| build.arch);
-        builds
+        let code = |target: &Target| Some(Code { arch: target.machine_code?, ptx: target.ptx });
+        let mut codes: Vec<Code> = self.targets.iter().filter_map(code).collect();
+        codes.sort_by_key(|code| (code.arch, std::cmp::Reverse(code.ptx)));
+        codes.dedup_by_key(|code| code.arch);
+        codes
     }
 
-    /// What the driver compiles on those of `gpus` that have no machine code. Without any, PTX that is shipped alone
-    /// counts for its own target.
+    /// What the driver compiles from PTX on each of `gpus` that has no machine code. If that says nothing, PTX that
+    /// ships without machine code is taken for its own target.
     pub fn just_in_time(&self, gpus: &[Arch]) -> Vec<Code> {
         let machine_code = self.machine_code();
         let shipped: Vec<Arch> =
             self.targets.iter().filter(|target| target.machine_code.is_none()).map(|target| target.ptx).collect();
         let choose = |gpu: &Arch| {
-            if machine_code.iter().any(|build| build.arch.runs_on(*gpu)) {
+            if machine_code.iter().any(|code| code.arch.runs_on(*gpu)) {
                 return None;
             }
             let ptx = shipped.iter().copied().filter(|ptx| ptx.assembled_for(*gpu).is_some()).max()?;
             Some(Code { arch: ptx.assembled_for(*gpu)?, ptx })
         };
-        let mut builds: Vec<Code> = gpus.iter().filter_map(choose).collect();
-        if gpus.is_empty() || builds.is_empty() && machine_code.is_empty() {
-            let is_alone = |ptx: &&Arch| !machine_code.iter().any(|build| build.ptx.base() == ptx.base());
-            builds = shipped.iter().filter(is_alone).filter_map(choose).collect();
+        let mut codes: Vec<Code> = gpus.iter().filter_map(choose).collect();
+        if gpus.is_empty() || codes.is_empty() && machine_code.is_empty() {
+            let is_alone = |ptx: &&Arch| !machine_code.iter().any(|code| code.ptx.base() == ptx.base());
+            codes = shipped.iter().filter(is_alone).filter_map(choose).collect();
         }
-        builds.sort();
-        builds.dedup();
-        builds
+        codes.sort();
+        codes.dedup();
+        codes
     }
 
     /// What a device link for `arch` takes of it: its machine code, or else the newest code that nvlink can finish.
     pub fn for_link(&self, arch: Arch) -> Option<Code> {
-        let exact = self.machine_code().into_iter().find(|build| build.arch == arch);
+        let exact = self.machine_code().into_iter().find(|code| code.arch == arch);
         let newest = || self.targets.iter().map(|target| target.ptx).filter(|ptx| *ptx <= arch).max();
         exact.or_else(|| Some(Code { arch, ptx: newest()? }))
     }
 
-    /// What it gives the driver, if a toolkit of that version makes it. Its kernels are those that will be measured.
+    /// The module that a toolkit of this version makes of it. The measurement fills in its kernels.
     pub fn module(&self, unit: String, toolkit: Option<CudaVersion>, terms: &Terms) -> Module {
         let image = |target: &Target| match target.machine_code {
             Some(arch) => Image::made_by(toolkit, ImageKind::MachineCode, arch),
             None => Image::made_by(toolkit, ImageKind::Ptx, target.ptx),
         };
         let images = Vec::from_iter(self.targets.iter().map(image).collect::<BTreeSet<_>>());
-        let (product, wanted) = (Some(self.product.clone()), terms.named.clone());
-        Module { unit, product, from: ModuleFrom::Call, images, wanted, ..Module::default() }
+        Module {
+            unit,
+            product: Some(self.product.clone()),
+            from: ModuleFrom::Call,
+            images,
+            wanted: terms.named.clone(),
+            ..Module::default()
+        }
     }
 
-    pub fn unit(&self, root: &Path, builds: &[Code]) -> Unit {
-        let flags =
-            |build: &Code| Flags { ptx_arch: Some(build.ptx).filter(|ptx| *ptx != build.arch), ..self.flags.clone() };
+    pub fn unit(&self, root: &Path, codes: &[Code]) -> Unit {
+        let flags = |code: &Code| Flags { ptx_arch: (code.ptx != code.arch).then_some(code.ptx), ..self.flags.clone() };
         Unit {
             source: files::relative(&self.source, root),
-            builds: builds.iter().map(|build| (build.arch, flags(build))).collect(),
+            builds: codes.iter().map(|code| (code.arch, flags(code))).collect(),
             finds_launches: self.finds_launches,
             product: Some(self.product.clone()),
             ..Unit::default()
         }
     }
 
-    /// By itself. Relocatable code stays as it is before a link, since it may call into files that we do not have.
-    pub fn plan(&self, package: &Package, output: Output, builds: &[Code]) -> Plan {
-        let mut unit = self.unit(&package.dir, builds);
-        for (_, flags) in unit.builds.iter_mut().filter(|_| self.is_relocatable) {
-            flags.nvcc.push("-rdc=true".to_owned());
+    /// A plan for it alone. Relocatable code is left unlinked, since it may call into files that we do not have.
+    pub fn plan(&self, package: &Package, output: Output, codes: &[Code]) -> Plan {
+        let mut unit = self.unit(&package.dir, codes);
+        if self.is_relocatable {
+            for (_, flags) in &mut unit.builds {
+                flags.nvcc.push("-rdc=true".to_owned());
+            }
         }
         Plan { package: package.name.clone(), root: package.dir.clone(), output, units: vec![unit], ..Plan::default() }
     }

@@ -13,6 +13,9 @@ use super::{FileInput, Found, Given};
 use crate::Result;
 use crate::context::Context;
 
+const OLD_ARTIFACTS: &str = "artifacts of another builder are checked as the last build left them; \
+    `cargo nvocc build` rebuilds them first";
+
 /// A target, and what a build script said of it.
 pub struct Wanted<'a> {
     pub target: &'a Target,
@@ -21,7 +24,7 @@ pub struct Wanted<'a> {
 }
 
 pub enum Sources<'a> {
-    /// Those of the target.
+    /// Those files of the package that the target names.
     Among(&'a Inventory),
     Exactly(&'a [PathBuf]),
 }
@@ -50,7 +53,9 @@ impl<'a> Configured<'a> {
             Some(today) => today.get(&member.name).map(|tasks| tasks.for_checkout(&member.dir)).unwrap_or_default(),
             None => Tasks::of(context, project, &member),
         });
-        let (config, tasks, mut wanted) = (&*project.config, tasks.unwrap_or_default(), Vec::new());
+        let config = &*project.config;
+        let tasks = tasks.unwrap_or_default();
+        let mut wanted = Vec::new();
         for task in tasks.list.iter().filter(|task| task.artifact.is_none()) {
             let of = |target| Wanted { target, additions: task.additions.clone(), is_shipped: task.target.is_some() };
             match &task.target {
@@ -73,7 +78,7 @@ impl<'a> Configured<'a> {
         self.wanted.iter().map(|own| own.additions.look(own.target)).min().unwrap_or_default()
     }
 
-    /// With the artifacts that the script has the helper read.
+    /// Also returns the files that the script passes to `check_artifact`.
     pub fn plan(self, context: &Context, inventory: &Inventory) -> Result<(Planned, Vec<FileInput>)> {
         let Self { project, tasks, wanted } = self;
         let mut planned = Planned::new(project, origin(context, project));
@@ -86,7 +91,7 @@ impl<'a> Configured<'a> {
         for path in tasks.list.into_iter().filter_map(|task| task.artifact) {
             let unit = script::name_in_report(&path, project.root(), std::slice::from_ref(&tasks.out_dir));
             artifacts.push(FileInput { path, unit, found: Found::Named });
-            planned.note("artifacts of another builder are checked as the last build left them; `cargo nvocc build` rebuilds them first".to_owned());
+            planned.note(OLD_ARTIFACTS.to_owned());
         }
         for own in wanted {
             own.plan(context, Sources::Among(inventory), &mut planned)?;
@@ -96,16 +101,17 @@ impl<'a> Configured<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    /// Where no run of the build script has said more.
+    /// For a target that no run of the build script has added to.
     pub fn plain(context: &Context, project: &Project, target: &'a Target) -> Self {
         let member = context.finder.member(project).filter(|member| member.uses_helper());
         let is_shipped = member.is_some_and(|member| member.script_code().only_compiles());
         Self { target, additions: Additions::default(), is_shipped }
     }
 
-    /// Adds its plan as the last.
+    /// Appends its plan to `planned.plans`.
     pub fn plan(mut self, context: &Context, sources: Sources<'_>, planned: &mut Planned) -> Result<()> {
-        let (common, target) = (&context.common, self.target);
+        let common = &context.common;
+        let target = self.target;
         let given = if common.archs.is_empty() { self.additions.parsed_archs()? } else { common.archs.clone() };
         let archs = &archs::to_check(&given, target)?;
         self.additions.flags.extend(anchored(&common.flags, &context.cwd, planned.project.root()));
@@ -119,8 +125,9 @@ impl<'a> Wanted<'a> {
             planned.note(archs.note());
         }
         if self.is_shipped {
-            // `--arch` stands in for `archs`, and so for what is shipped where nothing else names that.
-            let (of_script, mut wanted) = (self.additions.parsed_archs()?, common.archs.clone());
+            // `--arch` replaces `archs`, so it also decides what ships unless the script or `build-archs` does.
+            let of_script = self.additions.parsed_archs()?;
+            let mut wanted = common.archs.clone();
             if wanted.is_empty() {
                 wanted = archs::to_load(&of_script, &planned.project.config, target);
             }
@@ -164,7 +171,7 @@ pub fn required_archs(context: &Context, project: &Project) -> Result<Vec<Arch>>
     Ok(if matches!(choice.chosen_by, ChosenBy::Default | ChosenBy::Gpu) { Vec::new() } else { choice.archs })
 }
 
-/// The command line's flags, to follow those of another build, wherever that runs.
+/// The command line's flags with absolute paths, to add to those of another build.
 pub fn extra_flags(flags: &[String], cwd: &Path) -> Result<Vec<String>> {
     // This refuses the flags that no check takes.
     Plan::for_file(cwd, archs::DEFAULT, flags)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{Gap, Omission, Origin, Reason, Unselected, extend_unique};
-use nvocc_engine::{Inclusion, Inventory, Linkage, Plan, Planned, Project, files, is_rust, plan};
+use nvocc_engine::{Inclusion, Inventory, Linkage, Planned, Project, files, is_rust, plan};
 
 use super::build::LastBuild;
 use super::config::{self, Sources, Wanted};
@@ -69,7 +69,7 @@ pub fn plan(context: &Context, paths: &[PathBuf], given: &Given, work: &mut Work
         }
     }
     super::read::drop_companions(work);
-    for planned in work.packages.iter_mut().filter(|planned| planned.known.survey.origin == Origin::Files) {
+    for planned in work.packages.iter_mut().filter(|planned| planned.origin() == Origin::Files) {
         planned.omit(Unselected::Units);
     }
     Ok(())
@@ -90,6 +90,8 @@ impl Sorter<'_> {
         let context = self.context;
         let Inventory { files: listed, mut left_out, .. } = Inventory::of(dir);
         let around = context.finder.of_source(&dir.join("any.cu"))?;
+        // No pattern names a file called NUL, so only the exclusion of the whole folder matches it.
+        let is_all_excluded = around.excludes(&dir.join("\0")).is_some();
         let mut sources = Vec::new();
         for path in listed {
             if outputs.iter().any(|output| files::normalize(&context.cwd.join(output)) == path) {
@@ -100,7 +102,7 @@ impl Sorter<'_> {
                     Some(reason) => left_out.push((path, reason)),
                     None => sources.push(path),
                 }
-            } else if around.excludes(&dir.join("\0")).is_some() || around.excludes(&path).is_none() {
+            } else if is_all_excluded || around.excludes(&path).is_none() {
                 // A folder that is named is wanted, even if all of it is excluded.
                 self.others.push((path, Found::InFolder));
             }
@@ -114,7 +116,7 @@ impl Sorter<'_> {
             self.project_of(&includer)?.included.push((path, includer.clone()));
         }
         for (path, reason) in left_out {
-            let excluded = around.config.folder_exclusion(&path, around.root()).filter(|_| path.is_dir());
+            let excluded = if path.is_dir() { around.config.folder_exclusion(&path, around.root()) } else { None };
             self.project_of(&path)?.left_out.push((path.clone(), excluded.unwrap_or(reason)));
         }
         self.folders.push(dir.to_owned());
@@ -130,31 +132,29 @@ fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) 
     let mut has_every_unit = is_whole && !sources.is_empty();
     if let Some(mut whole) = plan_around(context, &project, &sources, is_whole, given)? {
         let wanted: Vec<String> = sources.iter().map(|path| whole.name(path)).collect();
-        let count = |plans: &[Plan]| plans.iter().map(|plan| plan.units.len()).sum::<usize>();
-        let planned_units = count(&whole.plans);
+        let planned_units = whole.units().count();
         whole.plans.retain(|plan| plan.units.iter().any(|unit| wanted.contains(&unit.source)));
         // Linked code has no figures without the files that it calls into.
         for plan in whole.plans.iter_mut().filter(|plan| plan.linkage == Linkage::WholeProgram) {
             plan.units.retain(|unit| wanted.contains(&unit.source));
         }
+        has_every_unit &= whole.units().count() == planned_units && whole.known.survey.unrecorded.is_empty();
         let survey = &mut whole.known.survey;
-        has_every_unit &= count(&whole.plans) == planned_units && survey.unrecorded.is_empty();
         survey.omissions.retain(|omission| match omission {
             Omission::Input(..) | Omission::Gap(Gap::UnreadLaunches(_)) => false,
             Omission::Gap(Gap::UnusedNameExpression(_)) => is_whole,
             _ => true,
         });
         survey.modules.retain(|module| wanted.contains(&module.unit));
-        (survey.kernels, survey.measured, survey.unrecorded) = Default::default();
+        survey.kernels.clear();
+        survey.measured.clear();
+        survey.unrecorded.clear();
         planned.awaits_build.clone_from(&whole.awaits_build);
         if !whole.plans.is_empty() || survey.origin != Origin::Build {
             planned = whole;
         }
     }
-    let is_planned = |path: &PathBuf| {
-        planned.plans.iter().flat_map(|plan| &plan.units).any(|unit| unit.source == planned.name(path))
-    };
-    sources.retain(|path| !is_planned(path));
+    sources.retain(|path| !planned.units().any(|unit| unit.source == planned.name(path)));
     if !sources.is_empty() {
         let wanted = Wanted::plain(context, &project, &project.config.defaults);
         wanted.plan(context, Sources::Exactly(&sources), &mut planned)?;
@@ -163,16 +163,17 @@ fn plan_sources(context: &Context, named: Named, is_whole: bool, given: &Given) 
         let omission = planned.plans.first().map(|plan| plan.omit_included(&path, &includer));
         planned.known.survey.omissions.extend(omission);
     }
-    left_out.into_iter().for_each(|(path, reason)| planned.leave_out(&path, reason));
+    for (path, reason) in left_out {
+        planned.leave_out(&path, reason);
+    }
     extend_unique(&mut planned.known.depends_on, LastBuild::places(context, &project));
     // What `sources` names can lie outside the package's folder.
-    let mut patterns = project.config.all_targets().iter().flat_map(|target| target.sources.iter().flatten());
-    has_every_unit &= !patterns.any(|pattern| pattern.text.starts_with(".."));
+    has_every_unit &= !project.config.source_patterns().any(|pattern| pattern.text.starts_with(".."));
     planned.omit(if has_every_unit { Unselected::Packages } else { Unselected::Units });
     Ok(planned)
 }
 
-/// The package's plan, as far as it can bear on these sources. `None` where the top-level keys say all.
+/// Enough of the package's plan to give these sources their flags. `None` if the top-level keys alone do that.
 fn plan_around(
     context: &Context,
     project: &Project,

@@ -14,16 +14,16 @@ use crate::intercept::mirror::Home;
 use crate::project::script_run::{self, ScriptRun};
 use crate::project::{Member, cargo_options};
 
-/// How the names start of what cargo sets for a script.
+/// Prefixes of the variables that cargo sets for a build script.
 const CARGO_VARIABLES: [&str; 10] =
     ["CARGO", "DEBUG", "DEP_", "HOST", "NUM_JOBS", "OPT_LEVEL", "OUT_DIR", "PROFILE", "RUST", "TARGET"];
 
-/// Of one run of a build script.
+/// The tasks of one run of a build script.
 #[derive(Clone, Default)]
 pub struct Tasks {
     pub out_dir: PathBuf,
     pub list: Vec<Task>,
-    /// Why today's script may give others.
+    /// Why today's script may give other tasks.
     pub gap: Option<Gap>,
 }
 
@@ -32,9 +32,11 @@ fn keys(features: &[String]) -> BTreeSet<String> {
 }
 
 impl Tasks {
-    /// Those of the run that is nearest to today's script, with the project's features and any profile that is named.
+    /// Picks among the runs in the chosen profile: first one of today's script, then one with the project's features,
+    /// then the latest.
     pub fn of(context: &Context, project: &Project, member: &Member) -> Self {
-        let (features, profile) = (&project.package.features, cargo_options(&context.common, &project.config).profile);
+        let features = &project.package.features;
+        let profile = cargo_options(&context.common, &project.config).profile;
         let build_dirs = [member.build_dir.clone(), Home::under_cargo(&member.target_dir).target_dir()];
         let out_dirs = build_dirs.iter().flat_map(|dir| script_run::out_dirs(dir, profile.as_deref(), &member.name));
         let mut runs: Vec<_> =
@@ -44,15 +46,15 @@ impl Tasks {
         let change = |run: &Self| run.list[0].script.first_change(&member.dir, &seen);
         let has_features = |run: &Self| keys(&run.list[0].features) == keys(features);
         let may_add_settings = member.script_code().may_add_settings()
-            || runs.iter().max_by_key(|run| run.time()).is_some_and(Self::add_settings);
+            || runs.iter().max_by_key(|run| run.time()).is_some_and(Self::adds_settings);
         // What an older script added is nearer the truth than nothing, as long as the report says so.
-        runs.retain(|run| change(run).is_none() || run.add_settings());
+        runs.retain(|run| change(run).is_none() || run.adds_settings());
         let package = member.name.clone();
         let Some(run) = runs.into_iter().max_by_key(|run| (change(run).is_none(), has_features(run), run.time()))
         else {
             return Self { gap: may_add_settings.then_some(Gap::ScriptNotRun(package)), ..Self::default() };
         };
-        if !may_add_settings && !run.add_settings() {
+        if !may_add_settings && !run.adds_settings() {
             return run;
         }
         let inputs = run.inputs(member);
@@ -68,11 +70,12 @@ impl Tasks {
         files::modified(&ScriptRun::of(&self.out_dir).map_or(self.out_dir.clone(), |run| run.path))
     }
 
-    pub fn add_settings(&self) -> bool {
+    pub fn adds_settings(&self) -> bool {
         self.list.iter().any(|task| task.additions != Additions::default())
     }
 
-    /// What the script rests on, but for kernel code. `None` where cargo does not show that.
+    /// The files and variables that the script depends on, apart from kernel code.
+    /// `None` where cargo does not show them.
     pub fn inputs(&self, member: &Member) -> Option<Fingerprint> {
         let run = ScriptRun::of(&self.out_dir)?;
         let is_code =
@@ -96,7 +99,7 @@ impl Tasks {
         Some(Fingerprint { variables, ..Fingerprint::of(paths, |_| State::NotModifiedSince(ran)) })
     }
 
-    /// The same in another checkout of the package, which may lack some of their files.
+    /// These tasks for another checkout of the package, which may lack some of their files.
     pub fn for_checkout(&self, package_dir: &Path) -> Self {
         let mut tasks = self.clone();
         for task in &mut tasks.list {

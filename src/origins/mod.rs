@@ -38,7 +38,7 @@ pub(crate) struct Work {
     pub files: Vec<(usize, FileInput)>,
     pub options: Options,
     pub shard: Option<Shard>,
-    /// What saved reports tell of a program's run.
+    /// The program's run that saved reports describe.
     pub run: Option<Run>,
     pub profiles: Profiles,
 }

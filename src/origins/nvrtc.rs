@@ -1,11 +1,11 @@
-//! Holds what goes to NVRTC to the target and the macros that the program would give it.
+//! Gives NVRTC's sources the target that the program would, and leaves out those whose target or macros are unknown.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{Arch, Origin, Reason, text};
 use nvocc_engine::plan::kernel_text;
-use nvocc_engine::{CommandLine, Flags, Inventory, Look, Plan, Planned, RustCode, Unit, files};
+use nvocc_engine::{CommandLine, Flags, Look, Plan, Planned, RustCode, Unit, files};
 
 use crate::context::Context;
 
@@ -19,9 +19,9 @@ enum Target {
     Gpu,
 }
 
-/// For a package whose plans are complete. What the helper ships, no program compiles.
+/// Runs once the package's plans are complete. It passes over the files that the helper compiles ahead of time.
 pub fn settle(context: &Context, planned: &mut Planned) {
-    let origin = planned.known.survey.origin;
+    let origin = planned.origin();
     let is_compiled_later =
         |plan: &Plan| plan.uses_nvrtc() && (origin != Origin::Helper || plan.units[0].embedded.is_some());
     if !planned.plans.iter().any(is_compiled_later) {
@@ -30,7 +30,7 @@ pub fn settle(context: &Context, planned: &mut Planned) {
     let project = planned.project.clone();
     let mut callers = Vec::new();
     if project.package.name.is_some() {
-        callers = RustCode::of(&Inventory::of_package(project.root(), &project.config, Look::WhereNamed)).with_nvrtc;
+        callers = RustCode::of(&project.inventory(Look::WhereNamed)).with_nvrtc;
     }
     planned.known.depends_on.extend(callers.iter().cloned());
     let of_package = BTreeSet::from_iter(callers.iter().flat_map(|path| targets_in(&files::text_or_empty(path))));
@@ -41,19 +41,19 @@ pub fn settle(context: &Context, planned: &mut Planned) {
         let root = plan.root.clone();
         plan.units.retain_mut(|unit| {
             let target = target_of(&root.join(&unit.source), &callers, &of_package);
-            aim(unit, target, context);
+            set_target(unit, target, context);
             let reason = why_unknown(unit, &root, target.is_some() || is_stated);
-            let name = unit.embedded.as_ref().map(|string| string.name(unit));
-            let unknown = name.zip(reason);
-            let stays = unknown.is_none();
-            left_out.extend(unknown);
-            stays
+            let (Some(string), Some(reason)) = (&unit.embedded, reason) else { return true };
+            left_out.push((string.name(unit), reason));
+            false
         });
     }
-    left_out.into_iter().for_each(|(name, reason)| planned.known.survey.leave_out(&name, reason));
+    for (name, reason) in left_out {
+        planned.known.survey.leave_out(&name, reason);
+    }
 }
 
-/// The one that its own file asks for, or else the package. `None` where that is not one.
+/// The target that the source's own file asks for, or else the package. `None` unless there is exactly one.
 fn target_of(source: &Path, callers: &[PathBuf], of_package: &BTreeSet<Target>) -> Option<Target> {
     let own = if callers.iter().any(|path| path == source) {
         targets_in(&files::text_or_empty(source))
@@ -61,7 +61,7 @@ fn target_of(source: &Path, callers: &[PathBuf], of_package: &BTreeSet<Target>) 
         BTreeSet::new()
     };
     let targets = if own.is_empty() { of_package } else { &own };
-    targets.first().copied().filter(|_| targets.len() == 1)
+    if targets.len() == 1 { targets.first().copied() } else { None }
 }
 
 fn targets_in(rust: &str) -> BTreeSet<Target> {
@@ -74,7 +74,9 @@ fn targets_in(rust: &str) -> BTreeSet<Target> {
         r#"(?:\barch\s*:\s*|-arch=|--gpu-architecture=)(?:(?:Some\(")?((?:compute|sm)_\d+[af]?)"|None\b())?|\barch\s*[,}]"#
     );
     let mut asked = choices.captures_iter(&code).peekable();
-    targets.extend(asked.peek().is_none().then_some(Target::Default));
+    if asked.peek().is_none() {
+        targets.insert(Target::Default);
+    }
     targets.extend(asked.map(|choice| match choice.get(1).and_then(|name| name.as_str().parse().ok()) {
         Some(arch) => Target::Named(arch),
         None if choice.get(2).is_some() => Target::Default,
@@ -83,8 +85,8 @@ fn targets_in(rust: &str) -> BTreeSet<Target> {
     targets
 }
 
-/// A target in the flags stays.
-fn aim(unit: &mut Unit, target: Option<Target>, context: &Context) {
+/// A target that the flags name wins.
+fn set_target(unit: &mut Unit, target: Option<Target>, context: &Context) {
     let ptx = match target {
         Some(Target::Named(arch)) => Some(arch),
         Some(Target::Default) => {

@@ -29,14 +29,14 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
     let mut taken = HashSet::new();
     for project in &projects {
         let PlannedPackage { mut planned, mut artifacts, inventory } = plan_package(context, project, given, None)?;
-        let is_told_its_sources = matches!(planned.known.survey.origin, Origin::Build | Origin::Helper);
+        let is_told_its_sources = matches!(planned.origin(), Origin::Build | Origin::Helper);
         for plan in &mut planned.plans {
             plan.units.retain(|unit| {
                 let is_first = taken.insert(files::normalize(&plan.root.join(&unit.source)));
                 is_first || is_told_its_sources || !unit.source.starts_with("../")
             });
         }
-        if planned.known.survey.origin != Origin::Build {
+        if planned.origin() != Origin::Build {
             cpp::plan(&inventory, Vec::new(), &mut planned);
         }
         let rust = RustCode::of(&inventory);
@@ -48,8 +48,8 @@ pub fn plan(context: &Context, given: &Given, work: &mut Work) -> Result<()> {
         work.files.extend(artifacts.into_iter().map(|input| (work.packages.len(), input)));
         work.packages.push(planned);
     }
-    // Under a `[build]`, they count only where that build has to run, and so on every machine alike.
-    let is_built = |planned: &Planned| planned.known.survey.origin == Origin::Build;
+    // With a `[build]`, dependencies count only if the check needs that build, so that all machines agree.
+    let is_built = |planned: &Planned| planned.origin() == Origin::Build;
     let may_vary = projects.iter().all(|project| project.config.build.is_none());
     if (may_vary || work.packages.iter().any(is_built) || !work.has_input()) && given.borrowed_tasks.is_none() {
         work.packages.extend(build::last_dependencies(context, &chosen)?);
@@ -67,7 +67,7 @@ pub fn plan_package(
     given: &Given,
     inventory: Option<Inventory>,
 ) -> Result<PlannedPackage> {
-    let list = |look| inventory.unwrap_or_else(|| Inventory::of_package(project.root(), &project.config, look));
+    let list = |look| inventory.unwrap_or_else(|| project.inventory(look));
     let last = if given.borrowed_tasks.is_none() { LastBuild::of(context, project) } else { None };
     let mut package = if let Some(last) = last.as_ref().filter(|last| last.has_kernels()) {
         let inventory = list(Look::Everywhere);
@@ -77,7 +77,7 @@ pub fn plan_package(
         let configured = Configured::new(context, project, given);
         let inventory = list(configured.look());
         let (mut planned, artifacts) = configured.plan(context, &inventory)?;
-        if planned.known.survey.origin == Origin::Guess && given.borrowed_tasks.is_none() {
+        if planned.origin() == Origin::Guess && given.borrowed_tasks.is_none() {
             planned = weigh_guess(context, planned, last.as_ref(), &inventory);
         }
         PlannedPackage { planned, artifacts, inventory }
@@ -86,24 +86,29 @@ pub fn plan_package(
     Ok(package)
 }
 
-/// Default flags stand only where the package's own build has no say. `idle` is a run of that which had no kernel.
+/// Has guessed flags wait for the package's own build, if that may compile kernels.
+/// `idle` is an earlier run of that build which compiled none.
 fn weigh_guess(context: &Context, mut guess: Planned, idle: Option<&LastBuild>, inventory: &Inventory) -> Planned {
-    let (project, member) = (guess.project.clone(), context.finder.member(&guess.project));
+    let project = guess.project.clone();
+    let member = context.finder.member(&guess.project);
     let has_builder = member.as_ref().is_some_and(|member| member.other_builder().is_some());
     let may_have_builder = || guess.has_input() && member.as_ref().is_some_and(Member::script_may_compile);
     let has_command = project.config.build_command().is_some();
     if !idle.is_some_and(|last| last.stays_idle(&project, inventory)) {
         guess.awaits_build = (has_command || has_builder || may_have_builder()).then(Default::default);
     }
-    let feature_off =
-        member.filter(|_| has_builder && idle.is_some()).and_then(|own| own.feature_off(&project.package.features));
-    let Some(gap) = feature_off else { return guess };
+    if !has_builder || idle.is_none() {
+        return guess;
+    }
+    let Some(gap) = member.and_then(|member| member.feature_off(&project.package.features)) else { return guess };
     let mut planned = Planned { awaits_build: guess.awaits_build.take(), ..Planned::new(&project, Origin::Build) };
     for path in inventory.sources() {
-        planned.leave_out(&path, project.excludes(&path).unwrap_or(Reason::NotCompiled));
+        planned.exclude_or_leave_out(&path, Reason::NotCompiled);
     }
-    // One that has no source of its own may merely be able to use another's.
-    planned.known.survey.omissions.extend(guess.has_input().then_some(gap.into()));
+    // In a package without sources, the feature may only turn on a dependency's kernels.
+    if guess.has_input() {
+        planned.omit(gap);
+    }
     planned
 }
 
@@ -119,7 +124,7 @@ pub fn others_with_kernels(context: &Context) -> Vec<String> {
 }
 
 fn has_kernels(project: &Project) -> bool {
-    let inventory = Inventory::of_package(project.root(), &project.config, Look::Everywhere);
+    let inventory = project.inventory(Look::Everywhere);
     !inventory.sources().is_empty() || RustCode::of(&inventory).has_kernels()
 }
 
@@ -129,19 +134,20 @@ fn add_device_code(inventory: &Inventory, rust: &RustCode, planned: &mut Planned
     let mut candidates = named.clone();
     extend_unique(&mut candidates, rust.device_code.iter().cloned().chain(inventory.device_code()));
     for path in candidates {
-        let (unit, survey) = (planned.name(&path), &planned.known.survey);
-        let mut products = planned.plans.iter().flat_map(|plan| &plan.units).flat_map(|own| &own.product);
-        let is_known = survey.measured.contains(&unit) || inputs.iter().any(|input| input.path == path);
-        match planned.project.excludes(&path) {
-            _ if is_known => {}
-            Some(reason) if !named.contains(&path) => planned.leave_out(&path, reason),
-            _ if products.any(|product| *product == unit) => planned.leave_out(&path, Reason::Duplicate),
-            _ if named.contains(&path) || rust.device_code.contains(&path) => {
-                planned.known.depends_on.push(path.clone());
-                let found = if named.contains(&path) { Found::Named } else { Found::InRustCode };
-                inputs.push(FileInput { path, unit, found });
-            }
-            _ => planned.leave_out(&path, Reason::DeviceCode),
+        let unit = planned.name(&path);
+        if planned.known.survey.measured.contains(&unit) || inputs.iter().any(|input| input.path == path) {
+            continue;
+        }
+        let is_named = named.contains(&path);
+        if !is_named && let Some(reason) = planned.project.excludes(&path) {
+            planned.leave_out(&path, reason);
+        } else if planned.has_product(&unit) {
+            planned.leave_out(&path, Reason::Duplicate);
+        } else if is_named || rust.device_code.contains(&path) {
+            planned.known.depends_on.push(path.clone());
+            inputs.push(FileInput { path, unit, found: if is_named { Found::Named } else { Found::InRustCode } });
+        } else {
+            planned.leave_out(&path, Reason::DeviceCode);
         }
     }
 }
@@ -153,8 +159,9 @@ fn leave_out_workspace_root(context: &Context, work: &mut Work) -> Result<()> {
     if workspace.members.iter().any(|member| member.dir == workspace.root) {
         return Ok(());
     }
-    let (config, root) = (context.finder.around(&workspace.root)?.config, planned.project.root().to_owned());
-    let named = config.all_targets().iter().flat_map(|target| target.sources.iter().flatten()).next();
+    let config = context.finder.around(&workspace.root)?.config;
+    let root = planned.project.root().to_owned();
+    let named = config.source_patterns().next();
     let look = if named.is_some() { Look::WhereNamed } else { Look::Everywhere };
     for path in Inventory::of_package(&workspace.root, &config, look).sources() {
         let not_named = named.map(|pattern| Reason::NotInSources(config.line_from(&root, pattern.line)));

@@ -25,7 +25,8 @@ pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {
                 plan.units.clear();
             }
         }
-        // A text goes with the sources that would read it, and what has no plan goes to the first shard.
+        // A file that Rust includes as text goes with the sources that include it too.
+        // Whatever else has no plan goes to the first shard.
         let of_this_shard = named_headers(planned);
         let survey = &mut planned.known.survey;
         survey.omissions.retain(|omission| match omission {
@@ -45,12 +46,14 @@ pub fn keep_shard(mut work: Work, (index, count): (u32, u32)) -> Work {
     Work { shard: Some(Shard { index, count, plan: digest.hex(), complete, ..Shard::default() }), ..work }
 }
 
-/// What its sources include, where that matters: beside a text that Rust code includes.
+/// The headers that its sources include. They are only looked for if Rust code includes some file as text.
 fn named_headers(planned: &Planned) -> BTreeSet<String> {
     let mut named = BTreeSet::new();
     let is_text = |omission: &Omission| matches!(omission, Omission::Input(_, Reason::IncludedAsText));
-    let has_texts = planned.known.survey.omissions.iter().any(is_text);
-    for plan in planned.plans.iter().filter(|_| has_texts) {
+    if !planned.known.survey.omissions.iter().any(is_text) {
+        return named;
+    }
+    for plan in &planned.plans {
         for unit in &plan.units {
             let headers = unit.builds.iter().flat_map(|(_, flags)| unit.named_headers(flags, &plan.root));
             named.extend(headers.map(|header| planned.name(&header)));
@@ -63,7 +66,8 @@ fn named_headers(planned: &Planned) -> BTreeSet<String> {
 fn weigh(work: &Work) -> (Vec<usize>, Key) {
     // Line endings differ between checkouts, so a file weighs its other bytes.
     let size = |path: &Path| std::fs::read(path).map_or(0, |bytes| bytes.iter().filter(|byte| **byte != b'\r').count());
-    let (mut weights, mut digest) = (Vec::new(), Key::of(b"shard"));
+    let mut weights = Vec::new();
+    let mut digest = Key::of(b"shard");
     for plan in work.packages.iter().flat_map(|planned| &planned.plans) {
         let sizes = plan.units.iter().map(|unit| size(&plan.root.join(&unit.source)) * unit.builds.len());
         if plan.linkage == Linkage::WholeProgram {
@@ -85,7 +89,8 @@ fn weigh(work: &Work) -> (Vec<usize>, Key) {
 fn deal(weights: &[usize], count: u32) -> Vec<usize> {
     let mut order: Vec<usize> = (0..weights.len()).collect();
     order.sort_by_key(|piece| Reverse(weights[*piece]));
-    let (mut loads, mut shards) = (vec![0; count as usize], vec![0; weights.len()]);
+    let mut loads = vec![0; count as usize];
+    let mut shards = vec![0; weights.len()];
     for piece in order {
         let lightest = (0..loads.len()).min_by_key(|shard| loads[*shard]).unwrap_or(0);
         loads[lightest] += weights[piece].max(1);

@@ -27,17 +27,19 @@ pub fn plan(context: &Context, rust: &RustCode, planned: &mut Planned) -> Result
         plan_included(context, path, rust, planned)?;
     }
     for path in &rust.included_texts {
-        planned.leave_out(path, planned.project.excludes(path).unwrap_or(Reason::IncludedAsText));
+        planned.exclude_or_leave_out(path, Reason::IncludedAsText);
     }
     Ok(())
 }
 
 /// A `.cu` file that Rust code includes goes to NVRTC, unless the config or a build says otherwise.
 fn plan_included(context: &Context, path: &Path, rust: &RustCode, planned: &mut Planned) -> Result<()> {
-    let (config, name, text) = (Arc::clone(&planned.project.config), planned.name(path), files::text_or_empty(path));
-    let is_planned = planned.plans.iter().flat_map(|plan| &plan.units).any(|unit| unit.source == name);
+    let config = Arc::clone(&planned.project.config);
+    let name = planned.name(path);
+    let text = files::text_or_empty(path);
+    let is_planned = planned.units().any(|unit| unit.source == name);
     let has_a_builder = context.finder.member(&planned.project).is_some_and(|member| member.other_builder().is_some());
-    let is_for_nvrtc = match planned.known.survey.origin {
+    let is_for_nvrtc = match planned.origin() {
         Origin::Build => !is_planned && planned.project.excludes(path).is_none(),
         Origin::Guess | Origin::Config => {
             is_planned && !has_a_builder && config.targets.is_empty() && !config.defaults.states_compiler
@@ -53,7 +55,8 @@ fn plan_included(context: &Context, path: &Path, rust: &RustCode, planned: &mut 
     planned.known.survey.omissions.retain(|omission| !matches!(omission, Omission::Input(own, _) if *own == name));
     planned.known.depends_on.push(path.to_owned());
     let lines: Vec<u32> = (1..=text.lines().count() as u32).collect();
-    plan_string(context, &config.defaults, path, (&Arc::new(Embedded::new(&text, &name, 1, &lines)), &None), planned)
+    let string = Arc::new(Embedded::new(&text, &name, 1, &lines));
+    plan_string(context, &config.defaults, path, &string, None, planned)
 }
 
 /// Returns whether the file has any string with a kernel.
@@ -62,7 +65,8 @@ pub fn plan_file(context: &Context, path: &Path, planned: &mut Planned) -> Resul
     if found.as_ref().is_ok_and(Vec::is_empty) {
         return Ok(false);
     }
-    let (config, mut targets) = (Arc::clone(&planned.project.config), Vec::new());
+    let config = Arc::clone(&planned.project.config);
+    let mut targets = Vec::new();
     for target in targets_of(&config, path) {
         match config.exclusion(target, path, planned.project.root()) {
             Some(reason) => planned.leave_out(path, reason),
@@ -83,7 +87,7 @@ pub fn plan_file(context: &Context, path: &Path, planned: &mut Planned) -> Resul
             Some(Text { value, .. }) if ptx::is_ptx(value.as_bytes()) => Reason::PtxString,
             Some(Text { value, lines }) => {
                 let string = Arc::new(Embedded::new(value.trim_end_matches('\0'), &file, line, &lines));
-                let add = |target: &&Target| plan_string(context, target, path, (&string, &name), planned);
+                let add = |target: &&Target| plan_string(context, target, path, &string, name.as_deref(), planned);
                 match targets.iter().try_for_each(add) {
                     Ok(()) => continue,
                     Err(problem) => Reason::Failed(problem.to_string()),
@@ -109,10 +113,11 @@ fn plan_string(
     context: &Context,
     target: &Target,
     path: &Path,
-    (string, name): (&Arc<Embedded>, &Option<String>),
+    string: &Arc<Embedded>,
+    name: Option<&str>,
     planned: &mut Planned,
 ) -> Result<()> {
-    // Asked now, since a package that needs no compiler for anything else must not fail for lack of one.
+    // Fail here, where it costs only this string: the package may need no compiler for anything else.
     context.session()?;
     // A program hands the driver PTX, unless it asks NVRTC for a cubin.
     let output = if target.output == Some(Output::Cubin) { Output::Cubin } else { Output::Ptx };
@@ -126,20 +131,25 @@ fn plan_string(
         extend_unique(&mut target.archs, planned.plans.iter().flat_map(Plan::jobs).map(|(_, arch)| arch));
     }
     // A program run by cargo finds headers from its package's folder.
-    let beside = path.parent().filter(|_| !is_rust(path)).map(|dir| files::relative(dir, planned.project.root()));
+    let beside =
+        if is_rust(path) { None } else { path.parent().map(|dir| files::relative(dir, planned.project.root())) };
     let additions =
         Additions { includes: beside.into_iter().chain([".".to_owned()]).collect(), ..Additions::default() };
     let wanted = Wanted { target: &target, additions, is_shipped: false };
     wanted.plan(context, Sources::Exactly(&[path.to_owned()]), planned)?;
     if let Some(plan) = planned.plans.last_mut() {
-        (plan.output, plan.linkage) = (output, Linkage::WholeProgram);
-        for flags in plan.flags_mut().filter(|_| !target.states_compiler) {
-            let mut line = CommandLine::parse(&flags.nvcc);
-            line.0.retain(|argument| SHARED_WITH_NVRTC.split(' ').any(|name| name == argument.name));
-            flags.nvcc = line.words();
+        plan.output = output;
+        plan.linkage = Linkage::WholeProgram;
+        if !target.states_compiler {
+            for flags in plan.flags_mut() {
+                let mut line = CommandLine::parse(&flags.nvcc);
+                line.0.retain(|argument| SHARED_WITH_NVRTC.split(' ').any(|name| name == argument.name));
+                flags.nvcc = line.words();
+            }
         }
         for unit in &mut plan.units {
-            (unit.embedded, unit.product) = (Some(Arc::clone(string)), name.clone());
+            unit.embedded = Some(Arc::clone(string));
+            unit.product = name.map(str::to_owned);
             plan::keep_own_name_expressions(unit, &plan.root);
         }
     }

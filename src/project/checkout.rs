@@ -7,6 +7,10 @@ use nvocc_engine::{Relocation, Scratch, files};
 
 use crate::{Error, Result, bail, error};
 
+// How the entries of `git ls-files --stage` start.
+const LINK_MODE: &str = "120000 ";
+const SUBMODULE_MODE: &str = "160000 ";
+
 /// A revision's files in a temporary folder. The work tree, the index and the repository stay as they are.
 pub struct Checkout {
     scratch: Scratch,
@@ -38,7 +42,7 @@ impl Checkout {
         Ok(checkout)
     }
 
-    /// Also each submodule, at the commit that the revision names.
+    /// Checks out `commit` of the repository in `within`, and then each of its submodules.
     fn unpack(&self, within: &Path, commit: &str) -> Result<()> {
         let dir = self.repository.join(within);
         let scratch = Scratch::new()?;
@@ -47,12 +51,12 @@ impl Checkout {
         let prefix = format!("--prefix={}/", files::portable(&self.twin(&dir)));
         git(&dir, &["checkout-index", "--all", "--force", &prefix], Some(&index))?;
         let entries = git(&dir, &["ls-files", "--stage", "-z"], Some(&index))?;
-        for (_, path) in entries.split('\0').filter_map(|entry| entry.strip_prefix("120000 ")?.split_once('\t')) {
+        for (_, path) in entries.split('\0').filter_map(|entry| entry.strip_prefix(LINK_MODE)?.split_once('\t')) {
             self.retarget(&self.twin(&dir.join(path)))?;
         }
-        for entry in entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 ")) {
-            if let Some((commit, path)) =
-                entry.split_once(" 0\t").filter(|(_, path)| dir.join(path).join(".git").exists())
+        for entry in entries.split('\0').filter_map(|entry| entry.strip_prefix(SUBMODULE_MODE)) {
+            if let Some((commit, path)) = entry.split_once(" 0\t")
+                && dir.join(path).join(".git").exists()
             {
                 self.unpack(&within.join(path), commit)?;
             }

@@ -9,7 +9,7 @@ use super::{Member, Workspace};
 use crate::cli::Common;
 use crate::{Result, bail};
 
-/// Where nothing names one, for every command but `build`. cc adds `-G` to a profile with debug info.
+/// The default of every command but `build`, since cc adds `-G` in a profile with debug info.
 pub const DEFAULT_PROFILE: &str = "release";
 /// In the name of a feature, or of something that it turns on.
 const SIGNS_OF_CUDA: [&str; 6] = ["cuda", "nvcc", "nvidia", "cublas", "cudnn", "gpu"];
@@ -31,10 +31,9 @@ pub fn cargo_options(common: &Common, config: &Config) -> CargoOptions {
 fn unknown<'a>(named: &'a [String], members: &[&Member]) -> Option<(&'a str, String)> {
     let known: Vec<&str> = members.iter().flat_map(|member| member.features.keys()).map(String::as_str).collect();
     let name = named.iter().find(|name| !name.contains('/') && !known.contains(&name.as_str()))?;
-    Some((
-        name,
-        if known.is_empty() { ", or any other".to_owned() } else { format!("; {}", text::suggest(name, &known)) },
-    ))
+    let advice =
+        if known.is_empty() { ", or any other".to_owned() } else { format!("; {}", text::suggest(name, &known)) };
+    Some((name, advice))
 }
 
 pub fn check_named(options: &CargoOptions, members: &[&Member]) -> Result<()> {
@@ -61,13 +60,19 @@ impl Member {
     pub fn enabled_features(&self, options: &CargoOptions) -> Vec<String> {
         let own = format!("{}/", self.name);
         let mut pending = Vec::from_iter(options.features.iter().map(|name| name.strip_prefix(&own).unwrap_or(name)));
-        pending.extend((!options.no_default_features).then_some("default"));
-        pending.extend(self.features.keys().map(String::as_str).filter(|_| options.all_features));
+        if !options.no_default_features {
+            pending.push("default");
+        }
+        if options.all_features {
+            pending.extend(self.features.keys().map(String::as_str));
+        }
         let mut enabled = BTreeSet::new();
         while let Some(name) = pending.pop() {
             // `dependency/feature` also turns on an optional dependency's own feature.
             let name = name.split('/').next().unwrap_or(name);
-            if let Some(implied) = self.features.get(name).filter(|_| enabled.insert(name.to_owned())) {
+            if let Some(implied) = self.features.get(name)
+                && enabled.insert(name.to_owned())
+            {
                 pending.extend(implied.iter().map(String::as_str));
             }
         }
@@ -85,9 +90,12 @@ impl Member {
         let mut ranked = Vec::new();
         for (name, implied) in self.features.iter().filter(|(name, _)| !enabled.contains(name)) {
             let is_read = script.reads_feature(name) && self.other_builder().is_some();
-            let implies_cuda = implied.iter().any(|other| is_cuda(other));
-            let signs = (is_cuda(name) || implies_cuda, is_read, is_cuda(name), name == "cuda");
-            ranked.extend((signs.0 || is_read).then_some((Reverse(signs), name.len(), name)));
+            let suggests_cuda = is_cuda(name) || implied.iter().any(|other| is_cuda(other));
+            if suggests_cuda || is_read {
+                // The strongest sign comes first.
+                let signs = (suggests_cuda, is_read, is_cuda(name), name == "cuda");
+                ranked.push((Reverse(signs), name.len(), name));
+            }
         }
         ranked.sort();
         let (best, ..) = *ranked.first()?;

@@ -1,4 +1,4 @@
-//! What `cargo metadata` says. It is kept while the manifests stay as they are, since it adds half to a warm check.
+//! What `cargo metadata` says. It is cached, since running it makes a warm check take half as long again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::script::ScriptCode;
 use crate::{Result, bail};
+
+const HELPER: &str = "nvocc-build";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Workspace {
@@ -30,7 +32,7 @@ pub struct Member {
     /// It has a binary for `cargo run`.
     pub has_program: bool,
     pub build_dependencies: Vec<String>,
-    /// The folders of those that are path dependencies, but for the helper.
+    /// The folders of the build dependencies that are given by path, apart from the helper.
     pub script_crates: Vec<PathBuf>,
     pub script: Option<PathBuf>,
     pub workspace_root: PathBuf,
@@ -87,9 +89,10 @@ impl Workspace {
 
 impl Member {
     fn of(package: &Package, metadata: &Metadata) -> Self {
-        let (defaults, target_dir) = (&metadata.workspace_default_members, &metadata.target_directory);
+        let defaults = &metadata.workspace_default_members;
+        let target_dir = &metadata.target_directory;
         let of_script = package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Build);
-        let others = of_script.clone().filter(|dependency| dependency.name != "nvocc-build");
+        let others = of_script.clone().filter(|dependency| dependency.name != HELPER);
         let script = package.targets.iter().find(|target| target.is_custom_build());
         Self {
             name: package.name.to_string(),
@@ -108,14 +111,14 @@ impl Member {
     }
 
     pub fn uses_helper(&self) -> bool {
-        self.build_dependencies.iter().any(|name| name == "nvocc-build")
+        self.build_dependencies.iter().any(|name| name == HELPER)
     }
 
     pub fn script_code(&self) -> ScriptCode {
         self.script.as_deref().map(ScriptCode::read).unwrap_or_default()
     }
 
-    /// With those of the path dependencies that the script uses.
+    /// The script's Rust files, and those of its path dependencies.
     pub fn script_sources(&self) -> BTreeSet<PathBuf> {
         let mut sources = self.script_code().files;
         sources.extend(self.script_crates.iter().flat_map(|dir| Inventory::of(dir).own(&["rs"])));

@@ -25,7 +25,7 @@ pub struct Finder {
     cwd: PathBuf,
     configs: Mutex<HashMap<PathBuf, Arc<Config>>>,
     by_dir: Mutex<HashMap<PathBuf, Project>>,
-    /// By folder, where cargo was asked.
+    /// The packages that cargo has told us of, by folder.
     members: Mutex<HashMap<PathBuf, Member>>,
 }
 
@@ -92,7 +92,7 @@ impl Finder {
         Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member).ok()).collect()))
     }
 
-    /// The project whose config speaks for a whole run: the one here, unless only a selected package has a config.
+    /// The project whose config applies to a whole run: the one here, unless only a selected package has a config.
     pub fn leading(&self, chosen: &[Project]) -> Result<Project> {
         let here = self.here()?;
         let configured = chosen.iter().find(|project| here.config.path.is_none() && project.config.path.is_some());
@@ -124,15 +124,19 @@ impl Finder {
     /// The user cannot edit a dependency's config, so the one here applies to it.
     pub fn of_dependency(&self, name: &str, dir: &Path) -> Result<Project> {
         let mut project = self.here()?;
-        (project.package.name, project.package.dir) = (Some(name.to_owned()), dir.to_owned());
+        project.package.name = Some(name.to_owned());
+        project.package.dir = dir.to_owned();
         Ok(project)
     }
 
     /// Where the command was started, or where `--manifest-path` points.
     pub fn here(&self) -> Result<Project> {
-        let dir =
-            self.common.manifest_path.as_ref().and(self.manifest()?).and_then(|path| path.parent().map(Path::to_owned));
-        self.around(&dir.unwrap_or_else(|| self.cwd.clone()))
+        match self.manifest()? {
+            Some(manifest) if self.common.manifest_path.is_some() => {
+                self.around(manifest.parent().unwrap_or(&self.cwd))
+            }
+            _ => self.around(&self.cwd),
+        }
     }
 
     /// The project of a source file: its own package or config if it has one, else the one here.
@@ -174,8 +178,11 @@ impl Finder {
             Some(path) => stored::config::load(&self.cwd.join(path))?,
             None => stored::config::nearest(dir, top)?,
         };
-        if let Some((archs, build)) = self.common.draft.clone().filter(|_| config.path.is_none()) {
-            (config.defaults.archs, config.build) = (archs, Some(build));
+        if config.path.is_none()
+            && let Some((archs, build)) = self.common.draft.clone()
+        {
+            config.defaults.archs = archs;
+            config.build = Some(build);
         }
         let config = match config.path.clone() {
             None => Arc::new(config),
@@ -196,8 +203,13 @@ impl Finder {
 }
 
 fn target_env(triple: Option<&str>) -> &'static str {
-    let hosts = [("msvc", cfg!(target_env = "msvc")), ("musl", cfg!(target_env = "musl"))];
-    let host = hosts.into_iter().find(|(_, is_ours)| *is_ours).map_or("gnu", |(name, _)| name);
+    let host = if cfg!(target_env = "msvc") {
+        "msvc"
+    } else if cfg!(target_env = "musl") {
+        "musl"
+    } else {
+        "gnu"
+    };
     let last = triple.unwrap_or(host).rsplit('-').next().unwrap_or_default();
     ["msvc", "gnu", "musl"].into_iter().find(|known| last.starts_with(known)).unwrap_or("")
 }

@@ -7,10 +7,11 @@ use nvocc_engine::files;
 use nvocc_engine::manifest::feature_key;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+/// The helper's methods that add to the config.
 const SETTERS: [&str; 9] =
     ["file", "files", "include", "define", "flag", "arch", "output", "check_artifact", "try_check_artifact"];
 
-/// Without its comments.
+/// The tokens of a build script, without its comments.
 #[derive(Default)]
 pub struct ScriptCode {
     /// The script, and the modules that it names.
@@ -22,7 +23,8 @@ pub struct ScriptCode {
 
 impl ScriptCode {
     pub fn read(script: &Path) -> Self {
-        let (mut code, mut pending) = (Self::default(), vec![script.to_owned()]);
+        let mut code = Self::default();
+        let mut pending = vec![script.to_owned()];
         while let Some(path) = pending.pop() {
             let Ok(text) = files::read_text(&path, files::MAX_SETTINGS_BYTES) else { continue };
             if code.files.insert(files::normalize(&path)) {
@@ -37,7 +39,8 @@ impl ScriptCode {
 
     /// Returns the files that may be its modules.
     fn add(&mut self, stream: TokenStream) -> Vec<String> {
-        let (mut modules, mut previous) = (Vec::new(), String::new());
+        let mut modules = Vec::new();
+        let mut previous = String::new();
         for token in stream {
             let text = if matches!(token, TokenTree::Group(_)) { String::new() } else { token.to_string() };
             match token {

@@ -1,4 +1,4 @@
-//! What cargo keeps of a build script's last run. It has no command that tells, so a layout that we do not know is `None`.
+//! What cargo keeps of a build script's last run. No command gives it, so we read cargo's own files.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ pub struct ScriptRun {
 }
 
 impl ScriptRun {
+    /// `None` if it has not run, or in a layout that we do not know.
     pub fn of(out_dir: &Path) -> Option<Self> {
         let read = |name: &&str| {
             let path = out_dir.with_file_name(name);

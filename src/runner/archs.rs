@@ -9,7 +9,7 @@ use crate::Result;
 use crate::context::Context;
 use crate::origins::build::Supply;
 
-/// Builders ask the GPU what to compile for, and fail without one.
+/// Sets the variables that name the architectures, since builders otherwise ask the GPU and fail without one.
 pub fn supply(context: &Context, project: &Project, command: &mut Command) -> Result<Supply> {
     let supply = Supply::of(context, project)?;
     let Some(lowest) = supply.archs.first() else { return Ok(supply) };

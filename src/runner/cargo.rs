@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command};
 
 use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
@@ -19,14 +19,15 @@ use crate::{Result, bail, console};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Everything,
-    /// Cargo has no such command, so it checks the packages with a rustc that passes over all that no script needs.
+    /// Only the build scripts. Cargo has no such command, so it runs `check` with a rustc that skips all else.
     Scripts,
 }
 
 pub fn command(
     common: &Common,
     workspace: &Workspace,
-    (goal, options): (Goal, &CargoOptions),
+    goal: Goal,
+    options: &CargoOptions,
     arguments: &[String],
 ) -> Result<(Home, Command)> {
     let mut command = Command::new(project::cargo());
@@ -38,13 +39,13 @@ pub fn command(
     command.args(common.packages.iter().map(|name| format!("--package={name}")));
     command.args(common.jobs.map(|jobs| format!("--jobs={jobs}")));
     command.args(common.manifest_path.iter().flat_map(|path| ["--manifest-path".as_ref(), path.as_os_str()]));
-    let (mut target_dir, mut rest) = (workspace.target_dir.clone(), arguments.iter());
+    let mut target_dir = workspace.target_dir.clone();
+    let mut rest = arguments.iter();
     while let Some(argument) = rest.next() {
-        let (name, attached) =
-            argument.split_once('=').map_or((argument.as_str(), None), |(name, value)| (name, Some(value)));
-        match name {
+        let mut parts = argument.splitn(2, '=');
+        match parts.next().unwrap_or_default() {
             "--target-dir" => {
-                let value = attached.or_else(|| rest.next().map(String::as_str));
+                let value = parts.next().or_else(|| rest.next().map(String::as_str));
                 target_dir = files::absolute(value.unwrap_or(".").as_ref());
             }
             "--message-format" => bail!("`build` reads cargo's messages itself; remove --message-format"),
@@ -54,9 +55,14 @@ pub fn command(
     }
     // Builders rerun when NVCC changes, so sharing a folder would make the next plain build start over.
     let home = Home::under_cargo(&target_dir);
-    command.env("CARGO_TARGET_DIR", home.target_dir()).env("CARGO_BUILD_BUILD_DIR", home.target_dir());
+    set_target_dir(&mut command, &home.target_dir());
     keep_terminal_output(common, &mut command);
     Ok((home, command))
+}
+
+/// For all that cargo writes, even if the user's config gives build scripts a folder of their own.
+pub fn set_target_dir(command: &mut Command, dir: &Path) {
+    command.env("CARGO_TARGET_DIR", dir).env("CARGO_BUILD_BUILD_DIR", dir);
 }
 
 /// Cargo writes to our pipe, so it cannot see the terminal for itself.
@@ -75,9 +81,8 @@ fn keep_terminal_output(common: &Common, command: &mut Command) {
 
 /// Whether the arguments after `--` leave out packages or features.
 pub fn narrows(arguments: &[String]) -> bool {
-    arguments
-        .iter()
-        .any(|word| ["-p", "--package", "--exclude", "--no-default"].iter().any(|flag| word.starts_with(flag)))
+    let flags = ["-p", "--package", "--exclude", "--no-default"];
+    arguments.iter().any(|word| flags.iter().any(|flag| word.starts_with(flag)))
 }
 
 /// Cargo names each script's `OUT_DIR` even when it is fresh.
@@ -110,9 +115,8 @@ pub fn build_scripts(messages: ChildStdout) -> Vec<Executed> {
 /// rustc leaves one beside each of its outputs, named after the crate.
 fn dependency_files(artifacts: &[Artifact]) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    for path in
-        artifacts.iter().filter(|artifact| !artifact.target.is_custom_build()).flat_map(|artifact| &artifact.filenames)
-    {
+    let compiled = artifacts.iter().filter(|artifact| !artifact.target.is_custom_build());
+    for path in compiled.flat_map(|artifact| &artifact.filenames) {
         let stem = path.file_stem().unwrap_or_default();
         let names = [stem, stem.strip_prefix("lib").unwrap_or(stem)];
         found.extend(names.map(|name| PathBuf::from(path.with_file_name(format!("{name}.d")))));

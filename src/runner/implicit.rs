@@ -29,12 +29,10 @@ pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> 
             None => of_cargo.push(*planned),
         }
     }
-    // All its kernels may be those of its dependencies.
+    // A package without sources may get kernels from its build script or its dependencies.
     let may_have_some = |planned: &Planned| {
-        context
-            .finder
-            .member(&planned.project)
-            .is_some_and(|member| member.has_dependencies || member.script_may_compile())
+        let member = context.finder.member(&planned.project);
+        member.is_some_and(|member| member.has_dependencies || member.script_may_compile())
     };
     let is_searching = is_whole && awaiting.is_empty() && !work.has_input() && work.packages.iter().any(may_have_some);
     if is_searching || !of_cargo.is_empty() {
@@ -46,7 +44,7 @@ pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> 
 fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Result<()> {
     let members: Vec<_> = awaiting.iter().filter_map(|planned| context.finder.member(&planned.project)).collect();
     let mut common = with_earlier_options(&context.common, awaiting);
-    if let Some(member) = members.first().filter(|_| !is_whole) {
+    if !is_whole && let Some(member) = members.first() {
         // The paths may lie in any package.
         common.manifest_path = Some(member.dir.join("Cargo.toml"));
         common.packages = members.iter().map(|member| member.name.clone()).collect();
@@ -54,12 +52,12 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
     }
     let context = &context.with(&common);
     let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
-    let (ended, failure) =
-        match super::cargo(context, &CargoRun { workspace: &workspace, goal: Goal::Scripts, arguments: &[] }) {
-            Ok(Ran { failure: None, .. }) => return Ok(()),
-            Ok(Ran { packages, failure: Some(failure), .. }) => (packages, error!("{failure}\n{WITHOUT_IT}")),
-            Err(problem) => (Vec::new(), problem),
-        };
+    let request = CargoRun { workspace: &workspace, goal: Goal::Scripts, arguments: &[] };
+    let (ended, failure) = match super::cargo(context, &request) {
+        Ok(Ran { failure: None, .. }) => return Ok(()),
+        Ok(Ran { packages, failure: Some(failure), .. }) => (packages, error!("{failure}\n{WITHOUT_IT}")),
+        Err(problem) => (Vec::new(), problem),
+    };
     // Any other script was only run in case it had kernels.
     let is_needed = |member: &&Member| member.uses_helper() || member.other_builder().is_some();
     let has_ended = |member: &Member| ended.iter().any(|planned| planned.project.root() == member.dir);

@@ -13,7 +13,7 @@ use std::process::Command;
 
 use nvocc_core::{Unselected, account, text};
 use nvocc_engine::script::DEFER_VARIABLE;
-use nvocc_engine::{Inventory, Look, Planned, Project, files};
+use nvocc_engine::{Look, Planned, Project, Toolkit, files};
 
 use crate::builds::{self, Builds, Run};
 use crate::context::Context;
@@ -37,7 +37,7 @@ pub struct Ran {
     _lock: std::fs::File,
 }
 
-/// One run of the user's build.
+/// Watches one run of the user's build.
 struct Watcher<'a> {
     context: &'a Context,
     /// Whose config says what to compile for.
@@ -58,17 +58,14 @@ pub fn has_news(planned: &Planned) -> bool {
 
 /// Runs make, CMake or any other command in `cwd`.
 pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[String]) -> Result<Ran> {
-    let home =
-        Home::under_exec(project.root()).ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?;
-    let (mut command, words) = (Command::new(&arguments[0]), builds::command::Command::new(cwd, arguments));
+    let home = home_outside_cargo(project)?;
+    let mut command = Command::new(&arguments[0]);
+    let words = builds::command::Command::new(cwd, arguments);
     command.args(&arguments[1..]).current_dir(cwd);
     // An argument may hold a secret.
     let program = builds::command::Command::new(cwd, &arguments[..1]);
-    let label = format!(
-        "build --exec -- {}{}",
-        text::one_line(program.program()),
-        if arguments.len() > 1 { " ..." } else { "" }
-    );
+    let rest = if arguments.len() > 1 { " ..." } else { "" };
+    let label = format!("build --exec -- {}{rest}", text::one_line(program.program()));
     let run = Run {
         label,
         command: Some(words.key()),
@@ -81,13 +78,25 @@ pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[Strin
     watcher.finish(vec![planned], None)
 }
 
+fn home_outside_cargo(project: &Project) -> Result<Home> {
+    Home::under_exec(project.root()).ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))
+}
+
+/// With the files that other builds expect of a toolkit, if it is one that we installed.
+fn toolkit_for_builds(context: &Context) -> Result<&Toolkit> {
+    let toolkit = &context.session()?.toolkit;
+    if let Err(problem) = install::complete(toolkit) {
+        console::note(problem);
+    }
+    Ok(toolkit)
+}
+
 impl<'a> Watcher<'a> {
     fn start(context: &'a Context, project: &'a Project, home: Home, run: Run, command: &mut Command) -> Result<Self> {
-        let (supply, toolkit) = (archs::supply(context, project, command)?, &context.session()?.toolkit);
-        if let Err(problem) = install::complete(toolkit) {
-            console::note(problem);
-        }
-        let (nvcc, lock) = (call::stamp(&real_nvcc(toolkit)?), home.lock()?);
+        let supply = archs::supply(context, project, command)?;
+        let toolkit = toolkit_for_builds(context)?;
+        let nvcc = call::stamp(&real_nvcc(toolkit)?);
+        let lock = home.lock()?;
         let run = Run { started: files::now(), gpus: supply.archs.clone(), nvcc, ..run };
         Ok(Self { context, project, builds: Builds::open(&home)?, home, supply, run, lock })
     }
@@ -104,13 +113,10 @@ impl<'a> Watcher<'a> {
         goal: Option<Goal>,
         settle: impl FnOnce(&mut Builds, &Exit) -> Result<T>,
     ) -> Result<(T, Exit)> {
-        let (session, is_cargo) = (self.context.session()?, goal.is_some());
-        let mirror = Mirror::prepare(
-            &self.home,
-            &session.toolkit,
-            &self.supply.archs,
-            Purpose::Record { stands_in_for_linkers: !is_cargo },
-        )?;
+        let session = self.context.session()?;
+        let is_cargo = goal.is_some();
+        let purpose = Purpose::Record { stands_in_for_linkers: !is_cargo };
+        let mirror = Mirror::prepare(&self.home, &session.toolkit, &self.supply.archs, purpose)?;
         mirror.put_in_front(&mut command)?;
         command.env(DEFER_VARIABLE, "1");
         if goal == Some(Goal::Scripts) {
@@ -127,9 +133,12 @@ impl<'a> Watcher<'a> {
     }
 
     fn under_exec(&mut self, command: Command, words: &builds::command::Command) -> Result<Planned> {
-        let (context, project, log, started) = (self.context, self.project, self.home.log(), self.run.started);
-        let list = || Inventory::of_package(project.root(), &project.config, Look::Everywhere);
-        // Those of a run that was killed.
+        let context = self.context;
+        let project = self.project;
+        let log = self.home.log();
+        let started = self.run.started;
+        let list = || project.inventory(Look::Everywhere);
+        // A run that was killed has left calls in the log.
         if !log.new_ids().is_empty() {
             self.builds.settle_command(&log, &Default::default(), project, &list(), started, false)?;
             self.builds.save(&self.home)?;
@@ -144,8 +153,14 @@ impl<'a> Watcher<'a> {
         let last = self.builds.list.len() - 1;
         let (other_builds, own) = self.builds.list.split_at_mut(last);
         own[0].run = self.run.clone();
-        let (inventory, surroundings) = (Some(&inventory), &surroundings);
-        let ended = Ended { context, log: &log, inventory, surroundings, other_builds, supply: &self.supply };
+        let ended = Ended {
+            context,
+            log: &log,
+            inventory: Some(&inventory),
+            surroundings: &surroundings,
+            other_builds,
+            supply: &self.supply,
+        };
         let mut planned = ended.plan(project, own)?;
         // The command may build any part of the project.
         planned.omit(Unselected::Units);

@@ -15,10 +15,10 @@ use crate::builds::settle::Executed;
 use crate::signals::Supervisor;
 use crate::{Error, Result, error, install};
 
-/// Of the end of the output, which holds the cause of a failure.
+/// How much is kept of the end of the output, which holds the cause of a failure.
 const KEPT_BYTES: usize = 4 << 20;
-/// A server that the build started, such as sccache, can hold the pipe open for ever.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long to wait for the last output. A server that the build started, such as sccache, can hold the pipe for ever.
+const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Exit {
     /// Under cargo.
@@ -44,7 +44,8 @@ pub fn run(mut command: Command, is_cargo: bool) -> Result<Exit> {
     // It holds the pipe's writing end.
     drop(command);
 
-    let (printed, (closed, on_close)) = (Arc::new(Mutex::new(Vec::new())), mpsc::channel());
+    let printed = Arc::new(Mutex::new(Vec::new()));
+    let (closed, on_close) = mpsc::channel();
     let kept = Arc::clone(&printed);
     let follow = move || {
         pass_on(reader, &kept);
@@ -53,7 +54,7 @@ pub fn run(mut command: Command, is_cargo: bool) -> Result<Exit> {
     std::thread::Builder::new().spawn(follow).map_err(failed)?;
     let scripts = child.stdout.take().map(cargo::build_scripts).unwrap_or_default();
     let status = child.wait().map_err(failed)?;
-    let _ = on_close.recv_timeout(LAST_WORDS);
+    let _ = on_close.recv_timeout(LAST_OUTPUT_WAIT);
     let failure = (!status.success()).then(|| {
         let printed = text::lossy(&lock(&printed));
         let advice = install::missing_library(&printed).or_else(|| refusal::unknown_architecture(&printed));

@@ -7,12 +7,12 @@ use nvocc_core::{Arch, CudaVersion};
 use nvocc_engine::script::DEFER_VARIABLE;
 use nvocc_engine::{Project, env};
 
+use crate::Result;
 use crate::context::Context;
 use crate::intercept::mirror::{Home, Mirror, Purpose};
 use crate::intercept::rustc;
-use crate::{Result, console, error, install};
 
-/// That holds while this lives.
+/// The mirror stands in for the toolkit while this lives.
 pub struct Simulated {
     /// It outlives the run.
     pub dir: PathBuf,
@@ -28,28 +28,21 @@ impl Simulated {
         release: CudaVersion,
         command: &mut Command,
     ) -> Result<Self> {
-        let (workspace, toolkit) = (context.finder.workspace()?, &context.session()?.toolkit);
+        let workspace = context.finder.workspace()?;
+        let toolkit = super::toolkit_for_builds(context)?;
         let home = match &workspace {
-            // A script that asks the GPU does not run again for another.
+            // Each GPU gets its own folder, since cargo does not run a script again when the GPU changes.
             Some(workspace) => Home(Home::under_cargo(&workspace.target_dir).0.join(gpu.to_string())),
-            None => Home::under_exec(project.root())
-                .ok_or_else(|| error!("there is no home folder; set NVOCC_CACHE_DIR"))?,
+            None => super::home_outside_cargo(project)?,
         };
-        if let Err(problem) = install::complete(toolkit) {
-            console::note(problem);
-        }
         let lock = home.lock()?;
-        let mirror = Mirror::prepare(
-            &home,
-            toolkit,
-            &[gpu],
-            Purpose::Simulate { runtime: format!("libcudart.so.{}", release.major) },
-        )?;
+        let purpose = Purpose::Simulate { runtime: format!("libcudart.so.{}", release.major) };
+        let mirror = Mirror::prepare(&home, toolkit, &[gpu], purpose)?;
         mirror.put_in_front(command)?;
         let target_dir = if workspace.is_some() { home.target_dir() } else { home.target_dir().join(gpu.to_string()) };
-        command.env("CARGO_TARGET_DIR", &target_dir).env("CARGO_BUILD_BUILD_DIR", &target_dir);
+        super::cargo::set_target_dir(command, &target_dir);
         command.env("RUSTC_WRAPPER", mirror.path_of(rustc::WRAPPER)).env(DEFER_VARIABLE, "1");
-        // The helper would put this before the config's `archs`, and so ship what it would not on that GPU.
+        // The helper prefers this variable to the config's `archs`, so it would ship other code than on a real GPU.
         let has_helper = workspace.is_some_and(|workspace| workspace.members.iter().any(|member| member.uses_helper()));
         if !has_helper && env::unwatched("CUDA_COMPUTE_CAP").is_none() {
             command.env("CUDA_COMPUTE_CAP", gpu.number().to_string());
@@ -57,7 +50,7 @@ impl Simulated {
         Ok(Self { dir: home.0, mirror, _lock: lock })
     }
 
-    /// The toolkit's.
+    /// The folder of the toolkit's libraries.
     pub fn library_dir(&self) -> Option<PathBuf> {
         self.mirror.library_dir()
     }

@@ -26,13 +26,16 @@ pub struct CargoRun<'a> {
 
 /// The options for the packages together, from the command line and each one's config.
 fn joint_options(context: &Context, chosen: &[Project], goal: Goal) -> Result<CargoOptions> {
-    let (mut joint, mut profiles) = (context.common.cargo_options(), Vec::new());
+    let mut joint = context.common.cargo_options();
+    let mut profiles = Vec::new();
     let each = Vec::from_iter(chosen.iter().map(|project| cargo_options(&context.common, &project.config)));
     joint.no_default_features |= each.iter().any(|own| own.no_default_features);
     for (project, own) in chosen.iter().zip(each) {
         let Some(member) = context.finder.member(project) else { continue };
         let mut features = project.config.build.iter().flat_map(|build| build.features.clone()).collect::<Vec<_>>();
-        features.extend((joint.no_default_features && !own.no_default_features).then(|| "default".to_owned()));
+        if joint.no_default_features && !own.no_default_features {
+            features.push("default".to_owned());
+        }
         features.retain(|name| name.contains('/') || member.has_feature(name));
         let is_plain = |name: &String| name.contains('/') || chosen.len() == 1;
         let qualify = |name: String| if is_plain(&name) { name } else { format!("{}/{name}", member.name) };
@@ -52,10 +55,10 @@ fn joint_options(context: &Context, chosen: &[Project], goal: Goal) -> Result<Ca
 
 pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
     let CargoRun { workspace, goal, arguments } = *request;
-    // Cargo also takes a feature of a dependency that we do not know.
+    // Cargo is left to judge the options, since it also takes features of dependencies that we do not know.
     let (chosen, others) = context.finder.selected().unwrap_or_default();
     let options = joint_options(context, &chosen, goal)?;
-    let (home, mut command) = cargo::command(&context.common, workspace, (goal, &options), arguments)?;
+    let (home, mut command) = cargo::command(&context.common, workspace, goal, &options, arguments)?;
     // An argument may hold a secret.
     let verb = if goal == Goal::Scripts { "cargo check" } else { "build" };
     let label = format!("{verb} {}{}", options.words().join(" "), if arguments.is_empty() { "" } else { " -- ..." });
@@ -73,7 +76,7 @@ pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
     };
     let project = context.finder.leading(&chosen)?;
     let mut watcher = Watcher::start(context, &project, home, run, &mut command)?;
-    let (packages, failure) = watcher.under_cargo(command, request, (&chosen, &others))?;
+    let (packages, failure) = watcher.under_cargo(command, request, &chosen, &others)?;
     watcher.finish(packages, failure)
 }
 
@@ -82,10 +85,13 @@ impl Watcher<'_> {
         &mut self,
         command: Command,
         request: &CargoRun<'_>,
-        (chosen, others): (&[Project], &[Project]),
+        chosen: &[Project],
+        others: &[Project],
     ) -> Result<(Vec<Planned>, Option<Error>)> {
-        let (context, log, workspace) = (self.context, self.home.log(), request.workspace);
-        // Those of a run that was killed.
+        let context = self.context;
+        let log = self.home.log();
+        let workspace = request.workspace;
+        // A run that was killed has left calls in the log.
         self.builds.settle_scripts(&log, &[], false, workspace)?;
         self.builds.start_over(&self.home, workspace, &self.run)?;
         let ((), exit) = self.watch(command, Some(request.goal), |builds, exit| {
@@ -129,7 +135,7 @@ impl Watcher<'_> {
             let run = Run { options, features: project.package.features.clone(), has_every_unit, ..self.run.clone() };
             builds.iter_mut().for_each(|build| build.run = run.clone());
 
-            let inventory = member.map(|_| Inventory::of_package(&dir, &project.config, Look::Everywhere));
+            let inventory = member.map(|_| project.inventory(Look::Everywhere));
             let inventory = inventory.as_ref();
             let surroundings = &Surroundings { outputs: outputs(scripts, inventory, workspace), is_presumed: false };
             let ended = Ended { context, log: &log, inventory, surroundings, other_builds: &[], supply: &self.supply };

@@ -10,8 +10,9 @@ use crate::trace::Gpu;
 const NAME_BYTES: usize = 256;
 /// Where a `cudaDeviceProp` has the bytes of memory.
 const MEMORY_OFFSET: usize = 288;
-/// Its size in CUDA 12 and 13.
+/// The size of a `cudaDeviceProp` in CUDA 12 and 13.
 const PROPERTIES_BYTES: [usize; 2] = [1032, 1008];
+/// The architectures whose GPUs share the host's memory.
 const INTEGRATED: [u32; 8] = [32, 53, 62, 72, 87, 101, 110, 121];
 
 pub struct Device<'a> {
@@ -81,7 +82,8 @@ impl Device<'_> {
 
     fn modelled(&self, name: &str) -> Option<u32> {
         let limits = self.limits;
-        let (block, grid) = (limits.max_block_extent().0, limits.max_grid_extent().0);
+        let block = limits.max_block_extent().0;
+        let grid = limits.max_grid_extent().0;
         Some(match name {
             "max_threads_per_block" => limits.max_block_size,
             "max_block_dim_x" => block[0],

@@ -1,4 +1,4 @@
-//! Puts a kernel, as a program has set it up, to the model, and words the answers as the driver does.
+//! Asks the model about a kernel with the program's settings, and answers with the driver's errors.
 
 use nvocc_core::model::PORTABLE_CLUSTER_SIZE;
 use nvocc_core::{Attribute, Extent, Figures, GridSync, Model, Obstacle, Setting, obstacles};
@@ -36,7 +36,7 @@ fn cluster_of(sides: [u32; 3]) -> Option<Extent> {
     (sides != [0; 3]).then_some(Extent(sides))
 }
 
-/// As the rules know them.
+/// The settings in the form that the rules take.
 pub fn in_effect(settings: &Settings) -> Vec<Setting> {
     let given = [
         (Attribute::OptIn, settings.opt_in),
@@ -127,7 +127,7 @@ impl<'a> Kernel<'a> {
         all.map(|value| value as i32)
     }
 
-    /// `None` if the GPU refuses it.
+    /// The settings after the program sets this attribute; `None` if the GPU refuses it.
     pub fn with(&self, attribute: i32, value: i32) -> Option<Settings> {
         let mut settings = self.settings;
         match (attribute, value) {
@@ -146,13 +146,19 @@ impl<'a> Kernel<'a> {
 
     /// The blocks that each unit of a launch's grid stands for.
     fn grid_unit(&self) -> [u32; 3] {
-        self.figures.cluster.filter(|_| self.figures.sets_own_block).map_or([1; 3], |cluster| cluster.0)
+        match self.figures.cluster {
+            Some(cluster) if self.figures.sets_own_block => cluster.0,
+            _ => [1; 3],
+        }
     }
 
     /// With what the kernel and its settings add. A block of one thread stands for the block that it requires.
     pub fn complete(&self, asked: &Launch) -> Launch {
         let Shape { block, cluster, carveout, cooperative } = asked.shape;
-        let block = self.figures.required_block.filter(|_| block == [1; 3]).map_or(block, |required| required.0);
+        let block = match self.figures.required_block {
+            Some(required) if block == [1; 3] => required.0,
+            _ => block,
+        };
         let cluster = cluster_of(cluster).or(self.own_cluster()).map_or([0; 3], |cluster| cluster.0);
         let shape = Shape { block, cluster, carveout: carveout.or(self.settings.carveout), cooperative };
         scaled(&Launch { shape, ..*asked }, self.grid_unit())
@@ -189,26 +195,29 @@ impl<'a> Kernel<'a> {
         if blocks == 0 || self.blocks_per_sm(threads, 0) < blocks {
             return None;
         }
-        let (limits, unit) = (self.bare.limits, u64::from(self.bare.limits.shared_unit));
+        let limits = self.bare.limits;
+        let unit = u64::from(limits.shared_unit);
         let each = u64::from(limits.shared_per_sm / blocks) / unit * unit;
         Some(each.saturating_sub(self.bare.static_shared).min(self.opt_in()))
     }
 
     fn obstacle(&self, launch: &Launch) -> Option<Obstacle> {
         let figures = Figures { cluster: self.own_cluster(), ..self.figures.clone() };
-        let (model, stack) = (self.model(launch), figures.stack.unwrap_or(0));
+        let model = self.model(launch);
+        let stack = figures.stack.unwrap_or(0);
         let all = obstacles(&self.described(launch), &figures, model, self.device.layout(), stack);
         // Only the data decides whether such a kernel traps.
         all.into_iter().find(|own| *own != Obstacle::NotCooperative || figures.grid_sync == Some(GridSync::Always))
     }
 
-    /// The launch is complete, as for all that follows.
+    /// This and the methods below take a launch that [`Self::complete`] has filled in.
     pub fn judge(&self, launch: &Launch) -> Result<Allowance, Obstacle> {
         if let Some(obstacle) = self.obstacle(launch) {
             return Err(obstacle);
         }
         let shape = launch.shape;
-        let (cluster_size, threads) = (cluster_of(shape.cluster).map(Extent::count), Extent(shape.block).threads());
+        let cluster_size = cluster_of(shape.cluster).map(Extent::count);
+        let threads = Extent(shape.block).threads();
         let resident = self.model(launch).resident_blocks(threads, cluster_size, self.device.layout());
         // The grid of a cooperative launch may fit only with less.
         let largest = Launch { shared: self.opt_in(), ..*launch };
@@ -218,11 +227,14 @@ impl<'a> Kernel<'a> {
             grid_unit: self.grid_unit(),
             most_shared: if takes_any_shared { largest.shared.max(launch.shared) } else { launch.shared },
             largest_grid: self.bare.limits.max_grid_extent().0,
-            most_blocks: resident.filter(|_| shape.cooperative).map_or(u64::MAX, |blocks| blocks.count()),
+            most_blocks: match resident {
+                Some(blocks) if shape.cooperative => blocks.count(),
+                _ => u64::MAX,
+            },
         })
     }
 
-    /// Those that the GPU holds at once.
+    /// How many clusters the GPU holds at once.
     pub fn clusters(&self, launch: &Launch) -> Result<u32, NoCount> {
         let cluster = cluster_of(launch.shape.cluster).ok_or(NoCount::Refused(Status::INVALID_CLUSTER_SIZE))?;
         let one = Launch { grid: cluster.0, ..*launch };

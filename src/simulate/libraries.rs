@@ -12,7 +12,7 @@ use object::read::elf::{Dyn, ElfFile64};
 use object::write::elf::{FileHeader, ProgramHeader, Verdef, Writer};
 use object::{Endianness, elf};
 
-use crate::{Error, Result, error, trace};
+use crate::{Result, error, trace};
 
 const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libnvocc_cuda.so"));
 /// The newest of each comes first.
@@ -49,8 +49,7 @@ pub fn preload(command: &mut Command, dir: &Path, toolkit_dir: Option<PathBuf>) 
     trace::check_loads(&stand_in, "NVOCC_CACHE_DIR or CARGO_TARGET_DIR")?;
 
     let join = |paths: Vec<PathBuf>| -> Result<OsString> {
-        std::env::join_paths(paths)
-            .map_err(|problem| Error::new(format!("cannot pass on {}: {problem}", dir.display())))
+        std::env::join_paths(paths).map_err(|problem| error!("cannot pass on {}: {problem}", dir.display()))
     };
     let searched = [dir.to_owned()].into_iter().chain(env::paths("LD_LIBRARY_PATH")).chain(toolkit_dir).collect();
     command
@@ -82,7 +81,8 @@ fn facade(name: &str, stand_in: &Path) -> object::write::Result<Vec<u8>> {
         (elf::DT_VERDEFNUM, 1),
         (elf::DT_NULL, 0),
     ];
-    let (dynamic, end) = (writer.reserve_dynamic(2 + tables.len()) as u64, writer.reserved_len() as u64);
+    let dynamic = writer.reserve_dynamic(2 + tables.len()) as u64;
+    let end = writer.reserved_len() as u64;
 
     let e_machine = if cfg!(target_arch = "aarch64") { elf::EM_AARCH64 } else { elf::EM_X86_64 };
     writer.write_file_header(&FileHeader {
@@ -97,16 +97,14 @@ fn facade(name: &str, stand_in: &Path) -> object::write::Result<Vec<u8>> {
     for (p_type, start, p_align) in
         [(elf::PT_LOAD, 0, LARGEST_PAGE), (elf::PT_DYNAMIC, dynamic, 8), (elf::PT_GNU_STACK, end, 8)]
     {
-        let (p_flags, size) = (elf::PF_R | elf::PF_W, end - start);
-        let (p_offset, p_vaddr, p_paddr, p_filesz, p_memsz) = (start, start, start, size, size);
         writer.write_program_header(&ProgramHeader {
             p_type,
-            p_flags,
-            p_offset,
-            p_vaddr,
-            p_paddr,
-            p_filesz,
-            p_memsz,
+            p_flags: elf::PF_R | elf::PF_W,
+            p_offset: start,
+            p_vaddr: start,
+            p_paddr: start,
+            p_filesz: end - start,
+            p_memsz: end - start,
             p_align,
         });
     }
@@ -115,8 +113,13 @@ fn facade(name: &str, stand_in: &Path) -> object::write::Result<Vec<u8>> {
     writer.write_dynstr();
     writer.write_null_gnu_versym();
     writer.write_align_gnu_verdef();
-    let (version, flags, index) = (elf::VER_DEF_CURRENT, elf::VER_FLG_BASE, elf::VER_NDX_GLOBAL);
-    writer.write_gnu_verdef(&Verdef { version, flags, index, aux_count: 1, name: own });
+    writer.write_gnu_verdef(&Verdef {
+        version: elf::VER_DEF_CURRENT,
+        flags: elf::VER_FLG_BASE,
+        index: elf::VER_NDX_GLOBAL,
+        aux_count: 1,
+        name: own,
+    });
     writer.write_align_dynamic();
     writer.write_dynamic_string(elf::DT_SONAME, own);
     writer.write_dynamic_string(elf::DT_NEEDED, needed);
@@ -128,7 +131,8 @@ fn facade(name: &str, stand_in: &Path) -> object::write::Result<Vec<u8>> {
 pub fn linked_runtime(path: &Path) -> Option<u32> {
     let cache = object::ReadCache::new(std::fs::File::open(path).ok()?);
     let file = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
-    let (sections, endian) = (file.elf_section_table(), file.endian());
+    let sections = file.elf_section_table();
+    let endian = file.endian();
     let (entries, index) = sections.dynamic(endian, &cache).ok()??;
     let strings = sections.strings(endian, &cache, index).ok()?;
     let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(elf::DT_NEEDED));

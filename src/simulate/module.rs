@@ -32,7 +32,7 @@ pub enum Fault {
 pub struct Module {
     /// The file that it was read from, or the program or library that holds it.
     pub file: Option<String>,
-    /// Of its kernels, as far as they can be read even where it does not load.
+    /// Its kernels' symbols, as far as they can be read even where it does not load.
     pub symbols: Vec<String>,
     code: Result<Code, Fault>,
 }
@@ -89,7 +89,7 @@ impl Module {
         }
     }
 
-    /// A cubin with this kernel, or without one with the module's variables.
+    /// A cubin that holds this kernel. Without a `symbol`, one that holds the module's variables.
     pub fn cubin(&self, symbol: Option<&str>, session: &Session) -> Assembled {
         match self.code.as_ref().map_err(Fault::clone)? {
             Code::Machine(cubin) => Ok(Arc::clone(cubin)),

@@ -99,7 +99,7 @@ impl Outcome {
 
     fn add_private_caller(&mut self, path: &Path) {
         let name = program_name(path);
-        // It only looks for the driver's cache, and does without.
+        // These only look for the driver's cache, and work without it.
         if name.starts_with("libnvrtc") || name.starts_with("libnvJitLink") {
             return;
         }
@@ -116,7 +116,8 @@ impl Outcome {
 
 /// By their readable names: those of the modules that were loaded, and those that lie in the programs.
 fn held_kernels(processes: &[Process], server: &Server<'_>) -> BTreeSet<String> {
-    let (mut symbols, mut holders) = (BTreeSet::new(), BTreeSet::new());
+    let mut symbols = BTreeSet::new();
+    let mut holders = BTreeSet::new();
     for process in processes {
         let modules = process.loaded.iter().filter_map(|number| server.module(*number));
         for module in modules.filter(|module| module.file.as_ref().is_none_or(|file| is_own(Path::new(file)))) {

@@ -43,16 +43,20 @@ fn quoted(symbol: &str) -> String {
 }
 
 impl Conversation<'_> {
-    /// Gives the bytes of the value.
+    /// Returns the encoded answer.
     pub fn answer(&mut self, question: Question) -> Result<Vec<u8>> {
-        let (server, device) = (self.server, self.server.device);
+        let server = self.server;
+        let device = server.device;
         Ok(match question {
             Question::Hello { program } => {
                 self.process.program = program.into();
                 Vec::new()
             }
             Question::Runtime { caller } => self.start_runtime(Path::new(&caller))?.number().encoded(),
-            Question::Holder { path } => self.process.holders.insert(path.into()).encoded(),
+            Question::Holder { path } => {
+                self.process.holders.insert(path.into());
+                Vec::new()
+            }
             Question::Name {} => device.name().encoded(),
             Question::Memory {} => device.named.memory.encoded(),
             Question::DeviceAttribute { number } => {
@@ -63,7 +67,10 @@ impl Conversation<'_> {
             Question::Register { image, file, is_linked } => {
                 server.register(image.as_deref(), file, is_linked).encoded()
             }
-            Question::Load { module } => self.load(module, None).map(drop)?.encoded(),
+            Question::Load { module } => {
+                self.load(module, None)?;
+                Vec::new()
+            }
             Question::Find { module, symbol } => self.find(module, symbol)?.encoded(),
             Question::List { module } => self.load(module, None)?.symbols.encoded(),
             Question::Variable { module, symbol } => self.variable(module, &symbol)?.encoded(),
@@ -90,9 +97,12 @@ impl Conversation<'_> {
                 self.count(kernel, |kernel| kernel.largest_cluster(&kernel.complete(&launch)))?.encoded()
             }
             Question::Launch { attempt } => self.launch(&attempt)?.encoded(),
-            Question::Ran { key, sums } => self.process.ran.insert(key, sums).is_none().encoded(),
+            Question::Ran { key, sums } => {
+                self.process.ran.insert(key, sums);
+                Vec::new()
+            }
             Question::LauncherRefused { is_load, symbol, problem } => {
-                self.blame_launcher(is_load, symbol, &text::one_line(&problem));
+                self.report_launcher(is_load, symbol, &text::one_line(&problem));
                 Vec::new()
             }
             Question::Unmodelled { call } => return Err(self.unmodelled(call, Status::NOT_SUPPORTED)),
@@ -109,18 +119,21 @@ impl Conversation<'_> {
     }
 
     fn refuse(&mut self, call: RefusedCall, symbol: Option<&str>, message: String, help: String, kernels: Vec<String>) {
-        let (arch, symbol) = (Some(self.server.device.arch()), symbol.map(str::to_owned));
+        let arch = Some(self.server.device.arch());
+        let symbol = symbol.map(str::to_owned);
         self.process.refusals.refuse_call(Refusal { call, symbol, arch, message, help, ..Refusal::default() }, kernels);
     }
 
     /// The runtime is the one that the caller or the program was linked to, and otherwise the toolkit's.
     fn start_runtime(&mut self, caller: &Path) -> Result<CudaVersion> {
-        let (toolkit, driver) = (self.server.toolkit, self.server.device.driver);
+        let toolkit = self.server.toolkit;
+        let driver = self.server.device.driver;
         let linked = [caller, &self.process.program].into_iter().find_map(super::libraries::linked_runtime);
         let runtime =
             linked.filter(|major| *major != toolkit.major).map_or(toolkit, |major| CudaVersion::new(major, 0));
         if runtime.major > driver.major {
-            let (status, major) = (Status::INSUFFICIENT_DRIVER, runtime.major);
+            let status = Status::INSUFFICIENT_DRIVER;
+            let major = runtime.major;
             let message = format!(
                 "the runtime failed to start with {status}: CUDA {major} needs a driver for {major}.0 or later, not {driver}"
             );
@@ -132,7 +145,7 @@ impl Conversation<'_> {
     }
 
     /// `wanted` is the kernel that the program is after, if it has said so.
-    fn blame(&mut self, fault: Fault, module: &Module, wanted: Option<&str>) -> Status {
+    fn report_fault(&mut self, fault: Fault, module: &Module, wanted: Option<&str>) -> Status {
         let (status, cause, help) = match fault {
             Fault::Refused { status, cause, help } => (status, cause, help),
             Fault::Unmodelled(what) => return self.unmodelled(what.to_owned(), Status::NOT_SUPPORTED),
@@ -155,7 +168,7 @@ impl Conversation<'_> {
         status
     }
 
-    fn blame_launcher(&mut self, is_load: bool, symbol: String, problem: &str) {
+    fn report_launcher(&mut self, is_load: bool, symbol: String, problem: &str) {
         let subject = if symbol.is_empty() { "a module".to_owned() } else { quoted(&symbol) };
         let message = format!("the launcher of {subject} failed: {problem}");
         if is_load {
@@ -170,7 +183,7 @@ impl Conversation<'_> {
 
     fn load(&mut self, number: usize, wanted: Option<&str>) -> Result<Arc<Module>> {
         let module = self.server.module(number).ok_or(Status::INVALID_HANDLE)?;
-        module.load(self.server.session).map_err(|fault| self.blame(fault, &module, wanted))?;
+        module.load(self.server.session).map_err(|fault| self.report_fault(fault, &module, wanted))?;
         if self.process.loaded.insert(number) || wanted.is_none() {
             self.process.refusals.load(&module.symbols, true);
         }
@@ -208,7 +221,7 @@ impl Conversation<'_> {
         Ok(Variable { size, start: start.into() })
     }
 
-    /// With the kernel's symbol.
+    /// The kernel's cubin and its symbol.
     fn cubin(&mut self, kernel: usize) -> Result<(Arc<Cubin>, String)> {
         let (module, symbol) = self.server.kernel(kernel).ok_or(Status::INVALID_HANDLE)?;
         Ok((self.assemble(&module, Some(&symbol))?, symbol))
@@ -217,12 +230,13 @@ impl Conversation<'_> {
     fn assemble(&mut self, module: &Module, symbol: Option<&str>) -> Result<Arc<Cubin>> {
         module.cubin(symbol, self.server.session).map_err(|fault| {
             self.process.refusals.take_back(&module.symbols);
-            self.blame(fault, module, symbol)
+            self.report_fault(fault, module, symbol)
         })
     }
 
     fn with_kernel<T>(&mut self, configured: Configured, ask: impl FnOnce(&Kernel<'_>) -> T) -> Result<T> {
-        let ((cubin, symbol), device) = (self.cubin(configured.number)?, self.server.device);
+        let (cubin, symbol) = self.cubin(configured.number)?;
+        let device = self.server.device;
         let figures = cubin.kernels.get(&symbol).ok_or(Status::UNKNOWN)?;
         let bare = figures.model(device.limits).ok_or(Status::UNKNOWN)?;
         Ok(ask(&Kernel { figures, bare, settings: configured.settings, device }))
@@ -263,7 +277,8 @@ impl Conversation<'_> {
         let Attempt { launch, thread, .. } = *attempt;
         self.process.refusals.attempt(thread, attempt.is_retry);
         let Some(configured) = attempt.kernel else {
-            let (block, status) = (Extent(launch.shape.block), Status::INVALID_HANDLE);
+            let block = Extent(launch.shape.block);
+            let status = Status::INVALID_HANDLE;
             let message = format!("a launch of {block} threads failed with {status}: what it names is no kernel");
             let help = "look for a load that failed unnoticed, or a module that was unloaded".to_owned();
             self.refuse(RefusedCall::Launch, None, message, help, Vec::new());

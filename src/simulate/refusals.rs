@@ -46,16 +46,17 @@ impl Refusals {
         let has_room = self.calls.len() < MAX_KINDS;
         match self.calls.iter_mut().find(is_same) {
             Some((known, _)) => known.answered = false,
-            None => self.calls.extend(has_room.then_some((refusal, kernels))),
+            None if has_room => self.calls.push((refusal, kernels)),
+            None => {}
         }
     }
 
-    /// For a module that turned out not to assemble.
+    /// Forgets the load of a module that turned out not to assemble.
     pub fn take_back(&mut self, symbols: &[String]) {
         self.loaded.retain(|symbol| !symbols.contains(symbol));
     }
 
-    /// `is_module` tells a load from the finding of one kernel.
+    /// `is_module` says that a whole module was loaded, and not one kernel looked up.
     pub fn load(&mut self, symbols: &[String], is_module: bool) {
         for (refusal, kernels) in self.calls.iter_mut().filter(|(refusal, _)| refusal.call == RefusedCall::Load) {
             refusal.answered |= match &refusal.symbol {
@@ -98,7 +99,7 @@ impl Refusals {
         }
     }
 
-    /// A program may also try every image that it has, and keep the one that loads.
+    /// The refused calls. An earlier load answers one too, since a program may try every image that it has.
     pub fn calls(&self) -> Vec<Refusal> {
         let settle = |(refusal, kernels): &(Refusal, Vec<String>)| {
             let has_them = !kernels.is_empty() && kernels.iter().all(|kernel| self.loaded.contains(kernel));

@@ -18,7 +18,7 @@ use super::process::{Conversation, Process};
 use super::protocol::{DRIVER_VARIABLE, FOLDER_VARIABLE, Question, socket_in};
 use super::status::Status;
 use super::wire::{self, Wire};
-use crate::{Error, Result, STACK_BYTES, trace};
+use crate::{Error, Result, STACK_BYTES, error, trace};
 
 /// What the processes share, so that a module is read and assembled once.
 pub struct Server<'a> {
@@ -83,13 +83,14 @@ impl Server<'_> {
         conversation.process
     }
 
-    /// Until `is_over`. A process that outlives the program, such as a server that it started, is then cut off.
+    /// Serves until `is_over`. A process that outlives the program, such as a server that it started, is then cut off.
     fn serve_all(&self, listener: &UnixListener, is_over: &AtomicBool) -> Result<Vec<Process>> {
         std::thread::scope(|scope| {
             let mut served = Vec::new();
             let accepted = listener.incoming().take_while(|_| !is_over.load(Ordering::SeqCst)).try_for_each(|stream| {
                 let stream = Arc::new(stream?);
-                let (open, thread) = (Arc::downgrade(&stream), std::thread::Builder::new().stack_size(STACK_BYTES));
+                let open = Arc::downgrade(&stream);
+                let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
                 served.push((open, thread.spawn_scoped(scope, move || self.serve(&stream))?));
                 Ok(())
             });
@@ -98,9 +99,8 @@ impl Server<'_> {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             };
             let processes = served.into_iter().map(join).collect();
-            accepted
-                .map(|()| processes)
-                .map_err(|cause: std::io::Error| Error::new(format!("cannot serve the program: {cause}")))
+            accepted.map_err(|cause: std::io::Error| error!("cannot serve the program: {cause}"))?;
+            Ok(processes)
         })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use nvocc_core::extend_unique;
 use nvocc_engine::parse::cubin;
 use nvocc_engine::{Scratch, files};
 
@@ -16,11 +17,12 @@ pub fn collect(folder: Scratch, ending: Ending) -> Result<Trace, Error> {
     let mut paths = files::children(folder.path());
     paths.retain(|path| files::has_extension(path, EXTENSION));
     let mut cubins = Cubins { folder: folder.path(), needed: Vec::new(), symbols: HashMap::new() };
-    let (mut processes, mut problems) = (Vec::new(), Vec::new());
+    let mut processes = Vec::new();
+    let mut problems = Vec::new();
     for path in &paths {
         let mut log = read(path).unwrap_or_else(|problem| Log { problem: Some(problem), ..Log::default() });
         let was_recorded = log.problem.is_none();
-        problems.extend(log.problem.take().filter(|problem| !problems.contains(problem)));
+        extend_unique(&mut problems, log.problem.take());
         let kernels = kernels(&log, &mut cubins);
         if !kernels.is_empty() || log.process.lost > 0 || was_recorded && !log.process.complete {
             processes.push(Process { kernels, ..log.process });
@@ -58,7 +60,7 @@ fn kernels(log: &Log, cubins: &mut Cubins<'_>) -> Vec<Kernel> {
     let mut kernels = BTreeMap::new();
     for row in &log.rows {
         let function = &log.functions[row.function];
-        let (code, caller) = places.entry(row.function).or_insert_with(|| cubins.place(function, log));
+        let (code, caller) = places.entry(row.function).or_insert_with(|| cubins.locate(function, log));
         let kernel = kernels.entry((&function.symbol, code.clone(), row.gpu)).or_insert_with(|| Kernel {
             symbol: function.symbol.clone(),
             gpu: log.gpus.get(row.gpu).cloned(),
@@ -81,7 +83,8 @@ struct Cubins<'a> {
 }
 
 impl Cubins<'_> {
-    fn place(&mut self, function: &Function, log: &Log) -> (Code, String) {
+    /// The function's cubin, and the file that launched it.
+    fn locate(&mut self, function: &Function, log: &Log) -> (Code, String) {
         let images: Vec<_> = match function.image {
             Some(image) => vec![&log.images[image]],
             None => log.images.iter().filter(|image| self.holds(image.hash, &function.symbol)).collect(),

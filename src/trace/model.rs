@@ -97,7 +97,7 @@ pub struct Launches {
     /// Such as `CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES`. The shape then holds what the call stated, and no cluster or
     /// carve-out that is set on the kernel itself.
     pub error: Option<String>,
-    /// Those in effect at the error, which only a simulation knows.
+    /// The kernel's settings at the time of the error, which only a simulation knows.
     pub settings: Option<Vec<Setting>>,
     /// The program answered each error by launching the kernel another way.
     pub is_answered: bool,

@@ -62,10 +62,9 @@ fn check_machine(command: &Command) -> Result<CudaVersion, Error> {
     let mut number = 0;
     // SAFETY: this is the function's signature, and it works before `cuInit`.
     unsafe {
-        driver.get::<unsafe extern "C" fn(&mut u32) -> u32>("cuDriverGetVersion").map_err(|_| Error::NoDriver)?(
-            &mut number,
-        )
-    };
+        let get_version = driver.get::<unsafe extern "C" fn(&mut u32) -> u32>("cuDriverGetVersion");
+        get_version.map_err(|_| Error::NoDriver)?(&mut number);
+    }
     Ok(CudaVersion::of_number(number))
 }
 

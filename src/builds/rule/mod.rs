@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// What the rule knows of a call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Footprint {
-    /// One that did not outlast its run goes by its file name.
+    /// A source that the build deleted has only its file name here.
     pub sources: Vec<PathBuf>,
     pub output: PathBuf,
     /// The build tree that holds the output, or else its folder.
@@ -32,6 +32,13 @@ pub enum Standing {
     /// Its output cannot be found, though the build may have skipped it as up to date.
     OutputLost,
     SourceGone,
+}
+
+impl Standing {
+    /// Whether the call's kernels are reported.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Fresh | Self::Earlier)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +70,7 @@ pub struct Candidate<'a> {
 #[derive(Debug, PartialEq)]
 pub enum Continues {
     Certainly(Vec<usize>),
-    /// Nothing tells, so it is taken to be the latest that it can be.
+    /// The evidence does not decide, so it is the latest of the likeliest.
     Presumably(usize),
 }
 
@@ -130,8 +137,8 @@ pub fn continues(candidates: &[Candidate<'_>], calls: &[&Footprint], named: &[Pa
 
 /// The standing of each earlier call of a build after a run that made `calls`; `None` for one that is forgotten.
 pub fn standings(earlier: &[Remains<'_>], calls: &[&Footprint], kind: RunKind) -> Vec<Option<Standing>> {
-    // A run that compiles what has not changed does not skip what is up to date.
-    let needless: Vec<&Footprint> =
+    // A run that repeats an unchanged compile is not incremental, so it has dropped the calls that it did not make.
+    let repeated: Vec<&Footprint> =
         calls.iter().copied().filter(|new| earlier.iter().any(|old| new.repeats(old.call))).collect();
     let standing = |old: &Remains<'_>| {
         let unchanged = if old.standing == Standing::Fresh { Standing::Earlier } else { old.standing };
@@ -142,9 +149,9 @@ pub fn standings(earlier: &[Remains<'_>], calls: &[&Footprint], kind: RunKind) -
         } else if old.has_output && !old.has_sources {
             Some(Standing::SourceGone)
         } else if old.has_output {
-            let is_dropped = kind == RunKind::WholeScript && needless.iter().any(|new| new.folder == old.call.folder);
+            let is_dropped = kind == RunKind::WholeScript && repeated.iter().any(|new| new.folder == old.call.folder);
             (!is_dropped).then_some(Standing::Earlier)
-        } else if !old.call.is_temporary || !old.has_sources || kind == RunKind::WholeScript || !needless.is_empty() {
+        } else if !old.call.is_temporary || !old.has_sources || kind == RunKind::WholeScript || !repeated.is_empty() {
             None
         } else if calls.is_empty() || old.call.sources.is_empty() {
             Some(unchanged)

@@ -1,4 +1,4 @@
-//! Whose a file is that no call of the build made, as far as its place and age tell.
+//! Decides, by its place and age, which build owns a file that no recorded call made.
 
 use std::path::{Path, PathBuf};
 
@@ -7,23 +7,23 @@ use nvocc_engine::files;
 use crate::builds::Build;
 use crate::builds::outputs::build_tree_of;
 
-/// In the order of reading.
+/// Files are read in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Claim<'a> {
+    /// This build wrote it.
     Own,
     /// It is older than the run, and lies with the build's outputs.
     Near,
     /// It is older and lies elsewhere, so it counts only if it may come from one of these sources.
-    Far {
-        uncompiled: &'a [PathBuf],
-    },
+    Far { uncompiled: &'a [PathBuf] },
     /// Another command compiled it, from a source that this build is not seen to compile.
     Unclear,
-    Anothers,
+    /// Another build made it.
+    OtherBuild,
 }
 
 impl<'a> Claim<'a> {
-    /// `None` beside a lone call of nvcc. `uncompiled` are the sources that no call of `build` compiled.
+    /// `None` for an older file if the build is one call of nvcc. `uncompiled` are the sources that `build` left out.
     pub fn of(path: &Path, build: &Build, others: &[Build], uncompiled: &'a [PathBuf]) -> Option<Self> {
         if build.script.is_some() || files::has_changed_since(path, build.run.started) {
             return Some(Self::Own);
@@ -42,18 +42,18 @@ impl<'a> Claim<'a> {
         if let Some(entry) = others.iter().flat_map(|other| &other.entries).find(|entry| entry.footprint.output == path)
         {
             let may_be_needed = entry.reviews.iter().any(|review| uncompiled.contains(&review.path));
-            return Some(if may_be_needed && (is_near || may_lie_anywhere) { Self::Unclear } else { Self::Anothers });
+            return Some(if may_be_needed && (is_near || may_lie_anywhere) { Self::Unclear } else { Self::OtherBuild });
         }
-        let is_of = |other: &Build| {
-            // Its unrecorded files may be those of a part that this build shares.
-            let holds_only_its_calls = other.wrote(path) && other.unrecorded.iter().all(|file| file.path != path);
-            has_outputs_beside(other) || holds_only_its_calls || !may_lie_anywhere && has_in_its_trees(other)
+        let is_owner = |other: &Build| {
+            // A file that the other build wrote without a recorded call may belong to a part that both share.
+            let is_made_by_its_calls = other.wrote(path) && other.unrecorded.iter().all(|file| file.path != path);
+            has_outputs_beside(other) || is_made_by_its_calls || !may_lie_anywhere && has_in_its_trees(other)
         };
         let has_calls = !build.entries.is_empty();
         Some(if is_near {
             Self::Near
-        } else if others.iter().any(is_of) || tree.is_some() && has_calls {
-            Self::Anothers
+        } else if others.iter().any(is_owner) || tree.is_some() && has_calls {
+            Self::OtherBuild
         } else if may_lie_anywhere && !has_calls {
             Self::Near
         } else {

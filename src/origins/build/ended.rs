@@ -1,10 +1,11 @@
-//! A package's share of the build that has just ended.
+//! Plans one package of the build that has just ended.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use nvocc_core::{Arch, Gap, Reason, Unselected, text};
-use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, files, script};
+use nvocc_engine::fingerprint::State;
+use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, archs, files, script};
 
 use super::claim::Claim;
 use super::replay::{Replayer, Trust};
@@ -19,7 +20,7 @@ use crate::intercept::gpu;
 use crate::intercept::intent::is_compiler_test;
 use crate::intercept::log::Log;
 use crate::origins::compile::Terms;
-use crate::origins::{cpp, nvrtc, strings};
+use crate::origins::{nvrtc, strings};
 use crate::{Result, read};
 
 pub struct Ended<'a> {
@@ -28,17 +29,17 @@ pub struct Ended<'a> {
     /// `None` for a dependency.
     pub inventory: Option<&'a Inventory>,
     pub surroundings: &'a Surroundings,
-    /// Those of other folders and profiles.
+    /// The builds of other folders and profiles.
     pub other_builds: &'a [Build],
     pub supply: &'a Supply,
 }
 
 impl Ended<'_> {
-    /// `builds` learn what only reading their outputs shows.
+    /// Also updates `builds` with what their outputs show: the calls that no longer count, and the unrecorded files.
     pub fn plan(&self, project: &Project, builds: &mut [Build]) -> Result<Planned> {
         let context = self.context;
         let terms = Terms { required: Vec::new(), ..Terms::new(context, project)? };
-        let replayer = Replayer { terms, trust: Trust::Always, gpus: &self.supply.archs };
+        let replayer = Replayer { terms, trust: Trust::Unchanged, gpus: &self.supply.archs };
         let (mut calls, _) = super::recorded(builds, self.log);
         let disowned = stale::made_otherwise(context, project, &replayer, &calls)?;
         calls.retain(|call| !disowned.contains(&call.entry.footprint.output));
@@ -47,16 +48,15 @@ impl Ended<'_> {
         let mut planned = super::start(project, builds);
         let replays = replayer.plan(&calls, &mut planned);
         stale::report(&replays.list, &mut planned);
-        planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
-        planned.known.survey.modules.extend(replays.modules);
+        let built_archs = replays.built_archs.clone();
+        replays.add_to(&mut planned);
         super::doubt_flags(builds, &calls, &mut planned);
         builds.iter().filter_map(Build::out_dir).for_each(|out_dir| add_helper_reports(out_dir, &mut planned));
         let unrecorded = self.read_other_outputs(builds, &calls, &disowned, &mut planned);
         super::follows::mark(builds, self.log, &mut planned);
-        self.hold_to_archs(replays.built_archs, &mut planned);
-        self.say_who_asked(builds, &calls, &mut planned);
-        let cpp_files = super::cpp_files(builds, self.log, &planned);
-        cpp::plan(self.inventory.unwrap_or(&Inventory::default()), cpp_files, &mut planned);
+        self.hold_to_archs(built_archs, &mut planned);
+        self.note_supplied_archs(builds, &calls, &mut planned);
+        super::plan_cpp_files(builds, self.log, self.inventory, &mut planned);
 
         let Some(build) = builds.first_mut() else { return self.with_strings(planned) };
         build.unrecorded = unrecorded;
@@ -76,16 +76,18 @@ impl Ended<'_> {
         self.with_strings(planned)
     }
 
-    /// No build compiles those.
+    /// Adds the kernels in Rust strings, which no build compiles.
     fn with_strings(&self, mut planned: Planned) -> Result<Planned> {
-        if let Some(inventory) = self.inventory.filter(|_| planned.project.package.name.is_some()) {
+        if let Some(inventory) = self.inventory
+            && planned.project.package.name.is_some()
+        {
             strings::plan(self.context, &RustCode::of(inventory), &mut planned)?;
             nvrtc::settle(self.context, &mut planned);
         }
         Ok(planned)
     }
 
-    /// Returns those with kernels that no recorded call made.
+    /// Reads the build's files that no recorded call accounts for, and returns those that added a kernel.
     fn read_other_outputs(
         &self,
         builds: &[Build],
@@ -102,7 +104,11 @@ impl Ended<'_> {
         for BuildCall { entry, logged, is_rebuilt } in calls {
             // A link can hold more than what was recorded, and so can a file that something else has rebuilt.
             let may_hold_more = !logged.call.links.is_empty() || logged.call.problem.is_some() || *is_rebuilt;
-            if may_hold_more { &mut own } else { &mut accounted }.insert(&*entry.footprint.output);
+            if may_hold_more {
+                own.insert(&entry.footprint.output);
+            } else {
+                accounted.insert(&*entry.footprint.output);
+            }
         }
         for entry in super::entries(builds).filter(|entry| entry.standing == Standing::SourceGone) {
             let output = &entry.footprint.output;
@@ -141,11 +147,11 @@ impl Ended<'_> {
         unrecorded
     }
 
-    /// Whether one of `sources` has the name or the content of a source that is gone. Make then takes its output for fresh.
+    /// Whether one of `sources` has the name or the content of the entry's lost source. Make then keeps the old output.
     fn has_moved(&self, entry: &Entry, sources: &[PathBuf]) -> bool {
         let Some(logged) = self.log.get(&entry.id) else { return false };
         let is_successor = |path: &PathBuf| {
-            let content = files::digest(path).map(nvocc_engine::fingerprint::State::Content);
+            let content = files::digest(path).map(State::Content);
             logged.call.sources.iter().any(|source| {
                 let mut read = source.inputs.paths.iter();
                 let had_its_content =
@@ -156,20 +162,21 @@ impl Ended<'_> {
         sources.iter().any(is_successor)
     }
 
-    /// `--arch` filters what was compiled, and an architecture that nothing was compiled for is not passed over.
+    /// Keeps the kernels that `--arch` selects, and reports each wanted architecture that nothing was compiled for.
     fn hold_to_archs(&self, mut built: BTreeSet<Arch>, planned: &mut Planned) {
-        let (given, survey) = (&self.context.common.archs, &mut planned.known.survey);
+        let given = &self.context.common.archs;
+        let survey = &mut planned.known.survey;
         built.extend(survey.kernels.iter().filter_map(|kernel| kernel.id.arch));
         if !given.is_empty() {
             survey.kernels.retain(|kernel| read::selects(given, kernel.id.arch));
             survey.omit(Unselected::Archs);
         }
-        if built.contains(&nvocc_engine::plan::archs::DEFAULT) {
+        if built.contains(&archs::DEFAULT) {
             survey.note(self.supply.note.clone());
         }
         let mut missing = if given.is_empty() { &planned.project.config.defaults.archs } else { given }.clone();
         missing.retain(|arch| !built.iter().any(|own| own.base() == arch.base()));
-        // `cannot-load` speaks for those that the build is fixed to leave without code.
+        // Where the build's architectures are fixed and none runs on this GPU, `cannot-load` reports that instead.
         let is_left_without = |gpu: &mut Arch| {
             survey.modules.iter().any(|module| module.wanted.contains(gpu))
                 && survey.modules.iter().all(|module| !module.follows_gpu && !module.runs_on(*gpu))
@@ -184,11 +191,11 @@ impl Ended<'_> {
         if given.is_empty() { survey.omit(gap) } else { survey.fail(None, None, gap) }
     }
 
-    fn say_who_asked(&self, builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
-        let archs = text::list(&self.supply.archs);
-        if archs.is_empty() || calls.is_empty() {
+    fn note_supplied_archs(&self, builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
+        if self.supply.archs.is_empty() || calls.is_empty() {
             return;
         }
+        let archs = text::list(&self.supply.archs);
         if calls.iter().any(BuildCall::is_native) {
             planned.note(format!("the build compiles for the native architecture, which was taken to be {archs}"));
         } else if builds.iter().any(|build| gpu::was_asked(self.log, build.out_dir())) {
@@ -208,19 +215,16 @@ fn why_uncompiled(path: &Path, calls: &[BuildCall], out_dirs: &[PathBuf]) -> Rea
 /// The helper runs the compiler's steps itself, and leaves a report.
 fn add_helper_reports(out_dir: &Path, planned: &mut Planned) {
     for path in script::files_in(out_dir, script::REPORT_SUFFIX) {
-        let survey = &mut planned.known.survey;
         let report = match files::read_text(&path, files::MAX_DATA_BYTES).and_then(|json| read::saved_report(&json)) {
             Ok(report) => report,
             Err(problem) => {
-                return survey.fail(Some("build.rs"), None, format!("the helper's report cannot be used: {problem}"));
+                let problem = format!("the helper's report cannot be used: {problem}");
+                return planned.known.survey.fail(Some("build.rs"), None, problem);
             }
         };
         // `check_artifact` reads a file, whose call may have been recorded.
-        let is_recorded = |unit: &String| {
-            let mut products = planned.plans.iter().flat_map(|plan| &plan.units).flat_map(|unit| &unit.product);
-            products.any(|product| product == unit)
-        };
-        if report.kernels.is_empty() || !report.kernels.iter().all(|kernel| is_recorded(&kernel.unit)) {
+        if report.kernels.is_empty() || !report.kernels.iter().all(|kernel| planned.has_product(&kernel.unit)) {
+            let survey = &mut planned.known.survey;
             survey.absorb(report.survey(&planned.project.package.name));
             survey.omissions.extend(report.gaps_in_settings());
         }

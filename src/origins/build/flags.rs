@@ -10,7 +10,7 @@ use crate::builds::{copied_folders, originals_of};
 use crate::intercept::call::{Invocation, Source};
 use crate::intercept::environment::{added_flags, implied_flags};
 
-/// With options files as they are now, and without the flags that our own environment will add again.
+/// The call's line with its options files as they are now, less the flags that our own environment will add again.
 pub fn todays_line(BuildCall { entry, logged, .. }: &BuildCall) -> CommandLine {
     let call = &logged.call.invocation;
     let own = added_flags(&env::unwatched);
@@ -25,7 +25,7 @@ pub fn todays_line(BuildCall { entry, logged, .. }: &BuildCall) -> CommandLine {
     with_environment(line, call)
 }
 
-/// With flags for the variables that the build set, and our own environment lacks.
+/// Adds flags in place of the variables that the build set and our own environment lacks.
 fn with_environment(mut line: CommandLine, call: &Invocation) -> CommandLine {
     if call.implied != implied_flags(&env::unwatched) {
         line.0.extend(CommandLine::parse(&call.implied).0);
@@ -48,11 +48,10 @@ pub fn flags_for(mut line: CommandLine, call: &Invocation, source: &Source, revi
         for given in argument.value.iter().flat_map(|list| list.split(',')) {
             let path = files::normalize(&call.cwd.join(given));
             let paths = match argument.name {
-                "include" => vec![
-                    Some(review.originals.get(&path).unwrap_or(&path))
-                        .filter(|path| path.exists())
-                        .map_or(given.into(), Clone::clone),
-                ],
+                "include" => {
+                    let header = review.originals.get(&path).unwrap_or(&path);
+                    vec![if header.exists() { header.clone() } else { given.into() }]
+                }
                 _ => originals_of(&path, &folders).into_iter().chain([path]).collect(),
             };
             words.extend(paths.iter().flat_map(|path| argument.with_value(files::portable(path)).words));

@@ -13,8 +13,8 @@ use crate::intercept::log::Log;
 
 const VARIABLE: &str = "CUDA_COMPUTE_CAP";
 
-/// Nothing shows whether a build reads a variable. So a module for just the GPU that it was told of is taken to follow
-/// that, unless the build's own files name the architecture.
+/// Marks the modules that were compiled for this machine's GPU. We cannot see whether a build reads `CUDA_COMPUTE_CAP`,
+/// so any module with code for only that GPU counts, unless the build's own files name the architecture.
 pub fn mark(builds: &[Build], log: &Log, planned: &mut Planned) {
     let Some(Build { run, .. }) = builds.first().filter(|build| !build.run.is_one_call) else { return };
     let has_asked = builds.iter().any(|build| gpu::was_asked(log, build.out_dir()));

@@ -18,7 +18,6 @@ use crate::context::Context;
 use crate::intercept::call;
 use crate::intercept::mirror::{Home, real_nvcc};
 use crate::origins::compile::Terms;
-use crate::origins::cpp;
 use crate::project::cargo_options;
 use crate::project::script_run::ScriptRun;
 
@@ -33,14 +32,13 @@ fn homes(context: &Context, project: &Project) -> Vec<Home> {
     under_cargo.into_iter().chain(Home::under_exec(project.root())).collect()
 }
 
-/// Those of the latest run that had any, and that was as this one wants it.
+/// The wanted builds of the latest run whose options and GPUs fit this command's.
 fn latest(context: &Context, project: &Project, home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
     let mut builds = Builds::load(home).map(|builds| builds.list).unwrap_or_default();
     let gpus = LazyCell::new(|| Supply::of(context, project).unwrap_or_default().archs);
     let fits = |run: &Run| {
         // Only a `build` that the user chose may stand for another architecture.
-        let is_for_any_gpu = !run.is_implicit && project.config.build.is_none();
-        has_options(run, &context.common, &project.config) && (is_for_any_gpu || run.gpus == *gpus)
+        has_options(run, &context.common, &project.config) && (was_chosen(run, project) || run.gpus == *gpus)
     };
     builds.retain(|build| build.run.started > 0 && is_wanted(build) && fits(&build.run));
     let started = builds.iter().map(|build| build.run.started).max();
@@ -48,7 +46,12 @@ fn latest(context: &Context, project: &Project, home: &Home, is_wanted: impl Fn(
     builds
 }
 
-/// Whatever the command line and the config leave open may be as the run had it.
+/// Whether the user ran `build` with options of their own choice, and not those of the config's `[build]`.
+fn was_chosen(run: &Run, project: &Project) -> bool {
+    !run.is_implicit && project.config.build.is_none()
+}
+
+/// Whether the run had the options that the command line and the config state. Those left open may be anything.
 fn has_options(run: &Run, common: &Common, config: &Config) -> bool {
     let wanted = cargo_options(common, config);
     match config.build.as_ref().map(|build| build.exec.as_deref()) {
@@ -59,10 +62,12 @@ fn has_options(run: &Run, common: &Common, config: &Config) -> bool {
     }
 }
 
+/// `given`, with what it leaves open taken from `earlier`.
 fn completed(given: CargoOptions, earlier: &CargoOptions) -> CargoOptions {
-    let (profile, target) =
-        (given.profile.clone().or(earlier.profile.clone()), given.target.clone().or(earlier.target.clone()));
-    CargoOptions { profile, target, ..if given.chooses_features() { given } else { earlier.clone() } }
+    let profile = given.profile.clone().or(earlier.profile.clone());
+    let target = given.target.clone().or(earlier.target.clone());
+    let features = if given.chooses_features() { given } else { earlier.clone() };
+    CargoOptions { profile, target, ..features }
 }
 
 /// The dependencies whose kernels the last build compiled. `chosen` are the selected packages.
@@ -88,7 +93,8 @@ pub fn last_dependencies(context: &Context, chosen: &[Project]) -> Result<Vec<Pl
 }
 
 impl LastBuild {
-    /// `None` also where the config or the helper says what to compile. One that had kernels goes before any other.
+    /// `None` also if the config or the helper says what to compile.
+    /// A build with kernels wins over a later one without.
     pub fn of(context: &Context, project: &Project) -> Option<Self> {
         if context.finder.uses_helper(project) || project.config.names_sources_or_flags() {
             return None;
@@ -103,7 +109,7 @@ impl LastBuild {
         self.builds.iter().any(Build::has_kernels)
     }
 
-    /// For one without kernels: whether another run would have none either.
+    /// For a build without kernels: whether another run would have none either.
     pub fn stays_idle(&self, project: &Project, inventory: &Inventory) -> bool {
         let was_there = |path: &PathBuf| self.builds[0].sources.names().any(|name| name == files::portable(path));
         let is_cargos = self.builds[0].script.is_some();
@@ -116,22 +122,23 @@ impl LastBuild {
         (project.config.build.is_some() || run.command.is_none() && !run.has_arguments).then(|| run.options.clone())
     }
 
-    /// The files that can tell of one.
+    /// The files in which the package's builds are remembered.
     pub fn places(context: &Context, project: &Project) -> Vec<PathBuf> {
         homes(context, project).iter().map(Builds::path).collect()
     }
 
     /// A dependency has no `inventory`.
     pub fn plan(&self, context: &Context, project: &Project, inventory: Option<&Inventory>) -> Result<Planned> {
-        let (builds, run) = (&self.builds, &self.builds[0].run);
+        let builds = &self.builds;
+        let run = &builds[0].run;
         let mut planned = super::start(project, builds);
         let (calls, has_all) = super::recorded(builds, &self.home.log());
         let nvcc = real_nvcc(&context.session()?.toolkit).map(|path| call::stamp(&path)).ok();
-        let trust = Trust::SameCompiler(nvcc.filter(|_| !context.common.no_cache));
+        let trust = Trust::SameCompiler(if context.common.no_cache { None } else { nvcc });
         let replayer = Replayer { terms: Terms::new(context, project)?, trust, gpus: &[] };
         let replays = replayer.plan(&calls, &mut planned);
-        planned.plans.extend(replays.list.into_iter().map(|replay| replay.plan));
-        planned.known.survey.modules.extend(replays.modules);
+        let added_archs = replays.added_archs.clone();
+        replays.add_to(&mut planned);
 
         let files = builds.iter().flat_map(|build| &build.unrecorded).filter(|file| file.path.exists());
         let mut reader = OutputReader::new(context, &calls);
@@ -140,8 +147,7 @@ impl LastBuild {
         }
         reader.finish(&mut planned);
         super::follows::mark(builds, &self.home.log(), &mut planned);
-        let cpp_files = super::cpp_files(builds, &self.home.log(), &planned);
-        cpp::plan(inventory.unwrap_or(&Inventory::default()), cpp_files, &mut planned);
+        super::plan_cpp_files(builds, &self.home.log(), inventory, &mut planned);
 
         planned.note(format!("the sources and flags are those of `{}`", run.label));
         if let Some(inventory) = inventory {
@@ -154,10 +160,10 @@ impl LastBuild {
                 planned.awaits_build = self.repetition(project);
             }
         }
-        if !replays.added_archs.is_empty() {
-            let archs = text::list(&replays.added_archs);
-            planned
-                .note(format!("that build compiled nothing for {archs}, so its other flags were taken to hold there"));
+        if !added_archs.is_empty() {
+            let archs = text::list(&added_archs);
+            let note = format!("that build compiled nothing for {archs}, so its other flags were taken to hold there");
+            planned.note(note);
         }
         planned.known.depends_on.extend(builds.iter().flat_map(|build| build.headers.names()).map(PathBuf::from));
         match self.why_outdated(project).or((!has_all).then_some(Outdated::RecordsGone)) {
@@ -178,9 +184,10 @@ impl LastBuild {
 
     /// Why today's build may not be that one.
     fn why_outdated(&self, project: &Project) -> Option<Outdated> {
-        let (run, seen) = (&self.builds[0].run, Seen::default());
-        // One that is unset now may have been meant for that one `build`, as its features were.
-        let is_chosen = !run.is_implicit && project.config.build.is_none();
+        let run = &self.builds[0].run;
+        let seen = Seen::default();
+        // A variable that is unset now may have been meant for that one `build`, as its features were.
+        let is_chosen = was_chosen(run, project);
         let counts =
             |change: &Change| !is_chosen || !matches!(change, Change::Variable(name) if env::unwatched(name).is_none());
         if run.has_failed {

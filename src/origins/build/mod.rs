@@ -19,7 +19,7 @@ use nvocc_engine::{CommandLine, Flags, Inventory, Planned, Project, Role, Seen, 
 
 use super::cpp;
 use crate::builds::Build;
-use crate::builds::entry::Entry;
+use crate::builds::entry::{Entry, Review};
 use crate::builds::rule::Standing;
 use crate::intercept::log::{Log, Logged};
 
@@ -40,38 +40,40 @@ impl BuildCall {
     }
 }
 
+/// A build that is one call of nvcc has only the entries of its last run.
 fn entries(builds: &[Build]) -> impl Iterator<Item = &Entry> {
     builds.iter().flat_map(|build| {
         build.entries.iter().filter(|entry| !build.run.is_one_call || entry.standing == Standing::Fresh)
     })
 }
 
-/// With whether the log still has them all.
+/// The calls that count, and whether the log still has them all.
 fn recorded(builds: &[Build], log: &Log) -> (Vec<BuildCall>, bool) {
-    let counts = |entry: &&Entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier) && entry.has_sources();
+    let counts = |entry: &&Entry| entry.standing.counts() && entry.has_sources();
     let load = |entry: &Entry| Some(BuildCall::new(entry.clone(), log.get(&entry.id)?));
     let calls: Vec<_> = entries(builds).filter(counts).map(load).collect();
     let has_all = calls.iter().all(Option::is_some);
     (calls.into_iter().flatten().collect(), has_all)
 }
 
-/// The C++ files among the inputs of nvcc's calls. No call keeps a record of them, since they hold no device code.
-fn cpp_files(builds: &[Build], log: &Log, planned: &Planned) -> Vec<cpp::Compiled> {
+/// The C++ files that nvcc compiled get its flags. They hold no device code, so only a call's command line names them.
+fn plan_cpp_files(builds: &[Build], log: &Log, inventory: Option<&Inventory>, planned: &mut Planned) {
     let mut found: Vec<cpp::Compiled> = Vec::new();
-    let counts = |entry: &&Entry| matches!(entry.standing, Standing::Fresh | Standing::Earlier);
-    for logged in entries(builds).filter(counts).filter_map(|entry| log.get(&entry.id)) {
-        let (call, line) = (&logged.call.invocation, CommandLine::parse(&logged.call.invocation.inlined));
+    for logged in entries(builds).filter(|entry| entry.standing.counts()).filter_map(|entry| log.get(&entry.id)) {
+        let call = &logged.call.invocation;
+        let line = CommandLine::parse(&call.inlined);
         for path in line.values(Role::Input).map(|input| files::normalize(&call.cwd.join(input))) {
             if files::has_any_extension(&path, &cpp::EXTENSIONS) && !found.iter().any(|own| own.path == path) {
-                let (flags, product) = (Flags::of_call(&line, &call.cwd), planned.name(&logged.call.output));
+                let flags = Flags::of_call(&line, &call.cwd);
+                let product = planned.name(&logged.call.output);
                 found.push(cpp::Compiled { path, flags, product });
             }
         }
     }
-    found
+    cpp::plan(inventory.unwrap_or(&Inventory::default()), found, planned);
 }
 
-/// With no plan yet.
+/// What the builds say of the package, before any call is planned.
 fn start(project: &Project, builds: &[Build]) -> Planned {
     let mut planned = Planned::new(project, Origin::Build);
     planned.known.survey.features =
@@ -80,30 +82,36 @@ fn start(project: &Project, builds: &[Build]) -> Planned {
     planned.build_files = builds.iter().flat_map(|build| build.build_files.files()).map(PathBuf::from).collect();
     for entry in entries(builds) {
         planned.build_files.extend(entry.options_files.files().map(PathBuf::from));
-        for review in entry.reviews.iter().filter(|_| entry.standing == Standing::OutputLost) {
-            planned.leave_out(&review.path, project.excludes(&review.path).unwrap_or(Reason::OutputLost));
+        if entry.standing == Standing::OutputLost {
+            for review in &entry.reviews {
+                planned.exclude_or_leave_out(&review.path, Reason::OutputLost);
+            }
         }
     }
     planned.known.depends_on.clone_from(&planned.build_files);
     planned
 }
 
-/// For the calls whose flags may have changed with a build file, or with the command itself.
+/// Adds a gap for the calls whose flags may differ now, since a build file or the command has changed.
 fn doubt_flags(builds: &[Build], calls: &[BuildCall], planned: &mut Planned) {
-    let (seen, Some(Build { run, .. })) = (Seen::default(), builds.first()) else { return };
+    let Some(Build { run, .. }) = builds.first() else { return };
+    let seen = Seen::default();
     let names_command = planned.project.config.build_command().is_some();
-    let (mut outputs, mut cause) = (Vec::new(), None);
+    let mut outputs = Vec::new();
+    let mut cause = None;
     for BuildCall { entry, .. } in calls {
-        let is_excluded = |review: &crate::builds::entry::Review| planned.project.excludes(&review.path).is_some();
+        let is_excluded = |review: &Review| planned.project.excludes(&review.path).is_some();
         if !entry.reviews.is_empty() && entry.reviews.iter().all(is_excluded) {
             continue;
         }
         let change = entry.older_build_files.first_change(Path::new(""), &seen);
         let file = change.map(|change| change.name(planned.project.root()));
-        let command = match entry.command == run.command {
-            false if entry.has_inline_script && run.has_inline_script => Some("the command's script"),
-            false if names_command => Some("the command"),
-            _ => None,
+        let command = if entry.command == run.command {
+            None
+        } else if entry.has_inline_script && run.has_inline_script {
+            Some("the command's script")
+        } else {
+            names_command.then_some("the command")
         };
         if let Some(changed) = file.or(command.map(str::to_owned)) {
             outputs.push(planned.name(&entry.footprint.output));
@@ -122,7 +130,8 @@ fn uncompiled(builds: &[Build], inventory: &Inventory) -> Vec<PathBuf> {
     inventory.sources().into_iter().filter(|path| !compiled.contains(path)).collect()
 }
 
-/// `why` is asked of each uncompiled source that the config does not exclude. Returns whether one is news to the build.
+/// Leaves out each uncompiled source, for the config's reason or else for `why`.
+/// Returns whether one is newer than the build.
 fn leave_out_sources(
     builds: &[Build],
     calls: &[BuildCall],
@@ -132,7 +141,8 @@ fn leave_out_sources(
 ) -> bool {
     let read = calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call));
     let included: HashSet<PathBuf> = read.filter(|path| files::has_extension(path, "cu")).collect();
-    let (mut left_out, mut has_newer) = (0, false);
+    let mut left_out = 0;
+    let mut has_newer = false;
     for path in uncompiled(builds, inventory) {
         let reason = planned.project.excludes(&path).unwrap_or_else(|| why(&path));
         left_out += usize::from(reason == Reason::NotCompiled && !included.contains(&path));

@@ -1,5 +1,6 @@
 //! Assembles what the records will need while the build still runs, so that little is left for its end.
 
+use std::collections::HashSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::Duration;
 
@@ -31,21 +32,19 @@ pub fn during<T>(session: &Session, project: &Project, log: &Log, build: impl Fn
 fn follow(session: &Session, project: &Project, log: &Log, ended: &Receiver<()>) {
     let replayer =
         Replayer { terms: Terms { skips_launches: true, ..Terms::default() }, trust: Trust::AsBuilt, gpus: &[] };
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     while ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
         for logged in log.new_ids().into_iter().filter(|id| seen.insert(id.clone())).filter_map(|id| log.get(&id)) {
             if ended.try_recv() == Err(TryRecvError::Disconnected) {
                 return;
             }
-            if !logged.call.has_files
-                || !logged.call.sources.iter().flat_map(|source| &source.modules).any(lacks_figures)
-            {
+            let mut modules = logged.call.sources.iter().flat_map(|source| &source.modules);
+            if !logged.call.has_files || !modules.any(lacks_figures) {
                 continue;
             }
             let entry = Entry::all_of(std::slice::from_ref(&logged), project.root(), None).remove(0);
-            for replay in
-                replayer.plan(&[BuildCall::new(entry, logged)], &mut Planned::new(project, Origin::Build)).list
-            {
+            let calls = [BuildCall::new(entry, logged)];
+            for replay in replayer.plan(&calls, &mut Planned::new(project, Origin::Build)).list {
                 session.measure(&[Request::figures(&replay.plan)], &|_| {});
             }
         }

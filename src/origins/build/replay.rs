@@ -25,8 +25,8 @@ pub enum Trust {
     /// Whatever has changed since.
     AsBuilt,
     /// If nothing that it read has changed.
-    Always,
-    /// If also our environment and nvcc, by its stamp, are those of the call.
+    Unchanged,
+    /// If, besides, the call had the flags of our environment and the nvcc with this stamp.
     SameCompiler(Option<String>),
 }
 
@@ -62,9 +62,9 @@ pub struct Replay<'a> {
 pub struct Replays<'a> {
     pub list: Vec<Replay<'a>>,
     pub modules: Vec<Module>,
-    /// Those that kernels were compiled for, selected or not.
+    /// The architectures that kernels were compiled for, selected or not.
     pub built_archs: BTreeSet<Arch>,
-    /// Those that are required, and that the build did not compile for.
+    /// The required architectures that the build did not compile for.
     pub added_archs: Vec<Arch>,
 }
 
@@ -74,8 +74,15 @@ impl BuildCall {
     }
 }
 
+impl Replays<'_> {
+    pub fn add_to(self, planned: &mut Planned) {
+        planned.plans.extend(self.list.into_iter().map(|replay| replay.plan));
+        planned.known.survey.modules.extend(self.modules);
+    }
+}
+
 impl Replay<'_> {
-    /// The one whose output holds the finished code.
+    /// The call whose output holds the finished code.
     pub fn last_call(&self) -> &BuildCall {
         self.link.unwrap_or(self.members[0].call)
     }
@@ -103,7 +110,7 @@ impl Member<'_> {
         self.review.is_unrepeatable || self.source.is_ptx()
     }
 
-    /// What the driver is given of `compile`, which is its own or what a link makes of it.
+    /// The module that the driver is given. `compile` is the member's own, or has the targets of its link.
     fn module(&self, compile: &Compile, planned: &Planned, terms: &Terms) -> Module {
         let toolkit = self.call.logged.call.toolkit.as_ref().and_then(|version| version.parse().ok());
         let mut module = compile.module(planned.name(&self.review.path), toolkit, terms);
@@ -123,11 +130,13 @@ impl Member<'_> {
 
     /// Gives the unit the call's files.
     fn keep(&self, unit: &mut Unit, is_unrepeatable: bool) {
-        let (call, source) = (&self.call.logged.call, self.source);
+        let call = &self.call.logged.call;
+        let source = self.source;
         let mut modules = source.modules.clone();
         if source.is_ptx() && self.change.is_some() {
             for module in &mut modules {
-                (module.ptx, module.assemblies) = (files::portable(&self.review.path), Vec::new());
+                module.ptx = files::portable(&self.review.path);
+                module.assemblies = Vec::new();
                 module.ptx_key = files::digest(&self.review.path).unwrap_or(module.ptx_key);
             }
         }
@@ -172,8 +181,8 @@ impl Replayer<'_> {
         }
         for (link, members) in &links {
             let members: Vec<&Member<'a>> = members.iter().map(|index| &all[*index]).collect();
-            let has_rivals = members.iter().any(|member| links_of_source[&*member.review.path] > 1);
-            self.add_link(link, &members, has_rivals, planned, &mut replays);
+            let shares_a_source = members.iter().any(|member| links_of_source[&*member.review.path] > 1);
+            self.add_link(link, &members, shares_a_source, planned, &mut replays);
         }
         for member in all.iter().filter(|member| member.review.is_unrepeatable && !member.is_exact) {
             if planned.project.excludes(&member.review.path).is_none() {
@@ -185,7 +194,8 @@ impl Replayer<'_> {
     }
 
     fn members<'a>(&self, calls: &'a [BuildCall], planned: &mut Planned) -> Vec<Member<'a>> {
-        let (seen, mut all) = (Seen::default(), Vec::new());
+        let seen = Seen::default();
+        let mut all = Vec::new();
         for recorded in calls {
             let call = &recorded.logged.call;
             if let Some(problem) = &call.problem {
@@ -195,7 +205,7 @@ impl Replayer<'_> {
                 let is_lost = !call.has_files && (review.is_unrepeatable || source.is_ptx());
                 if source.is_optix || is_lost {
                     let reason = if source.is_optix { Reason::OptixIr } else { Reason::NotKept };
-                    planned.leave_out(&review.path, planned.project.excludes(&review.path).unwrap_or(reason));
+                    planned.exclude_or_leave_out(&review.path, reason);
                 } else {
                     all.push(self.member(recorded, source, review, planned, &seen));
                 }
@@ -219,7 +229,8 @@ impl Replayer<'_> {
         planned: &Planned,
         seen: &Seen,
     ) -> Member<'a> {
-        let (call, invocation) = (&recorded.logged.call, &recorded.logged.call.invocation);
+        let call = &recorded.logged.call;
+        let invocation = &call.invocation;
         let inputs = review.inputs(source, &invocation.cwd);
         let first_change = |inputs: &Fingerprint| match self.trust {
             Trust::AsBuilt => None,
@@ -255,7 +266,7 @@ impl Replayer<'_> {
                     added.iter().zip(&invocation.added).all(|(now, then)| now.is_empty() || now == then);
                 has_same_flags && nvcc.as_ref() == Some(&invocation.nvcc)
             }
-            Trust::AsBuilt | Trust::Always => true,
+            Trust::AsBuilt | Trust::Unchanged => true,
         };
         let change = changed_options.or_else(|| first_change(&inputs));
         let is_exact =
@@ -263,6 +274,7 @@ impl Replayer<'_> {
         Member { call: recorded, source, review, inputs: Arc::new(inputs), change, compile, is_exact }
     }
 
+    /// Those of `codes` that the run selects. All of them count as built.
     fn selected(&self, member: &Member<'_>, mut codes: Vec<Code>, replays: &mut Replays<'_>) -> Vec<Code> {
         if member.may_have_kernels() {
             replays.built_archs.extend(codes.iter().map(|code| code.arch));
@@ -271,6 +283,7 @@ impl Replayer<'_> {
         codes
     }
 
+    /// For a member that no device link holds.
     fn add_alone<'a>(&self, member: &Member<'a>, planned: &Planned, replays: &mut Replays<'a>) {
         let compile = &member.compile;
         replays.modules.push(member.module(compile, planned, &self.terms));
@@ -292,15 +305,17 @@ impl Replayer<'_> {
         }
     }
 
+    /// `shares_a_source` says that another link has one of its sources too.
     fn add_link<'a>(
         &self,
         link: &'a BuildCall,
         members: &[&Member<'a>],
-        has_rivals: bool,
+        shares_a_source: bool,
         planned: &Planned,
         replays: &mut Replays<'a>,
     ) {
-        let (call, project) = (&link.logged.call, &planned.project);
+        let call = &link.logged.call;
+        let project = &planned.project;
         let is_for_other_gpus = self.is_for_other_gpus(link);
         let archs =
             if is_for_other_gpus { self.gpus.to_vec() } else { call.links.iter().map(|run| run.arch).collect() };
@@ -316,7 +331,7 @@ impl Replayer<'_> {
             root: project.root().to_owned(),
             output: if has_objects { Output::StaticLib } else { Output::Fatbin },
             linkage: if is_optimized { Linkage::LinkTimeOptimized } else { Linkage::Relocatable },
-            link_name: has_rivals.then(|| format!("linked into {output}")),
+            link_name: shares_a_source.then(|| format!("linked into {output}")),
             link_flags: Some(link_flags),
             ..Plan::default()
         };
@@ -329,7 +344,8 @@ impl Replayer<'_> {
         let mut taken = Vec::new();
         for &member in members {
             let mut codes: Vec<Code> = archs.iter().filter_map(|arch| member.compile.for_link(*arch)).collect();
-            if project.excludes(&member.review.path).is_none() {
+            let is_only_linked = project.excludes(&member.review.path).is_some();
+            if !is_only_linked {
                 // The driver links the PTX of a program's objects anew where their machine code does not run.
                 let mut linked = member.compile.clone();
                 linked.targets.retain(|target| has_objects && target.machine_code.is_none());
@@ -340,7 +356,6 @@ impl Replayer<'_> {
             codes.sort();
             let codes = self.selected(member, codes, replays);
             if !codes.is_empty() {
-                let is_only_linked = project.excludes(&member.review.path).is_some();
                 let mut unit = Unit { is_only_linked, ..member.compile.unit(project.root(), &codes) };
                 if is_kept {
                     member.keep(&mut unit, is_unrepeatable);
@@ -377,7 +392,7 @@ fn links<'a>(calls: &'a [BuildCall], all: &[Member<'_>]) -> Vec<(&'a BuildCall, 
     links
 }
 
-/// Those that bear on the code.
+/// The options of a link that can change the code.
 fn link_options(options: &[String]) -> Vec<String> {
     let is_about_files = |option: &&String| {
         !option.starts_with('-') || ["-L", "-l", "--register-link"].iter().any(|lead| option.starts_with(lead))

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use nvocc_core::{Measurement, Origin, extend_unique};
 use nvocc_engine::fingerprint::State;
-use nvocc_engine::{Keep, Planned, Project, Request, Seen, files};
+use nvocc_engine::{Planned, Project, Request, Seen, files};
 
 use super::BuildCall;
 use super::replay::{Member, Replay, Replayer};
 use crate::Result;
 use crate::context::Context;
-use crate::origins::read::{Read, Reader};
-use crate::origins::{FileInput, Found};
+use crate::origins::read::read_output;
 
 /// The outputs that were rebuilt out of sight, and do not hold what the recorded flags give.
 pub fn made_otherwise(
@@ -41,9 +40,7 @@ pub fn made_otherwise(
 
 /// Whether the file has all these kernels, with the figures that a binary shows.
 fn holds(context: &Context, project: &Project, path: &Path, kernels: &[Measurement]) -> bool {
-    let input =
-        FileInput { path: path.to_owned(), unit: files::relative(path, project.root()), found: Found::InFolder };
-    let Ok(Read::Kernels(found)) = Reader { context, project, flags: &[], keep: Keep::Nothing }.read(&input) else {
+    let Ok(Some(found)) = read_output(context, project, path, &files::relative(path, project.root())) else {
         return false;
     };
     let key = |Measurement { id, figures, .. }: &Measurement| {
@@ -62,10 +59,12 @@ pub fn report(replays: &[Replay<'_>], planned: &mut Planned) {
 
 /// Each source or link that the build should have repeated, with the file that has changed.
 fn stale_inputs(replay: &Replay<'_>) -> Vec<(PathBuf, PathBuf)> {
-    let (last, mut stale) = (replay.last_call(), Vec::new());
-    let (output, is_rebuilt) = (&last.entry.footprint.output, last.is_rebuilt);
+    let last = replay.last_call();
+    let mut stale = Vec::new();
+    let output = &last.entry.footprint.output;
+    let is_rebuilt = last.is_rebuilt;
     for member in &replay.members {
-        // One that cannot be repeated has a gap instead.
+        // A compile that cannot be repeated gets a gap instead.
         if member.change.is_some() && (!member.review.is_unrepeatable || member.source.is_ptx()) {
             stale.extend(changed_input(member, output, is_rebuilt).map(|path| (member.review.path.clone(), path)));
         }
@@ -76,9 +75,10 @@ fn stale_inputs(replay: &Replay<'_>) -> Vec<(PathBuf, PathBuf)> {
     stale
 }
 
-/// The first that bears on `output`.
+/// The member's first changed input that `output` may be older than.
 fn changed_input(member: &Member<'_>, output: &Path, is_rebuilt: bool) -> Option<PathBuf> {
-    let (cwd, seen) = (&member.call.logged.call.invocation.cwd, Seen::default());
+    let cwd = &member.call.logged.call.invocation.cwd;
+    let seen = Seen::default();
     let is_read = |path: &PathBuf| member.inputs.files().any(|name| Path::new(name).file_name() == path.file_name());
     for (name, state) in member.call.entry.options_files.paths.iter().chain(&member.inputs.paths) {
         let path = files::normalize(&cwd.join(name));

@@ -14,14 +14,15 @@ pub struct Supply {
     pub archs: Vec<Arch>,
     /// They are the same on every machine: `--arch`, or the `archs` of a config that names its build.
     pub is_pinned: bool,
-    /// Nothing chose them.
+    /// Nothing chose them, so they are the default architecture.
     pub is_default: bool,
     pub note: Option<String>,
 }
 
 impl Supply {
     pub fn of(context: &Context, project: &Project) -> Result<Self> {
-        let (common, config) = (&context.common, &project.config);
+        let common = &context.common;
+        let config = &project.config;
         let is_stated = config.build.is_some() && !config.defaults.archs.is_empty();
         let is_pinned = is_stated || !common.archs.is_empty();
         if !is_pinned && !local_gpus().is_empty() {

@@ -1,11 +1,11 @@
 //! Reads the kernels that a build made without the recording nvcc.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Read as _;
+use std::io::Read;
 use std::path::Path;
 
 use nvocc_core::{Arch, ErrorKind, Figures, Gap, Key, Measurement, Module, Name, Origin, Reason, text};
-use nvocc_engine::{Keep, Planned, Request, files};
+use nvocc_engine::{Planned, Request, files};
 
 use super::BuildCall;
 use super::claim::Claim;
@@ -13,8 +13,7 @@ use super::replay::{Replayer, Trust};
 use crate::context::Context;
 use crate::intercept::call::archive_members;
 use crate::origins::compile::Terms;
-use crate::origins::read::{Read, Reader};
-use crate::origins::{FileInput, Found};
+use crate::origins::read::read_output;
 
 const DEVICE_CODE: [&str; 3] = ["cubin", "fatbin", "ptx"];
 const OBJECTS: [&str; 2] = ["o", "obj"];
@@ -32,7 +31,7 @@ pub struct OutputReader<'a> {
     context: &'a Context,
     calls: &'a [BuildCall],
     objects: HashSet<Key>,
-    /// By signature: what has been measured already, once a file has a kernel.
+    /// What has been measured already, by signature. It is filled when the first file with a kernel needs it.
     known: Option<HashMap<String, Vec<Shown>>>,
     with_host_code: Vec<String>,
     of_other_builds: Vec<String>,
@@ -91,7 +90,7 @@ impl<'a> OutputReader<'a> {
         Self { context, calls, objects, known: None, with_host_code: Vec::new(), of_other_builds: Vec::new() }
     }
 
-    /// Leaves these out of every archive.
+    /// Leaves the objects with these digests out of every archive.
     pub fn pass_over(&mut self, objects: &[Key]) {
         self.objects.extend(objects);
     }
@@ -122,8 +121,9 @@ impl<'a> OutputReader<'a> {
         match self.new_kernels(candidate, found, planned) {
             Ok(kernels) => {
                 self.add_known(&kernels);
-                self.with_host_code
-                    .extend((!files::has_any_extension(candidate.path, &DEVICE_CODE)).then(|| unit.clone()));
+                if !files::has_any_extension(candidate.path, &DEVICE_CODE) {
+                    self.with_host_code.push(unit.clone());
+                }
                 let survey = &mut planned.known.survey;
                 let symbols: HashSet<&String> = kernels.iter().map(|kernel| &kernel.figures.symbol).collect();
                 modules.retain(|module| module.kernels.iter().any(|symbol| symbols.contains(symbol)));
@@ -134,23 +134,25 @@ impl<'a> OutputReader<'a> {
                 true
             }
             Err(reason) => {
-                self.of_other_builds.extend((reason != Reason::Duplicate).then(|| unit.clone()));
+                if reason != Reason::Duplicate {
+                    self.of_other_builds.push(unit.clone());
+                }
                 planned.known.survey.leave_out(&unit, reason);
                 false
             }
         }
     }
 
-    /// Without those of an archive's members that were recorded.
+    /// The file's kernels and modules, less the kernels of those archive members that a recorded call made.
     fn kernels_in(&self, path: &Path, unit: &str, planned: &Planned) -> crate::Result<(Vec<Measurement>, Vec<Module>)> {
         let (recorded, others): (Vec<_>, Vec<_>) =
             archive_members(path).into_iter().partition(|(_, digest)| self.objects.contains(digest));
         if !recorded.is_empty() && others.is_empty() {
             return Ok(Default::default());
         }
-        let reader = Reader { context: self.context, project: &planned.project, flags: &[], keep: Keep::Nothing };
-        let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::InFolder };
-        let Read::Kernels(outcome) = reader.read(&input)? else { return Ok(Default::default()) };
+        let Some(outcome) = read_output(self.context, &planned.project, path, unit)? else {
+            return Ok(Default::default());
+        };
         let is_among = |members: &[(String, Key)], kernel: &Measurement| {
             members.iter().any(|(name, _)| Some(name) == kernel.provenance.product.as_ref())
         };
@@ -159,7 +161,7 @@ impl<'a> OutputReader<'a> {
         Ok((kernels.collect(), outcome.survey.modules))
     }
 
-    /// Never none. The error says why there are none.
+    /// Those of `kernels` that are this build's and not yet known. If that leaves none, the error says why.
     fn new_kernels(
         &mut self,
         candidate: &Candidate<'_>,
@@ -167,10 +169,12 @@ impl<'a> OutputReader<'a> {
         planned: &Planned,
     ) -> Result<Vec<Measurement>, Reason> {
         match candidate.claim {
-            Claim::Anothers => return Err(Reason::OtherBuild),
+            Claim::OtherBuild => return Err(Reason::OtherBuild),
             Claim::Unclear => return Err(Reason::UnclearBuild),
-            _ if self.known.is_none() => self.learn_recorded(planned),
-            _ => {}
+            Claim::Own | Claim::Near | Claim::Far { .. } => {}
+        }
+        if self.known.is_none() {
+            self.learn_recorded(planned);
         }
         let known = self.known.get_or_insert_default();
         let has_namesake = |kernel: &Measurement| known.contains_key(&kernel.id.signature);
@@ -183,8 +187,10 @@ impl<'a> OutputReader<'a> {
             known.get(&id.signature).is_some_and(|namesakes| namesakes.iter().any(agrees))
         };
         kernels.retain(|kernel| !is_known(kernel));
-        let is_anothers = match candidate.claim {
-            _ if kernels.is_empty() => return Err(Reason::Duplicate),
+        if kernels.is_empty() {
+            return Err(Reason::Duplicate);
+        }
+        let is_of_other_build = match candidate.claim {
             Claim::Far { uncompiled } => {
                 kernels.iter().any(has_namesake)
                     || !uncompiled.iter().any(|source| candidate.may_come_from(source, &kernels))
@@ -196,10 +202,10 @@ impl<'a> OutputReader<'a> {
             }
             _ => false,
         };
-        if is_anothers { Err(Reason::OtherBuild) } else { Ok(kernels) }
+        if is_of_other_build { Err(Reason::OtherBuild) } else { Ok(kernels) }
     }
 
-    /// The kernels as the recorded calls made them or, where something else has rebuilt those, as they are today.
+    /// Measures the recorded calls' kernels as they were built. If an output was rebuilt since, also today's.
     fn learn_recorded(&mut self, planned: &Planned) {
         self.add_known(&planned.known.survey.kernels);
         let project = &planned.project;

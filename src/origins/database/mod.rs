@@ -25,7 +25,8 @@ pub(crate) fn is_database(path: &Path) -> bool {
 }
 
 pub(super) fn plan(context: &Context, path: &Path, planned: &mut Planned) -> Result<()> {
-    let (json, shown) = (files::read_text(path, files::MAX_DATA_BYTES)?, files::relative(path, &context.cwd));
+    let json = files::read_text(path, files::MAX_DATA_BYTES)?;
+    let shown = files::relative(path, &context.cwd);
     let entries = parse::parse(&json, path.parent().unwrap_or(path)).map_err(|problem| error!("{shown}: {problem}"))?;
     if entries.is_empty() {
         bail!("{shown} has no entry that compiles CUDA; with CMake, configure with the option that turns CUDA on");
@@ -86,7 +87,7 @@ fn is_ours(context: &Context, entry: &Entry) -> bool {
     found.and_then(|path| real(&path)).is_some_and(|path| Some(path) == real(&session.toolkit.nvcc))
 }
 
-/// Such an entry is compiled for the architectures to check, which need not be those of the build.
+/// An entry that names none is compiled for the architectures to check, which need not be those of the build.
 fn names_no_arch(line: &CommandLine) -> bool {
     line.value(Role::Architecture).map_or(line.value(Role::GenerateCode).is_none(), |arch| arch == "native")
 }

@@ -60,9 +60,11 @@ fn read_entry(entry: &Value, dir: &Path) -> Result<Vec<Entry>, String> {
     Ok(if calls.is_empty() { vec![Entry { directory, file, nvcc: None, line: None }] } else { calls })
 }
 
-/// Those in a chain of commands that compile `file`, each with the folder and the variables that the chain gives it.
+/// The calls that compile `file` in a chain of commands, each with the folder and variables that it gets there.
 fn calls_of_nvcc(words: &[String], directory: &Path, file: &Path) -> Vec<Entry> {
-    let (mut directory, mut exported, mut calls) = (directory.to_owned(), Vec::new(), Vec::new());
+    let mut directory = directory.to_owned();
+    let mut exported = Vec::new();
+    let mut calls = Vec::new();
     for command in words.split(|word| ["&&", ";", "||", "|"].contains(&word.as_str())) {
         match command {
             [cd, .., folder] if cd == "cd" => directory = files::normalize(&directory.join(folder)),

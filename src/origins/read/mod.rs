@@ -22,26 +22,28 @@ pub(super) use triton::drop_companions;
 
 const NO_DEVICE_CODE: &str = "it holds no cubin, fatbin or PTX with a kernel";
 
-pub enum Read {
+enum Read {
     Kernels(Box<Outcome>),
     Report(Box<Report>),
 }
 
-pub struct Reader<'a> {
-    pub context: &'a Context,
-    pub project: &'a Project,
+struct Reader<'a> {
+    context: &'a Context,
+    project: &'a Project,
     /// For nvcc, where PTX must be assembled.
-    pub flags: &'a [String],
-    pub keep: Keep,
+    flags: &'a [String],
+    keep: Keep,
 }
 
-/// Leaves nothing to read, with the files' kernels among what is known of their packages.
+/// Reads `work.files`, and adds their kernels to what is known of their packages.
 pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work> {
     let inputs = std::mem::take(&mut work.files);
     let outcomes = parallel_map(&inputs, context.jobs(), |(index, input)| {
         Reader { context, project: &work.packages[*index].project, flags: &context.common.flags, keep }.read(input)
     });
-    let (mut named, mut found, mut filtered) = (Vec::new(), Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut reports_in_folders = Vec::new();
+    let mut for_other_archs = Vec::new();
     for ((index, input), outcome) in inputs.into_iter().zip(outcomes) {
         let known = &mut work.packages[index].known;
         match outcome {
@@ -49,31 +51,33 @@ pub fn read_files(context: &Context, mut work: Work, keep: Keep) -> Result<Work>
                 if let [Omission::Input(_, reason @ Reason::OtherArchs { .. })] = &outcome.survey.omissions[..]
                     && input.found == Found::Named
                 {
-                    filtered.push((index, input.unit, reason.clone()));
+                    for_other_archs.push((index, input.unit, reason.clone()));
                 }
                 known.absorb(*outcome)
             }
-            Ok(Read::Report(report)) if input.found != Found::Named => found.push((index, input.unit, *report)),
-            Ok(Read::Report(report)) => named.push(*report),
+            Ok(Read::Report(report)) if input.found != Found::Named => {
+                reports_in_folders.push((index, input.unit, *report))
+            }
+            Ok(Read::Report(report)) => reports.push(*report),
             Err(problem) => known.survey.fail(Some(&input.unit), None, problem),
         }
     }
-    // Beside other inputs, one that `--arch` leaves nothing of may be an alternative to them.
+    // A named file with no code for `--arch` fails only if it is alone, since the others may be its alternatives.
     if !work.packages.iter().any(Planned::has_input) {
-        for (index, unit, reason) in filtered {
+        for (index, unit, reason) in for_other_archs {
             work.packages[index].known.survey.fail(Some(&unit), None, reason);
         }
     }
-    // A report that lies among sources or binaries is an older word on those very files.
+    // A report in a folder with sources or binaries probably describes an older state of them.
     let has_fresh_input = work.packages.iter().any(Planned::has_input);
-    for (index, unit, report) in found {
+    for (index, unit, report) in reports_in_folders {
         if has_fresh_input {
             work.packages[index].known.survey.leave_out(&unit, Reason::SavedReport);
         } else {
-            named.push(report);
+            reports.push(report);
         }
     }
-    saved::add(context, &mut work, &named, has_fresh_input)?;
+    saved::add(context, &mut work, &reports, has_fresh_input)?;
     Ok(work)
 }
 
@@ -86,16 +90,26 @@ pub fn artifacts_in(context: &Context, project: &Project, unit: &str, path: &Pat
     }
 }
 
+/// Reads a file that a build made. `None` for a saved report.
+pub fn read_output(context: &Context, project: &Project, path: &Path, unit: &str) -> Result<Option<Outcome>> {
+    let input = FileInput { path: path.to_owned(), unit: unit.to_owned(), found: Found::InFolder };
+    match (Reader { context, project, flags: &[], keep: Keep::Nothing }).read(&input)? {
+        Read::Kernels(outcome) => Ok(Some(*outcome)),
+        Read::Report(_) => Ok(None),
+    }
+}
+
 impl Reader<'_> {
-    pub fn read(&self, input: &FileInput) -> Result<Read> {
-        let (mut measured, unit) = (Outcome::default(), input.unit.as_str());
+    fn read(&self, input: &FileInput) -> Result<Read> {
+        let mut measured = Outcome::default();
+        let unit = input.unit.as_str();
         measured.survey.package.clone_from(&self.project.package.name);
         let content = read::open(&input.path, input.found != Found::Named)?;
         if input.found == Found::InRustCode && !matches!(content, Content::Ptx(_) | Content::Binary(_)) {
             measured.survey.leave_out(unit, Reason::NoDeviceCode);
             return Ok(Read::Kernels(Box::new(measured)));
         }
-        let nothing = match content {
+        let if_empty = match content {
             Content::Report(report) => return Ok(Read::Report(report)),
             Content::Ptx(blob) => {
                 self.read_ptx(&blob, unit, &mut measured)?;
@@ -114,7 +128,10 @@ impl Reader<'_> {
                 for problem in read::log::problems(&log, &kernels) {
                     measured.survey.fail(Some(unit), None, problem);
                 }
-                measured.survey.kernels.extend(kernels.into_iter().map(|figures| self.place(figures, unit, None)));
+                measured
+                    .survey
+                    .kernels
+                    .extend(kernels.into_iter().map(|figures| self.measurement(figures, unit, None)));
                 "it is not a source, PTX, binary or report, and has no ptxas figures; a log needs nvcc's -Xptxas -v"
             }
             Content::Other => "",
@@ -133,12 +150,12 @@ impl Reader<'_> {
             && measured.survey.omissions.is_empty()
             && input.found == Found::Named
         {
-            bail!("{nothing}");
+            bail!("{if_empty}");
         }
         Ok(Read::Kernels(Box::new(measured)))
     }
 
-    fn place(&self, figures: Figures, unit: &str, member: Option<String>) -> Measurement {
+    fn measurement(&self, figures: Figures, unit: &str, member: Option<String>) -> Measurement {
         let mut kernel = Measurement::new(figures, self.project.package.name.as_deref(), unit);
         kernel.provenance.product = member;
         kernel
@@ -150,7 +167,8 @@ impl Reader<'_> {
     }
 
     fn read_ptx(&self, blob: &Blob, unit: &str, measured: &mut Outcome) -> Result<()> {
-        let (only, parsed) = (&self.context.common.archs, ptx::parse(&blob.bytes)?);
+        let only = &self.context.common.archs;
+        let parsed = ptx::parse(&blob.bytes)?;
         if !only.is_empty() {
             let module = parsed.module(unit);
             let held: Vec<Arch> = module.images.iter().map(|image| image.arch).collect();
@@ -160,13 +178,15 @@ impl Reader<'_> {
                 return Ok(());
             }
         }
-        let (archs, session) = (archs_for_ptx(self.context, self.project)?, self.context.session()?);
+        let archs = archs_for_ptx(self.context, self.project)?;
+        let session = self.context.session()?;
         measured.absorb(self.given(blob, unit).measure_file(session, &parsed, &archs, self.flags, self.keep)?);
         Ok(())
     }
 
     fn wanted(&self) -> Wanted<'_> {
-        let (only, also) = (&self.context.common.archs, &self.project.config.defaults.archs);
+        let only = &self.context.common.archs;
+        let also = &self.project.config.defaults.archs;
         Wanted { only, also, keeps_cubins: self.keep != Keep::Nothing }
     }
 
@@ -182,13 +202,14 @@ impl Reader<'_> {
     }
 
     fn add_found(&self, found: binary::Found, input: &FileInput, measured: &mut Outcome) -> Result<()> {
-        let (only, unit) = (&self.context.common.archs, input.unit.as_str());
+        let only = &self.context.common.archs;
+        let unit = input.unit.as_str();
         measured.survey.modules.extend(found.loadable);
         let name =
             |member: &Option<String>| member.as_ref().map_or(unit.to_owned(), |member| format!("{unit}({member})"));
 
         for (member, figures) in found.kernels {
-            measured.survey.kernels.push(self.place(figures, unit, member));
+            measured.survey.kernels.push(self.measurement(figures, unit, member));
         }
         for (arch, bytes) in found.cubins {
             measured.artifacts.push(Artifact::new(Kind::Cubin, Blob::new(bytes), Some(unit), Some(arch)));
@@ -206,7 +227,9 @@ impl Reader<'_> {
         unmeasured.extend(found.unread);
         if measured.survey.kernels.is_empty() {
             unmeasured.retain(|(_, reason)| *reason != Reason::Duplicate);
-            if let Some((member, reason)) = unmeasured.first().filter(|_| input.found == Found::Named) {
+            if input.found == Found::Named
+                && let Some((member, reason)) = unmeasured.first()
+            {
                 bail!("{}{reason}", text::if_any("", member.as_ref(), ": "));
             }
             if unmeasured.is_empty() && !found.other_archs.is_empty() {

@@ -49,12 +49,17 @@ fn has_open_module(reports: &[Report], package: &Option<String>) -> bool {
     modules.flat_map(|module| &module.loads).any(Load::fails)
 }
 
+/// Whether a budget, a baseline or a named driver had a part in its verdict.
 fn had_criteria(report: &Report) -> bool {
     let had_driver = report.modules.iter().flat_map(|module| &module.loads).any(|load| load.needs_newer_driver);
     had_driver
         || report.excused > 0
         || !report.changes.is_empty()
         || report.kernels.iter().any(|kernel| !kernel.budget.is_empty())
+}
+
+fn has_config_or_baseline(project: &Project) -> bool {
+    project.config.path.is_some() || project.baseline.exists()
 }
 
 /// Where a config, a baseline, a flag or another input applies here, the kernels are judged anew; else their findings
@@ -85,7 +90,7 @@ pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_inp
         for (position, name) in names.iter().copied().enumerate() {
             let project = project_of(context, &report, name)?;
             let planned = work.package(&project, Origin::Files);
-            let has_criteria = project.config.path.is_some() || project.baseline.exists() || has_new_shape;
+            let has_criteria = has_config_or_baseline(&project) || has_new_shape;
             let must_be_judged =
                 !has_criteria && (has_crossing_launch(reports, name) || has_open_module(reports, name));
             if must_be_judged && had_criteria(&report) {
@@ -96,12 +101,13 @@ pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_inp
             }
             let survey = &mut planned.known.survey;
             let is_first = survey.kernels.is_empty();
-            let (mut saved, named) = (report.survey(name), named_archs(context, &project));
-            // The helper's have their targets' own architectures.
-            for module in
-                saved.modules.iter_mut().filter(|module| module.from != ModuleFrom::Helper && !named.is_empty())
-            {
-                module.wanted.clone_from(&named);
+            let mut saved = report.survey(name);
+            let named = named_archs(context, &project);
+            for module in &mut saved.modules {
+                // The helper's modules keep the architectures of their targets.
+                if module.from != ModuleFrom::Helper && !named.is_empty() {
+                    module.wanted.clone_from(&named);
+                }
             }
             survey.absorb(saved);
             survey.omit(Unselected::Units);
@@ -113,19 +119,23 @@ pub fn add(context: &Context, work: &mut Work, reports: &[Report], has_fresh_inp
             keep_verdict(planned, share(&report, name, position == 0, &names), is_first, may_stand);
         }
     }
-    for planned in work.packages.iter_mut().filter(|_| is_complete) {
-        planned.known.survey.omissions.retain(|omission| *omission != Unselected::Units.into());
+    if is_complete {
+        for planned in &mut work.packages {
+            planned.known.survey.omissions.retain(|omission| *omission != Unselected::Units.into());
+        }
     }
     Ok(())
 }
 
-/// They decide whether the verdict is incomplete. A run's tables would stand for kernels that it did not launch.
+/// A run with only the simulations, which decide whether the verdict is incomplete. The runs' tables of kernels would
+/// no longer match the report.
 fn simulations_of(reports: &[Report], context: &Context) -> Option<Run> {
     let all = reports.iter().flat_map(|report| &report.run).flat_map(|run| &run.simulations);
     let simulations = Vec::from_iter(all.filter(|own| read::selects(&context.common.archs, Some(own.arch))).cloned());
     (!simulations.is_empty()).then(|| Run::of(simulations))
 }
 
+/// A package keeps its saved verdict only if that of every report may stand.
 fn keep_verdict(planned: &mut Planned, own: Report, is_first: bool, may_stand: bool) {
     if !may_stand {
         planned.saved_verdict = None;
@@ -136,7 +146,8 @@ fn keep_verdict(planned: &mut Planned, own: Report, is_first: bool, may_stand: b
 
 /// `--arch` filters the kernels that name an architecture, and fills in for those that name none.
 fn narrowed(report: &Report, context: &Context) -> Report {
-    let (mut report, archs) = (report.clone(), &context.common.archs);
+    let mut report = report.clone();
+    let archs = &context.common.archs;
     if let Some(first) = archs.first() {
         report.kernels.iter_mut().for_each(|kernel| kernel.arch = kernel.arch.or(Some(*first)));
         report.kernels.retain(|kernel| read::selects(archs, kernel.arch));
@@ -151,11 +162,10 @@ fn narrowed(report: &Report, context: &Context) -> Report {
 /// The package's own config if this checkout has it, and else the one here.
 fn project_of(context: &Context, report: &Report, name: &Option<String>) -> Result<Project> {
     let root = report.packages.iter().find(|root| root.name == *name);
-    if let Some(dir) =
-        root.map(|root| files::normalize(&repository_root(&context.cwd).join(&root.dir))).filter(|dir| dir.is_dir())
-    {
+    let dir = root.map(|root| files::normalize(&repository_root(&context.cwd).join(&root.dir)));
+    if let Some(dir) = dir.filter(|dir| dir.is_dir()) {
         let project = context.finder.around(&dir)?;
-        if project.package.name == *name && (project.config.path.is_some() || project.baseline.exists()) {
+        if project.package.name == *name && has_config_or_baseline(&project) {
             return Ok(project);
         }
     }
@@ -174,9 +184,11 @@ fn share(report: &Report, name: &Option<String>, is_first: bool, names: &BTreeSe
     own.inputs.retain(|input| belongs(&input.package));
     own.failures.retain(|failure| belongs(&failure.package));
     own.changes.retain(|change| belongs(&change.package));
-    (own.notes, own.packages) = Default::default();
+    own.notes.clear();
+    own.packages.clear();
     if !is_first {
-        (own.gaps, own.excused) = Default::default();
+        own.gaps.clear();
+        own.excused = 0;
     }
     own
 }

@@ -35,9 +35,8 @@ pub fn drop_companions(work: &mut Work) {
 
 /// Gives the file's kernel the launch in the metadata beside it, if there is any.
 pub fn add_launch(input: &FileInput, measured: &mut Outcome) -> Result<()> {
-    let (Some(file), path) = (triton::metadata_of(&input.unit), input.path.with_extension("json")) else {
-        return Ok(());
-    };
+    let Some(file) = triton::metadata_of(&input.unit) else { return Ok(()) };
+    let path = input.path.with_extension("json");
     let Ok(json) = files::read(&path, triton::MAX_BYTES) else { return Ok(()) };
     let Some(metadata) = Metadata::parse(&json, &file)? else { return Ok(()) };
     metadata.launch(measured.survey.kernels.iter_mut(), &file);

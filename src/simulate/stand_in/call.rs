@@ -44,7 +44,7 @@ impl Handle {
     }
 }
 
-/// One that the program gave.
+/// A pointer that the program gave.
 pub struct Pointer<T>(pub *mut T);
 
 impl<T> Clone for Pointer<T> {
@@ -65,7 +65,7 @@ impl<T> Pointer<T> {
     }
 
     pub fn read(self) -> Result<T> {
-        // SAFETY: by the program's word.
+        // SAFETY: the program vouches for its pointers.
         if self.is_null() { Err(Status::INVALID_VALUE) } else { Ok(unsafe { self.0.read_unaligned() }) }
     }
 
@@ -73,7 +73,7 @@ impl<T> Pointer<T> {
         if self.is_null() {
             return Err(Status::INVALID_VALUE);
         }
-        // SAFETY: by the program's word.
+        // SAFETY: the program vouches for its pointers.
         unsafe { self.0.write_unaligned(value) };
         Ok(())
     }
@@ -93,14 +93,14 @@ impl Pointer<c_char> {
         if self.is_null() {
             return Err(Status::INVALID_VALUE);
         }
-        // SAFETY: by the program's word.
+        // SAFETY: the program vouches for its pointers.
         Ok(String::from_utf8_lossy(unsafe { system::bytes(self.0) }).into_owned())
     }
 }
 
 pub type Text = Pointer<c_char>;
 
-/// For all that has a handle and no state.
+/// Creates an object that has a handle and no state.
 pub fn new_handle(handle: Pointer<Handle>) -> Result {
     handle.write(Handle::new())
 }

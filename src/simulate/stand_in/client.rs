@@ -74,7 +74,8 @@ pub fn ask<T: Wire>(question: Question) -> Result<T> {
 
 /// For a question whose answer never changes. An error is not remembered, so that the command counts each.
 pub fn recall<T: Wire>(question: Question) -> Result<T> {
-    let (question, mut remembered) = (question.encoded(), lock(&REMEMBERED));
+    let question = question.encoded();
+    let mut remembered = lock(&REMEMBERED);
     if let Some(answer) = remembered.get(&question) {
         return decode(answer);
     }

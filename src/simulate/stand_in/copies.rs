@@ -65,7 +65,7 @@ impl Transfer {
         let Self { to, from, size } = *self;
         to.check(size).and(from.check(size))?;
         for (to, from) in to.starts(size).zip(from.starts(size)) {
-            // SAFETY: each side lies in an allocation, or is host memory by the program's word.
+            // SAFETY: each side lies in an allocation, or is host memory that the program vouches for.
             unsafe { to.copy_from(from, size[0]) };
         }
         Ok(())
@@ -100,7 +100,8 @@ pub fn flat(to: usize, from: usize, bytes: usize) -> Result<Work> {
 }
 
 pub fn rows(to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize) -> Result<Work> {
-    let (to, from) = (Place::rows(to, to_pitch), Place::rows(from, from_pitch));
+    let to = Place::rows(to, to_pitch);
+    let from = Place::rows(from, from_pitch);
     Ok(Work::Transfer(Transfer { to, from, size: [width, height, 1] }))
 }
 

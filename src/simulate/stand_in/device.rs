@@ -18,7 +18,7 @@ static LIMITS: Mutex<BTreeMap<u32, usize>> = Mutex::new(BTreeMap::new());
 /// A `CUfunc_cache`, for the kernels that have none of their own.
 pub static CACHE_PREFERENCE: AtomicU8 = AtomicU8::new(0);
 
-/// There is one.
+/// There is only one device.
 pub fn check(device: i32) -> Result {
     if device == 0 { Ok(()) } else { Err(Status::INVALID_DEVICE) }
 }
@@ -51,7 +51,7 @@ pub fn name(to: Pointer<u8>, room: i32, device: i32) -> Result {
     write_text(&recall::<String>(Question::Name {})?, to, room)
 }
 
-/// It is on no bus.
+/// A simulated GPU is on no bus.
 pub fn bus(to: Pointer<u8>, room: i32, device: i32) -> Result {
     check(device)?;
     write_text("0000:00:00.0", to, room)

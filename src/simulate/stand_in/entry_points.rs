@@ -51,7 +51,8 @@ unsafe extern "C" fn nvoccLauncherRefused(
 ) {
     // SAFETY: the launcher passes the parts of two strings.
     let text = |start, length| String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(start, length) }).into();
-    let (symbol, problem) = (text(symbol, symbol_length), text(problem, problem_length));
+    let symbol = text(symbol, symbol_length);
+    let problem = text(problem, problem_length);
     let _ = client::ask::<()>(Question::LauncherRefused { is_load, symbol, problem });
 }
 

@@ -57,7 +57,8 @@ pub fn destroy(graph: Handle) -> Result {
 }
 
 pub fn append(graph: Handle, node: Node) -> Result {
-    let (mut graphs, handle) = (lock(&GRAPHS), node.handle);
+    let mut graphs = lock(&GRAPHS);
+    let handle = node.handle;
     graphs.nodes.get_mut(&graph).ok_or(Status::INVALID_VALUE)?.push(node);
     graphs.owners.insert(handle, graph);
     Ok(())
@@ -92,7 +93,8 @@ pub fn list_nodes(graph: Handle, handles: Pointer<Handle>, count: Pointer<usize>
 }
 
 pub fn clone(copy: Pointer<Handle>, graph: Handle) -> Result {
-    let (nodes, new) = (nodes(graph)?, add(Vec::new()));
+    let nodes = nodes(graph)?;
+    let new = add(Vec::new());
     nodes.into_iter().try_for_each(|node| append(new, Node::new(node.work)))?;
     copy.write(new)
 }
@@ -103,7 +105,8 @@ pub fn instantiate(executable: Pointer<Handle>, graph: Handle) -> Result {
 
 /// `outcome` is a `CUgraphExecUpdateResult`.
 pub fn update(executable: Handle, graph: Handle, outcome: Pointer<u32>) -> Result {
-    let (new, mut graphs) = (nodes(graph)?, lock(&GRAPHS));
+    let new = nodes(graph)?;
+    let mut graphs = lock(&GRAPHS);
     let old = graphs.nodes.get_mut(&executable).ok_or(Status::INVALID_VALUE)?;
     let kinds = |nodes: &[Node]| Vec::from_iter(nodes.iter().map(|node| node.work.kind()));
     if kinds(old) != kinds(&new) {

@@ -94,16 +94,18 @@ pub fn best_block(
     shared: u64,
     limit: u32,
 ) -> Result {
-    // SAFETY: it is null or such a function, by the program's word.
+    // SAFETY: it is null or such a function, as CUDA requires of the program.
     let shared_for: Option<extern "C" fn(u32) -> u64> = unsafe { std::mem::transmute(shared_for) };
     let most = attributes(kernel)?[MOST_THREADS] as u32;
     let most = if limit == 0 { most } else { most.min(limit) };
-    let (mut best_threads, mut best_blocks) = (0, 0);
+    let mut best_threads = 0;
+    let mut best_blocks = 0;
     for warps in (1..=most.div_ceil(WARP_SIZE)).rev() {
         let threads = most.min(warps * WARP_SIZE);
         let blocks = blocks_per_sm(kernel, threads, shared_for.map_or(shared, |own| own(threads)))?;
         if threads * blocks > best_threads * best_blocks {
-            (best_threads, best_blocks) = (threads, blocks);
+            best_threads = threads;
+            best_blocks = blocks;
         }
     }
     grid.write(best_blocks * device::attribute_value(abi::DEVICE_SMS)? as u32)?;

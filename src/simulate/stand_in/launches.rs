@@ -126,7 +126,8 @@ impl Accepted {
 
     pub fn run(&self) -> Result {
         static AT_EXIT: Once = Once::new();
-        let (key, mut tally) = (Key { kernel: self.kernel, gpu: 0, shape: self.launch.shape, error: 0 }, lock(&TALLY));
+        let key = Key { kernel: self.kernel, gpu: 0, shape: self.launch.shape, error: 0 };
+        let mut tally = lock(&TALLY);
         if !tally.add(key, &self.launch, 0) {
             return Ok(());
         }
@@ -138,17 +139,15 @@ impl Accepted {
 extern "C" fn send_counts() {
     // A forked child has its parent's counts, and perhaps a lock that no thread will release.
     if client::check_started().is_ok() {
-        let _ = lock(&TALLY)
-            .0
-            .iter()
-            .try_for_each(|(key, sums)| ask::<()>(Question::Ran { key: *key, sums: sums.clone() }));
+        let tally = lock(&TALLY);
+        let _ = tally.0.iter().try_for_each(|(key, sums)| ask::<()>(Question::Ran { key: *key, sums: sums.clone() }));
     }
 }
 
 /// Without its kernel and arguments.
 pub fn read<Size: Copy + Into<u64>>(config: Pointer<Config<Size>>) -> Result<Request> {
     let config = config.read()?;
-    // SAFETY: by the program's word.
+    // SAFETY: the program vouches for its pointers.
     let (launch, attributes) = unsafe { (parameters::configured(&config), parameters::attributes(&config)) };
     let mut request = Request { launch, ..Request::default() };
     for attribute in attributes {

@@ -62,15 +62,17 @@ impl Memory {
     }
 }
 
+/// `None` for a size that gets a mapping of its own.
 fn layout(size: usize) -> Option<Layout> {
-    Layout::from_size_align(size, ALIGNMENT).ok().filter(|_| size < MAPPED_BYTES)
+    if size < MAPPED_BYTES { Layout::from_size_align(size, ALIGNMENT).ok() } else { None }
 }
 
 pub fn allocate(kind: Kind, size: usize) -> Result<usize> {
     if size == 0 {
         return Err(Status::INVALID_VALUE);
     }
-    let (mut memory, on_device) = (lock(&MEMORY), if kind == Kind::Device { size } else { 0 });
+    let mut memory = lock(&MEMORY);
+    let on_device = if kind == Kind::Device { size } else { 0 };
     memory.claim(on_device)?;
     // SAFETY: the size is not 0, and the mapping is a new one.
     let start = unsafe {
@@ -143,7 +145,8 @@ pub fn check(address: usize, length: usize) -> Result<bool> {
 /// # Safety
 /// The bytes lie in an allocation.
 pub unsafe fn clear(address: usize, length: usize) {
-    let (first, last) = (address.next_multiple_of(PAGE_BYTES), (address + length) / PAGE_BYTES * PAGE_BYTES);
+    let first = address.next_multiple_of(PAGE_BYTES);
+    let last = (address + length) / PAGE_BYTES * PAGE_BYTES;
     // SAFETY: that many bytes have a mapping of their own.
     unsafe {
         if length >= MAPPED_BYTES && madvise(first, last - first, DISCARD) == 0 {
@@ -203,7 +206,8 @@ pub fn attributes(to: Pointer<Attributes>, address: usize) -> Result {
 
 /// `number` is a `CUpointer_attribute`.
 pub fn attribute(to: Pointer<usize>, number: u32, address: usize) -> Result {
-    let (allocation, narrow) = (around(address).ok_or(Status::INVALID_VALUE)?, Pointer(to.0.cast::<u32>()));
+    let allocation = around(address).ok_or(Status::INVALID_VALUE)?;
+    let narrow = Pointer(to.0.cast::<u32>());
     match number {
         1 => to.write(contexts::current()?.0),
         2 => narrow.write(if allocation.kind == Kind::Pinned { 1 } else { 2 }),
@@ -221,7 +225,8 @@ pub fn granularity(bytes: Pointer<usize>) -> Result {
 }
 
 pub fn create_backing(handle: Pointer<Handle>, size: usize) -> Result {
-    let (mut memory, new) = (lock(&MEMORY), Handle::new());
+    let mut memory = lock(&MEMORY);
+    let new = Handle::new();
     memory.claim(size)?;
     memory.backings.insert(new, size);
     handle.write(new)

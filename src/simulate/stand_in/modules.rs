@@ -75,7 +75,7 @@ fn image_at(address: usize) -> Result<(Box<[u8]>, bool)> {
     if length > u32::MAX as usize {
         return Ok((Box::default(), false));
     }
-    // SAFETY: by the image's word.
+    // SAFETY: the image's header gives this length.
     Ok((unsafe { std::slice::from_raw_parts(address as *const u8, length) }.into(), false))
 }
 
@@ -227,7 +227,8 @@ pub fn configured(handle: Handle) -> Result<Configured> {
     let number = match kernel.number {
         Some(number) => number,
         None => {
-            let (module, symbol) = (kernel.module, kernel.symbol.to_string_lossy().into_owned());
+            let module = kernel.module;
+            let symbol = kernel.symbol.to_string_lossy().into_owned();
             let number = ask(Question::Find { module: registry.module_number(module)?, symbol })?;
             *registry.kernel(handle)?.number.insert(number)
         }

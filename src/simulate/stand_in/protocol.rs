@@ -27,9 +27,9 @@ variants! {
         Runtime { caller: String },
         /// Tells of a file with kernels for the runtime.
         Holder { path: String },
-        /// The GPU's.
+        /// Gives the GPU's name.
         Name {},
-        /// Its bytes of memory, if they are known.
+        /// Gives its bytes of memory, if they are known.
         Memory {},
         DeviceAttribute { number: i32 },
         /// The bytes of a `cudaDeviceProp`, as this major release lays it out.

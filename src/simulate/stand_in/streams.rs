@@ -31,7 +31,7 @@ struct Event {
 static CAPTURES: Mutex<BTreeMap<Handle, Capture>> = Mutex::new(BTreeMap::new());
 static EVENTS: Mutex<BTreeMap<Handle, Event>> = Mutex::new(BTreeMap::new());
 
-/// It also tells threads apart.
+/// The thread's own stream, which also serves as its id.
 pub fn own_stream() -> Handle {
     thread_local! {
         static OWN: Handle = Handle::new();
@@ -61,13 +61,13 @@ pub fn submit(stream: Handle, work: Work) -> Result {
 }
 
 pub fn call_host(stream: Handle, function: usize, data: usize) -> Result {
-    // SAFETY: it is null or such a function, by the program's word.
+    // SAFETY: it is null or such a function, as CUDA requires of the program.
     let function: Option<HostFunction> = unsafe { std::mem::transmute(function) };
     submit(stream, Work::Host { function: function.ok_or(Status::INVALID_VALUE)?, data })
 }
 
 pub fn call_back(stream: Handle, function: usize, data: usize) -> Result {
-    // SAFETY: it is null or such a function, by the program's word.
+    // SAFETY: it is null or such a function, as CUDA requires of the program.
     let function: Option<extern "C" fn(Handle, u32, usize)> = unsafe { std::mem::transmute(function) };
     synchronize(stream)?;
     function.ok_or(Status::INVALID_VALUE)?(stream, Status::SUCCESS.0, data);
@@ -116,7 +116,9 @@ pub fn capture_status(stream: Handle, status: Pointer<u32>) -> Result {
 }
 
 pub fn capture_id(stream: Handle, status: Pointer<u32>, id: Pointer<Handle>) -> Result {
-    capture(stream).inspect(|own| id.offer(own.graph));
+    if let Some(capture) = capture(stream) {
+        id.offer(capture.graph);
+    }
     capture_status(stream, status)
 }
 
@@ -149,9 +151,11 @@ pub fn destroy_event(event: Handle) -> Result {
 }
 
 pub fn record(event: Handle, stream: Handle) -> Result {
-    let (graph, mut events) = (capture(stream).map(|own| own.graph), lock(&EVENTS));
+    let graph = capture(stream).map(|own| own.graph);
+    let mut events = lock(&EVENTS);
     let event = events.get_mut(&event).ok_or(Status::INVALID_HANDLE)?;
-    (event.time, event.graph) = (event.is_timed.then(Instant::now), graph);
+    event.time = event.is_timed.then(Instant::now);
+    event.graph = graph;
     Ok(())
 }
 

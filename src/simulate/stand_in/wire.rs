@@ -22,7 +22,8 @@ pub fn send(mut to: impl Write, message: &[u8]) -> io::Result<()> {
 }
 
 pub fn receive(mut from: impl Read) -> io::Result<Vec<u8>> {
-    let (mut length, mut message) = ([0; 8], Vec::new());
+    let mut length = [0; 8];
+    let mut message = Vec::new();
     from.read_exact(&mut length)?;
     from.take(u64::from_le_bytes(length).min(MAX_MESSAGE_BYTES)).read_to_end(&mut message)?;
     Ok(message)

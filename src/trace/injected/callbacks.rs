@@ -93,7 +93,8 @@ unsafe fn node_made(recorder: &Recorder, id: u32, event: &GraphEvent) {
         number
     };
     if id == abi::NODE_CLONED {
-        let (original, node) = (number(event.original_node), number(event.node));
+        let original = number(event.original_node);
+        let node = number(event.node);
         recorder.ledger().clone_node(original, node);
     } else if let Some(pending) = PENDING.get() {
         PENDING.set(Some(Pending { node: Some(number(event.node)), ..pending }));
@@ -122,7 +123,7 @@ unsafe fn driver_launch(recorder: &Recorder, form: Form, call: &ApiCall) {
     if call.site == abi::SITE_ENTER {
         // SAFETY: the parameters are those of a launch of this form.
         let function = unsafe { parameters::function(form, call.parameters) };
-        let (symbol, correlation) = (call.symbol, call.correlation);
+        let ApiCall { symbol, correlation, .. } = *call;
         PENDING.set(Some(Pending { function, symbol, correlation, module: None, kernel: None, node: None }));
         return;
     }

@@ -154,7 +154,11 @@ impl Ledger {
         };
         let key = Key { kernel, gpu: record.gpu, shape: record.launch.shape, error: 0 };
         self.runs.add(key, &record.launch, record.nanoseconds);
-        *if record.node == 0 { &mut self.recorded } else { &mut self.recorded_in_graphs } += 1;
+        if record.node == 0 {
+            self.recorded += 1;
+        } else {
+            self.recorded_in_graphs += 1;
+        }
         self.changed = true;
     }
 

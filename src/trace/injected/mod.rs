@@ -53,7 +53,8 @@ impl Recorder {
         }
         // Before a module is loaded, the driver may still be starting.
         let ledger = self.ledger();
-        let (in_use, knows_gpus) = (!ledger.images.is_empty() || !ledger.kernels.is_empty(), !ledger.gpus.is_empty());
+        let in_use = !ledger.images.is_empty() || !ledger.kernels.is_empty();
+        let knows_gpus = !ledger.gpus.is_empty();
         drop(ledger);
         if in_use && !knows_gpus {
             let gpus = self.driver.gpus();

@@ -91,7 +91,8 @@ impl Driver {
     /// The graph is alive.
     pub unsafe fn kernels_in(&self, graph: usize) -> u64 {
         let Some(queries) = &self.graphs else { return 0 };
-        let (mut count, mut kernels) = (0, 0);
+        let mut count = 0;
+        let mut kernels = 0;
         // SAFETY: these only write to the places given, and the list has room for `count` nodes.
         unsafe {
             (queries.nodes)(graph, std::ptr::null_mut(), &mut count);
@@ -100,7 +101,8 @@ impl Driver {
                 return 0;
             }
             for node in nodes {
-                let (mut kind, mut child) = (u32::MAX, 0);
+                let mut kind = u32::MAX;
+                let mut child = 0;
                 (queries.node_type)(node, &mut kind);
                 kernels += match kind {
                     abi::KERNEL_NODE => 1,
@@ -186,9 +188,9 @@ impl Cupti {
         // SAFETY: the callbacks have CUPTI's signatures, and live as long as the process.
         unsafe {
             check((self.subscribe)(&mut subscriber, on_event, std::ptr::null_mut()))?;
-            for id in
-                [abi::MODULE_LOADED, abi::MODULE_UNLOADING, abi::MODULE_PROFILED, abi::NODE_CREATED, abi::NODE_CLONED]
-            {
+            let events =
+                [abi::MODULE_LOADED, abi::MODULE_UNLOADING, abi::MODULE_PROFILED, abi::NODE_CREATED, abi::NODE_CLONED];
+            for id in events {
                 check((self.enable_callback)(1, subscriber, abi::DOMAIN_RESOURCE, id))?;
             }
             let of_graphs = abi::GRAPH_CALLS.map(|(id, ..)| (abi::DOMAIN_DRIVER, id));

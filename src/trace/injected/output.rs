@@ -84,7 +84,9 @@ pub fn describe(ledger: &Ledger, error_name: impl Fn(u32) -> String) -> Vec<Stri
 fn launches(Key { kernel, gpu, shape, .. }: &Key, Sum { shared, grids, count, nanoseconds }: &Sum) -> String {
     let [block, cluster, smallest, largest] =
         [shape.block, shape.cluster, grids[0], grids[1]].map(|[x, y, z]| format!("{x} {y} {z}"));
-    let (carveout, cooperative, [least, most]) = (optional(shape.carveout), shape.cooperative, shared);
+    let carveout = optional(shape.carveout);
+    let cooperative = shape.cooperative;
+    let [least, most] = shared;
     format!(
         "{kernel} {gpu} {block} {cluster} {carveout} {cooperative} {least} {most} {smallest} {largest} {count} {nanoseconds}"
     )

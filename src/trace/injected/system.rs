@@ -86,7 +86,7 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
-/// [`file_holding`] the nearest code on the stack that is not CUDA's own plumbing.
+/// The file with the nearest code on the stack that is not CUDA's own plumbing.
 pub fn caller_path() -> String {
     let plumbing = ["libnvocc_", "libcupti.", "libcuda.", "libcudart"];
     let mut frames = [null_mut(); 48];

@@ -68,7 +68,7 @@ impl Sum {
 pub struct Tally(pub BTreeMap<Key, Vec<Sum>>);
 
 impl Tally {
-    /// Returns whether more has changed than counts and the details of grids.
+    /// Returns whether the launch is of a new kind: another shape, range of shared memory or magnitude of grid.
     pub fn add(&mut self, key: Key, launch: &Launch, nanoseconds: u64) -> bool {
         let mut new = Sum::of(launch, nanoseconds);
         let sums = self.0.entry(key).or_default();

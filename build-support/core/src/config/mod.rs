@@ -267,6 +267,11 @@ impl Config {
         if self.targets.is_empty() { std::slice::from_ref(&self.defaults) } else { &self.targets }
     }
 
+    /// The `sources` of all targets.
+    pub fn source_patterns(&self) -> impl Iterator<Item = &FilePattern> {
+        self.all_targets().iter().flat_map(|target| target.sources.iter().flatten())
+    }
+
     /// The target of that name, or the top-level keys where there are no targets.
     pub fn target(&self, name: &str) -> super::error::Result<&Target> {
         self.all_targets().iter().find(|target| target.name.as_deref().is_none_or(|own| own == name)).ok_or_else(|| {

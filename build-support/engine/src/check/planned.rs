@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use nvocc_core::{Arch, CargoOptions, Config, Omission, Origin, Reason, Report, Result, Survey, Target, Unselected};
 
-use crate::inventory::{self, Inventory};
+use crate::inventory::{self, Inventory, Look};
 use crate::manifest::feature_key;
 use crate::measure::Outcome;
 use crate::plan::archs::Choice;
-use crate::plan::{Additions, Package, Plan, Planner};
+use crate::plan::{Additions, Package, Plan, Planner, Unit};
 use crate::{manifest, script};
 
 /// A package, or a folder outside any, with its settings.
@@ -52,6 +52,10 @@ impl Project {
         &self.package.dir
     }
 
+    pub fn inventory(&self, look: Look) -> Inventory {
+        Inventory::of_package(self.root(), &self.config, look)
+    }
+
     /// Those of the `enabled` features that can bear on its kernels. `None` where none can.
     pub fn features_under(&self, origin: Origin, enabled: &[String]) -> Option<Vec<String>> {
         let conditions = self.config.all_targets().iter().flat_map(|target| &target.when);
@@ -87,6 +91,20 @@ impl Planned {
         }
     }
 
+    pub fn origin(&self) -> Origin {
+        self.known.survey.origin
+    }
+
+    /// The units of all its plans.
+    pub fn units(&self) -> impl Iterator<Item = &Unit> + Clone {
+        self.plans.iter().flat_map(|plan| &plan.units)
+    }
+
+    /// Whether the file of this name is the output of a planned compile.
+    pub fn has_product(&self, name: &str) -> bool {
+        self.units().any(|unit| unit.product.as_deref() == Some(name))
+    }
+
     /// A file's name in the report.
     pub fn name(&self, path: &Path) -> String {
         script::name_in_report(path, self.project.root(), &self.out_dirs)
@@ -99,6 +117,11 @@ impl Planned {
             Omission::Input(self.name(path), reason)
         };
         self.omit(omission);
+    }
+
+    /// If the config excludes the file, that is given as the reason instead.
+    pub fn exclude_or_leave_out(&mut self, path: &Path, reason: Reason) {
+        self.leave_out(path, self.project.excludes(path).unwrap_or(reason));
     }
 
     pub fn omit(&mut self, omission: impl Into<Omission>) {
