@@ -33,9 +33,9 @@ pub struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub fn new(context: &'a Context, options: &'a Saving) -> Result<Self> {
-        let project = match context.common.packages.len() {
-            0 => context.finder.here()?,
-            1 => context.finder.selected()?.0.remove(0),
+        let project = match &context.common.packages[..] {
+            [] => context.finder.here()?,
+            [name] => context.finder.named(name)?,
             _ => bail!("a run takes its budgets from one package; give -p once, or run it in the workspace's root"),
         };
         let baseline = stored::baseline::load(&project.baseline)?.unwrap_or_default();

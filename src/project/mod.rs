@@ -14,7 +14,7 @@ use nvocc_core::{Config, Gap, text};
 use nvocc_engine::{HostCompiler, Package, Project, env, files, lock, manifest, stored};
 
 use crate::cli::Common;
-use crate::{Result, bail};
+use crate::{Result, bail, error};
 
 pub use features::{DEFAULT_PROFILE, cargo_options};
 pub use metadata::{Member, Workspace, cargo};
@@ -30,7 +30,7 @@ pub struct Finder {
 }
 
 pub fn current_dir() -> Result<PathBuf> {
-    std::env::current_dir().map_err(|cause| crate::error!("cannot find the current folder: {cause}"))
+    std::env::current_dir().map_err(|cause| error!("cannot find the current folder: {cause}"))
 }
 
 /// The top of the git repository, which is where CI services start their paths; else `dir`.
@@ -90,6 +90,13 @@ impl Finder {
         chosen.iter().try_for_each(|project| features::check_configured(&project.config, &workspace))?;
         // Another package's broken config is not this run's business.
         Ok((chosen, others.into_iter().filter_map(|member| self.of_member(member).ok()).collect()))
+    }
+
+    /// The package that `-p` names, whatever else the flags select.
+    pub fn named(&self, name: &str) -> Result<Project> {
+        let (chosen, _) = self.selected()?;
+        let found = chosen.into_iter().find(|project| project.package.name.as_deref() == Some(name));
+        found.ok_or_else(|| error!("the workspace has no package `{name}`"))
     }
 
     /// The project whose config applies to a whole run: the one here, unless only a selected package has a config.

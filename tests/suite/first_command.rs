@@ -126,6 +126,12 @@ fn a_named_command_runs_where_its_record_is_missing_or_old() {
     project.write("Makefile", format!("N = 5\n{rule}"));
     assert_eq!([floats(&project, ""), floats(&project, "build")], [5; 2]);
 
+    // A multi-line string names the same command, and `build` adds its arguments to that.
+    project.write("nvocc.toml", "[build]\nexec = '''\nmake -j2\n'''");
+    project.run("build").exits(0);
+    project.run("").exits(0).omits("Running");
+    assert_eq!(floats(&project, "build -- -B N=7"), 7);
+
     // Make takes this output for fresh.
     project.sh("rm k.ptx; $NVOCC build --exec -- make N=9");
     project.run("").exits(0).says("unconfirmed").says("incomplete:");

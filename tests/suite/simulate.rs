@@ -369,3 +369,24 @@ fn cargos_tests_all_run_quietly_with_the_shared_runtime_and_the_helper_sees_a_st
     project.run("simulate --gpu H100 -- cargo test --test later").exits(2).says("could not compile");
     project.cargo("check").exits(0).says("warning[stale-recording]: tests/later.rs has changed");
 }
+
+#[test]
+fn the_budgets_are_those_of_the_named_package_even_beside_workspace() {
+    let project = program("step<<<9, 64>>>(0);", "");
+    project.write("Cargo.toml", "[workspace]\nmembers = ['a', 'b']");
+    project.add_package("a", "simulated-first", "", "", "");
+    project.add_package("b", "simulated-second", "", "", "");
+    project.write("b/nvocc.toml", "[[budget]]\nmax-registers = 1");
+    project.run("simulate --gpu T4 -p simulated-second --workspace -- ./prog").exits(1).says("max-registers");
+}
+
+#[test]
+fn a_saved_refusal_is_reported_once_and_only_for_its_architecture() {
+    let project = program("step<<<9, 64>>>(0);", "-arch=sm_80");
+    let mut saved = report(&project, "--no-save --gpu T4 --gpu A100 -- ./prog", 1);
+    assert_eq!(list(&saved, "refusals").len(), 1);
+    saved["kernels"][0]["package"] = json!("other");
+    project.write("saved.json", saved.to_string());
+    assert_eq!(list(&project.json("saved.json", 1), "refusals").len(), 1);
+    assert_eq!(project.json("saved.json --arch sm_80", 0).get("refusals"), None);
+}

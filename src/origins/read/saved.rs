@@ -155,6 +155,7 @@ fn narrowed(report: &Report, context: &Context) -> Report {
             module.wanted.retain(|arch| read::selects(archs, Some(*arch)));
         }
         report.findings.retain(|finding| finding.arch.is_none() || read::selects(archs, finding.arch));
+        report.refusals.retain(|refusal| refusal.arch.is_none() || read::selects(archs, refusal.arch));
     }
     report
 }
@@ -183,6 +184,7 @@ fn share(report: &Report, name: &Option<String>, is_first: bool, names: &BTreeSe
     own.modules.retain(|module| belongs(&module.package));
     own.inputs.retain(|input| belongs(&input.package));
     own.failures.retain(|failure| belongs(&failure.package));
+    own.refusals.retain(|refusal| belongs(&refusal.package));
     own.changes.retain(|change| belongs(&change.package));
     own.notes.clear();
     own.packages.clear();

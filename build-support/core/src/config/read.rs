@@ -281,7 +281,8 @@ impl<'a> Reader<'_, 'a> {
         if shlex::split(&line).is_none_or(|words| words.is_empty()) {
             self.source.problem(value.span(), format!("this is no command; write one such as \"{example}\""));
         }
-        Some(line)
+        // A multi-line string ends in a newline, after which added arguments would be a command of their own.
+        Some(line.trim().to_owned())
     }
 
     fn when(&self, entry: &Value<'a>) -> Option<When> {
