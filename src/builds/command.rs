@@ -10,7 +10,7 @@ const JOB_OPTIONS: [&str; 3] = ["-j", "--jobs", "--parallel"];
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
 #[derive(Default)]
-pub struct Command {
+pub struct ExecCommand {
     pub cwd: PathBuf,
     /// An inline script is split into words too. The number of jobs is left out.
     words: Vec<String>,
@@ -38,7 +38,7 @@ fn without_jobs(words: Vec<String>) -> Vec<String> {
     kept
 }
 
-impl Command {
+impl ExecCommand {
     pub fn new(cwd: &Path, arguments: &[String]) -> Self {
         let is_shell = arguments.iter().any(|word| SHELLS.contains(&file_name(word)));
         let mut words = Vec::<String>::new();
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn another_job_count_is_the_same_command() {
-        let key = |line: &str| Command::new(Path::new("/"), &shlex::split(line).unwrap()).key();
+        let key = |line: &str| ExecCommand::new(Path::new("/"), &shlex::split(line).unwrap()).key();
         for (one, other, is_same) in [
             ("make", "make -j8", true),
             ("make -j all", "make --jobs=2 all", true),

@@ -8,7 +8,7 @@ use nvocc_engine::fingerprint::State;
 use nvocc_engine::{CommandLine, Fingerprint, Role, Seen, files};
 use serde::{Deserialize, Serialize};
 
-use super::command::Command;
+use super::command::ExecCommand;
 use super::originals::{Originals, copied_folders, originals_of};
 use super::outputs;
 use super::rule::{Footprint, Standing};
@@ -108,7 +108,7 @@ impl Review {
 
 impl Entry {
     /// For the calls of one run in the package in `dir`, in their order, once that run has ended.
-    pub fn all_of(calls: &[Logged], dir: &Path, command: Option<&Command>) -> Vec<Self> {
+    pub fn all_of(calls: &[Logged], dir: &Path, command: Option<&ExecCommand>) -> Vec<Self> {
         let seen = Seen::default();
         let mut originals = Originals::new(dir);
         let mut entries: Vec<Self> = Vec::new();
@@ -134,7 +134,7 @@ impl Entry {
                 reviews,
                 options_files,
                 older_build_files: Fingerprint::default(),
-                command: command.map(Command::key),
+                command: command.map(ExecCommand::key),
                 has_inline_script: command.is_some_and(|command| command.has_inline_script),
             });
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nvocc_core::Key;
 use nvocc_engine::{Fingerprint, Inventory, Project, files};
 
-use super::command::Command;
+use super::command::ExecCommand;
 use super::entry::Entry;
 use super::outputs::{Outputs, is_build_tree};
 use super::rule::{self, Candidate, Continues, Remains, RunKind};
@@ -21,7 +21,7 @@ use crate::project::script_run::ScriptRun;
 const MAX_BUILDS: usize = 16;
 
 /// A build script that cargo ran, or took for fresh.
-pub struct Executed {
+pub struct ExecutedScript {
     pub package: String,
     pub dir: PathBuf,
     pub out_dir: PathBuf,
@@ -29,9 +29,9 @@ pub struct Executed {
     pub rustc_lists: Vec<PathBuf>,
 }
 
-/// What a run showed beside its calls.
+/// The files that a run left.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct RunOutputs {
     pub outputs: Outputs,
     /// Nothing showed which of the earlier builds it continues.
     pub is_presumed: bool,
@@ -42,12 +42,12 @@ impl Builds {
     pub fn settle_command(
         &mut self,
         log: &Log,
-        command: &Command,
+        command: &ExecCommand,
         project: &Project,
         inventory: &Inventory,
         started: i128,
         succeeded: bool,
-    ) -> Result<Surroundings> {
+    ) -> Result<RunOutputs> {
         let root = project.root();
         let new = Entry::all_of(&log.new_calls()?, root, Some(command));
         let mut trees = command.folders(root);
@@ -80,11 +80,11 @@ impl Builds {
         self.list.retain(Build::has_kernels);
         self.list.drain(..self.list.len().saturating_sub(MAX_BUILDS));
         self.list.push(build);
-        Ok(Surroundings { outputs, is_presumed })
+        Ok(RunOutputs { outputs, is_presumed })
     }
 
     /// Removes the builds that the run continues. Returns them as one, and whether that is only presumed.
-    fn take_continued(&mut self, new: &[Entry], command: &Command, named: &[PathBuf]) -> (Build, bool) {
+    fn take_continued(&mut self, new: &[Entry], command: &ExecCommand, named: &[PathBuf]) -> (Build, bool) {
         let mut candidates = Vec::new();
         for build in &self.list {
             let calls = build.entries.iter().map(|entry| &entry.footprint).collect();
@@ -112,7 +112,7 @@ impl Builds {
     pub fn settle_scripts(
         &mut self,
         log: &Log,
-        scripts: &[Executed],
+        scripts: &[ExecutedScript],
         succeeded: bool,
         workspace: &Workspace,
     ) -> Result<()> {
@@ -175,13 +175,13 @@ impl Builds {
 }
 
 /// Gives each call to its script: by `OUT_DIR` or, if the script cleared the environment, by its output and folder.
-fn calls_of_each(calls: Vec<Logged>, scripts: &[Executed]) -> Vec<Vec<Logged>> {
+fn calls_of_each(calls: Vec<Logged>, scripts: &[ExecutedScript]) -> Vec<Vec<Logged>> {
     let mut each: Vec<Vec<Logged>> = scripts.iter().map(|_| Vec::new()).collect();
     for logged in calls {
         let invocation = &logged.call.invocation;
         let output = &logged.call.output;
         let likeness = |at: &usize| {
-            let Executed { out_dir, dir, .. } = &scripts[*at];
+            let ExecutedScript { out_dir, dir, .. } = &scripts[*at];
             let works_there = output.starts_with(out_dir) || invocation.cwd.starts_with(out_dir);
             let depth = invocation.cwd.starts_with(dir).then(|| dir.components().count());
             (invocation.out_dir.as_ref() == Some(out_dir), works_there, depth)

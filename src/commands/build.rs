@@ -2,7 +2,7 @@
 
 use nvocc_engine::Settings;
 
-use crate::builds::command::Command;
+use crate::builds::command::ExecCommand;
 use crate::cli::{Build, Format};
 use crate::context::Context;
 use crate::origins::Work;
@@ -41,7 +41,10 @@ fn start(context: &Context, options: &Build) -> Result<(Ran, bool)> {
     if let Some(line) = configured {
         let line =
             [line.to_owned(), shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default()].join(" ");
-        return Ok((runner::exec(context, &project, &project.config.dir, &Command::words_of(line.trim_end()))?, false));
+        return Ok((
+            runner::exec(context, &project, &project.config.dir, &ExecCommand::words_of(line.trim_end()))?,
+            false,
+        ));
     }
     let Some(workspace) = context.finder.workspace()? else {
         bail!("no Cargo.toml in {} or above; {USE_EXEC}", context.cwd.display());

@@ -125,6 +125,6 @@ pub(crate) fn plan(context: &Context, paths: &[PathBuf], given: &Given) -> Resul
     } else {
         files::plan(context, paths, given, &mut work)?;
     }
-    work.packages.iter_mut().for_each(|planned| nvrtc::settle(context, planned));
+    work.packages.iter_mut().for_each(|planned| nvrtc::complete(context, planned));
     Ok(work)
 }

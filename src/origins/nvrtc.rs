@@ -19,8 +19,8 @@ enum Target {
     Gpu,
 }
 
-/// Runs once the package's plans are complete. It passes over the files that the helper compiles ahead of time.
-pub fn settle(context: &Context, planned: &mut Planned) {
+/// Runs after all of a package's planning. It passes over the files that the helper compiles ahead of time.
+pub fn complete(context: &Context, planned: &mut Planned) {
     let origin = planned.origin();
     let is_compiled_later =
         |plan: &Plan| plan.uses_nvrtc() && (origin != Origin::Helper || plan.units[0].embedded.is_some());

@@ -7,11 +7,11 @@ use nvocc_engine::{Project, env};
 
 use crate::Result;
 use crate::context::Context;
-use crate::origins::build::Supply;
+use crate::origins::build::SuppliedArchs;
 
 /// Sets the variables that name the architectures, since builders otherwise ask the GPU and fail without one.
-pub fn supply(context: &Context, project: &Project, command: &mut Command) -> Result<Supply> {
-    let supply = Supply::of(context, project)?;
+pub fn supply(context: &Context, project: &Project, command: &mut Command) -> Result<SuppliedArchs> {
+    let supply = SuppliedArchs::of(context, project)?;
     let Some(lowest) = supply.archs.first() else { return Ok(supply) };
     let is_unset = |name| env::unwatched(name).is_none();
     if supply.is_pinned {

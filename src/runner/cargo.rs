@@ -9,7 +9,7 @@ use cargo_metadata::{Artifact, BuildScript, Message, PackageId};
 use nvocc_core::CargoOptions;
 use nvocc_engine::{env, files, manifest};
 
-use crate::builds::settle::Executed;
+use crate::builds::settle::ExecutedScript;
 use crate::cli::Common;
 use crate::intercept::mirror::Home;
 use crate::project::{self, Workspace};
@@ -86,7 +86,7 @@ pub fn narrows(arguments: &[String]) -> bool {
 }
 
 /// Cargo names each script's `OUT_DIR` even when it is fresh.
-pub fn build_scripts(messages: ChildStdout) -> Vec<Executed> {
+pub fn build_scripts(messages: ChildStdout) -> Vec<ExecutedScript> {
     let mut artifacts: HashMap<PackageId, Vec<Artifact>> = HashMap::new();
     let mut executed = Vec::new();
     for line in BufReader::new(messages).lines().map_while(std::io::Result::ok) {
@@ -104,9 +104,14 @@ pub fn build_scripts(messages: ChildStdout) -> Vec<Executed> {
         let artifacts = artifacts.get(&script.package_id)?;
         let dir: PathBuf = artifacts.first()?.manifest_path.parent()?.into();
         let rustc_lists = dependency_files(artifacts);
-        Some(Executed { out_dir: script.out_dir.into(), package: manifest::package_name(&dir)?, dir, rustc_lists })
+        Some(ExecutedScript {
+            out_dir: script.out_dir.into(),
+            package: manifest::package_name(&dir)?,
+            dir,
+            rustc_lists,
+        })
     };
-    let mut scripts: Vec<Executed> = executed.into_iter().filter_map(script).collect();
+    let mut scripts: Vec<ExecutedScript> = executed.into_iter().filter_map(script).collect();
     scripts.sort_by(|one, other| (&one.dir, &one.out_dir).cmp(&(&other.dir, &other.out_dir)));
     scripts.dedup_by(|one, other| one.out_dir == other.out_dir);
     scripts

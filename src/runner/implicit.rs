@@ -5,11 +5,11 @@ use nvocc_engine::Planned;
 use nvocc_engine::plan::archs::DEFAULT;
 
 use super::{CargoRun, Goal, Ran};
-use crate::builds::command::Command;
+use crate::builds::command::ExecCommand;
 use crate::cli::Common;
 use crate::context::Context;
 use crate::origins::Work;
-use crate::origins::build::Supply;
+use crate::origins::build::SuppliedArchs;
 use crate::project::Member;
 use crate::{Result, bail, console, error};
 
@@ -24,7 +24,7 @@ pub fn catch_up(context: &Context, work: &Work, is_whole: bool) -> Result<bool> 
         match project.config.build_command() {
             Some(line) => {
                 console::status("Running", text::one_line(line));
-                super::exec(context, project, &project.config.dir, &Command::words_of(line))?;
+                super::exec(context, project, &project.config.dir, &ExecCommand::words_of(line))?;
             }
             None => of_cargo.push(*planned),
         }
@@ -65,7 +65,7 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
         console::note(failure);
         return Ok(());
     }
-    if Supply::of(context, &awaiting[0].project)?.is_default {
+    if SuppliedArchs::of(context, &awaiting[0].project)?.is_default {
         let advice = "If the kernels need a later one, name it, as in `cargo nvocc --arch sm_80`";
         bail!("{failure}\nIt ran for {DEFAULT}, the default architecture. {advice}");
     }

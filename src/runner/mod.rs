@@ -15,11 +15,12 @@ use nvocc_core::{Unselected, account, text};
 use nvocc_engine::script::DEFER_VARIABLE;
 use nvocc_engine::{Look, Planned, Project, Toolkit, files};
 
-use crate::builds::{self, Builds, Run};
+use crate::builds::command::ExecCommand;
+use crate::builds::{Builds, Run};
 use crate::context::Context;
 use crate::intercept::mirror::{Home, Mirror, Purpose, real_nvcc};
 use crate::intercept::{call, rustc};
-use crate::origins::build::{Ended, Supply, prefetch};
+use crate::origins::build::{EndedBuild, SuppliedArchs, prefetch};
 use crate::{Error, Result, console, error, install};
 use process::Exit;
 
@@ -37,14 +38,14 @@ pub struct Ran {
     _lock: std::fs::File,
 }
 
-/// Watches one run of the user's build.
-struct Watcher<'a> {
+/// Runs the user's build once, and takes in its calls.
+struct BuildRunner<'a> {
     context: &'a Context,
     /// Whose config says what to compile for.
     project: &'a Project,
     home: Home,
     builds: Builds,
-    supply: Supply,
+    supply: SuppliedArchs,
     run: Run,
     lock: std::fs::File,
 }
@@ -60,10 +61,10 @@ pub fn has_news(planned: &Planned) -> bool {
 pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[String]) -> Result<Ran> {
     let home = home_outside_cargo(project)?;
     let mut command = Command::new(&arguments[0]);
-    let words = builds::command::Command::new(cwd, arguments);
+    let words = ExecCommand::new(cwd, arguments);
     command.args(&arguments[1..]).current_dir(cwd);
     // An argument may hold a secret.
-    let program = builds::command::Command::new(cwd, &arguments[..1]);
+    let program = ExecCommand::new(cwd, &arguments[..1]);
     let rest = if arguments.len() > 1 { " ..." } else { "" };
     let label = format!("build --exec -- {}{rest}", text::one_line(program.program()));
     let run = Run {
@@ -73,9 +74,9 @@ pub fn exec(context: &Context, project: &Project, cwd: &Path, arguments: &[Strin
         has_inline_script: words.has_inline_script,
         ..Run::default()
     };
-    let mut watcher = Watcher::start(context, project, home, run, &mut command)?;
-    let planned = watcher.under_exec(command, &words)?;
-    watcher.finish(vec![planned], None)
+    let mut runner = BuildRunner::start(context, project, home, run, &mut command)?;
+    let planned = runner.under_exec(command, &words)?;
+    runner.finish(vec![planned], None)
 }
 
 fn home_outside_cargo(project: &Project) -> Result<Home> {
@@ -91,7 +92,7 @@ fn toolkit_for_builds(context: &Context) -> Result<&Toolkit> {
     Ok(toolkit)
 }
 
-impl<'a> Watcher<'a> {
+impl<'a> BuildRunner<'a> {
     fn start(context: &'a Context, project: &'a Project, home: Home, run: Run, command: &mut Command) -> Result<Self> {
         let supply = archs::supply(context, project, command)?;
         let toolkit = toolkit_for_builds(context)?;
@@ -107,7 +108,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// Runs the command, which is cargo if it has a `goal`. `settle` takes in its calls, even if it fails.
-    fn watch<T>(
+    fn record<T>(
         &mut self,
         mut command: Command,
         goal: Option<Goal>,
@@ -132,7 +133,7 @@ impl<'a> Watcher<'a> {
         Ok((settled, exit))
     }
 
-    fn under_exec(&mut self, command: Command, words: &builds::command::Command) -> Result<Planned> {
+    fn under_exec(&mut self, command: Command, words: &ExecCommand) -> Result<Planned> {
         let context = self.context;
         let project = self.project;
         let log = self.home.log();
@@ -140,10 +141,10 @@ impl<'a> Watcher<'a> {
         let list = || project.inventory(Look::Everywhere);
         // A run that was killed has left calls in the log.
         if !log.new_ids().is_empty() {
-            self.builds.settle_command(&log, &Default::default(), project, &list(), started, false)?;
+            self.builds.settle_command(&log, &ExecCommand::default(), project, &list(), started, false)?;
             self.builds.save(&self.home)?;
         }
-        let ((surroundings, inventory), exit) = self.watch(command, None, |builds, exit| {
+        let ((run_outputs, inventory), exit) = self.record(command, None, |builds, exit| {
             let inventory = list();
             Ok((builds.settle_command(&log, words, project, &inventory, started, exit.succeeded())?, inventory))
         })?;
@@ -153,11 +154,11 @@ impl<'a> Watcher<'a> {
         let last = self.builds.list.len() - 1;
         let (other_builds, own) = self.builds.list.split_at_mut(last);
         own[0].run = self.run.clone();
-        let ended = Ended {
+        let ended = EndedBuild {
             context,
             log: &log,
             inventory: Some(&inventory),
-            surroundings: &surroundings,
+            run_outputs: &run_outputs,
             other_builds,
             supply: &self.supply,
         };

@@ -11,7 +11,7 @@ use nvocc_engine::lock;
 use nvocc_engine::parse::log::refusal;
 
 use super::cargo;
-use crate::builds::settle::Executed;
+use crate::builds::settle::ExecutedScript;
 use crate::signals::Supervisor;
 use crate::{Error, Result, error, install};
 
@@ -22,7 +22,7 @@ const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Exit {
     /// Under cargo.
-    pub scripts: Vec<Executed>,
+    pub scripts: Vec<ExecutedScript>,
     pub failure: Option<Error>,
     /// The exit status for a signal that came meanwhile.
     pub interrupted: Option<i32>,

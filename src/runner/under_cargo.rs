@@ -1,18 +1,18 @@
-//! Watches cargo, and plans each package whose script ran or that was selected.
+//! Runs cargo, and plans each package whose script ran or that was selected.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nvocc_core::{CargoOptions, Unselected, extend_unique, text};
 use nvocc_engine::{Fingerprint, Inventory, Look, Planned, Project, script};
 
 use super::cargo::{self, Goal};
-use super::{Ran, Watcher, has_news};
+use super::{BuildRunner, Ran, has_news};
 use crate::builds::outputs::Outputs;
-use crate::builds::settle::{Executed, Surroundings};
+use crate::builds::settle::{ExecutedScript, RunOutputs};
 use crate::builds::{Build, Run};
 use crate::context::Context;
-use crate::origins::build::Ended;
+use crate::origins::build::EndedBuild;
 use crate::origins::shares_config;
 use crate::project::{DEFAULT_PROFILE, Workspace, cargo_options};
 use crate::{Error, Result, bail, console};
@@ -75,12 +75,12 @@ pub fn cargo(context: &Context, request: &CargoRun<'_>) -> Result<Ran> {
         ..Run::default()
     };
     let project = context.finder.leading(&chosen)?;
-    let mut watcher = Watcher::start(context, &project, home, run, &mut command)?;
-    let (packages, failure) = watcher.under_cargo(command, request, &chosen, &others)?;
-    watcher.finish(packages, failure)
+    let mut runner = BuildRunner::start(context, &project, home, run, &mut command)?;
+    let (packages, failure) = runner.under_cargo(command, request, &chosen, &others)?;
+    runner.finish(packages, failure)
 }
 
-impl Watcher<'_> {
+impl BuildRunner<'_> {
     fn under_cargo(
         &mut self,
         command: Command,
@@ -94,7 +94,7 @@ impl Watcher<'_> {
         // A run that was killed has left calls in the log.
         self.builds.settle_scripts(&log, &[], false, workspace)?;
         self.builds.start_over(&self.home, workspace, &self.run)?;
-        let ((), exit) = self.watch(command, Some(request.goal), |builds, exit| {
+        let ((), exit) = self.record(command, Some(request.goal), |builds, exit| {
             builds.settle_scripts(&log, &exit.scripts, exit.succeeded(), workspace)
         })?;
         let manifests = workspace.members.iter().map(|member| member.dir.join("Cargo.toml"));
@@ -103,16 +103,10 @@ impl Watcher<'_> {
 
         let is_narrowed = cargo::narrows(request.arguments) || self.run.has_failed;
         let first = self.builds.list.len() - exit.scripts.len();
-        let mut rest = &mut self.builds.list[first..];
-        let mut shares: Vec<(PathBuf, &[Executed], &mut [Build])> = Vec::new();
-        for scripts in exit.scripts.chunk_by(|one, other| one.dir == other.dir) {
-            let own;
-            (own, rest) = rest.split_at_mut(scripts.len());
-            shares.push((scripts[0].dir.clone(), scripts, own));
-        }
+        let mut shares = by_package(&exit.scripts, &mut self.builds.list[first..]);
         let has_script = |project: &Project| exit.scripts.iter().any(|script| script.dir == project.root());
         for project in chosen.iter().filter(|project| !is_narrowed && !has_script(project)) {
-            shares.push((project.root().to_owned(), &[], &mut []));
+            shares.push(Share { dir: project.root(), scripts: &[], builds: &mut [] });
         }
 
         let has_all = |own: &Project| {
@@ -120,11 +114,11 @@ impl Watcher<'_> {
         };
         let has_every_feature = !is_narrowed && chosen.iter().all(has_all);
         let mut packages = Vec::new();
-        for (dir, scripts, builds) in shares {
+        for Share { dir, scripts, builds } in shares {
             let member = workspace.members.iter().find(|member| member.dir == dir);
             let project = match member {
                 Some(member) => context.finder.of_member(member)?,
-                None => context.finder.of_dependency(&scripts[0].package, &dir)?,
+                None => context.finder.of_dependency(&scripts[0].package, dir)?,
             };
             let ignores_features =
                 member.is_some_and(|member| !member.uses_helper() && !member.script_may_read_features());
@@ -137,8 +131,9 @@ impl Watcher<'_> {
 
             let inventory = member.map(|_| project.inventory(Look::Everywhere));
             let inventory = inventory.as_ref();
-            let surroundings = &Surroundings { outputs: outputs(scripts, inventory, workspace), is_presumed: false };
-            let ended = Ended { context, log: &log, inventory, surroundings, other_builds: &[], supply: &self.supply };
+            let run_outputs = &RunOutputs { outputs: outputs(scripts, inventory, workspace), is_presumed: false };
+            let ended =
+                EndedBuild { context, log: &log, inventory, run_outputs, other_builds: &[], supply: &self.supply };
             let mut planned = ended.plan(&project, builds)?;
             if !run.has_every_unit
                 || scripts.is_empty() && inventory.is_some_and(|inventory| !inventory.sources().is_empty())
@@ -155,13 +150,32 @@ impl Watcher<'_> {
     }
 }
 
+/// One package's part of a run of cargo.
+struct Share<'a> {
+    dir: &'a Path,
+    scripts: &'a [ExecutedScript],
+    /// One for each script.
+    builds: &'a mut [Build],
+}
+
+/// `scripts` are sorted by package, and `builds` has one for each of them.
+fn by_package<'a>(scripts: &'a [ExecutedScript], mut builds: &'a mut [Build]) -> Vec<Share<'a>> {
+    let mut shares = Vec::new();
+    for scripts in scripts.chunk_by(|one, other| one.dir == other.dir) {
+        let (own, rest) = builds.split_at_mut(scripts.len());
+        shares.push(Share { dir: &scripts[0].dir, scripts, builds: own });
+        builds = rest;
+    }
+    shares
+}
+
 /// What lies in `OUT_DIR`, and the package's own device code that rustc read.
-fn outputs(scripts: &[Executed], inventory: Option<&Inventory>, workspace: &Workspace) -> Outputs {
+fn outputs(scripts: &[ExecutedScript], inventory: Option<&Inventory>, workspace: &Workspace) -> Outputs {
     let out_dirs: Vec<PathBuf> = scripts.iter().map(|script| script.out_dir.clone()).collect();
     let mut outputs = Outputs::under(&out_dirs, &[]);
     let mut device_code = inventory.map(Inventory::device_code).unwrap_or_default();
     if !device_code.is_empty() {
-        let read_for = |own: &Executed| -> Vec<PathBuf> {
+        let read_for = |own: &ExecutedScript| -> Vec<PathBuf> {
             own.rustc_lists.iter().flat_map(|list| script::read_by_rustc(list, &[&workspace.root, &own.dir])).collect()
         };
         let read: Vec<PathBuf> = scripts.iter().flat_map(read_for).collect();

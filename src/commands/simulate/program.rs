@@ -46,7 +46,7 @@ impl Program {
         let (mut words, dir) = match &config.simulate_command {
             _ if !given.is_empty() => (given.to_vec(), context.cwd.clone()),
             Some(line) => {
-                (builds::command::Command::words_of(line).into_iter().map(Into::into).collect(), config.dir.clone())
+                (builds::command::ExecCommand::words_of(line).into_iter().map(Into::into).collect(), config.dir.clone())
             }
             None => bail!(
                 "name the program, as in `cargo nvocc simulate -- COMMAND`, or set `command` in the config's [simulate]"

@@ -10,10 +10,10 @@ use nvocc_engine::{Fingerprint, Inventory, Planned, Project, RustCode, archs, fi
 use super::claim::Claim;
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, OutputReader, may_hold_kernels};
-use super::{BuildCall, Supply, stale};
+use super::{BuildCall, SuppliedArchs, stale};
 use crate::builds::entry::Entry;
 use crate::builds::rule::Standing;
-use crate::builds::settle::Surroundings;
+use crate::builds::settle::RunOutputs;
 use crate::builds::{Build, Unrecorded};
 use crate::context::Context;
 use crate::intercept::gpu;
@@ -23,18 +23,18 @@ use crate::origins::compile::Terms;
 use crate::origins::{nvrtc, strings};
 use crate::{Result, read};
 
-pub struct Ended<'a> {
+pub struct EndedBuild<'a> {
     pub context: &'a Context,
     pub log: &'a Log,
     /// `None` for a dependency.
     pub inventory: Option<&'a Inventory>,
-    pub surroundings: &'a Surroundings,
+    pub run_outputs: &'a RunOutputs,
     /// The builds of other folders and profiles.
     pub other_builds: &'a [Build],
-    pub supply: &'a Supply,
+    pub supply: &'a SuppliedArchs,
 }
 
-impl Ended<'_> {
+impl EndedBuild<'_> {
     /// Also updates `builds` with what their outputs show: the calls that no longer count, and the unrecorded files.
     pub fn plan(&self, project: &Project, builds: &mut [Build]) -> Result<Planned> {
         let context = self.context;
@@ -58,31 +58,23 @@ impl Ended<'_> {
         self.note_supplied_archs(builds, &calls, &mut planned);
         super::plan_cpp_files(builds, self.log, self.inventory, &mut planned);
 
-        let Some(build) = builds.first_mut() else { return self.with_strings(planned) };
-        build.unrecorded = unrecorded;
+        if let Some(build) = builds.first_mut() {
+            build.unrecorded = unrecorded;
+            if let Some(inventory) = self.inventory {
+                remember_files(build, inventory, &calls);
+            }
+        }
         if let Some(inventory) = self.inventory {
-            build.sources = Fingerprint::of_contents(inventory.sources());
-            let read: HashSet<PathBuf> =
-                calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call)).collect();
-            let is_unread_header = |path: &&PathBuf| files::is_header(path) && !read.contains(*path);
-            let headers = if build.unrecorded.is_empty() { &[][..] } else { &inventory.files };
-            build.headers = Fingerprint::of_contents(headers.iter().filter(is_unread_header));
-            let out_dirs = planned.out_dirs.clone();
             if !calls.is_empty() {
+                let out_dirs = planned.out_dirs.clone();
                 let why = |path: &Path| why_uncompiled(path, &calls, &out_dirs);
                 super::leave_out_sources(builds, &calls, inventory, why, &mut planned);
             }
-        }
-        self.with_strings(planned)
-    }
-
-    /// Adds the kernels in Rust strings, which no build compiles.
-    fn with_strings(&self, mut planned: Planned) -> Result<Planned> {
-        if let Some(inventory) = self.inventory
-            && planned.project.package.name.is_some()
-        {
-            strings::plan(self.context, &RustCode::of(inventory), &mut planned)?;
-            nvrtc::settle(self.context, &mut planned);
+            // No build compiles the kernels in Rust strings.
+            if project.package.name.is_some() {
+                strings::plan(context, &RustCode::of(inventory), &mut planned)?;
+                nvrtc::complete(context, &mut planned);
+            }
         }
         Ok(planned)
     }
@@ -124,7 +116,7 @@ impl Ended<'_> {
         let mut uncompiled = self.inventory.map(|inventory| super::uncompiled(builds, inventory)).unwrap_or_default();
         uncompiled.retain(|path| planned.project.excludes(path).is_none());
         let mut candidates = Vec::new();
-        for path in &self.surroundings.outputs.files {
+        for path in &self.run_outputs.outputs.files {
             let is_left_out =
                 accounted.contains(&**path) || is_compiler_test(path) || planned.project.excludes(path).is_some();
             if !is_left_out && may_hold_kernels(path) {
@@ -140,7 +132,7 @@ impl Ended<'_> {
         candidates.retain(|candidate| reader.read(candidate, planned));
         let record = |file: &Candidate<'_>| Unrecorded { path: file.path.to_owned(), is_own: file.claim == Claim::Own };
         let unrecorded = candidates.iter().map(record).collect();
-        if reader.has_met_another_build() && self.surroundings.is_presumed {
+        if reader.has_met_another_build() && self.run_outputs.is_presumed {
             planned.omit(Gap::SeveralBuilds);
         }
         reader.finish(planned);
@@ -202,6 +194,15 @@ impl Ended<'_> {
             planned.note(format!("the build asked for this machine's GPU, and was told {archs}"));
         }
     }
+}
+
+/// Lets a later check see a new source, or a change to a header that may have gone into an unrecorded file.
+fn remember_files(build: &mut Build, inventory: &Inventory, calls: &[BuildCall]) {
+    build.sources = Fingerprint::of_contents(inventory.sources());
+    let read: HashSet<PathBuf> = calls.iter().flat_map(BuildCall::files_read).collect();
+    let is_unread_header = |path: &&PathBuf| files::is_header(path) && !read.contains(*path);
+    let headers = if build.unrecorded.is_empty() { &[][..] } else { &inventory.files };
+    build.headers = Fingerprint::of_contents(headers.iter().filter(is_unread_header));
 }
 
 fn why_uncompiled(path: &Path, calls: &[BuildCall], out_dirs: &[PathBuf]) -> Reason {

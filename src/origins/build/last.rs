@@ -7,11 +7,11 @@ use nvocc_core::{CargoOptions, Config, Gap, Outdated, Reason, Unselected, text};
 use nvocc_engine::fingerprint::{Change, State};
 use nvocc_engine::{Inventory, Planned, Project, Seen, env, files};
 
-use super::Supply;
+use super::SuppliedArchs;
 use super::replay::{Replayer, Trust};
 use super::unrecorded::{Candidate, OutputReader};
 use crate::Result;
-use crate::builds::command::Command;
+use crate::builds::command::ExecCommand;
 use crate::builds::{Build, Builds, Run};
 use crate::cli::Common;
 use crate::context::Context;
@@ -35,7 +35,7 @@ fn homes(context: &Context, project: &Project) -> Vec<Home> {
 /// The wanted builds of the latest run whose options and GPUs fit this command's.
 fn latest(context: &Context, project: &Project, home: &Home, is_wanted: impl Fn(&Build) -> bool) -> Vec<Build> {
     let mut builds = Builds::load(home).map(|builds| builds.list).unwrap_or_default();
-    let gpus = LazyCell::new(|| Supply::of(context, project).unwrap_or_default().archs);
+    let gpus = LazyCell::new(|| SuppliedArchs::of(context, project).unwrap_or_default().archs);
     let fits = |run: &Run| {
         // Only a `build` that the user chose may stand for another architecture.
         has_options(run, &context.common, &project.config) && (was_chosen(run, project) || run.gpus == *gpus)
@@ -55,7 +55,7 @@ fn was_chosen(run: &Run, project: &Project) -> bool {
 fn has_options(run: &Run, common: &Common, config: &Config) -> bool {
     let wanted = cargo_options(common, config);
     match config.build.as_ref().map(|build| build.exec.as_deref()) {
-        Some(Some(line)) => run.command == Some(Command::new(&config.dir, &Command::words_of(line)).key()),
+        Some(Some(line)) => run.command == Some(ExecCommand::new(&config.dir, &ExecCommand::words_of(line)).key()),
         Some(None) => run.command.is_none() && !run.has_arguments && run.options == wanted,
         None if run.command.is_some() => wanted.profile.is_none(),
         None => run.options == completed(wanted, &run.options),

@@ -21,11 +21,12 @@ use super::cpp;
 use crate::builds::Build;
 use crate::builds::entry::{Entry, Review};
 use crate::builds::rule::Standing;
+use crate::intercept::intent::Intent;
 use crate::intercept::log::{Log, Logged};
 
-pub use ended::Ended;
+pub use ended::EndedBuild;
 pub use last::{LastBuild, last_dependencies};
-pub use supply::Supply;
+pub use supply::SuppliedArchs;
 
 /// A call that the report is made from.
 struct BuildCall {
@@ -37,6 +38,14 @@ struct BuildCall {
 impl BuildCall {
     fn new(entry: Entry, logged: Logged) -> Self {
         Self { is_rebuilt: entry.is_rebuilt(), entry, logged }
+    }
+
+    fn files_read(&self) -> Vec<PathBuf> {
+        self.entry.files_read(&self.logged.call)
+    }
+
+    fn is_native(&self) -> bool {
+        Intent::of(&CommandLine::parse(&self.logged.call.invocation.inlined)).is_native
     }
 }
 
@@ -139,7 +148,7 @@ fn leave_out_sources(
     why: impl Fn(&Path) -> Reason,
     planned: &mut Planned,
 ) -> bool {
-    let read = calls.iter().flat_map(|call| call.entry.files_read(&call.logged.call));
+    let read = calls.iter().flat_map(BuildCall::files_read);
     let included: HashSet<PathBuf> = read.filter(|path| files::has_extension(path, "cu")).collect();
     let mut left_out = 0;
     let mut has_newer = false;

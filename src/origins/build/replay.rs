@@ -17,7 +17,6 @@ use super::flags::{flags_for, todays_line};
 use crate::builds::entry::Review;
 use crate::intercept::call::Source;
 use crate::intercept::environment::added_flags;
-use crate::intercept::intent::Intent;
 use crate::origins::compile::{self, Code, Compile, Terms};
 
 /// When a call's own files may stand for a compile.
@@ -66,12 +65,6 @@ pub struct Replays<'a> {
     pub built_archs: BTreeSet<Arch>,
     /// The required architectures that the build did not compile for.
     pub added_archs: Vec<Arch>,
-}
-
-impl BuildCall {
-    pub fn is_native(&self) -> bool {
-        Intent::of(&CommandLine::parse(&self.logged.call.invocation.inlined)).is_native
-    }
 }
 
 impl Replays<'_> {

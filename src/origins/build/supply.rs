@@ -9,7 +9,7 @@ use crate::Result;
 use crate::context::Context;
 
 #[derive(Default)]
-pub struct Supply {
+pub struct SuppliedArchs {
     /// Empty where a real GPU answers for itself.
     pub archs: Vec<Arch>,
     /// They are the same on every machine: `--arch`, or the `archs` of a config that names its build.
@@ -19,7 +19,7 @@ pub struct Supply {
     pub note: Option<String>,
 }
 
-impl Supply {
+impl SuppliedArchs {
     pub fn of(context: &Context, project: &Project) -> Result<Self> {
         let common = &context.common;
         let config = &project.config;
