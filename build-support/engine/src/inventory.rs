@@ -7,7 +7,7 @@ use nvocc_core::{Config, FilePattern, Foreign, Omission, Reason};
 
 use crate::{files, manifest};
 
-/// How many entries are listed, in all, of the folders in which a run needs nothing. That is only for the report.
+/// Folders that a run does not need are listed only so that the report can name their files: this many entries in all.
 const SPARE_ENTRIES: usize = 2_000;
 const DEVICE_CODE: [&str; 3] = ["ptx", "cubin", "fatbin"];
 
@@ -33,7 +33,7 @@ pub enum Look {
 
 /// Why a folder holds nothing of the project's own.
 ///
-/// Tools also leave their marks beside sources, so a mark hides only the folders that its tool makes.
+/// A file such as `CMakeCache.txt` can lie beside sources, so it hides only the folders that its tool makes.
 pub fn foreign(dir: &Path) -> Option<Foreign> {
     let name = dir.file_name()?.to_str().unwrap_or_default();
     let lies_beside = |mark| dir.with_file_name(mark).exists();
@@ -125,13 +125,13 @@ impl Inventory {
         Self { root: root.to_owned(), files, left_out, packages }
     }
 
-    /// The package inside this one that the file belongs to.
+    /// The innermost package inside this one that the file belongs to.
     fn owner(&self, path: &Path) -> Option<&str> {
-        let mut inner = self.packages.iter().filter(|(dir, _)| *dir != self.root);
-        inner.rfind(|(dir, _)| path.starts_with(dir)).map(|(_, name)| name.as_str())
+        let around = self.packages.iter().filter(|(dir, _)| *dir != self.root && path.starts_with(dir));
+        around.max_by_key(|(dir, _)| dir).map(|(_, name)| name.as_str())
     }
 
-    /// Without those of the packages inside it.
+    /// Its files of these kinds, without those of the packages inside it.
     pub fn own(&self, extensions: &[&str]) -> Vec<PathBuf> {
         let is_wanted = |path: &&PathBuf| files::has_any_extension(path, extensions);
         self.files.iter().filter(is_wanted).filter(|path| self.owner(path).is_none()).cloned().collect()
@@ -150,8 +150,9 @@ impl Inventory {
         let mut omissions: Vec<_> =
             self.left_out.iter().map(|(path, reason)| omit(path, &self.root, reason.clone())).collect();
         for path in self.files.iter().filter(|path| files::has_extension(path, "cu")) {
-            omissions
-                .extend(self.owner(path).map(|name| omit(path, &self.root, Reason::OtherPackage(name.to_owned()))));
+            if let Some(package) = self.owner(path) {
+                omissions.push(omit(path, &self.root, Reason::OtherPackage(package.to_owned())));
+            }
         }
         omissions
     }
@@ -165,6 +166,19 @@ pub fn omit(path: &Path, root: &Path, reason: Reason) -> Omission {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_belongs_to_the_innermost_package() {
+        let dir = tempfile::tempdir().unwrap();
+        // One of the inner folders sorts before `Cargo.toml`, and one after it.
+        for (folder, name) in [("a", "outer"), ("a/3d", "early"), ("a/z", "late")] {
+            let manifest = format!("[package]\nname = '{name}'");
+            files::write(&dir.path().join(folder).join("Cargo.toml"), manifest.as_bytes()).unwrap();
+        }
+        let inventory = Inventory::of(dir.path());
+        let owners = ["k.cu", "a/k.cu", "a/3d/k.cu", "a/z/k.cu"].map(|file| inventory.owner(&dir.path().join(file)));
+        assert_eq!(owners, [None, Some("outer"), Some("early"), Some("late")]);
+    }
 
     #[test]
     fn a_large_folder_is_listed_only_where_it_is_needed() {
