@@ -27,7 +27,8 @@ pub struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub fn new<'k>(kernels: impl IntoIterator<Item = &'k Kernel>, packages: &'a [Judged]) -> Self {
-        let measured = packages.iter().flat_map(|part| part.evaluation.verdicts.iter().map(move |own| (part, own)));
+        let measured =
+            packages.iter().flat_map(|package| package.evaluation.verdicts.iter().map(move |own| (package, own)));
         let homes: HashMap<_, _> =
             measured.map(|home| ((&home.1.kernel.id, &home.1.kernel.figures.symbol), home)).collect();
         let verdicts: Vec<Verdict> = kernels.into_iter().map(Kernel::verdict).collect();
@@ -37,7 +38,7 @@ impl<'a> Side<'a> {
     }
 
     pub fn subject(&self, index: usize) -> Subject<'_> {
-        let home = self.homes[index].map(|(part, verdict)| (part, &verdict.kernel));
+        let home = self.homes[index].map(|(package, verdict)| (package, &verdict.kernel));
         Subject { home, ..Subject::of(&self.verdicts[index], None) }
     }
 }
@@ -70,7 +71,9 @@ pub fn compare(context: &Context, old: &Side<'_>, new: &Side<'_>, hardware: &Har
         } else {
             tally.identical += 1;
             // Another block makes other requests of the same code.
-            pairs.extend((a.launch != b.launch).then_some((then, now)));
+            if a.launch != b.launch {
+                pairs.push((then, now));
+            }
         }
     }
     for removed in changes.iter().filter(|change| change.kind == ChangeKind::Removed) {
@@ -109,39 +112,40 @@ fn causes_of(
             all[index] = Ok(causes::between(then, &now));
         }
     }
-    profiler.close().map(|()| all)
+    profiler.close()?;
+    Ok(all)
 }
 
 impl Compared {
     fn add_causes(&mut self, new: &Side<'_>, pairs: &[(usize, usize)], causes: Vec<Reading<Vec<Cause>>>) {
-        let owned = |change: &Change| {
+        let row = |change: &Change| {
             (change.package.clone(), change.unit.clone(), change.variant.clone(), change.symbol.clone(), change.arch)
         };
-        let positions: HashMap<_, usize> = self.changes.iter().map(owned).zip(0..).collect();
-        for (pair, causes) in pairs.iter().zip(causes) {
-            let (kernel, code_differs) =
-                (&new.verdicts[pair.1].kernel, self.differing.binary_search_by_key(&pair.1, |own| own.1).is_ok());
+        let positions: HashMap<_, usize> = self.changes.iter().map(row).zip(0..).collect();
+        for ((_, now), causes) in pairs.iter().zip(causes) {
+            let kernel = &new.verdicts[*now].kernel;
+            let code_differs = self.differing.binary_search_by_key(now, |(_, now)| *now).is_ok();
             if !code_differs && causes.iter().flatten().next().is_none() {
                 continue;
             }
             let fresh = unexplained(kernel);
-            let position = positions.get(&owned(&fresh)).copied().unwrap_or(self.changes.len());
-            self.changes.extend((position == self.changes.len()).then_some(fresh));
+            let position = positions.get(&row(&fresh)).copied().unwrap_or_else(|| {
+                self.changes.push(fresh);
+                self.changes.len() - 1
+            });
             let change = &mut self.changes[position];
             weigh(change, causes.as_deref().ok());
             change.code_differs = code_differs;
             if let Err(unread) = causes {
-                extend_unique(
-                    &mut self.notes,
-                    [format!("the causes of some changes are not known: {unread}; {}", unread.advice())],
-                );
+                let note = format!("the causes of some changes are not known: {unread}; {}", unread.advice());
+                extend_unique(&mut self.notes, [note]);
             }
         }
         self.changes.sort_by_key(|change| change.kind);
     }
 }
 
-/// Of a kernel whose figures have not moved.
+/// The change of a kernel whose figures have not moved, before its causes are known.
 pub fn unexplained(kernel: &Measurement) -> Change {
     Change::new(ChangeKind::Changed, kernel.id.clone(), Some(kernel.figures.symbol.clone()), Vec::new())
 }

@@ -34,9 +34,9 @@ impl Found {
 
 /// Kernels by their digest, which several can share. Each has its unit, where that is known.
 #[derive(Default)]
-struct Shelf(HashMap<String, Vec<(Found, Option<String>)>>);
+struct Index(HashMap<String, Vec<(Found, Option<String>)>>);
 
-impl Shelf {
+impl Index {
     fn add(&mut self, blob: &Blob, unit: Option<&String>) {
         let Ok(parsed) = cubin::parse(&blob.bytes) else { return };
         for (kernel, functions) in parsed.kernels.into_iter().zip(parsed.functions) {
@@ -54,11 +54,12 @@ impl Shelf {
         subject.figures.digest.as_ref().and_then(|digest| self.0.get(digest)).map_or(&[], Vec::as_slice)
     }
 
+    /// Any kernel with the subject's code.
     fn alike(&self, subject: &Subject<'_>) -> Option<&Found> {
         self.with_digest_of(subject).first().map(|(found, _)| found)
     }
 
-    /// Another kernel with the same code has other lines.
+    /// The subject's own kernel, since another with the same code has other lines.
     fn itself(&self, subject: &Subject<'_>) -> Option<&Found> {
         let (_, kernel) = subject.home?;
         let signature = Name::of(&subject.figures.symbol).signature;
@@ -72,39 +73,39 @@ impl Shelf {
 
 /// One for each subject: a cubin with the same code.
 pub fn find(context: &Context, cache: &Cache, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
-    let mut shelf = Shelf::default();
-    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.alike(own).is_none()).copied());
+    let mut index = Index::default();
+    let missing = |index: &Index| Vec::from_iter(subjects.iter().filter(|own| index.alike(own).is_none()).copied());
     for subject in subjects {
-        if shelf.alike(subject).is_none() {
+        if index.alike(subject).is_none() {
             let key = subject.figures.digest.as_ref().and_then(|digest| cubins::find(cache, digest));
-            key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| shelf.add(&blob, None));
+            key.and_then(|key| Blob::load(cache, key)).into_iter().for_each(|blob| index.add(&blob, None));
         }
     }
-    add_inputs(context, &missing(&shelf), &context.common.flags, &mut shelf);
-    compile(context, &missing(&shelf), Recompile::AsItIs, &mut shelf)?;
-    Ok(subjects.iter().map(|own| shelf.alike(own).cloned()).collect())
+    add_inputs(context, &missing(&index), &context.common.flags, &mut index);
+    compile(context, &missing(&index), Recompile::AsItIs, &mut index)?;
+    Ok(subjects.iter().map(|own| index.alike(own).cloned()).collect())
 }
 
 /// One for each subject: a cubin of that very kernel with the same code, and with lines if it can have any.
 pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
-    let (mut shelf, flags) = (Shelf::default(), [&context.common.flags[..], &[LINES.to_owned()]].concat());
-    let missing = |shelf: &Shelf| Vec::from_iter(subjects.iter().filter(|own| shelf.itself(own).is_none()).copied());
+    let (mut index, flags) = (Index::default(), [&context.common.flags[..], &[LINES.to_owned()]].concat());
+    let missing = |index: &Index| Vec::from_iter(subjects.iter().filter(|own| index.itself(own).is_none()).copied());
     for way in [Recompile::AloneWithLines, Recompile::WithLines] {
-        compile(context, &missing(&shelf), way, &mut shelf)?;
+        compile(context, &missing(&index), way, &mut index)?;
     }
-    add_inputs(context, &missing(&shelf), &flags, &mut shelf);
-    Ok(subjects.iter().map(|own| shelf.itself(own).cloned()).collect())
+    add_inputs(context, &missing(&index), &flags, &mut index);
+    Ok(subjects.iter().map(|own| index.itself(own).cloned()).collect())
 }
 
 /// What the check kept, and what the files hold that it read as they are.
-fn add_inputs(context: &Context, subjects: &[Subject<'_>], flags: &[String], shelf: &mut Shelf) {
+fn add_inputs(context: &Context, subjects: &[Subject<'_>], flags: &[String], index: &mut Index) {
     let homes = subjects.iter().filter_map(|own| own.home);
-    for homes in grouped(homes, |(part, _)| std::ptr::from_ref(*part)) {
-        let part = homes[0].0;
-        shelf.add_artifacts(&part.outcome.artifacts);
-        for (unit, path) in &part.outcome.read_as_they_are {
+    for homes in grouped(homes, |(package, _)| std::ptr::from_ref(*package)) {
+        let package = homes[0].0;
+        index.add_artifacts(&package.outcome.artifacts);
+        for (unit, path) in &package.outcome.read_as_they_are {
             if homes.iter().any(|(_, kernel)| kernel.id.unit == *unit) {
-                shelf.add_artifacts(&origins::artifacts_in(context, &part.project, unit, path, flags));
+                index.add_artifacts(&origins::artifacts_in(context, &package.project, unit, path, flags));
             }
         }
     }
@@ -119,24 +120,24 @@ enum Recompile {
 }
 
 /// A compile that fails adds nothing.
-fn compile(context: &Context, subjects: &[Subject<'_>], way: Recompile, shelf: &mut Shelf) -> Result<()> {
-    let job = |(part, kernel): (&Judged, &Measurement)| {
+fn compile(context: &Context, subjects: &[Subject<'_>], way: Recompile, index: &mut Index) -> Result<()> {
+    let job = |(package, kernel): (&Judged, &Measurement)| {
         (
-            std::ptr::from_ref(part),
+            std::ptr::from_ref(package),
             Key::of(kernel.id.unit.as_bytes()).with_all(&kernel.provenance.settings),
             kernel.id.arch,
         )
     };
     let mut compiles = Vec::new();
     for group in grouped(subjects, |own| (own.home.map(job), own.trial.map(std::ptr::from_ref))) {
-        let Some((part, kernel)) = group[0].home else { continue };
-        let Some(mut plan) = part.plans.iter().find_map(|plan| narrowed(plan, kernel, false)) else { continue };
+        let Some((package, kernel)) = group[0].home else { continue };
+        let Some(mut plan) = package.plans.iter().find_map(|plan| narrowed(plan, kernel, false)) else { continue };
         let mut trial = group[0].trial.cloned();
         trial.iter().for_each(|trial| _ = trial.amend(&mut plan));
         if way == Recompile::AloneWithLines {
             let identifier = |subject: &Subject<'_>| Name::of(&subject.figures.symbol).identifier();
             let has_neighbours =
-                part.evaluation.verdicts.iter().any(|other| {
+                package.evaluation.verdicts.iter().any(|other| {
                     other.kernel.id.unit == kernel.id.unit && other.kernel.definition != kernel.definition
                 });
             if !has_neighbours
@@ -156,7 +157,7 @@ fn compile(context: &Context, subjects: &[Subject<'_>], way: Recompile, shelf: &
         recompile(context, &compiles, Keep::Cubins)?
             .iter()
             .flatten()
-            .for_each(|outcome| shelf.add_artifacts(&outcome.artifacts));
+            .for_each(|outcome| index.add_artifacts(&outcome.artifacts));
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ impl<'a> Profiler<'a> {
         Ok(readings.into_iter().flatten().collect())
     }
 
-    /// `None` where it takes nvdisasm.
+    /// The answer from a saved report or the cache, or why there can be none. `None` where nvdisasm must run.
     fn at_hand(&self, subject: &Subject<'_>) -> Option<Reading<Profile>> {
         if let Some(saved) = subject.saved {
             let damaged = |problem| Unread::Failed(format!("the report's profile is damaged: {problem}"));
@@ -69,12 +69,14 @@ impl<'a> Profiler<'a> {
 
     /// The same profiles with lines. `None` where `-lineinfo` changes the code, or the kernel cannot be compiled again.
     pub fn with_lines(&self, subjects: &[Subject<'_>]) -> Result<Vec<Option<Profile>>> {
-        let Some(Ok(lister)) = (!subjects.is_empty()).then(|| self.lister()) else {
-            return Ok(vec![None; subjects.len()]);
-        };
+        if subjects.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Ok(lister) = self.lister() else { return Ok(vec![None; subjects.len()]) };
         let found = cubins::find_with_lines(self.context, subjects)?;
         let key = |(index, found): &Wanted<'_>| {
-            let root = subjects[*index].home.map(|(part, _)| Key::of_path(part.project.root())).unwrap_or_default();
+            let root =
+                subjects[*index].home.map(|(package, _)| Key::of_path(package.project.root())).unwrap_or_default();
             key(&subjects[*index]).and(found.cubin.key).with(&found.functions[0]).and(root)
         };
         let (mut profiles, mut wanted) = (vec![None; subjects.len()], positioned(&found));
@@ -104,12 +106,14 @@ impl<'a> Profiler<'a> {
         if subjects.is_empty() {
             return Ok(Vec::new());
         }
-        let lister = self.lister();
-        let unread = lister.as_ref().err().cloned().unwrap_or(Unread::NotInInput);
-        let mut readings: Vec<Reading<T>> = subjects.iter().map(|_| Err(unread.clone())).collect();
-        if let Ok(lister) = lister {
-            let found = cubins::find(self.context, &self.cache, subjects)?;
-            list(&lister, &positioned(&found)).into_iter().for_each(|(index, reading)| readings[index] = reading);
+        let lister = match self.lister() {
+            Ok(lister) => lister,
+            Err(unread) => return Ok(subjects.iter().map(|_| Err(unread.clone())).collect()),
+        };
+        let found = cubins::find(self.context, &self.cache, subjects)?;
+        let mut readings: Vec<Reading<T>> = subjects.iter().map(|_| Err(Unread::NotInInput)).collect();
+        for (index, reading) in list(&lister, &positioned(&found)) {
+            readings[index] = reading;
         }
         Ok(readings)
     }

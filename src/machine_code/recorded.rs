@@ -14,7 +14,7 @@ const DIGEST_CHARS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recorded {
-    /// Of the code that it was made from. It only spares a kernel that is still the same its profile.
+    /// The digest of the code that it was made from. A kernel that still has it needs no new profile.
     digest: String,
     #[serde(default, skip_serializing_if = "is_default")]
     block: Option<String>,

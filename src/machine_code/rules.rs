@@ -117,7 +117,7 @@ fn read(context: &Context, packages: &[Judged], cases: &mut [Case], profiles: Pr
 
 /// Doubtful figures are held to no baseline, and have a finding of their own.
 fn regression_level(verdict: &Verdict) -> Option<Level> {
-    verdict.code_rules.regression.filter(|_| verdict.kernel.figures.doubt.is_none())
+    if verdict.kernel.figures.doubt.is_some() { None } else { verdict.code_rules.regression }
 }
 
 fn breaks(profile: &Profile, demand: &Demand) -> bool {
@@ -127,6 +127,11 @@ fn breaks(profile: &Profile, demand: &Demand) -> bool {
 impl Case {
     fn profile(&self) -> Option<&Profile> {
         self.reading.as_ref()?.as_ref().ok()
+    }
+
+    /// A doubtful kernel is held to no demand.
+    fn trusted_profile(&self, verdict: &Verdict) -> Option<&Profile> {
+        if verdict.kernel.figures.doubt.is_some() { None } else { self.profile() }
     }
 
     fn excuses(&self, feature: Feature) -> bool {
@@ -139,8 +144,10 @@ impl Case {
     }
 
     fn regressions(&self, verdict: &Verdict) -> Vec<Cause> {
-        let causes = self.causes().filter(|_| regression_level(verdict).is_some());
-        causes.into_iter().flatten().filter(|cause| cause.effect == Effect::Regression).collect()
+        if regression_level(verdict).is_none() {
+            return Vec::new();
+        }
+        self.causes().into_iter().flatten().filter(|cause| cause.effect == Effect::Regression).collect()
     }
 
     fn has_something_to_point_at(&self, verdict: &Verdict) -> bool {
@@ -154,7 +161,7 @@ impl Case {
 
     /// The words that it breaks, whether or not they are excused.
     fn broken(&self, verdict: &Verdict) -> BTreeSet<Feature> {
-        let profile = self.profile().filter(|_| verdict.kernel.figures.doubt.is_none());
+        let profile = self.trusted_profile(verdict);
         let is_broken = |demand: &&Demand| !demand.may_not_apply && profile.is_some_and(|own| breaks(own, demand));
         verdict.code_rules.demands.iter().filter(is_broken).map(|demand| demand.feature).collect()
     }
@@ -170,7 +177,7 @@ impl Case {
         };
         let mut found = Vec::new();
         for demand in &rules.demands {
-            found.extend(match self.profile().filter(|_| doubt.is_none()) {
+            found.extend(match self.trusted_profile(verdict) {
                 None => unknown(demand.rule, demand.level).map(|own| Finding { budget: demand.budget.clone(), ..own }),
                 Some(profile) if !breaks(profile, demand) || self.excuses(demand.feature) => None,
                 Some(_) if demand.may_not_apply => {
@@ -181,12 +188,13 @@ impl Case {
         }
         // The words of one list are unknown together.
         found.dedup_by(|one, other| (&one.message, &one.budget) == (&other.message, &other.budget));
-        if let Some(level) = regression_level(verdict).filter(|_| self.recorded.is_some()) {
+        if let Some(level) = regression_level(verdict) {
             let regressions = self.regressions(verdict);
-            found.extend(match regressions.is_empty() {
-                true => unknown(BuiltIn::CodeRegression, level).filter(|_| self.may_differ(verdict)),
-                false => Some(findings::regression(&regressions, level, self.other_toolkit.as_ref(), command)),
-            });
+            if !regressions.is_empty() {
+                found.push(findings::regression(&regressions, level, self.other_toolkit.as_ref(), command));
+            } else if self.may_differ(verdict) {
+                found.extend(unknown(BuiltIn::CodeRegression, level));
+            }
         }
         let name = text::shorten(&verdict.kernel.name, 100);
         found.iter_mut().for_each(|finding| finding.message.insert_str(0, &format!("`{name}` ")));

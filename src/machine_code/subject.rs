@@ -21,9 +21,9 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub fn of(verdict: &'a Verdict, part: Option<&'a Judged>) -> Self {
+    pub fn of(verdict: &'a Verdict, package: Option<&'a Judged>) -> Self {
         let kernel = &verdict.kernel;
-        let home = part.map(|part| (part, kernel));
+        let home = package.map(|package| (package, kernel));
         Self { figures: &kernel.figures, launch: launch_of(verdict), saved: kernel.profile.as_ref(), home, trial: None }
     }
 
@@ -47,14 +47,14 @@ impl<'a> Subject<'a> {
 
     /// The innermost line that is not the toolkit's. A binary does not say which are, so it gets the outermost.
     pub fn place(&self, places: &[(&str, u32)]) -> Option<Location> {
-        let (part, _) = self.home?;
-        let system = &part.outcome.system_dirs;
+        let (package, _) = self.home?;
+        let system = &package.outcome.system_dirs;
         let is_users = |file: &str| {
             !system.is_empty() && !system.iter().any(|dir| files::normalize(Path::new(file)).starts_with(dir))
         };
         let known = || places.iter().filter(|(_, line)| *line > 0);
         let (file, line) = known().find(|(file, _)| is_users(file)).or(known().next_back())?;
-        Some(Location { file: files::relative(Path::new(file), part.project.root()), line: *line })
+        Some(Location { file: files::relative(Path::new(file), package.project.root()), line: *line })
     }
 }
 

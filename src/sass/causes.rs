@@ -40,13 +40,13 @@ impl Cause {
         Self { effect, words, in_loop: false, place: None, kind: None }
     }
 
-    /// At the instructions that `is_meant` accepts. Where some were there before, only a single line is sure.
+    /// Places it at the instructions that `is_meant` accepts: if all of them are new, or if they share one line.
     fn at(self, profile: &Profile, are_all_new: bool, is_meant: impl Fn(&Tally) -> bool) -> Self {
         let meant = || profile.tallies.iter().filter(|tally| is_meant(tally));
         let is_sure = are_all_new || BTreeSet::from_iter(meant().map(|tally| &tally.place)).len() == 1;
-        match profile.foremost(&is_meant).filter(|_| is_sure) {
-            Some(tally) => Self { in_loop: tally.in_loop.is_some(), place: tally.place.clone(), ..self },
-            None => self,
+        match profile.foremost(&is_meant) {
+            Some(tally) if is_sure => Self { in_loop: tally.in_loop.is_some(), place: tally.place.clone(), ..self },
+            _ => self,
         }
     }
 }
@@ -138,13 +138,13 @@ fn describe(regression: Regression, old: &Summary, new: &Summary, is_gain: bool)
     let conflicts = |(cost, ideal): Cost| cost.beyond(ideal).to_string();
     match regression {
         Regression::Appeared(kind) | Regression::Vanished(kind) => {
-            Cause { kind: Some(kind), ..Cause::new(effect, kind.name(), old.count(kind).0, new.count(kind).0) }
+            Cause { kind: Some(kind), ..Cause::new(effect, kind.name(), old.count(kind).all, new.count(kind).all) }
         }
         Regression::EnteredLoop(kind) => {
             let (then, now) = (old.count(kind), new.count(kind));
-            let cause = match then.1.min(now.1) {
-                0 => Cause::new(effect, kind.name(), then.1, now.1),
-                _ => Cause::new(effect, &format!("the loop depth of {}", kind.name()), then.2, now.2),
+            let cause = match then.in_loops.min(now.in_loops) {
+                0 => Cause::new(effect, kind.name(), then.in_loops, now.in_loops),
+                _ => Cause::new(effect, &format!("the loop depth of {}", kind.name()), then.depth, now.depth),
             };
             Cause { in_loop: true, kind: Some(kind), ..cause }
         }
@@ -191,7 +191,7 @@ fn locate(regression: Regression, cause: Cause, old: &Summary, new: &Profile) ->
     }
 }
 
-/// In its loops if the count differs there, and else in all.
+/// The change in a kind's count: within loops if it differs there, and else in the whole kernel.
 fn of_count(kind: Kind, old: &Profile, new: &Profile) -> Option<Cause> {
     [true, false].into_iter().find_map(|in_loop| {
         let is_counted = |tally: &Tally| tally.kind == kind && (!in_loop || tally.in_loop.is_some());

@@ -30,7 +30,7 @@ impl<'a> Dictionary<'a> {
     pub fn listing(&self, kernel: &str, text: &Text<'_>) -> Option<String> {
         let instructions: Vec<&Instruction<'_>> =
             text.words.iter().map(|word| self.0.get(word)).collect::<Option<_>>()?;
-        if instructions.iter().any(|own| matches!(own.operation, "BRX" | "BRXU" | "JMX" | "JMP")) {
+        if instructions.iter().any(|own| own.is_indirect_branch() || own.operation == "JMP") {
             return None;
         }
         let addresses = || (0u64..).step_by(INSTRUCTION_BYTES).zip(&instructions);

@@ -17,7 +17,7 @@ pub struct Flow {
     pub order: Vec<usize>,
     /// Each after those around it.
     pub loops: Vec<Loop>,
-    /// Its two last nodes lead to the start of each function, and from each end.
+    /// The blocks, then a node that leads to the start of each function, and one that each end leads to.
     graph: DiGraph<(), ()>,
     dominators: Dominators<NodeIndex>,
 }
@@ -66,7 +66,7 @@ fn jump(instruction: &Instruction<'_>, labels: &HashMap<&str, usize>) -> Option<
         "BRA" if instruction.has("CONV") => Some((named(), is_guarded)),
         "BRA" | "JMP" => Some((named(), is_guarded || instruction.operands.contains(','))),
         "CALL" if !instruction.is_call() => Some((named(), is_guarded || instruction.operands.contains(','))),
-        "BRX" | "BRXU" | "JMX" => {
+        _ if instruction.is_indirect_branch() => {
             let listed = instruction.table.split(',').filter_map(|label| labels.get(label.trim()));
             let targets: BTreeSet<usize> = if instruction.table.is_empty() {
                 labels.values().copied().collect()
@@ -124,7 +124,7 @@ impl Flow {
         flow
     }
 
-    /// From the nearest on.
+    /// The block itself, and then outwards.
     fn dominators_of(&self, block: usize) -> impl Iterator<Item = usize> + '_ {
         self.dominators.dominators(NodeIndex::new(block)).into_iter().flatten().map(NodeIndex::index)
     }
@@ -165,18 +165,18 @@ impl Flow {
     }
 
     /// For each block, an earlier one that exactly the same threads run, in the same turn of the same loop.
-    pub fn twins(&self) -> Vec<Option<usize>> {
+    pub fn equivalents(&self) -> Vec<Option<usize>> {
         let after = simple_fast(Reversed(&self.graph), NodeIndex::new(self.blocks.len() + 1));
-        let mut twins = vec![None; self.blocks.len()];
+        let mut equivalents = vec![None; self.blocks.len()];
         for &first in &self.order {
             let later = after.strict_dominators(NodeIndex::new(first)).into_iter().flatten().map(NodeIndex::index);
             let own_loop = self.blocks[first].innermost_loop;
             let mut later =
                 later.filter(|block| self.blocks.get(*block).is_some_and(|own| own.innermost_loop == own_loop));
-            if let Some(twin) = later.next().filter(|twin| self.dominates(first, *twin)) {
-                twins[twin] = Some(first);
+            if let Some(equivalent) = later.next().filter(|equivalent| self.dominates(first, *equivalent)) {
+                equivalents[equivalent] = Some(first);
             }
         }
-        twins
+        equivalents
     }
 }

@@ -33,14 +33,14 @@ impl Idioms {
     pub fn find(program: &Program<'_, '_>, instructions: impl Iterator<Item = usize>) -> Self {
         let mut idioms = Self::default();
         let has_trig = LazyCell::new(|| program.code.instructions.iter().any(|own| own.operands.contains(TRIG_LIMIT)));
-        let twins = LazyCell::new(|| program.flow.twins());
+        let equivalents = LazyCell::new(|| program.flow.equivalents());
         for index in instructions {
             let instruction = program.at(index);
             match per_thread(instruction.operation) {
                 "CALL" if instruction.is_call() => idioms.add_call(program, index),
                 "I2F" if instruction.has("RP") => idioms.add_division(program, index),
                 "I2F" if instruction.opcode == "I2F.F64.S64" && *has_trig => {
-                    idioms.add_slow_path(program, index, &twins)
+                    idioms.add_slow_path(program, index, &equivalents)
                 }
                 "ATOM" | "ATOMG" | "ATOMS" if instruction.opcode.contains(".CAS") && retries(program, index) => {
                     idioms.kinds.insert(index, Some(Kind::CasLoop));
@@ -88,8 +88,9 @@ impl Idioms {
         self.kinds.extend(quotients.into_iter().map(|index| (index, (!is_shortcut(program, index)).then_some(kind))));
     }
 
-    /// It ends by scaling a 64-bit fraction in FP64. Its test may be far away, so it is found from that end.
-    fn add_slow_path(&mut self, program: &Program<'_, '_>, conversion: usize, twins: &[Option<usize>]) {
+    /// The slow path of `sinf` ends by scaling a 64-bit fraction in FP64. Its test may be far away, so it
+    /// is found from that end.
+    fn add_slow_path(&mut self, program: &Program<'_, '_>, conversion: usize, equivalents: &[Option<usize>]) {
         let reader = |writer: usize, opcode: &str| {
             program.readers(writer).into_iter().find(|own| program.at(*own).opcode == opcode)
         };
@@ -97,7 +98,7 @@ impl Idioms {
             return;
         }
         let flow = &program.flow;
-        let first = std::iter::successors(Some(flow.block_of[conversion]), |own| twins[*own]).last().unwrap_or(0);
+        let first = std::iter::successors(Some(flow.block_of[conversion]), |own| equivalents[*own]).last().unwrap_or(0);
         let path = flow.dominated_by(first);
         let does_only_that = |own: &usize| {
             let mut kinds = flow.blocks[*own].instructions.clone().filter_map(|index| Kind::of(program.at(index)));
@@ -126,6 +127,10 @@ pub fn division_in(routine: &str) -> Option<Kind> {
     }
 }
 
+pub fn is_wide_division(routine: &str) -> bool {
+    is_library(routine) && division_in(routine) == Some(Kind::Division64)
+}
+
 /// A 64-bit division has a 32-bit one beside its call, for small operands.
 fn is_shortcut(program: &Program<'_, '_>, index: usize) -> bool {
     let (flow, own) = (&program.flow, program.flow.block_of[index]);
@@ -134,7 +139,7 @@ fn is_shortcut(program: &Program<'_, '_>, index: usize) -> bool {
         flow.blocks[fork].successors().filter(|other| flow.blocks[*other].predecessors == [fork] && *other != own);
     let mut callees =
         beside.flat_map(|other| flow.blocks[other].instructions.clone()).filter_map(|at| program.callee(at));
-    callees.any(|routine| is_library(routine) && division_in(routine) == Some(Kind::Division64))
+    callees.any(is_wide_division)
 }
 
 /// Whether the result of a compare-and-swap decides if its loop goes on.

@@ -64,8 +64,10 @@ impl<'a> Listing<'a> {
                         places = std::mem::take(&mut next_places).into();
                     }
                     code.instructions.push(Instruction { places: Arc::clone(&places), ..instruction });
-                } else if let Some(label) = line.split_whitespace().next().and_then(|word| word.strip_suffix(':')) {
-                    code.labels.extend((!label.starts_with(".text.")).then_some((label, code.instructions.len())));
+                } else if let Some(label) = line.split_whitespace().next().and_then(|word| word.strip_suffix(':'))
+                    && !label.starts_with(".text.")
+                {
+                    code.labels.push((label, code.instructions.len()));
                 }
             }
         }
@@ -187,6 +189,10 @@ impl<'a> Instruction<'a> {
     /// A call to a label within its function is a branch.
     pub fn is_call(&self) -> bool {
         self.operation == "CALL" && !self.label().is_some_and(|label| label.starts_with(LOCAL_LABEL))
+    }
+
+    pub fn is_indirect_branch(&self) -> bool {
+        matches!(self.operation, "BRX" | "BRXU" | "JMX")
     }
 
     pub fn uses_stack(&self) -> bool {

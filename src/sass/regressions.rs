@@ -35,13 +35,14 @@ pub fn between(old: &Summary, new: &Summary) -> Vec<Regression> {
 }
 
 fn of_kind(kind: Kind, old: &Summary, new: &Summary) -> Option<Regression> {
-    let (Count(then, _, old_depth), Count(now, _, new_depth)) = (old.count(kind), new.count(kind));
+    let Count { all: then, depth: old_depth, .. } = old.count(kind);
+    let Count { all: now, depth: new_depth, .. } = new.count(kind);
     // A new loop around everything moves nothing into it.
     let is_deeper = new_depth > old_depth && new_depth <= old.depth;
     match kind.feature()? {
         Feature::LocalMemory => (is_deeper || old_depth == 0 && new_depth > 0).then_some(Regression::EnteredLoop(kind)),
         // A narrower division in place of a wide one is a gain.
-        _ if kind == Kind::Division32 && old.count(Kind::Division64).0 > new.count(Kind::Division64).0 => None,
+        _ if kind == Kind::Division32 && old.count(Kind::Division64).all > new.count(Kind::Division64).all => None,
         Feature::Fp64 | Feature::Division if then == 0 => Some(Regression::Appeared(kind)),
         // A loop that is no longer unrolled has fewer.
         Feature::Fp64 | Feature::Division => (is_deeper && now > then).then_some(Regression::EnteredLoop(kind)),

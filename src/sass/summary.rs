@@ -34,9 +34,27 @@ pub struct Summary {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Body(pub u32, pub u32);
 
-/// How many there are, how many of them are in a loop, and the depth of the deepest.
+/// The instructions of one kind. A baseline has it as three numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Count(pub u32, pub u32, pub u32);
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+pub struct Count {
+    pub all: u32,
+    pub in_loops: u32,
+    /// The depth of the deepest loop that has one.
+    pub depth: u32,
+}
+
+impl From<[u32; 3]> for Count {
+    fn from([all, in_loops, depth]: [u32; 3]) -> Self {
+        Self { all, in_loops, depth }
+    }
+}
+
+impl From<Count> for [u32; 3] {
+    fn from(count: Count) -> Self {
+        [count.all, count.in_loops, count.depth]
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -81,7 +99,7 @@ impl Summary {
                 Kind::GlobalLoad => add(summary.loads.entry(tally.bits.unwrap_or(0)).or_default(), tally),
                 Kind::GlobalStore => add(summary.stores.entry(tally.bits.unwrap_or(0)).or_default(), tally),
                 kind if kind.feature().is_some_and(|feature| feature != Feature::Atomics) => {
-                    let Count(all, in_loops, depth) = summary.kinds.entry(kind).or_default();
+                    let Count { all, in_loops, depth } = summary.kinds.entry(kind).or_default();
                     add(all, tally);
                     if tally.in_loop.is_some() {
                         add(in_loops, tally);

@@ -27,7 +27,10 @@ pub fn of_cubin(bytes: &[u8]) -> Option<HashMap<&str, Text<'_>>> {
     let text = |name: &str, section: &object::Section<'_, '_>| {
         let data = |prefix: &str| sections.get(format!("{prefix}.{name}").as_str()).and_then(|own| own.data().ok());
         let is_relocated = [".rel.text", ".rela.text"].into_iter().filter_map(data).any(|list| !list.is_empty());
-        let spills = cubin::spill_offsets(&cubin::attributes(data(".nv.info")?)?).filter(|_| !is_relocated)?;
+        if is_relocated {
+            return None;
+        }
+        let spills = cubin::spill_offsets(&cubin::attributes(data(".nv.info")?)?)?;
         let functions = functions.get(&Some(section.index()))?.clone();
         Some(Text { words: data(".text")?.as_chunks().0, functions, spills })
     };

@@ -38,7 +38,7 @@ impl<'c, 'a> Program<'c, 'a> {
     /// The function that a call names. An indirect call names its own, as the base of its address.
     pub fn callee(&self, index: usize) -> Option<&'a str> {
         let instruction = self.at(index);
-        instruction.label().filter(|_| instruction.is_call() && instruction.operands.starts_with('`'))
+        if instruction.is_call() && instruction.operands.starts_with('`') { instruction.label() } else { None }
     }
 
     pub fn written(&self, index: usize) -> Vec<Register> {

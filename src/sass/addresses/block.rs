@@ -43,7 +43,7 @@ impl Block {
     }
 
     pub fn constant(&self, bank: u64, address: &Value) -> Option<Value> {
-        let Some(offset) = address.as_constant().filter(|_| bank == 0) else {
+        let (0, Some(offset)) = (bank, address.as_constant()) else {
             return address.is_uniform().then(Value::uniform);
         };
         let axis = self.sides_at.and_then(|start| [0, 4, 8].iter().position(|own| start + own == offset));

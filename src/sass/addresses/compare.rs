@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::step::Step;
 use super::threads::{Condition, Threads};
-use super::value::Value;
+use super::value::{Value, widened};
 use crate::sass::operands::per_thread;
 
 /// The first predicate that the instruction writes. `result` is what it writes beside that.
@@ -15,11 +15,14 @@ pub fn outcome(step: &Step<'_, '_>, result: Option<&Value>) -> Option<Condition>
         "ISETP" if step.instruction.has("OR") => Some(comparison(step)?.or(input(2))),
         "LOP3" if !step.instruction.has("PAND") => {
             let result = result?;
-            let exact = || Condition::exactly(Threads::such_that(|thread| result.of_thread(thread) != 0));
-            Some(
-                if result.is_exact() { exact() } else { result.is_uniform().then_some(Condition::UNIFORM)? }
-                    .or(input(4)),
-            )
+            let is_nonzero = if result.is_exact() {
+                Condition::exactly(Threads::such_that(|thread| result.of_thread(thread) != 0))
+            } else if result.is_uniform() {
+                Condition::UNIFORM
+            } else {
+                return None;
+            };
+            Some(is_nonzero.or(input(4)))
         }
         "PLOP3" => {
             let (table, inputs) = (step.input(3)?.as_constant()?, [input(0), input(1), input(2)]);
@@ -27,12 +30,8 @@ pub fn outcome(step: &Step<'_, '_>, result: Option<&Value>) -> Option<Condition>
                 let side = |(own, bit): (Condition, u32)| if row & bit == 0 { own.not() } else { own };
                 inputs.into_iter().zip([4, 2, 1]).map(side).fold(Condition::exactly(Threads::ALL), Condition::and)
             };
-            Some(
-                (0..8)
-                    .filter(|row| table >> row & 1 == 1)
-                    .map(term)
-                    .fold(Condition::exactly(Threads::NONE), Condition::or),
-            )
+            let true_rows = (0..8).filter(|row| table >> row & 1 == 1);
+            Some(true_rows.map(term).fold(Condition::exactly(Threads::NONE), Condition::or))
         }
         _ => None,
     }
@@ -69,6 +68,6 @@ fn comparison(step: &Step<'_, '_>) -> Option<Condition> {
         return (a.is_uniform() && b.is_uniform()).then_some(Condition::UNIFORM);
     }
     let is_unsigned = is_wide || instruction.has("U32");
-    let widen = |number: u32| if is_unsigned { number.into() } else { i64::from(number as i32) };
+    let widen = |number: u32| widened(number, is_unsigned);
     Some(Condition::exactly(Threads::such_that(|own| holds(widen(a.of_thread(own)).cmp(&widen(b.of_thread(own)))))))
 }

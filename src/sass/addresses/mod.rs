@@ -21,14 +21,15 @@ use state::State;
 use step::Step;
 use threads::{Condition, Threads};
 
-/// A loop loses at least one known bit of some register in each.
+/// Each pass over a loop that has not settled loses at least one known bit of some register.
 const MOST_PASSES: usize = 64;
 
 /// The request of each load and store whose addresses are known, by its index.
 pub fn requests(program: &Program<'_, '_>, sides: Extent, arch: Arch) -> BTreeMap<usize, Request> {
     let Some(block) = Block::new(sides, arch) else { return BTreeMap::new() };
     let mut walk = Walk::new(program, &block);
-    if !(0..MOST_PASSES).any(|_| !walk.pass()) {
+    let never_settles = (0..MOST_PASSES).all(|_| walk.pass());
+    if never_settles {
         return BTreeMap::new();
     }
     let (mut found, mut costs) = (BTreeMap::new(), Costs::default());
@@ -44,7 +45,8 @@ pub fn requests(program: &Program<'_, '_>, sides: Extent, arch: Arch) -> BTreeMa
 struct Walk<'p, 'a> {
     program: &'p Program<'p, 'a>,
     block: &'p Block,
-    twins: Vec<Option<usize>>,
+    /// For each basic block, an earlier one that the same threads run.
+    equivalents: Vec<Option<usize>>,
     /// What each loop writes, by its header.
     changed: HashMap<usize, (&'p BTreeSet<usize>, BTreeSet<Register>)>,
     /// At the start of each basic block that a thread gets to.
@@ -60,7 +62,14 @@ impl<'p, 'a> Walk<'p, 'a> {
             let instructions = own.blocks.iter().flat_map(|inside| flow.blocks[*inside].instructions.clone());
             changed.insert(own.header, (&own.blocks, instructions.flat_map(|index| program.written(index)).collect()));
         }
-        Self { program, block, twins: flow.twins(), changed, entries: BTreeMap::new(), exits: HashMap::new() }
+        Self {
+            program,
+            block,
+            equivalents: flow.equivalents(),
+            changed,
+            entries: BTreeMap::new(),
+            exits: HashMap::new(),
+        }
     }
 
     /// Whether anything changed.
@@ -96,8 +105,8 @@ impl<'p, 'a> Walk<'p, 'a> {
         let mut state = ways.next()?;
         ways.for_each(|other| state.merge(&other, own, None));
         back.into_iter().filter_map(|from| self.along(from, own)).for_each(|other| state.merge(&other, own, changed));
-        if let Some(twin) = self.twins[own].and_then(|twin| self.entries.get(&twin)) {
-            state.active = twin.active;
+        if let Some(equivalent) = self.equivalents[own].and_then(|equivalent| self.entries.get(&equivalent)) {
+            state.active = equivalent.active;
         }
         Some(state)
     }
@@ -122,10 +131,16 @@ fn jumps(step: &Step<'_, '_>) -> Condition {
     let guard = step.guard.map_or(Condition::exactly(Threads::ALL), |guard| guard.condition);
     let predicate = step.operands.inputs.first().filter(|own| own.is_predicate());
     match step.instruction.operation {
-        "BRX" | "BRXU" | "JMX" => Condition::UNKNOWN,
+        _ if step.instruction.is_indirect_branch() => Condition::UNKNOWN,
         "BRA" if step.instruction.has("DIV") => Condition::exactly(Threads::NONE),
         "CALL" if step.instruction.is_call() => Condition::exactly(Threads::NONE),
-        "BRA" | "JMP" | "CALL" | "EXIT" | "BPT" => predicate.map_or(guard, |_| guard.and(step.condition(predicate))),
+        "BRA" | "JMP" | "CALL" | "EXIT" | "BPT" => {
+            if predicate.is_some() {
+                guard.and(step.condition(predicate))
+            } else {
+                guard
+            }
+        }
         _ => Condition::exactly(Threads::NONE),
     }
 }
@@ -154,7 +169,10 @@ impl Costs {
     fn request(&mut self, step: &Step<'_, '_>) -> Option<Request> {
         let (access, inputs) = (access_of(step.instruction)?, &step.operands.inputs);
         let guard = step.guard.map_or(Condition::UNIFORM, |guard| guard.condition);
-        let threads = step.state.meeting(guard).filter(|_| !inputs.iter().any(Operand::is_predicate))?;
+        if inputs.iter().any(Operand::is_predicate) {
+            return None;
+        }
+        let threads = step.state.meeting(guard)?;
         let address = step.value(inputs.iter().find(|own| matches!(own, Operand::Address(_)))?)?;
         let known = if access == Access::Global { address.known_bits_of_pointer() } else { address.known_bits() };
         let (bytes, spacing) = (u32::from(kind::bits(step.instruction)) / 8, 1 << known.min(SECTOR_BYTES.ilog2()));

@@ -119,7 +119,7 @@ impl State {
             Some((own, other)) if own.and(other) == Threads::NONE && changed.is_none() => Condition::exactly(own),
             _ => Condition::UNKNOWN,
         };
-        self.active = both.filter(|_| choice == Condition::UNIFORM).map(|(own, other)| own.or(other));
+        self.active = if choice == Condition::UNIFORM { both.map(|(own, other)| own.or(other)) } else { None };
         let is_same = |register: &Register, own: Origin, other: Option<Origin>| match changed {
             Some(changed) => !changed.contains(register),
             None => Some(own) == other,
@@ -137,8 +137,8 @@ impl State {
             if is_same(register, *origin, other.predicates.get(register).map(|(origin, _)| *origin)) {
                 return true;
             }
-            (*origin, *condition) =
-                (Origin::Join(block), condition.join(other.condition(Some(*register), Sign::Plain)));
+            *origin = Origin::Join(block);
+            *condition = condition.join(other.condition(Some(*register), Sign::Plain));
             choice == Condition::UNIFORM
         });
     }

@@ -4,9 +4,8 @@ use super::block::Block;
 use super::compare;
 use super::state::{Guard, Origin, State};
 use super::threads::{Condition, Threads};
-use super::value::Value;
-use crate::sass::idioms::{division_in, is_library};
-use crate::sass::kind::Kind;
+use super::value::{Value, widened};
+use crate::sass::idioms::is_wide_division;
 use crate::sass::listing::Instruction;
 use crate::sass::operands::{Operand, Operands, Register, Sign, per_thread};
 use crate::sass::uses::Program;
@@ -142,7 +141,7 @@ impl<'s, 'a> Step<'s, 'a> {
 
     fn upper_product(&self) -> Option<Value> {
         let upper = self.operands.inputs.get(2).map_or(Some(Value::constant(0)), |addend| self.upper(addend))?;
-        let widen = |number: u32| if self.instruction.has("U32") { number.into() } else { i64::from(number as i32) };
+        let widen = |number: u32| widened(number, self.instruction.has("U32"));
         let compute = |[a, b, low, upper]: [u32; 4]| {
             (widen(a).wrapping_mul(widen(b)).wrapping_add(i64::from(upper) << 32 | i64::from(low)) >> 32) as u32
         };
@@ -171,7 +170,7 @@ impl<'s, 'a> Step<'s, 'a> {
 
     fn extreme(&self) -> Option<Value> {
         let is_least = self.condition(self.operands.inputs.get(2)).exact()? == Threads::ALL;
-        let order = |number: u32| if self.instruction.has("U32") { number.into() } else { i64::from(number as i32) };
+        let order = |number: u32| widened(number, self.instruction.has("U32"));
         let (a, b) = (self.input(0)?, self.input(1)?);
         let extreme = Value::apply([&a, &b], |[a, b]| if (order(a) < order(b)) == is_least { a } else { b });
         // A trip count starts with the greater of an index and its bound.
@@ -195,7 +194,7 @@ impl<'s, 'a> Step<'s, 'a> {
         let (mut values, mut conditions) = (Vec::new(), Vec::new());
         for (position, output) in self.operands.outputs.iter().enumerate() {
             if let Operand::Predicate(Some(register), _) = *output {
-                let known = (position == 0).then(|| compare::outcome(self, result.as_ref())).flatten();
+                let known = if position == 0 { compare::outcome(self, result.as_ref()) } else { None };
                 conditions.push((register, known.unwrap_or(otherwise)));
             }
             let Operand::Register(first, _) = *output else { continue };
@@ -251,7 +250,7 @@ pub fn execute(program: &Program<'_, '_>, index: usize, state: &mut State, block
 }
 
 fn call(program: &Program<'_, '_>, index: usize, state: &mut State) {
-    let routine = program.callee(index).filter(|name| is_library(name) && division_in(name) == Some(Kind::Division64));
+    let routine = program.callee(index).filter(|name| is_wide_division(name));
     let is_known = |register: &Register| state.value(*register, None).is_some();
     let divides_an_index =
         routine.is_some_and(|name| name.contains("div") && program.arguments(name).iter().all(is_known));
@@ -280,6 +279,6 @@ fn permute([low, selector, upper]: [u32; 3]) -> u32 {
 /// `HFMA2 R0, -RZ, RZ, 0, 2.384185791015625e-07` moves a small integer, written as two halves.
 fn halves(operands: &str) -> Option<u32> {
     let half = operands.split_once(", -RZ, RZ, 0, ")?.1.trim().parse::<f64>().ok()?;
-    // Up to here, a half's bits count its least steps.
+    // Up to 2048, a half's bits are its value in units of 2^-24.
     Some(half * f64::from(1 << 24)).filter(|steps| (0.0..=2048.0).contains(steps)).map(|steps| steps.round() as u32)
 }

@@ -75,9 +75,10 @@ impl Condition {
             }
         }
         let are_alike = self.exact().and(other.exact()).is_some() || self.is_uniform() && other.is_uniform();
+        let if_false = self.if_false.zip(other.if_false).map(|(one, other)| one.or(other));
         Self {
             if_true: self.if_true.zip(other.if_true).map(|(one, other)| one.and(other)),
-            if_false: self.if_false.zip(other.if_false).filter(|_| are_alike).map(|(one, other)| one.or(other)),
+            if_false: if are_alike { if_false } else { None },
         }
     }
 

@@ -8,7 +8,13 @@ use nvocc_core::WARP_SIZE;
 
 use super::threads::{Condition, Threads};
 
+/// All bits of a register.
 const EXACT: u32 = 32;
+
+/// A register's number as its instruction takes it.
+pub fn widened(number: u32, is_unsigned: bool) -> i64 {
+    if is_unsigned { number.into() } else { (number as i32).into() }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value {
