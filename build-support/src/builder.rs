@@ -75,7 +75,7 @@ impl Build {
     /// With `bindings` and no nvcc, it only warns, so that the crate can be linted. Building that crate then fails.
     pub fn compile(&self, name: &str) {
         match self.try_compile(name) {
-            Err(error) if error.has_stand_in => {
+            Err(error) if error.has_sketch => {
                 cargo::tell(
                     "warning",
                     &format!("{error}\nNo kernel was built or checked, so this crate can only be linted"),

@@ -23,10 +23,11 @@ impl Context {
         let (dir, out_dir) = (required("CARGO_MANIFEST_DIR")?, required("OUT_DIR")?);
         let is_dependency = script::is_dependency(&dir);
         let top = if is_dependency { dir.clone() } else { manifest::workspace_root(&dir) };
+        let watcher = Watcher { package_dir: &dir, out_dir: &out_dir };
         for folder in dir.ancestors().take_while(|folder| folder.starts_with(&top)) {
-            [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME]
-                .iter()
-                .for_each(|name| Watcher { package_dir: &dir, out_dir: &out_dir }.file(&folder.join(name)));
+            for name in [stored::config::FILE_NAME, "Cargo.toml", stored::baseline::FILE_NAME] {
+                watcher.file(&folder.join(name));
+            }
         }
         let package = Package {
             name: env::unwatched("CARGO_PKG_NAME"),
@@ -133,17 +134,13 @@ pub fn invocation(project: &Project) -> Invocation {
         no_default_features: declares_default && !has_default,
         ..CargoOptions::default()
     };
-    let packages = project.package.name.iter().filter(|_| !is_alone).flat_map(|name| ["-p".to_owned(), name.clone()]);
+    let packages = match &project.package.name {
+        Some(name) if !is_alone => vec!["-p".to_owned(), name.clone()],
+        _ => Vec::new(),
+    };
     let program = Some(if root.join("src/main.rs").exists() { "run" } else { "test" });
     let has_simulate_command = project.config.simulate_command.is_some();
-    Invocation {
-        packages: packages.collect(),
-        effective: given.clone(),
-        given,
-        program,
-        has_simulate_command,
-        ..Invocation::default()
-    }
+    Invocation { packages, effective: given.clone(), given, program, has_simulate_command, ..Invocation::default() }
 }
 
 pub fn warn_once(message: &str) {

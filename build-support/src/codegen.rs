@@ -19,14 +19,17 @@ pub fn constant(source: &str) -> String {
     }
 }
 
-/// As clippy likes a number.
+/// Beyond four digits, with `_` between thousands, as clippy wants.
 pub fn literal(number: impl Into<i128>) -> String {
-    let mut digits = number.into().to_string();
-    let length = digits.trim_start_matches('-').len();
-    for (done, from_end) in (3..length).step_by(3).enumerate().filter(|_| length > 4) {
-        digits.insert(digits.len() - from_end - done, '_');
+    let mut text = number.into().to_string();
+    let end = text.len();
+    let digits = text.trim_start_matches('-').len();
+    if digits > 4 {
+        for from_end in (3..digits).step_by(3) {
+            text.insert(end - from_end, '_');
+        }
     }
-    digits
+    text
 }
 
 pub fn check_stems(plan: &Plan) -> Result<()> {

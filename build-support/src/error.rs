@@ -11,20 +11,20 @@ pub struct Error {
     message: String,
     report: Option<Box<Report>>,
     /// There is no nvcc, and the generated code lets the crate be checked all the same.
-    pub(super) has_stand_in: bool,
+    pub(super) has_sketch: bool,
 }
 
 impl Error {
     pub(super) fn unchecked(cause: Cause) -> Self {
-        Self { message: cause.to_string(), report: None, has_stand_in: false }
+        Self { message: cause.to_string(), report: None, has_sketch: false }
     }
 
-    pub(super) fn stood_in(cause: Cause) -> Self {
-        Self { has_stand_in: true, ..Self::unchecked(cause) }
+    pub(super) fn sketched(cause: Cause) -> Self {
+        Self { has_sketch: true, ..Self::unchecked(cause) }
     }
 
     pub(super) fn over_budget(message: String, report: Report) -> Self {
-        Self { message, report: Some(Box::new(report)), has_stand_in: false }
+        Self { message, report: Some(Box::new(report)), has_sketch: false }
     }
 
     /// The report, when the kernels were measured and broke a budget.

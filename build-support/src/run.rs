@@ -10,7 +10,7 @@ use nvocc_engine::{
 };
 
 use crate::cargo::{self, Context};
-use crate::ship::{self, Without};
+use crate::ship::{self, NoCompiler};
 use crate::{Error, artifact, codegen, outcome};
 
 #[derive(Clone, Copy)]
@@ -32,31 +32,30 @@ fn shipped(project: &Project, additions: &Additions, target: &Target) -> Result<
 }
 
 pub fn run(additions: &Additions, task: Task<'_>) -> std::result::Result<Report, Error> {
-    let performed = Context::read().map_err(Error::unchecked).and_then(|context| {
-        let report = perform(&context, additions, task);
-        outcome::conclude(report?, &context.project)
-    });
+    let concluded = Context::read()
+        .map_err(Error::unchecked)
+        .and_then(|context| outcome::conclude(perform(&context, additions, task)?, &context.project));
     cargo::watch_environment();
-    performed
+    concluded
 }
 
 fn perform(context: &Context, additions: &Additions, task: Task<'_>) -> std::result::Result<Report, Error> {
     let Context { project, out_dir } = context;
     let stem = leave_task(context, additions, task).map_err(Error::unchecked)?;
     let planned = plan(context, additions, task).map_err(Error::unchecked)?;
-    let uncompiled = |without| match task {
-        Task::Compile(name) => ship::uncompiled(name, project, &planned.plans[0], without, out_dir),
+    let uncompiled = |why| match task {
+        Task::Compile(name) => ship::uncompiled(name, project, &planned.plans[0], why, out_dir),
         _ => Ok(()),
     };
     if env::var("DOCS_RS").is_some() {
-        return uncompiled(Without::DocsRs).map(|()| Report::new()).map_err(Error::unchecked);
+        return uncompiled(NoCompiler::DocsRs).map(|()| Report::new()).map_err(Error::unchecked);
     }
     if planned.plans.iter().any(|plan| plan.has_launchers && !plan.units.is_empty())
         && let Err(problem) = Toolkit::find()
     {
-        uncompiled(Without::Nvcc).map_err(Error::unchecked)?;
+        uncompiled(NoCompiler::NotFound).map_err(Error::unchecked)?;
         context.watcher().always();
-        return Err(Error::stood_in(problem));
+        return Err(Error::sketched(problem));
     }
     check_and_ship(context, additions, task, planned, &stem).map_err(Error::unchecked)
 }
@@ -198,17 +197,14 @@ fn judge(context: &Context, planned: Planned, keep: Keep, trial: Option<&Trial>)
     let mut places = stored::launches::places(&project.baseline, &project.package);
     places.retain(|path| !project.is_dependency || path.starts_with(project.root()));
     places.iter().for_each(|path| context.watcher().file(path));
-    for path in places.iter().filter(|_| !project.is_dependency) {
-        let host_files = stored::host_code::listed_files(&stored::launches::load(path).unwrap_or_default(), path);
-        host_files.iter().for_each(|file| context.watcher().file(file));
-    }
     let compilers = |requests: &[Request<'_>]| context.with_session(|session| Ok(session.measure(requests, &|_| {})));
     let options = Options { forgives_toolkit: true, ..Options::default() };
-    let settings = Settings { keep, trial, options, host_files: check::HostFiles::Listed, ..Settings::default() };
+    let settings = Settings { keep, trial, options, host_search: check::HostSearch::Listed, ..Settings::default() };
     let judged = check::check(vec![planned], &compilers, &settings)?.0.remove(0);
 
-    let Judged { outcome, evaluation, .. } = &judged;
+    let Judged { outcome, evaluation, host_files, .. } = &judged;
     context.watcher().compiles(outcome);
+    host_files.iter().for_each(|file| context.watcher().file(file));
     outcome.warnings.iter().for_each(|warning| cargo::tell("warning", warning));
     if !evaluation.failures.is_empty() {
         bail!("{}", text::join(&evaluation.failures, "\n"));

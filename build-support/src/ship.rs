@@ -20,9 +20,9 @@ mod __refusal {
 
 /// Why there is no compiler.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Without {
+pub enum NoCompiler {
     DocsRs,
-    Nvcc,
+    NotFound,
 }
 
 fn dialect(project: &Project) -> Dialect {
@@ -73,13 +73,13 @@ fn untyped(launchers: &Launchers<'_>) -> Vec<report::Finding> {
 }
 
 /// Empty modules, and launchers that are read from the sources.
-pub fn uncompiled(name: &str, project: &Project, plan: &Plan, without: Without, out_dir: &Path) -> Result<()> {
+pub fn uncompiled(name: &str, project: &Project, plan: &Plan, why: NoCompiler, out_dir: &Path) -> Result<()> {
     let mut more = String::new();
     if plan.has_launchers {
         let sources: Vec<_> = plan.units.iter().map(|unit| launchers::of_sources(plan, unit)).collect();
         more = launchers::render(&sources, dialect(project));
     }
-    if without == Without::Nvcc {
+    if why == NoCompiler::NotFound {
         more += REFUSE_TO_BUILD;
     }
     codegen::write(name, plan, (&[], &[]), &more, out_dir)

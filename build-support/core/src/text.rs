@@ -28,6 +28,11 @@ pub fn past(haystack: &[u8], from: usize, needle: &[u8]) -> usize {
     find(&haystack[from..], needle).map_or(haystack.len(), |offset| from + offset + needle.len())
 }
 
+/// What stands between the first `before` and the next `after`.
+pub fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
+    Some(text.split_once(before)?.1.split_once(after)?.0)
+}
+
 pub fn line_end(text: &[u8], at: usize) -> usize {
     find_from(text, at, "\n").unwrap_or(text.len())
 }

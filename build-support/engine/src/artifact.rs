@@ -92,11 +92,9 @@ impl GivenPtx<'_> {
     ) -> Result<Outcome> {
         let mut definitions = BTreeMap::new();
         for entry in &module.entries {
-            if let Some((file, line @ 1..)) = entry.location
-                && let Some(file) = module.files.get(&file)
-            {
-                definitions
-                    .insert(entry.symbol.clone(), Location { file: files::relative(Path::new(file), self.root), line });
+            if let Some((file, line)) = module.location(entry) {
+                let file = files::relative(Path::new(file), self.root);
+                definitions.insert(entry.symbol.clone(), Location { file, line });
             }
         }
 
@@ -110,10 +108,9 @@ impl GivenPtx<'_> {
                 Measurement { definition: definitions.get(&kernel.figures.symbol).cloned(), ..kernel }
             };
             outcome.survey.kernels.extend(assembled.kernels.into_iter().map(place));
-            for (kind, blob) in
-                assembled.cubin.into_iter().flat_map(|cubin| [(Kind::Ptx, self.blob.clone()), (Kind::Cubin, cubin)])
-            {
-                outcome.artifacts.push(Artifact::new(kind, blob, Some(self.unit), Some(*arch)));
+            if let Some(cubin) = assembled.cubin {
+                outcome.artifacts.push(Artifact::new(Kind::Ptx, self.blob.clone(), Some(self.unit), Some(*arch)));
+                outcome.artifacts.push(Artifact::new(Kind::Cubin, cubin, Some(self.unit), Some(*arch)));
             }
         }
         Ok(outcome)

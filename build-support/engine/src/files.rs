@@ -58,8 +58,7 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     if same_size && fs::read(path).is_ok_and(|old| old == content) {
         return Ok(());
     }
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    replace(&target, |file| {
+    replace(&real(path), |file| {
         file.write_all(content)?;
         existing.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
     })
@@ -108,7 +107,7 @@ pub fn walk(root: &Path, enter: &mut dyn FnMut(&Path) -> bool) -> Walk {
     // Links wait their turn, so that a folder is known by its own name where it has one.
     let mut tops = VecDeque::from([root.to_owned()]);
     while let Some(top) = tops.pop_front() {
-        let real_top = fs::canonicalize(&top).unwrap_or_else(|_| top.clone());
+        let real_top = real(&top);
         let mut entries = WalkDir::new(&top).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
             let entry = match entry {
@@ -177,6 +176,11 @@ pub fn lock_dir(dir: &Path) -> Option<fs::File> {
 
 pub fn absolute(path: &Path) -> PathBuf {
     normalize(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
+}
+
+/// Past all links; the path itself if it leads nowhere.
+pub fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// What changes whenever a file does. On Unix, restoring size and mtime cannot hide an edit.

@@ -60,7 +60,7 @@ impl Seen {
     /// Where a path leads. Thousands of headers share a few folders, so each of those is resolved once.
     pub fn real(&self, path: &Path) -> Option<Arc<Path>> {
         self.reals.get(Key::of_path(path), || {
-            let Some((dir, name)) = path.parent().zip(path.file_name()).filter(|_| path.is_absolute()) else {
+            let (true, Some(dir), Some(name)) = (path.is_absolute(), path.parent(), path.file_name()) else {
                 return Some(path.canonicalize().ok()?.into());
             };
             let inside = self.real(dir)?.join(name);
@@ -156,7 +156,7 @@ impl Change {
         }
     }
 
-    /// As a report of the package in `root` calls it.
+    /// Its name in a report of the package in `root`.
     pub fn name(&self, root: &Path) -> String {
         match self {
             Self::Path(path) => files::relative(path, root),

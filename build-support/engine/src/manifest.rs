@@ -31,6 +31,11 @@ pub fn feature_key(feature: &str) -> String {
     feature.to_uppercase().replace('-', "_")
 }
 
+/// Whether the list has the feature, in either spelling.
+pub fn has_feature(features: &[String], feature: &str) -> bool {
+    features.iter().any(|listed| feature_key(listed) == feature_key(feature))
+}
+
 pub fn package_name(dir: &Path) -> Option<String> {
     from_manifest(dir, |manifest| Some(at(manifest, "package.name")?.as_str()?.to_owned()))
 }
@@ -49,7 +54,7 @@ pub fn declared_features(dir: &Path) -> Option<Vec<String>> {
 pub fn depends_on(dir: &Path, name: &str, enabled: &[String]) -> bool {
     let is_on = |manifest: &DeValue<'_>| {
         let dependency = scopes(manifest).find_map(|scope| at(scope, "dependencies")?.get(name))?.get_ref();
-        let is_enabled = |feature: &str| enabled.iter().any(|own| feature_key(own) == feature_key(feature));
+        let is_enabled = |feature: &str| has_feature(enabled, feature);
         let features = at(manifest, "features").and_then(DeValue::as_table).into_iter().flatten();
         let lists = features.filter(|(feature, _)| is_enabled(feature.get_ref())).map(|(_, list)| list.get_ref());
         let mut implied = lists.flat_map(|list| items(Some(list))).filter_map(DeValue::as_str);

@@ -82,7 +82,6 @@ pub fn name_in_report(path: &Path, package_dir: &Path, out_dirs: &[PathBuf]) -> 
 /// Whether the package comes from a registry, git or a vendor folder, so that its user cannot change it.
 pub fn is_dependency(dir: &Path) -> bool {
     let home = crate::env::path("CARGO_HOME").or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut caches = home.iter().flat_map(|home| ["registry/src", "git/checkouts"].map(|name| home.join(name)));
-    caches.any(|cache| real(dir).starts_with(real(&cache))) || dir.join(".cargo-checksum.json").exists()
+    caches.any(|cache| files::real(dir).starts_with(files::real(&cache))) || dir.join(".cargo-checksum.json").exists()
 }

@@ -19,13 +19,13 @@ pub struct Argument {
     pub value: String,
 }
 
-pub struct Translator<'a> {
+pub struct RustTypes<'a> {
     pub dialect: Dialect,
     /// Each enum's name in Rust, by its name in C++.
     pub enums: &'a BTreeMap<&'a str, String>,
 }
 
-impl Translator<'_> {
+impl RustTypes<'_> {
     /// `generic` is a free name for a type parameter. Where nothing was compiled, there is no `slot`.
     pub fn argument(&self, name: &str, generic: &str, kind: &Type, slot: Option<Slot>) -> Argument {
         let plain = |own: &str, value: String| Argument {
@@ -72,7 +72,8 @@ impl Translator<'_> {
         match kind {
             Type::Scalar(scalar) => Some(self.scalar(*scalar)),
             Type::Vector { item, length, .. } => Some(format!("[{}; {length}]", self.scalar(*item))),
-            Type::Array { item, length } => Some(format!("[{}; {length}]", self.exact(item).filter(|_| *length > 0)?)),
+            Type::Array { length: 0, .. } => None,
+            Type::Array { item, length } => Some(format!("[{}; {length}]", self.exact(item)?)),
             Type::Enum { name, integer } => {
                 self.enums.get(name.as_str()).cloned().or_else(|| Some(self.scalar(*integer)))
             }

@@ -28,7 +28,7 @@ pub fn identifier(word: &str) -> String {
     }
 }
 
-/// `vectorAdd` and `ns::vector_add` have the same last two.
+/// In lower case: `ns::vectorAdd` gives `ns`, `vector` and `add`.
 fn words(name: &str) -> Vec<String> {
     let (mut words, letters) = (vec![String::new()], Vec::from_iter(name.chars()));
     for (at, letter) in letters.iter().enumerate() {
@@ -38,7 +38,9 @@ fn words(name: &str) -> Vec<String> {
         if !letter.is_ascii_alphanumeric() || letter.is_ascii_uppercase() && starts_word {
             words.push(String::new());
         }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_ascii_alphanumeric()) {
+        if letter.is_ascii_alphanumeric()
+            && let Some(word) = words.last_mut()
+        {
             word.push(letter.to_ascii_lowercase());
         }
     }
@@ -90,8 +92,8 @@ fn spell(name: &str) -> String {
             '(' => rest.find(')').map_or(rest.len(), |close| close + 1),
             _ => rest.find(|c| !text::is_in_word(c)).unwrap_or(rest.len()).max(first.len_utf8()),
         };
-        let token;
-        (token, rest) = rest.split_at(length);
+        let token = &rest[..length];
+        rest = &rest[length..];
         if Type::is_keyword(token) {
             keywords.push(token);
         } else if token != " " && token != "const" {
@@ -120,14 +122,17 @@ fn type_word(kind: &Type) -> String {
 pub fn of_methods(kernels: &[Kernel<'_>]) -> Vec<Result<String, String>> {
     let mut names: Vec<String> = kernels.iter().map(|kernel| spell(&kernel.name)).collect();
     for overloads in grouped(0..kernels.len(), |index| &kernels[*index].name) {
+        if overloads.len() == 1 {
+            continue;
+        }
         let types = |index: usize| kernels[index].parameters.iter().map(|parameter| type_word(&parameter.kind));
-        for &index in overloads.iter().filter(|_| overloads.len() > 1) {
+        for &index in &overloads {
             let differs = |(position, word): &(usize, String)| {
                 overloads.iter().any(|other| types(*other).nth(*position).as_ref() != Some(word))
             };
             let mut words =
                 Vec::from_iter(types(index).enumerate().filter(differs).map(|(_, word)| format!("_{word}")));
-            // Two that have the same number of parameters stay apart with a repeated word said once.
+            // `k_f32_f32` becomes `k_f32`, unless an overload with fewer parameters could have that name.
             if overloads.iter().all(|other| kernels[*other].parameters.len() == kernels[index].parameters.len())
                 && words.iter().all(|word| *word == words[0])
             {
@@ -143,8 +148,8 @@ pub fn of_methods(kernels: &[Kernel<'_>]) -> Vec<Result<String, String>> {
     let decide = |(name, kernel): (&String, &Kernel<'_>)| {
         let rivals = &rivals[name.as_str()];
         // Among several, it belongs to the one that is spelled just so.
-        let is_its = kernel.name == *name && rivals.iter().filter(|rival| *rival == name).count() == 1;
-        match rivals.len() == 1 || is_its {
+        let is_spelled_so = kernel.name == *name && rivals.iter().filter(|rival| *rival == name).count() == 1;
+        match rivals.len() == 1 || is_spelled_so {
             true if name == OWN_METHOD => Ok(format!("{name}_")),
             true => Ok(identifier(name)),
             false => Err(name.clone()),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nvocc_core::{Slot, Verdict, text};
 use nvocc_engine::parse::signatures::{Scalar, Type};
 
-use super::argument::{Argument, Translator};
+use super::argument::{Argument, RustTypes};
 use super::names::{Namespace, identifier, pascal_case, snake_case};
 use super::{Kernel, Launchers, Method};
 use crate::codegen::{constant, literal};
@@ -64,8 +64,8 @@ fn module(launchers: &Launchers<'_>, dialect: Dialect) -> String {
     let (source, constant) = (quoted(&launchers.source), constant(&launchers.source));
     let name = identifier(&constant.to_ascii_lowercase());
     let (enums, definitions) = enums(launchers);
-    let translator = Translator { dialect, enums: &enums };
-    let methods = launchers.methods.iter().enumerate().map(|(index, own)| method(index, own, &translator));
+    let types = RustTypes { dialect, enums: &enums };
+    let methods = launchers.methods.iter().enumerate().map(|(index, own)| method(index, own, &types));
     let methods = indent(&methods.collect::<String>());
     let mut untyped = String::new();
     for (kernel, why) in &launchers.untyped {
@@ -139,7 +139,7 @@ fn enums<'a>(launchers: &'a Launchers<'_>) -> (BTreeMap<&'a str, String>, String
     (names, definitions)
 }
 
-/// No Rust enum, since one of C++ may hold any number of its size.
+/// A struct with constants, since a C++ enum may hold any number of its size.
 fn define_enum(own: &str, name: &str, integer: Scalar, enumerators: &[(String, i64)]) -> String {
     let (bits, is_unsigned) = (integer.bytes() * 8, matches!(integer, Scalar::Integer { is_signed: false, .. }));
     let (inner, other, cast) = match is_unsigned {
@@ -184,19 +184,23 @@ impl From<{other}> for {own} {{
     )
 }
 
-/// Whether the config leaves nothing of the launch open but its grid.
-fn is_stated(verdict: &Verdict) -> bool {
-    let knows_shared = verdict.stated_shared != (None, None) || !verdict.kernel.may_use_dynamic_shared();
-    verdict.launcher.is_some_and(|launcher| launcher.block.is_some()) && knows_shared
+/// Whether the config states its dynamic shared memory, or it uses none.
+fn knows_shared(verdict: &Verdict) -> bool {
+    verdict.stated_shared != (None, None) || !verdict.kernel.may_use_dynamic_shared()
 }
 
-fn method(index: usize, Method { name, kernel }: &Method<'_>, translator: &Translator<'_>) -> String {
+/// Whether the config leaves nothing of the launch open but its grid.
+fn is_stated(verdict: &Verdict) -> bool {
+    verdict.launcher.is_some_and(|launcher| launcher.block.is_some()) && knows_shared(verdict)
+}
+
+fn method(index: usize, Method { name, kernel }: &Method<'_>, types: &RustTypes<'_>) -> String {
     let (shape, shape_type) = match kernel.compiled().next() {
         None => ("shape", "impl Into<Shape>"),
         Some(_) if kernel.compiled().all(is_stated) => ("grid", "Grid"),
         Some(_) => ("config", "LaunchConfig"),
     };
-    let arguments = arguments(kernel, translator);
+    let arguments = arguments(kernel, types);
     let generics: Vec<&str> = arguments.iter().filter_map(|argument| argument.generic.as_deref()).collect();
     let generics = if generics.is_empty() { String::new() } else { format!("<{}>", generics.join(", ")) };
     let mut declarations = vec!["&self".to_owned(), "stream: &CudaStream".to_owned(), format!("{shape}: {shape_type}")];
@@ -216,16 +220,16 @@ fn method(index: usize, Method { name, kernel }: &Method<'_>, translator: &Trans
     format!("\n{documentation}{head}\n{}}}\n", indent(&body.join("\n")))
 }
 
-fn arguments(kernel: &Kernel<'_>, translator: &Translator<'_>) -> Vec<Argument> {
+fn arguments(kernel: &Kernel<'_>, types: &RustTypes<'_>) -> Vec<Argument> {
     let slots = kernel.compiled().find_map(|verdict| Slot::parse_list(verdict.kernel.figures.ptx_parameters.as_ref()?));
     let (slots, mut variables) = (slots.unwrap_or_default(), Namespace::without(TAKEN_VARIABLES));
-    let mut generics = Namespace::without(&text::join(translator.enums.values(), " "));
+    let mut generics = Namespace::without(&text::join(types.enums.values(), " "));
     let mut arguments = Vec::new();
     for (index, parameter) in kernel.parameters.iter().enumerate() {
         let written = parameter.name.as_deref().map(snake_case).filter(|name| !name.is_empty());
         let name = variables.claim(&written.unwrap_or(format!("argument_{}", index + 1)));
         let generic = generics.claim(&format!("T{}", index + 1));
-        arguments.push(translator.argument(&name, &generic, &parameter.kind, slots.get(index).copied()));
+        arguments.push(types.argument(&name, &generic, &parameter.kind, slots.get(index).copied()));
     }
     arguments
 }
@@ -274,19 +278,17 @@ fn figures(verdict: &Verdict) -> String {
 /// An item of `LAUNCHES`.
 fn launch(verdict: &Verdict) -> String {
     let (figures, launcher) = (&verdict.kernel.figures, verdict.launcher.unwrap_or_default());
-    let (own, each) = (verdict.stated_shared.0.unwrap_or(0), verdict.stated_shared.1.unwrap_or(0));
+    let (per_block, per_thread) = (verdict.stated_shared.0.unwrap_or(0), verdict.stated_shared.1.unwrap_or(0));
     let states_shared = verdict.stated_shared != (None, None);
     let threads = launcher.block.map_or(verdict.max_block_size.unwrap_or(0).into(), |block| block.count());
-    let most_shared = match states_shared || !verdict.kernel.may_use_dynamic_shared() {
-        true => own.saturating_add(each.saturating_mul(threads)),
-        false => u64::MAX,
-    };
+    let most_shared =
+        if knows_shared(verdict) { per_block.saturating_add(per_thread.saturating_mul(threads)) } else { u64::MAX };
     let needs_opt_in = most_shared.saturating_add(figures.static_shared.unwrap_or(0)) > DEFAULT_SHARED;
     let bytes = |bytes: u64| u32::try_from(bytes).map_or("u32::MAX".to_owned(), literal);
     let fields = [
         Some(format!("symbol: {:?}", figures.symbol)),
         launcher.block.map(|block| format!("block: Some({:?})", block.0)),
-        states_shared.then(|| format!("shared: Some(({}, {}))", bytes(own), bytes(each))),
+        states_shared.then(|| format!("shared: Some(({}, {}))", bytes(per_block), bytes(per_thread))),
         needs_opt_in.then(|| format!("opt_in: Some({})", bytes(most_shared))),
         launcher.carveout.map(|percent| format!("carveout: Some({percent})")),
         figures.cluster.map(|cluster| format!("cluster: Some({:?})", cluster.0)),

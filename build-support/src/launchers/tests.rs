@@ -68,6 +68,14 @@ fn a_signature_must_fit_the_ptx_of_every_architecture() {
 }
 
 #[test]
+fn a_long_number_is_grouped() {
+    for (number, expected) in [(-1024, "-1024"), (49152, "49_152"), (-123_456, "-123_456"), (1 << 30, "1_073_741_824")]
+    {
+        assert_eq!(crate::codegen::literal(number), expected);
+    }
+}
+
+#[test]
 fn a_files_name_stays_text() {
     let sketch = source::read(b"__global__ void k() {}");
     let code = render(&[sketch::of_sketches("a`\n}\u{202e}/mod.cu", [sketch].into_iter())], Dialect::default());

@@ -8,7 +8,7 @@ use crate::files;
 use crate::inventory::Inventory;
 use crate::plan::Plan;
 
-/// What GCC, clang and MSVC write before and after its name.
+/// What GCC, clang and MSVC write before and after the name of a missing header.
 const COMPLAINTS: [(&str, &str); 3] = [
     ("fatal error: ", ": No such file"),
     ("error: '", "' file not found"),
@@ -16,12 +16,8 @@ const COMPLAINTS: [(&str, &str); 3] = [
 ];
 
 fn missing(message: &str) -> Option<PathBuf> {
-    let named_in = |line: &str| {
-        let name =
-            COMPLAINTS.iter().find_map(|(before, after)| Some(line.split_once(before)?.1.split_once(after)?.0))?;
-        Some(files::normalize(Path::new(name)))
-    };
-    message.lines().find_map(named_in)
+    let named_in = |line| COMPLAINTS.iter().find_map(|(before, after)| text::between(line, before, after));
+    message.lines().find_map(named_in).map(|name| files::normalize(Path::new(name)))
 }
 
 /// Gives each unit that lacks a header the one folder of the package that has it, and returns a note for each folder.

@@ -13,7 +13,7 @@ use crate::measure::Outcome;
 use crate::plan::Plan;
 use crate::{files, manifest, stored};
 
-/// Each that exists, by its path.
+/// The baselines that exist, by their paths.
 pub type Baselines = BTreeMap<PathBuf, Baseline>;
 
 /// One package's verdicts, with what it takes to look closer at its kernels.
@@ -23,6 +23,8 @@ pub struct Judged {
     /// As it was measured, without recorded launches.
     pub outcome: Outcome,
     pub evaluation: Evaluation,
+    /// The files that were searched for host code that has changed since its launches were recorded.
+    pub host_files: Vec<PathBuf>,
     saved_verdict: Option<Report>,
 }
 
@@ -62,12 +64,12 @@ pub fn load_baselines(packages: &[Measured]) -> Result<Baselines> {
     Ok(found)
 }
 
-/// Without `excuses`, the verdicts are as a baseline will hold them, and the baselines only say what to look for.
+/// Without `excuses`, the baselines excuse no finding, so the verdicts are those that a new baseline would hold.
 pub fn judge(packages: Vec<Measured>, baselines: &Baselines, settings: &Settings<'_>, excuses: bool) -> Vec<Judged> {
     let projects: Vec<&Project> = packages.iter().map(|measured| &measured.project).collect();
     let mut surveys: Vec<Survey> = packages.iter().map(|measured| measured.outcome.survey.clone()).collect();
     keep_best_accounts(&projects, &mut surveys);
-    let recordings = recordings::add(&projects, &mut surveys, settings.host_files);
+    let recordings = recordings::add(&projects, &mut surveys, settings.host_search);
 
     // A budget is unused only if none of the packages under its config uses it.
     let mut by_config: BTreeMap<_, (Vec<usize>, Vec<Subject<'_>>)> = BTreeMap::new();
@@ -76,7 +78,9 @@ pub fn judge(packages: Vec<Measured>, baselines: &Baselines, settings: &Settings
         let (indexes, subjects) = by_config.entry(Arc::as_ptr(&project.config)).or_default();
         indexes.push(index);
         let mut subject = subject(project, survey, baselines.get(&project.baseline), is_shared);
-        subject.baseline.take_if(|_| !excuses);
+        if !excuses {
+            subject.baseline = None;
+        }
         subjects.push(subject);
     }
     let mut evaluations = BTreeMap::new();
@@ -85,19 +89,21 @@ pub fn judge(packages: Vec<Measured>, baselines: &Baselines, settings: &Settings
         evaluations.extend(indexes.into_iter().zip(evaluate(config, subjects, settings.options)));
     }
     let mut evaluations: Vec<Evaluation> = evaluations.into_values().collect();
+    let mut host_files = vec![Vec::new(); packages.len()];
     for recording in recordings {
+        for &package in &recording.packages {
+            host_files[package].clone_from(&recording.host_files);
+        }
         recording.report_stale(&projects, &mut evaluations);
         recording.report_unmatched(&projects, &mut evaluations);
     }
 
-    let judged = |(Measured { project, plans, outcome, saved_verdict }, evaluation)| Judged {
-        project,
-        plans,
-        outcome,
-        evaluation,
-        saved_verdict,
-    };
-    packages.into_iter().zip(evaluations).map(judged).collect()
+    let mut judged = Vec::new();
+    for ((measured, evaluation), host_files) in packages.into_iter().zip(evaluations).zip(host_files) {
+        let Measured { project, plans, outcome, saved_verdict } = measured;
+        judged.push(Judged { project, plans, outcome, evaluation, host_files, saved_verdict });
+    }
+    judged
 }
 
 /// `is_shared` says that another package of the run has the same baseline.
@@ -124,7 +130,7 @@ fn subject<'a>(
     Subject { survey, root, baseline, whereabouts }
 }
 
-/// A file that one package leaves out can be another's.
+/// Where several packages see one file, only the best account of it stays: one may leave out what another measures.
 fn keep_best_accounts(projects: &[&Project], surveys: &mut [Survey]) {
     if surveys.len() < 2 {
         return;
@@ -139,8 +145,10 @@ fn keep_best_accounts(projects: &[&Project], surveys: &mut [Survey]) {
         }
     }
     for ((project, inputs), survey) in projects.iter().zip(&accounts).zip(surveys) {
-        for input in inputs.iter().filter(|input| best[&absolute(project, &input.path)] != (input.state, &input.reason))
-        {
+        for input in inputs {
+            if best[&absolute(project, &input.path)] == (input.state, &input.reason) {
+                continue;
+            }
             survey.omissions.retain(|omission| !matches!(omission, Omission::Input(path, _) if *path == input.path));
             survey.included.remove(&input.path);
         }

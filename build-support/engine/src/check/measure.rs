@@ -1,5 +1,6 @@
 //! Compiles all that was planned.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use nvocc_core::{Omission, Origin, Reason, Report, Result};
@@ -40,7 +41,7 @@ pub fn measure(
         let root = project.root();
         for (index, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| !plan.units.is_empty()) {
             let mut outcome = outcomes.next().unwrap_or_default();
-            // The helper would fail without the folder, so there none is looked for.
+            // The helper must fail on a missing include folder, so only the command looks for one.
             while whole.survey.origin != Origin::Helper {
                 let notes = headers::add_folders(plan, &mut outcome.survey);
                 if notes.is_empty() {
@@ -64,8 +65,8 @@ pub fn measure(
     Ok(all)
 }
 
-/// What the plan's compiles read, beside its units, of the sources and of the other files that were left out.
-fn included(outcome: &Outcome, plan: &Plan, omissions: &[Omission]) -> std::collections::BTreeSet<String> {
+/// The files that the plan's units include, among the `.cu` files and the other files with kernels that were left out.
+fn included(outcome: &Outcome, plan: &Plan, omissions: &[Omission]) -> BTreeSet<String> {
     let mut texts = Vec::new();
     for omission in omissions {
         if let Omission::Input(name, Reason::IncludedAsText | Reason::KernelInCpp) = omission {

@@ -12,7 +12,7 @@ use nvocc_core::{Options, Result};
 pub use judge::{Baselines, Judged, judge, load_baselines};
 pub use measure::{Compilers, Measured, measure};
 pub use planned::{Planned, Project, TargetChoice};
-pub use recordings::HostFiles;
+pub use recordings::HostSearch;
 
 use crate::measure::Keep;
 use crate::measure::trial::Trial;
@@ -24,10 +24,10 @@ pub struct Settings<'a> {
     pub options: Options,
     /// For a command that wants the kernels, and not the verdict.
     pub ignores_baselines: bool,
-    pub host_files: HostFiles,
+    pub host_search: HostSearch,
 }
 
-/// With the baselines that it judged by.
+/// Measures and judges the packages. Also returns the baselines that it judged them by.
 pub fn check(
     packages: Vec<Planned>,
     compilers: Compilers<'_>,

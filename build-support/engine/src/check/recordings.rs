@@ -10,13 +10,12 @@ use super::Project;
 use crate::stored::host_code;
 use crate::{files, stored};
 
-const RULE: BuiltIn = BuiltIn::UnmatchedLaunch;
-const HELP: &str = "if they were renamed or removed, run `cargo nvocc record --fresh -- COMMAND`; if they come from a \
+const UNMATCHED_HELP: &str = "if they were renamed or removed, run `cargo nvocc record --fresh -- COMMAND`; if they come from a \
     dependency or are compiled at run time, select them in a budget with allow = \"unmatched-launch\"";
 
 /// Where to look for host code that names a recorded kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum HostFiles {
+pub enum HostSearch {
     #[default]
     All,
     /// Only in the files that named it then. Cargo can watch those, and no walk is needed.
@@ -27,13 +26,15 @@ pub enum HostFiles {
 pub struct Recording {
     path: PathBuf,
     /// The indexes of the packages that it applies to.
-    packages: Vec<usize>,
+    pub packages: Vec<usize>,
+    /// Those that were searched for the names of its kernels.
+    pub host_files: Vec<PathBuf>,
     unmatched: Vec<Entry>,
     /// Each with the package that has its kernel, and a file of host code that has changed.
     stale: Vec<(usize, Entry, PathBuf)>,
 }
 
-pub fn add(projects: &[&Project], surveys: &mut [Survey], look: HostFiles) -> Vec<Recording> {
+pub fn add(projects: &[&Project], surveys: &mut [Survey], search: HostSearch) -> Vec<Recording> {
     let mut by_file: BTreeMap<PathBuf, Vec<usize>> = BTreeMap::new();
     for (index, (project, survey)) in projects.iter().zip(&*surveys).enumerate() {
         // A run of `record`, or its saved report, is judged at what it launched.
@@ -47,9 +48,13 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey], look: HostFiles) -> Ve
             }
         }
     }
-    let signatures =
-        |survey: &Survey| HashSet::<String>::from_iter(survey.kernels.iter().map(|own| own.id.signature.clone()));
-    let signatures: Vec<_> = surveys.iter().filter(|_| surveys.len() > 1).map(signatures).collect();
+    // Only another package's signatures are asked for.
+    let mut signatures: Vec<HashSet<String>> = Vec::new();
+    if surveys.len() > 1 {
+        for survey in &*surveys {
+            signatures.push(survey.kernels.iter().map(|kernel| kernel.id.signature.clone()).collect());
+        }
+    }
     let mut recordings = Vec::new();
     for (path, indexes) in by_file {
         let recorded = stored::launches::load(&path).unwrap_or_else(|problem| {
@@ -60,16 +65,20 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey], look: HostFiles) -> Ve
         });
         let mut owners = vec![None; recorded.entries.len()];
         for &index in &indexes {
-            let is_anothers = |signature: &str| {
+            let is_in_another_package = |signature: &str| {
                 signatures.iter().enumerate().any(|(other, own)| other != index && own.contains(signature))
             };
-            let found =
-                recorded.add_to(&mut surveys[index], &files::relative(&path, projects[index].root()), &is_anothers);
+            let found = recorded.add_to(
+                &mut surveys[index],
+                &files::relative(&path, projects[index].root()),
+                &is_in_another_package,
+            );
             for (owner, _) in owners.iter_mut().zip(found).filter(|(_, is_found)| *is_found) {
                 owner.get_or_insert(index);
             }
         }
-        let changed = changed_files(&recorded, &path, projects[indexes[0]], look);
+        let host_files = host_files(&recorded, &path, projects[indexes[0]], search);
+        let changed = changed_files(&recorded, &path, projects[indexes[0]], &host_files);
         let (mut unmatched, mut stale) = (Vec::new(), Vec::new());
         for (entry, owner) in recorded.entries.into_iter().zip(owners) {
             match owner {
@@ -81,23 +90,39 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey], look: HostFiles) -> Ve
                 }
             }
         }
-        recordings.push(Recording { path, packages: indexes, unmatched, stale });
+        recordings.push(Recording { path, packages: indexes, host_files, unmatched, stale });
     }
     recordings
 }
 
-fn changed_files(recorded: &Recorded, path: &Path, project: &Project, look: HostFiles) -> BTreeMap<Sighting, String> {
-    // A dependency's user cannot record again.
-    if recorded.host_code.is_empty() || project.is_dependency {
+/// A dependency's user cannot record again, so its recording is never stale.
+fn may_be_stale(recorded: &Recorded, project: &Project) -> bool {
+    !recorded.host_code.is_empty() && !project.is_dependency
+}
+
+fn host_files(recorded: &Recorded, path: &Path, project: &Project, search: HostSearch) -> Vec<PathBuf> {
+    if !may_be_stale(recorded, project) {
+        return Vec::new();
+    }
+    let mut found = host_code::listed_files(recorded, path);
+    if search == HostSearch::All {
+        found.extend(host_code::all_files(&project.package));
+        found.sort();
+        found.dedup();
+    }
+    found
+}
+
+fn changed_files(
+    recorded: &Recorded,
+    path: &Path,
+    project: &Project,
+    host_files: &[PathBuf],
+) -> BTreeMap<Sighting, String> {
+    if !may_be_stale(recorded, project) {
         return BTreeMap::new();
     }
-    let mut sources = host_code::listed_files(recorded, path);
-    if look == HostFiles::All {
-        sources.extend(host_code::all_files(&project.package));
-        sources.sort();
-        sources.dedup();
-    }
-    recorded.stale(&host_code::naming(recorded.entries.iter(), &sources, path))
+    recorded.stale(&host_code::naming(recorded.entries.iter(), host_files, path))
 }
 
 impl Recording {
@@ -126,17 +151,18 @@ impl Recording {
         }
     }
 
-    /// There is one evaluation for each package.
+    /// One finding for all launches that no kernel took, and only if the run saw every kernel.
     pub fn report_unmatched(mut self, projects: &[&Project], evaluations: &mut [Evaluation]) {
+        const RULE: BuiltIn = BuiltIn::UnmatchedLaunch;
         let is_whole = |evaluation: &Evaluation| {
             evaluation.coverage.has_whole_config() && evaluation.inputs.iter().all(|input| input.complaint().is_none())
         };
+        if !evaluations.iter().all(is_whole) {
+            return;
+        }
         // A file above every config also serves packages that this run may have left out.
         let is_home = |index: &usize| self.path.parent() == Some(&projects[*index].config.dir);
-        let Some(home) = self.packages.iter().copied().find(is_home).filter(|_| evaluations.iter().all(is_whole))
-        else {
-            return;
-        };
+        let Some(home) = self.packages.iter().copied().find(is_home) else { return };
         let project = projects[home];
         self.unmatched.retain(|entry| !project.config.allows(RULE, &entry.symbol));
         let (Some(first), Some(level)) = (self.unmatched.first(), project.config.level(RULE)) else { return };
@@ -145,7 +171,7 @@ impl Recording {
         let names: BTreeSet<String> = self.unmatched.iter().map(|entry| Name::of(&entry.symbol).readable).collect();
         let (kernels, named) = (text::count(names.len(), "kernel"), text::some_quoted(names.iter()));
         let message = format!("{file} has launches of {kernels} that this check did not find: {named}");
-        let mut finding = Finding::new(RULE, level, message, HELP.to_owned());
+        let mut finding = Finding::new(RULE, level, message, UNMATCHED_HELP.to_owned());
         finding.launch = Some(Location { file, line: first.line });
         evaluations[home].findings.push((About::Package, finding));
     }

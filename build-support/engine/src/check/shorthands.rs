@@ -1,13 +1,13 @@
 //! Finds the inline namespaces and the default template arguments around some kernels, for selectors.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nvocc_core::names::{Parameter, Shorthands};
 use nvocc_core::{Measurement, names, text};
 
 use crate::files;
-use crate::parse::cpp::tokens::{is_word, token, without_comments};
+use crate::parse::cpp::tokens::{is_word, tokens_from, without_comments};
 use crate::plan::Inclusion;
 
 /// From the files that define them, and what those include.
@@ -15,13 +15,11 @@ pub fn of<'a>(kernels: impl IntoIterator<Item = &'a Measurement>, root: &Path) -
     let may_be_shortened =
         |kernel: &&Measurement| kernel.name.contains(['<', ':']) && !names::is_toolkits(&kernel.name, None);
     let defining = kernels.into_iter().filter(may_be_shortened).flat_map(|kernel| &kernel.definition);
-    let mut paths = BTreeSet::from_iter(defining.map(|at| &at.file))
-        .into_iter()
-        .map(|file| root.join(file))
-        .collect::<BTreeSet<_>>();
+    let defining: BTreeSet<&String> = defining.map(|at| &at.file).collect();
+    let mut paths: BTreeSet<PathBuf> = defining.into_iter().map(|file| root.join(file)).collect();
     let mut inclusion = Inclusion::new(vec![root.to_owned()]);
     for path in paths.clone() {
-        paths.extend(inclusion.reach_of_text(&path, &files::text_or_empty(&path)));
+        paths.extend(inclusion.reach(&path));
     }
     let mut found = Shorthands::default();
     paths.iter().for_each(|path| add(&files::text_or_empty(path), &mut found));
@@ -30,8 +28,7 @@ pub fn of<'a>(kernels: impl IntoIterator<Item = &'a Measurement>, root: &Path) -
 
 fn add(source: &str, found: &mut Shorthands) {
     let source = without_comments(source).into_bytes();
-    let ranges = std::iter::successors(token(&source, 0), |last| token(&source, last.end));
-    let tokens: Vec<&[u8]> = ranges.map(|range| &source[range]).collect();
+    let tokens: Vec<&[u8]> = tokens_from(&source, 0).collect();
     for start in 0..tokens.len() {
         match &tokens[start..] {
             [b"inline", b"namespace", name, ..] | [b"::", b"inline", name, ..] => {
@@ -39,7 +36,9 @@ fn add(source: &str, found: &mut Shorthands) {
             }
             [b"template", b"<", rest @ ..] => {
                 let (parameters, after) = parameters(rest);
-                if let Some(name) = declared(after).filter(|_| parameters.iter().any(|own| own.default.is_some())) {
+                if parameters.iter().any(|parameter| parameter.default.is_some())
+                    && let Some(name) = declared(after)
+                {
                     found.templates.insert(text::lossy(name), parameters);
                 }
             }
@@ -48,7 +47,7 @@ fn add(source: &str, found: &mut Shorthands) {
     }
 }
 
-/// With the tokens after the list's end.
+/// A template's parameters, and the tokens after their list.
 fn parameters<'t, 'a>(tokens: &'t [&'a [u8]]) -> (Vec<Parameter>, &'t [&'a [u8]]) {
     let (mut list, mut current, mut depth) = (Vec::new(), Parameter::default(), 0usize);
     for (at, &token) in tokens.iter().enumerate() {
@@ -78,9 +77,14 @@ fn parameters<'t, 'a>(tokens: &'t [&'a [u8]]) -> (Vec<Parameter>, &'t [&'a [u8]]
 fn declared<'a>(tokens: &[&'a [u8]]) -> Option<&'a [u8]> {
     let (mut name, mut depth, mut has_parameters) = (None, 0usize, false);
     for pair in tokens.windows(2).take_while(|pair| !matches!(pair[0], b"{" | b";" | b":" | b"=")) {
-        depth = (depth + usize::from(pair[0] == b"(")).saturating_sub(usize::from(pair[0] == b")"));
+        match pair[0] {
+            b"(" => depth += 1,
+            b")" => depth = depth.saturating_sub(1),
+            _ => {}
+        }
         if depth == 0 && is_word(pair[0][0]) && (pair[1] == b"(" || !has_parameters) {
-            (name, has_parameters) = (Some(pair[0]), pair[1] == b"(");
+            name = Some(pair[0]);
+            has_parameters = pair[1] == b"(";
         }
     }
     name

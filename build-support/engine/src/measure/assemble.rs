@@ -18,13 +18,15 @@ use crate::tools::slots::Turn;
 
 /// The options that PTX itself implies. The driver's JIT never hears of any other.
 const IMPLIED_BY_PTX: [&str; 5] = ["-m64", "-g", "--generate-line-info", "--dont-merge-basicblocks", "--return-at-end"];
+
+/// What ptxas made of one module.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Assembled {
     pub kernels: Vec<Figures>,
     pub warnings: String,
     /// The frames of the functions that are not kernels.
     pub functions: BTreeMap<String, Frame>,
-    /// Of each kernel's PTX, where kernels can be assembled one by one.
+    /// A hash of each kernel's PTX, so that the next assembly can pass over the unchanged ones.
     texts: Vec<Key>,
     cubin_key: Option<Key>,
     #[serde(skip)]
@@ -89,11 +91,14 @@ impl Job<'_> {
         let lineage = self
             .context_key(&blob.bytes, &module)
             .map(|context| self.assembler_key().and(context).with(&self.unit.source));
-        let earlier = lineage.filter(|_| !self.needs_cubin()).and_then(|key| cache.get::<Assembled>(cache.get(key)?));
-
-        let mut assembled = earlier.and_then(|earlier| self.assemble_changed(blob, &module, &texts, earlier));
-        if assembled.is_none() && lineage.is_some() && !self.needs_cubin() {
-            assembled = self.assemble_in_parts(blob, &module, turn);
+        let mut assembled = None;
+        if let Some(lineage) = lineage
+            && !self.needs_cubin()
+        {
+            let earlier = cache.get(lineage).and_then(|key| cache.get::<Assembled>(key));
+            assembled = earlier
+                .and_then(|earlier| self.assemble_changed(blob, &module, &texts, earlier))
+                .or_else(|| self.assemble_in_parts(blob, &module, turn));
         }
         let mut assembled = match assembled {
             Some(assembled) => assembled,
@@ -101,7 +106,9 @@ impl Job<'_> {
         };
         assembled.texts = texts;
         assembled.cubin_key = assembled.cubin.as_ref().map(|cubin| cubin.key);
-        assembled.cubin.take_if(|_| !self.needs_cubin());
+        if !self.needs_cubin() {
+            assembled.cubin = None;
+        }
         let key = self.assembler_key().and(blob.key);
         cache.put(key, &assembled);
         lineage.into_iter().for_each(|lineage| cache.put(lineage, &key));
@@ -113,7 +120,7 @@ impl Job<'_> {
         let items = module.context.iter().map(|range| &text[range.clone()]);
         let alone = self.plan().linkage == Linkage::WholeProgram && split::is_separable(text, module);
         // Static shared memory is padded to the alignment of any dynamic array in use.
-        let padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
+        let padded = module.graph.uses_dynamic_shared();
         alone.then(|| Key::new("context").with_all(items).with([u8::from(padded)]))
     }
 
@@ -126,7 +133,7 @@ impl Job<'_> {
         }
         let assembled = self.assemble_part(blob, module, &changed)?;
         let constant = known.values().next().and_then(|kernel| kernel.module_constant);
-        let may_be_padded = module.graph.0.values().any(|node| node.uses_dynamic_shared);
+        let may_be_padded = module.graph.uses_dynamic_shared();
         if assembled.kernels.iter().any(|kernel| {
             kernel.unbounded_stack
                 || kernel.module_constant != constant
@@ -173,7 +180,6 @@ impl Job<'_> {
         let input = format!("{KEEP}/nvocc_unit.ptx");
         let mut args = vec![format!("-arch={}", self.arch), "-v".to_owned()];
         args.extend(self.assembler_options());
-
         args.extend([input.clone(), "-o".to_owned(), OUTPUT.to_owned()]);
         let step = Step { args, ..self.step(Tool::Assembler)?.clone() };
 
@@ -188,7 +194,8 @@ impl Job<'_> {
 
         let mut kernels = figures::of_assembly(&log, &cubin.bytes, module, &step.args)?;
         for kernel in &mut kernels {
-            (kernel.arch, kernel.toolkit) = (Some(self.arch), Some(self.recipe.version.clone()));
+            kernel.arch = Some(self.arch);
+            kernel.toolkit = Some(self.recipe.version.clone());
         }
         cubins::save(&self.session.cache, &cubin, &kernels);
         // A remark that became a finding need not be printed as well.

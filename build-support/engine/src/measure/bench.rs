@@ -37,17 +37,17 @@ impl Blob {
     }
 }
 
-/// What some steps made and said.
+/// The files that some steps made, and what they printed.
 pub type Products = (Vec<Blob>, String);
 
 /// [`Products`] in the cache.
 #[derive(Serialize, Deserialize)]
-pub struct Made {
+pub struct StoredProducts {
     files: Vec<Key>,
     printed: String,
 }
 
-impl Made {
+impl StoredProducts {
     pub fn save(cache: &Cache, files: &[Blob], printed: &str) -> Self {
         Self { files: files.iter().map(|file| file.save(cache)).collect(), printed: printed.to_owned() }
     }
@@ -82,7 +82,7 @@ impl Job<'_> {
         format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..16])
     }
 
-    /// A step's arguments with the user's source, includes and defines in place of their stand-ins.
+    /// A step's arguments with the user's source, includes and defines in place of their placeholders.
     pub fn given_arguments(&self, step: &Step) -> Vec<String> {
         let source = self.source_argument();
         let listed = |arg: &str, mark: &str, values: &[String]| {
@@ -99,10 +99,13 @@ impl Job<'_> {
         step.args.iter().filter(|arg| *arg != "--gen_module_id_file").map(real).collect()
     }
 
-    /// The same as they are run, with the plan's relocations.
+    /// A step's arguments as it is run: the given ones, with the plan's relocations.
     pub fn arguments(&self, step: &Step) -> Vec<String> {
         let mut arguments = self.given_arguments(step);
-        for relocation in self.plan().relocations.iter().filter(|_| step.tool() == Tool::Preprocessor) {
+        if step.tool() != Tool::Preprocessor {
+            return arguments;
+        }
+        for relocation in &self.plan().relocations {
             for argument in &mut arguments {
                 if let Some(moved) = relocation.apply(argument, self.dir()) {
                     *argument = moved;
@@ -129,7 +132,7 @@ impl Job<'_> {
         let cache = &self.session.cache;
         let key = steps.iter().fold(self.recipe.host_tools.with("make"), |key, step| self.keyed(key, step));
         let key = inputs.iter().fold(key, |key, (name, blob)| key.with(name).and(blob.key));
-        if let Some(made) = cache.get::<Made>(key).and_then(|made| made.load(cache)) {
+        if let Some(made) = cache.get::<StoredProducts>(key).and_then(|made| made.load(cache)) {
             return Ok(made);
         }
         let mut turn = self.session.slots.turn();
@@ -137,7 +140,7 @@ impl Job<'_> {
         let bench = self.bench()?;
         prepare(&bench)?;
         let (files, printed) = bench.make(steps, inputs, outputs)?;
-        cache.put(key, &Made::save(cache, &files, &printed));
+        cache.put(key, &StoredProducts::save(cache, &files, &printed));
         Ok((files, printed))
     }
 }
@@ -165,23 +168,22 @@ impl Bench<'_> {
 
     pub fn run(&self, step: &Step) -> Result<Finished> {
         let (session, root) = (self.job.session, self.job.dir());
-        let launcher =
-            session.toolkit.launcher.as_deref().filter(|_| matches!(step.tool(), Tool::FrontEnd | Tool::Assembler));
+        let launcher = match step.tool() {
+            Tool::FrontEnd | Tool::Assembler => session.toolkit.launcher.as_deref(),
+            _ => None,
+        };
         let mut command = Command::new(launcher.unwrap_or(Path::new(&step.program)));
-        command.args(launcher.map(|_| &step.program));
+        let mut arguments = self.job.arguments(step);
+        if launcher.is_some() {
+            command.arg(&step.program);
+            move_input_before_output(&mut arguments);
+        }
         // A launcher keys on the arguments, so it gets names that are the same on every run.
         let (dir, keep) = if launcher.is_some() {
             (self.scratch.path(), ".".to_owned())
         } else {
             (root, files::portable(self.scratch.path()))
         };
-        let mut arguments = self.job.arguments(step);
-        let input = arguments.iter().position(|arg| arg.ends_with(".ii")).filter(|_| launcher.is_some());
-        // sccache takes the word before `-o` for cicc's input, and CUDA 13.4 puts a flag there.
-        let output = arguments.iter().position(|arg| arg == "-o");
-        if let Some(between) = input.zip(output).and_then(|(input, output)| arguments.get_mut(input..output)) {
-            between.rotate_left(1);
-        }
         command.current_dir(dir).args(arguments.iter().map(|arg| arg.replace(KEEP, &keep)));
         self.job.recipe.set_environment(&mut command);
         // A compiler that is killed leaves its temporary files. A launcher's server would outlive the folder.
@@ -197,5 +199,14 @@ impl Bench<'_> {
         let source = self.job.unit.source.trim_end_matches(".ptx");
         finished.output = finished.output.replace(&temporary, "").replace("nvocc_unit", source);
         Ok(finished)
+    }
+}
+
+/// sccache takes the word before `-o` for cicc's input, and CUDA 13.4 puts a flag there.
+fn move_input_before_output(arguments: &mut [String]) {
+    let input = arguments.iter().position(|arg| arg.ends_with(".ii"));
+    let output = arguments.iter().position(|arg| arg == "-o");
+    if let Some(between) = input.zip(output).and_then(|(input, output)| arguments.get_mut(input..output)) {
+        between.rotate_left(1);
     }
 }

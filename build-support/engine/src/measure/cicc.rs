@@ -69,8 +69,7 @@ impl Job<'_> {
 
     pub fn translation_key(&self) -> Result<Key> {
         let edit = self.trial().map(Trial::edit_key);
-        let preprocessing = self.preprocessing_for(self.step(Tool::FrontEnd)?)?;
-        Ok(self.manifest_key(preprocessing, self.cicc_key()?.with(format!("{edit:?}"))))
+        Ok(self.manifest_key(self.device_preprocessing()?, self.cicc_key()?.with(format!("{edit:?}"))))
     }
 
     fn translate_anew(

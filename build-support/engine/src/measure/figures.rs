@@ -27,7 +27,7 @@ fn records(log: &Log) -> HashMap<&str, &Record> {
     log.records.iter().filter(|record| !record.linked).map(|record| (record.symbol.as_str(), record)).collect()
 }
 
-/// ptxas takes bounds from the PTX and from its `options`. The cubin shows what came of those on threads.
+/// The bounds on threads are the cubin's. It lacks the others, which ptxas takes from the PTX and from its `options`.
 pub fn bounds(in_ptx: Option<LaunchBounds>, binary: &Figures, options: &[String]) -> Option<LaunchBounds> {
     let written = in_ptx.unwrap_or_default();
     let mut bounds = binary.launch_bounds.unwrap_or_default();
@@ -58,12 +58,13 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
         if kernel.registers != binary.registers {
             return Err(unknown_form("the log and the cubin give different registers", symbol));
         }
-        let reach = reach(&[&module.graph], 0, symbol);
-        let on_their_own =
+        let reach = module.reach(entry);
+        // Otherwise ptxas compiled a copy of each callee into the kernel.
+        let are_callees_apart =
             record.separate_functions || binary.doubt.is_some() || reach.unbounded_stack || shares_functions;
         let frame = |(_, callee): &(usize, &str)| {
             let cloned = record.following.iter().find(|(name, _)| name == callee).map(|(_, frame)| *frame);
-            cloned.or_else(|| log.functions.get(*callee).copied().filter(|_| on_their_own))
+            if cloned.is_none() && are_callees_apart { log.functions.get(*callee).copied() } else { cloned }
         };
         set_callees(&mut kernel, Some(reach.callees.iter().filter_map(frame).collect()));
         kernels.push(Figures {

@@ -12,7 +12,7 @@ use super::manifest::Manifest;
 use super::reads::Reads;
 use super::recipe::KEEP;
 use super::translate::{Translation, Translator};
-use crate::parse::commands::{STUB, Step};
+use crate::parse::commands::{SPLITTER, STUB, Step};
 use crate::parse::cpp::Lines;
 use crate::plan::kept::HostFiles;
 use crate::sites::{self, Compiler, Found, HostCode, Reading};
@@ -28,7 +28,7 @@ pub fn reason(problem: &dyn ToString) -> String {
 }
 
 impl Job<'_> {
-    /// With what the host code read. A failure here never hides the figures.
+    /// The unit's host code, and the files that it includes. A failure here never hides the figures.
     pub fn host_code(&self, translation: &Translation, turn: &mut Turn<'_>) -> (HostCode, Reads) {
         if !translation.reads.may_launch {
             return (Ok(Reading::default()), Reads::default());
@@ -63,7 +63,7 @@ impl Job<'_> {
     ) -> Result<Manifest<HostCode>> {
         let steps = &self.recipe.steps;
         Compiler::of(steps).ok_or_else(|| error!("{NOT_WITH_MSVC}"))?;
-        let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
+        let splitter = self.step_named(SPLITTER)?;
         let preprocessing = self.preprocessing_for(splitter)?;
         let settings = self.recipe.host_tools.with("host code").with(self.module_id());
         let settings =

@@ -31,7 +31,7 @@ pub enum Stop {
     Object,
 }
 
-/// `codes` are of `arch`, made from PTX for `ptx`.
+/// nvcc's flag for PTX of the architecture `ptx`, and machine code of `arch`. `codes` are `sm`, `compute` or `lto`.
 pub fn gencode(ptx: Arch, arch: Arch, codes: &[&str]) -> String {
     let code = |kind: &&str| format!("{kind}_{}", if *kind == "sm" { arch } else { ptx }.code());
     format!("-gencode=arch=compute_{},code=[{}]", ptx.code(), text::join(codes.iter().map(code), ","))
@@ -124,11 +124,23 @@ impl<'a> Job<'a> {
         self.kept().map_or(self.dir(), |kept| &kept.cwd)
     }
 
+    pub fn ptx_arch(&self) -> Arch {
+        self.flags.ptx_arch.unwrap_or(self.arch)
+    }
+
     /// The step that runs `tool` for this job's architecture.
     pub fn step(&self, tool: Tool) -> Result<&Step> {
-        let arch = self.flags.ptx_arch.filter(|_| tool == Tool::FrontEnd).unwrap_or(self.arch);
+        let arch = if tool == Tool::FrontEnd { self.ptx_arch() } else { self.arch };
         let is_mine = |step: &&Step| step.tool() == tool && step.arch() == Some(arch) && step.output().is_some();
         self.recipe.steps.iter().find(is_mine).ok_or_else(|| self.unknown_steps())
+    }
+
+    pub fn step_named(&self, name: &str) -> Result<&Step> {
+        self.recipe.steps.iter().find(|step| step.name() == name).ok_or_else(|| self.unknown_steps())
+    }
+
+    pub fn device_preprocessing(&self) -> Result<&Step> {
+        self.preprocessing_for(self.step(Tool::FrontEnd)?)
     }
 
     /// The preprocessing whose output `reader` takes.
@@ -154,8 +166,7 @@ impl<'a> Job<'a> {
         let toolkit = self.kept().and_then(|kept| kept.toolkit.as_ref()).unwrap_or(&self.recipe.version);
         let place = |figures: &Figures| {
             // Of code that awaits link-time optimization, a build keeps only the identifiers.
-            let by_identifier =
-                || translation.locations.get(&Name::of(&figures.symbol).identifier()).filter(|_| self.kept().is_some());
+            let by_identifier = || self.kept().and(translation.locations.get(&Name::of(&figures.symbol).identifier()));
             let at = translation.locations.get(&figures.symbol).or_else(by_identifier);
             let start = self.unit.embedded.as_ref().map(|string| string.line);
             let start = start.map(|line| Location { file: self.unit.source.clone(), line });

@@ -50,8 +50,7 @@ impl<'a> Job<'a> {
         if self.request.trial.is_some() || kept.flags != self.flags.nvcc {
             bail!("the build changes or deletes files that it reads, so it cannot be compiled in another way");
         }
-        let ptx_arch = self.flags.ptx_arch.unwrap_or(self.arch);
-        let modules = kept.modules.iter().filter(|module| module.arch == ptx_arch);
+        let modules = kept.modules.iter().filter(|module| module.arch == self.ptx_arch());
         let module = modules.max_by_key(|module| module.assemblies.iter().any(|run| run.arch == self.arch));
         module
             .ok_or_else(|| error!("the build did not compile it for {}, and its compile cannot be repeated", self.arch))
@@ -59,7 +58,10 @@ impl<'a> Job<'a> {
 
     /// What the build's own ptxas made of it. `None` where there was no such run, as for PTX that the driver compiles.
     pub fn kept_assembly(&self) -> Result<Option<Assembled>> {
-        let Some(kept) = self.kept().filter(|_| self.plan().output != Output::Ptx) else { return Ok(None) };
+        let Some(kept) = self.kept() else { return Ok(None) };
+        if self.plan().output == Output::Ptx {
+            return Ok(None);
+        }
         let module = self.kept_module(kept)?;
         let Some(run) = module.assemblies.iter().find(|run| run.arch == self.arch) else { return Ok(None) };
         // A call's folder is written once.

@@ -1,7 +1,7 @@
 //! The device link, after which relocatable code has its real figures.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nvocc_core::{Arch, Measurement, Output, Result, bail, error};
 
@@ -87,7 +87,9 @@ pub fn as_kept(units: &[Builds<'_>], link: &KeptLink, outcome: &mut Outcome) -> 
         let linked = after_link(&members, run.log.as_deref().unwrap_or_default(), &cubin)?;
         for (position, (own, lost)) in positions.into_iter().zip(linked) {
             kernels[position].extend(own);
-            dropped.extend((lost > 0).then_some(position));
+            if lost > 0 {
+                dropped.insert(position);
+            }
         }
         outcome.artifacts.push(Artifact::new(Kind::Cubin, cubin, None, Some(run.arch)));
     }
@@ -145,7 +147,9 @@ fn link_one<'a>(members: &[Member<'_, 'a>], positions: &[usize], archs: &[Arch])
     let mut step = job.step(Tool::Linker)?.clone();
     let expand = |arg: &String| match arg.as_str() {
         INPUTS => inputs.iter().map(|(name, _)| name.clone()).collect(),
-        _ if arg.starts_with("-nvvmpath") && lacks_lib64(&job) => vec![format!("-nvvmpath={KEEP}/nvvm")],
+        _ if arg.starts_with("-nvvmpath") && misplaced_libnvvm(&job).is_some() => {
+            vec![format!("-nvvmpath={KEEP}/nvvm")]
+        }
         _ => vec![arg.clone()],
     };
     step.args = step.args.iter().flat_map(expand).collect();
@@ -153,7 +157,7 @@ fn link_one<'a>(members: &[Member<'_, 'a>], positions: &[usize], archs: &[Arch])
     step.args.extend(optimized.then(|| "-Xptxas=-v".to_owned()));
     let outputs: Vec<&str> = step.output().into_iter().chain(step.value(REGISTRATIONS)).collect();
     let builds: Vec<_> = members.iter().map(|(build, _)| *build).collect();
-    let made = job.make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| prepare(&job, bench));
+    let made = job.make(&[&step], &with_libraries(&job, &step, &inputs), &outputs, |bench| place_libnvvm(&job, bench));
     let (mut made, printed) = made.map_err(|error| {
         let mut message = error.to_string();
         for ((member, _), (name, _)) in builds.iter().zip(&inputs) {
@@ -185,17 +189,18 @@ fn with_libraries(job: &Job<'_>, step: &Step, inputs: &[(String, Blob)]) -> Vec<
 }
 
 /// NVIDIA's wheels keep libnvvm where their own nvlink does not look.
-fn lacks_lib64(job: &Job<'_>) -> bool {
-    cfg!(unix) && !job.recipe.top().join("nvvm/lib64/libnvvm.so").exists() && libnvvm(job).is_some()
+fn misplaced_libnvvm(job: &Job<'_>) -> Option<PathBuf> {
+    let top = job.recipe.top();
+    if !cfg!(unix) || top.join("nvvm/lib64/libnvvm.so").exists() {
+        return None;
+    }
+    let is_libnvvm = |path: &PathBuf| files::name(path).starts_with("libnvvm.so");
+    ["lib", "nvvm/lib64"].into_iter().flat_map(|dir| files::children(&top.join(dir))).find(is_libnvvm)
 }
 
-fn libnvvm(job: &Job<'_>) -> Option<std::path::PathBuf> {
-    let is_libnvvm = |path: &std::path::PathBuf| files::name(path).starts_with("libnvvm.so");
-    ["lib", "nvvm/lib64"].into_iter().flat_map(|dir| files::children(&job.recipe.top().join(dir))).find(is_libnvvm)
-}
-
-fn prepare(job: &Job<'_>, bench: &Bench<'_>) -> Result<()> {
-    let Some(library) = libnvvm(job).filter(|_| lacks_lib64(job)) else { return Ok(()) };
+/// Gives nvlink a folder in which a misplaced libnvvm is where it looks.
+fn place_libnvvm(job: &Job<'_>, bench: &Bench<'_>) -> Result<()> {
+    let Some(library) = misplaced_libnvvm(job) else { return Ok(()) };
     files::create_dir(&bench.path("nvvm/lib64"))?;
     files::link(&library, &bench.path("nvvm/lib64/libnvvm.so"))?;
     files::link(&job.recipe.top().join("nvvm/libdevice"), &bench.path("nvvm/libdevice"))
@@ -210,7 +215,7 @@ fn pack(links: &[Linked<'_>]) -> Result<Artifact> {
     if let Some(name) = registrations {
         inputs.push((name.to_owned(), Blob::new(registration_list(links))));
     }
-    let steps: Vec<&Step> = last.job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
+    let steps = last.job.recipe.packing_steps();
     let blob = last.job.make(&steps, &inputs, &[OUTPUT], |_| Ok(()))?.0.remove(0);
     Ok(Artifact::new(if registrations.is_some() { Kind::Object } else { Kind::Fatbin }, blob, None, None))
 }

@@ -31,7 +31,7 @@ use std::time::{Duration, Instant};
 use nvocc_core::{Arch, Compiler, ErrorKind, Key, Output, Result};
 
 use crate::fingerprint::Seen;
-use crate::plan::{Linkage, Plan};
+use crate::plan::{Flags, Linkage, Plan};
 use crate::sites::HostCode;
 use crate::tools::cache::Cache;
 use crate::tools::slots::{Slots, Turn};
@@ -181,18 +181,19 @@ impl Session {
         let mut outcomes: Vec<Outcome> = requests.iter().map(|request| Outcome::of(request.plan)).collect();
         let mut compiled: Vec<Vec<Builds<'_>>> =
             requests.iter().map(|request| request.plan.units.iter().map(|_| Vec::new()).collect()).collect();
+        let mut is_refused = vec![false; requests.len()];
         for ((_, request, unit, build), outcome) in done {
             let planned = &requests[request].plan.units[unit];
             match outcome {
                 Ok((done, job)) => compiled[request][unit].push((job, done)),
                 Err(problem) => {
-                    outcomes[request].is_refused |= problem.kind() == ErrorKind::Refused;
+                    is_refused[request] |= problem.kind() == ErrorKind::Refused;
                     outcomes[request].survey.fail(Some(&planned.source), Some(planned.builds[build].0), problem)
                 }
             }
         }
-        for ((outcome, units), request) in outcomes.iter_mut().zip(&compiled).zip(requests) {
-            outcome.finish(self, *request, units);
+        for (index, outcome) in outcomes.iter_mut().enumerate() {
+            outcome.finish(self, requests[index], &compiled[index], is_refused[index]);
         }
         outcomes
     }
@@ -224,7 +225,7 @@ impl Job<'_> {
     fn compile(&self, translator: &dyn Translator) -> Result<Compiled> {
         let mut turn = self.session.slots.turn();
         let linkage = self.plan().linkage;
-        let tile_step = self.tile_step().filter(|_| self.flags.compiler == Compiler::Nvcc);
+        let tile_step = if self.flags.compiler == Compiler::Nvcc { self.tile_step() } else { None };
         let needs_files = self.request.keep != Keep::Nothing || linkage != Linkage::WholeProgram || tile_step.is_some();
         let mut translation = translator.translate(self, needs_files, &mut turn)?;
         let (mut assembled, mut host_code) = (None, None);
@@ -240,7 +241,8 @@ impl Job<'_> {
         if self.reads_host_code() && host_code.is_none() {
             host_code = Some(self.host_code(&translation, &mut turn));
         }
-        if let Some((step, assembled)) = tile_step.zip(assembled.as_mut()).filter(|_| !translation.locations.is_empty())
+        if let Some((step, assembled)) = tile_step.zip(assembled.as_mut())
+            && !translation.locations.is_empty()
         {
             turn.release();
             assembled.kernels.extend(self.tile_kernels(step, &translation)?);
@@ -255,17 +257,18 @@ impl Job<'_> {
         self.unit.finds_launches && self.archs_of_its_host_code().last() == Some(&self.arch)
     }
 
-    /// An object has one host code. Otherwise an architecture with flags of its own may stand for another program.
+    /// The architectures that share this job's host code: all in a static library, and else those with the same flags.
     fn archs_of_its_host_code(&self) -> Vec<Arch> {
-        let (mut archs, own) = (Vec::new(), self.flags);
-        for (arch, flags) in &self.unit.builds {
-            let is_alike = flags.nvcc == own.nvcc && flags.defines == own.defines && flags.includes == own.includes;
-            archs.extend((is_alike || self.plan().output == Output::StaticLib).then_some(*arch));
-        }
-        archs
+        let shares_it = |flags: &Flags| {
+            self.plan().output == Output::StaticLib
+                || flags.nvcc == self.flags.nvcc
+                    && flags.defines == self.flags.defines
+                    && flags.includes == self.flags.includes
+        };
+        self.unit.builds.iter().filter(|(_, flags)| shares_it(flags)).map(|(arch, _)| *arch).collect()
     }
 
-    /// Neither needs the other, so an idle core reads the host code meanwhile. Without one, that is left undone.
+    /// Runs ptxas. If a core is idle, it reads the host code meanwhile, since neither needs the other.
     fn assemble_beside_host_code(
         &self,
         translation: &Translation,

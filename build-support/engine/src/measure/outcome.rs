@@ -19,7 +19,7 @@ pub struct Outcome {
     pub survey: Survey,
     /// The compilers' warnings, as they printed them.
     pub warnings: Vec<String>,
-    /// Of each run of the preprocessor, with the folder that it ran in.
+    /// What each run of the preprocessor read, with the folder that it ran in.
     pub reads: Vec<(PathBuf, Reads)>,
     /// The other files that it rests on, such as options files, but for the config and the baseline.
     pub depends_on: Vec<PathBuf>,
@@ -30,8 +30,6 @@ pub struct Outcome {
     pub library_dirs: Vec<PathBuf>,
     /// Where the toolkit and the host compiler keep their headers.
     pub system_dirs: Vec<PathBuf>,
-    /// One of its failures is that ptxas refused a kernel.
-    pub is_refused: bool,
 }
 
 impl Outcome {
@@ -58,14 +56,15 @@ impl Outcome {
         extend_unique(&mut self.warnings, Some(text.trim_end().to_owned()).filter(|text| !text.is_empty()));
     }
 
-    /// Every source and header that was read, and for which `wanted` holds of the name in the compile.
+    /// The sources and headers that were read. `wanted` is asked of each, by the name that the compile gave it.
     pub fn files_read(&self, wanted: impl Fn(&Path) -> bool) -> BTreeSet<PathBuf> {
         let names =
             self.reads.iter().flat_map(|(dir, reads)| reads.inputs.files().map(move |name| (dir, Path::new(name))));
         names.filter(|(_, file)| wanted(file)).map(|(dir, file)| files::normalize(&dir.join(file))).collect()
     }
 
-    pub(super) fn finish(&mut self, session: &Session, request: Request<'_>, units: &[Builds<'_>]) {
+    /// Packs and links the units, and adds their kernels. `is_refused` says that ptxas refused one.
+    pub(super) fn finish(&mut self, session: &Session, request: Request<'_>, units: &[Builds<'_>], is_refused: bool) {
         let Request { plan, keep, .. } = request;
         let is_whole_program = plan.linkage == Linkage::WholeProgram;
         let mut kernels: Vec<Vec<Measurement>> =
@@ -73,8 +72,9 @@ impl Outcome {
 
         let packs =
             !is_whole_program || keep == Keep::Output && matches!(plan.output, Output::Fatbin | Output::StaticLib);
-        let kept_link = plan.kept_link.as_ref().filter(|_| units.iter().flatten().all(|(job, _)| job.kept().is_some()));
-        if let Some(link) = kept_link {
+        if let Some(link) = &plan.kept_link
+            && units.iter().flatten().all(|(job, _)| job.kept().is_some())
+        {
             match link::as_kept(units, link, self) {
                 Ok(linked) => kernels = linked,
                 Err(problem) => self.survey.fail(None, None, problem),
@@ -105,7 +105,7 @@ impl Outcome {
         if let [unit] = &plan.units[..]
             && let Some(string) = &unit.embedded
         {
-            if !self.is_refused {
+            if !is_refused {
                 string.excuse(unit, &mut self.survey);
             }
             // The flags may not be the program's, and it never shows its own compiler's warnings.
@@ -161,11 +161,10 @@ impl Outcome {
             extend_unique(&mut self.depends_on, recipe.options_files.iter().map(|file| file.path.clone()));
             extend_unique(&mut self.library_dirs, recipe.library_dirs());
             let built_in = recipe.built_in_dirs.iter().flatten().map(|dir| files::normalize(dir.as_ref()));
-            let of_toolkit = ["include", "targets"].map(|dir| recipe.top().join(dir));
-            extend_unique(&mut self.system_dirs, built_in.chain(of_toolkit));
+            extend_unique(&mut self.system_dirs, built_in.chain(recipe.header_dirs()));
 
             let wants_signatures = job.plan().has_launchers && job.request.keep == Keep::Output;
-            if let Some(blob) = translation.file(SIGNATURES).filter(|_| wants_signatures) {
+            if wants_signatures && let Some(blob) = translation.file(SIGNATURES) {
                 let unit = Some(job.unit.source.as_str());
                 self.artifacts.push(Artifact::new(Kind::Signatures, blob.clone(), unit, Some(job.arch)));
             }
@@ -177,7 +176,9 @@ impl Outcome {
             }
             kernels.extend(job.place(&assembled.kernels, translation));
             for (kind, blob) in [(Kind::Ptx, translation.ptx()), (Kind::Cubin, assembled.cubin.as_ref())] {
-                if let Some(blob) = blob.filter(|_| job.request.keep != Keep::Nothing) {
+                if let Some(blob) = blob
+                    && job.request.keep != Keep::Nothing
+                {
                     self.artifacts.push(Artifact::new(kind, blob.clone(), Some(&job.unit.source), Some(job.arch)));
                 }
             }
@@ -187,9 +188,8 @@ impl Outcome {
 
     fn pack(&mut self, session: &Session, units: &[Builds<'_>]) -> Vec<Artifact> {
         let mut packed = Vec::new();
-        for (builds, outcome) in
-            units.iter().zip(parallel_map(units, session.threads(), |builds| package::pack(builds)))
-        {
+        let outcomes = parallel_map(units, session.threads(), |builds| package::pack(builds));
+        for (builds, outcome) in units.iter().zip(outcomes) {
             let job = &builds[0].0;
             match outcome {
                 Ok(unit) => {

@@ -2,12 +2,12 @@
 
 use nvocc_core::{Key, Output, Result, error};
 
-use super::bench::{Blob, Made, Products};
+use super::bench::{Blob, Products, StoredProducts};
 use super::job::Job;
 use super::reads::Reads;
 use super::recipe::OUTPUT;
 use super::{Artifact, Compiled, Keep, Kind};
-use crate::parse::commands::{Step, Tool};
+use crate::parse::commands::{PACKER, SPLITTER, Step, Tool};
 use crate::parse::preprocessed::Preprocessed;
 
 pub struct Packed {
@@ -30,13 +30,13 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
             inputs.extend(build.step(Tool::Assembler)?.output().map(|name| (name.to_owned(), cubin)));
         }
     }
-    let steps: Vec<&Step> = job.recipe.steps.iter().filter(|step| step.tool() == Tool::Other).collect();
+    let steps = job.recipe.packing_steps();
     let (kind, (mut made, warnings), read) =
         if job.plan().output == Output::StaticLib && job.request.keep == Keep::Output {
             let (made, read) = job.compile_host_code(&steps, &inputs)?;
             (Kind::Object, made, read)
         } else {
-            let fatbinary = steps.iter().find(|step| step.name() == "fatbinary").ok_or_else(|| job.unknown_steps())?;
+            let fatbinary = job.step_named(PACKER)?;
             let made = job.make(&[fatbinary], &inputs, &[fatbinary.output().unwrap_or(OUTPUT)], |_| Ok(()))?;
             (Kind::Fatbin, made, Reads::default())
         };
@@ -46,13 +46,13 @@ pub fn pack(builds: &[(Job<'_>, Compiled)]) -> Result<Packed> {
 impl Job<'_> {
     fn compile_host_code(&self, steps: &[&Step], inputs: &[(String, Blob)]) -> Result<(Products, Reads)> {
         let cache = &self.session.cache;
-        let splitter = steps.iter().find(|step| step.name() == "cudafe++").ok_or_else(|| self.unknown_steps())?;
+        let splitter = self.step_named(SPLITTER)?;
         let preprocessing = self.preprocessing_for(splitter)?;
         let settings =
             steps.iter().fold(self.recipe.host_tools.with(self.module_id()), |key, step| self.keyed(key, step));
         let settings = inputs.iter().fold(settings, |key, (_, blob)| key.and(blob.key));
         let manifest = self.manifest_key(preprocessing, settings);
-        let cached = |key: Key| cache.get::<Made>(key)?.load(cache);
+        let cached = |key: Key| cache.get::<StoredProducts>(key)?.load(cache);
         if let Some(found) = self.recall::<Key>(manifest)
             && let Some(made) = cached(found.result)
         {
@@ -73,7 +73,7 @@ impl Job<'_> {
                 let (object, printed) = bench.make(steps, inputs, &[OUTPUT])?;
                 // Warnings name lines, so they hold only for this very text.
                 let key = if printed.is_empty() { by_code } else { by_text };
-                cache.put(key, &Made::save(cache, &object, &printed));
+                cache.put(key, &StoredProducts::save(cache, &object, &printed));
                 (key, (object, printed))
             }
         };

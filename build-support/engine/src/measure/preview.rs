@@ -11,7 +11,7 @@ use super::job::Job;
 use super::reads::Reads;
 use super::translate::Translation;
 use super::{Request, Session};
-use crate::parse::commands::{Step, Tool};
+use crate::parse::commands::Tool;
 use crate::parse::cpp::Lines;
 use crate::parse::preprocessed::kernel_locations;
 use crate::parse::ptx;
@@ -91,13 +91,8 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
 }
 
 impl Job<'_> {
-    fn device_preprocessing(&self) -> Result<&Step> {
-        self.preprocessing_for(self.step(Tool::FrontEnd)?)
-    }
-
     /// Not the host compiler's own list, which takes in `CPATH`.
     fn system_dirs(&self) -> Vec<PathBuf> {
-        let top = self.recipe.top();
-        vec![top.join("include"), top.join("targets"), "/usr/include".into(), "/usr/lib".into()]
+        [self.recipe.header_dirs(), ["/usr/include", "/usr/lib"].map(PathBuf::from)].concat()
     }
 }

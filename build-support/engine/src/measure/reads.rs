@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nvocc_core::{Key, extend_unique, text};
 use serde::{Deserialize, Serialize};
 
+use super::recipe::HEADER_DIRS;
 use crate::fingerprint::{Fingerprint, Seen, State};
 use crate::parse::includes::{self, Includes};
 use crate::tools::Memo;
@@ -19,7 +20,7 @@ pub struct Reads {
     pub inputs: Fingerprint,
     /// A macro in the flags, or a file outside the toolkit, may hold a launch.
     pub may_launch: bool,
-    /// Such a file may fit a kernel or its launch to the GPU.
+    /// A file outside the toolkit may fit a kernel or its launch to the GPU.
     pub may_adapt: bool,
     /// The result can differ though none of this changes, as with `__TIME__` or a search that cannot be followed.
     pub is_partial: bool,
@@ -88,8 +89,11 @@ impl Reads {
         for file in &read {
             let path = search.dir.join(file);
             let scan = scans.of(&path);
-            let hash = scan.as_ref().map(|scan| scan.hash).filter(|_| unchanged_since(&path, search.started));
-            reads.inputs.paths.push(((*file).clone(), hash.map_or(State::Unsettled, State::Content)));
+            let state = match &scan {
+                Some(scan) if unchanged_since(&path, search.started) => State::Content(scan.hash),
+                _ => State::Unsettled,
+            };
+            reads.inputs.paths.push(((*file).clone(), state));
             let Some(scan) = scan else { continue };
             let is_foreign =
                 spelled_dirs().any(|dir| dir.is_absolute() && !dir.starts_with(search.dir) && path.starts_with(dir));
@@ -119,7 +123,7 @@ impl Reads {
         }
         candidates.sort_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
         candidates.dedup();
-        reads.probe(&candidates, search, seen);
+        reads.add_candidates(&candidates, search, seen);
         // A header that the device's pass left out can hold the host's launches.
         for header in maybe_for_the_host {
             let name = files::portable(&header);
@@ -129,7 +133,8 @@ impl Reads {
         reads
     }
 
-    fn probe(&mut self, candidates: &[PathBuf], search: &Search<'_>, seen: &Seen) {
+    /// Adds the state of each place where a header may have been looked for.
+    fn add_candidates(&mut self, candidates: &[PathBuf], search: &Search<'_>, seen: &Seen) {
         let was_read: HashSet<PathBuf> = self.inputs.files().map(PathBuf::from).collect();
         let mut absent = BTreeSet::new();
         for candidate in candidates.iter().filter(|path| !was_read.contains(*path)) {
@@ -143,7 +148,7 @@ impl Reads {
             self.is_partial |= !unchanged_since(&path, search.started);
             let is_alias =
                 seen.real(&path).is_some_and(|real| *real != files::normalize(&path) && was_read.contains(&*real));
-            let real = is_alias.then(|| seen.real_name(search.dir, candidate)).flatten();
+            let real = if is_alias { seen.real_name(search.dir, candidate) } else { None };
             self.inputs.paths.push((files::portable(candidate), real.map_or(State::Exists, State::LeadsTo)));
         }
         self.inputs.paths.extend(absent.into_iter().map(|name| (name, State::Absent)));
@@ -159,5 +164,5 @@ impl Reads {
 fn is_toolkit_header(path: &Path, toolkit: &[Option<PathBuf>]) -> bool {
     let path = files::normalize(path);
     let mut inside = toolkit.iter().flatten().filter_map(|top| path.strip_prefix(top).ok()?.components().next());
-    inside.any(|first| ["include", "targets"].map(|name| Component::Normal(name.as_ref())).contains(&first))
+    inside.any(|first| HEADER_DIRS.map(|name| Component::Normal(name.as_ref())).contains(&first))
 }

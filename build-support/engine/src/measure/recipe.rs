@@ -1,12 +1,13 @@
 //! Asks nvcc which steps it would run, so that we can run and cache each one apart.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use nvocc_core::{Error, Key, Result, bail};
+use nvocc_core::{Error, Key, Result, bail, text};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -21,6 +22,9 @@ use crate::{env, files};
 pub const KEEP: &str = "NVOCC_KEEP";
 pub const SOURCE: &str = "nvocc_unit.cu";
 pub const OUTPUT: &str = "NVOCC_KEEP/nvocc_output";
+
+/// The folders of a toolkit that hold its headers.
+pub const HEADER_DIRS: [&str; 2] = ["include", "targets"];
 
 /// What nvcc, or the host compiler under it, reads from the environment.
 pub const TOOL_VARIABLES: [&str; 12] = [
@@ -63,9 +67,12 @@ pub struct Recipe {
 impl Recipe {
     pub fn set_environment(&self, command: &mut Command) {
         for (name, value) in &self.variables {
-            let mut value = std::ffi::OsString::from(value);
-            value
-                .extend(env::path(name).filter(|_| SEARCH_PATHS.contains(&name.as_str())).map(PathBuf::into_os_string));
+            let mut value = OsString::from(value);
+            if SEARCH_PATHS.contains(&name.as_str())
+                && let Some(inherited) = env::path(name)
+            {
+                value.push(inherited);
+            }
             command.env(name, value);
         }
     }
@@ -74,11 +81,21 @@ impl Recipe {
         self.variables.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
     }
 
+    /// The toolkit's folder.
     pub fn top(&self) -> PathBuf {
         files::normalize(Path::new(self.variable("TOP")))
     }
 
-    /// Those that nvcc names, and those where wheels and conda really keep the libraries.
+    pub fn header_dirs(&self) -> [PathBuf; 2] {
+        HEADER_DIRS.map(|dir| self.top().join(dir))
+    }
+
+    /// The steps that make a fatbin or an object of the device code.
+    pub fn packing_steps(&self) -> Vec<&Step> {
+        self.steps.iter().filter(|step| step.tool() == Tool::Other).collect()
+    }
+
+    /// The folders that nvcc names for libraries, and those where wheels and conda really keep them.
     pub fn library_dirs(&self) -> Vec<PathBuf> {
         let words = self.variable("LIBRARIES").split('"');
         let named = words.filter_map(|word| word.strip_prefix("-L").or_else(|| word.strip_prefix("/LIBPATH:")));
@@ -140,13 +157,13 @@ impl Session {
         }
         let Commands { mut variables, mut steps } =
             Commands::parse(&finished.output, cfg!(windows)).map_err(Error::new)?;
-        // The last is nvcc's own work on a dependency file.
+        // `--` starts nvcc's own work on a dependency file.
         steps.retain(|step| !matches!(step.name(), "rm" | "erase" | "--"));
         if steps.is_empty() {
             bail!(
                 "`{} --dryrun` listed no steps, so it is not an nvcc that we know; {}",
                 nvcc.display(),
-                self.toolkit.doubt(&remarks)
+                self.toolkit.advice_on_answer(&remarks)
             );
         }
         if cfg!(windows) {
@@ -219,7 +236,7 @@ pub fn built_in_dirs(host: &Path) -> Option<Vec<String>> {
     let mut command = Command::new(host);
     command.args(["-E", "-v", "-x", "c++", "/dev/null"]).env("LC_ALL", "C");
     let output = process::probe(&mut command).and_then(process::Finished::success).ok()?;
-    let listed = output.split_once("search starts here:")?.1.split_once("End of search list.")?.0;
+    let listed = text::between(&output, "search starts here:", "End of search list.")?;
     let absent = output.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory "));
     let absent = absent.map(|dir| dir.trim_matches('"'));
     Some(listed.lines().filter_map(|line| line.strip_prefix(' ')).chain(absent).map(str::to_owned).collect())

@@ -16,7 +16,10 @@ impl Job<'_> {
     /// `problem` holds the words of ptxas.
     pub fn explain_refusal(&self, problem: Error, translation: &Translation) -> Error {
         let is_given_ptx = translation.reads.inputs.paths.is_empty() && translation.locations.is_empty();
-        let text = translation.ptx().filter(|_| is_given_ptx).map_or(&[][..], |blob| &blob.bytes);
+        let text: &[u8] = match translation.ptx() {
+            Some(blob) if is_given_ptx => &blob.bytes,
+            _ => &[],
+        };
         let entries = ptx::parse(text).unwrap_or_default().entries;
         let place = |symbol: &str| match entries.iter().find(|entry| entry.symbol == symbol) {
             Some(entry) => Some(format!("line {} of the PTX", line_at(text, entry.span.start))),

@@ -3,7 +3,6 @@
 use nvocc_core::{Figures, Result, text};
 
 use super::{Blob, figures, split};
-use crate::parse::call_graph::reach;
 use crate::parse::cubin;
 use crate::parse::ptx::{Entry, Ptx};
 
@@ -32,7 +31,7 @@ pub fn of_cubin(
     }
     let annotated = cubin::annotated_functions(image)?;
     let cannot_spill = |entry: &Entry| {
-        let reached = reach(&[&module.graph], 0, &entry.symbol);
+        let reached = module.reach(entry);
         let Some(own) = built.get(&entry.symbol).filter(|own| !own.unbounded_stack && !reached.unbounded_stack) else {
             return false;
         };
@@ -50,18 +49,25 @@ pub fn of_cubin(
 
     let kernel = |entry: &Entry| {
         let mut kernel = built.remove(&entry.symbol)?;
-        let spills = match again.get(&entry.symbol) {
-            None => [Some(0); 4],
+        match again.get(&entry.symbol) {
+            None => {
+                kernel.spill_stores = Some(0);
+                kernel.spill_loads = Some(0);
+                kernel.callee_spill_stores = Some(0);
+                kernel.callee_spill_loads = Some(0);
+            }
             Some(twin) if (twin.registers, twin.stack) == (kernel.registers, kernel.stack) => {
+                kernel.spill_stores = twin.spill_stores;
+                kernel.spill_loads = twin.spill_loads;
+                kernel.callee_spill_stores = twin.callee_spill_stores;
+                kernel.callee_spill_loads = twin.callee_spill_loads;
                 kernel.unbounded_stack |= twin.unbounded_stack;
                 kernel.compiler_notes.clone_from(&twin.compiler_notes);
-                [twin.spill_stores, twin.spill_loads, twin.callee_spill_stores, twin.callee_spill_loads]
             }
             Some(_) => return None,
-        };
-        [kernel.spill_stores, kernel.spill_loads, kernel.callee_spill_stores, kernel.callee_spill_loads] = spills;
+        }
         kernel.launch_bounds = figures::bounds(entry.bounds, &kernel, options);
-        let reached = reach(&[&module.graph], 0, &entry.symbol);
+        let reached = module.reach(entry);
         kernel.uses_dynamic_shared = Some(reached.uses_dynamic_shared);
         kernel.unbounded_stack |= reached.unbounded_stack;
         Some(entry.describe(&reached, kernel))

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use nvocc_core::text;
 
-use crate::parse::call_graph::reach;
 use crate::parse::ptx::Ptx;
 
 /// ptxas takes about five times as long on this much as it takes to start.
@@ -47,17 +46,17 @@ pub fn is_separable(text: &[u8], module: &Ptx) -> bool {
 /// alignment of any dynamic array that is in use.
 pub fn tied_and_free(text: &[u8], module: &Ptx) -> (Vec<usize>, Vec<usize>) {
     let mut has_static = vec![false; module.entries.len()];
-    if module.graph.0.values().any(|node| node.uses_dynamic_shared) {
+    if module.graph.uses_dynamic_shared() {
         has_static = module.entries.iter().map(|entry| declares_shared(&text[entry.span.clone()])).collect();
     }
     let is_padded = has_static.contains(&true);
     (0..module.entries.len()).partition(|index| {
-        let reached = reach(&[&module.graph], 0, &module.entries[*index].symbol);
+        let reached = module.reach(&module.entries[*index]);
         !reached.callees.is_empty() || has_static[*index] || is_padded && reached.uses_dynamic_shared
     })
 }
 
-/// A declaration starts with the word. An instruction has it in its middle, as in `ld.shared.f32`.
+/// A declaration starts with `.shared`. An instruction has that in its middle, as in `ld.shared.f32`.
 fn declares_shared(kernel: &[u8]) -> bool {
     const WORD: &str = ".shared";
     text::ends_of(kernel, WORD).any(|end| !kernel[..end - WORD.len()].last().is_some_and(u8::is_ascii_alphanumeric))

@@ -46,7 +46,7 @@ impl<'a> Job<'a> {
 }
 
 impl Trial {
-    /// It changes nothing yet.
+    /// A trial of this kernel that changes nothing yet.
     pub fn of(kernel: &Measurement) -> Self {
         let Measurement { id, definition, figures, .. } = kernel;
         Self {
@@ -71,7 +71,7 @@ impl Trial {
         env::var(VARIABLE).map(parse).transpose()
     }
 
-    /// All of it that changes the source text, for the cache.
+    /// The fields that change the source text, for a cache key.
     pub fn edit_key(&self) -> String {
         format!("{:?}", (&self.identifier, &self.file, self.line, self.overload, self.bounds, self.isolate))
     }
@@ -130,8 +130,8 @@ fn redefine(flags: &mut Flags, define: &str) {
     flags.defines.push(define.to_owned());
     let mut kept = Vec::new();
     for argument in CommandLine::parse(&flags.nvcc).0 {
-        match argument.value.as_deref().filter(|_| argument.name == "D") {
-            Some(list) if !list.split(',').all(differs) => {
+        match &argument.value {
+            Some(list) if argument.name == "D" && !list.split(',').all(differs) => {
                 let others = text::join(list.split(',').filter(|other| differs(other)), ",");
                 kept.extend((!others.is_empty()).then(|| argument.with_value(others)));
             }

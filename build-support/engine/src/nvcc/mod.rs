@@ -8,7 +8,7 @@ pub use options::{Mode, Role};
 pub use options_files::{OptionsFile, inline_tool_options};
 pub use targets::{Target, targets};
 
-use options::{ATTACHING, SWITCHES, WITH_VALUE};
+use options::{Row, SWITCHES, WITH_VALUE, attaches_value};
 
 /// An option with its value, or an input.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,7 @@ impl CommandLine {
         while let Some(word) = words.next() {
             let argument = Argument::read(word, &mut words);
             // An input has an extension. Any other word after an option that we do not know is that option's value.
-            let is_bare_word = argument.role == Role::Input && !has_extension(&argument.words[0]);
+            let is_bare_word = argument.role == Role::Input && !looks_like_a_file(&argument.words[0]);
             match arguments.last_mut() {
                 Some(last) if is_bare_word && last.may_take_a_value() => last.words.extend(argument.words),
                 _ => arguments.push(argument),
@@ -77,21 +77,22 @@ impl Argument {
         // A config's list can hold an option and its value as one item.
         let (spelling, attached) =
             option.split_once(['=', ' ']).map_or((option, None), |(name, value)| (name, Some(value)));
-        let is_it =
-            |(long, short, _): &&(&str, &str, Role)| spelling == *short || spelling.strip_prefix('-') == Some(long);
-        let (mut name, mut role, mut value, mut following) = ("", Role::Other, None, None);
-        if let Some(row) = SWITCHES.iter().find(is_it) {
-            (name, role) = (row.1, row.2);
-        } else if let Some(row) = WITH_VALUE.iter().find(is_it) {
-            following = if attached.is_none() { rest.next() } else { None };
-            (name, role, value) = (row.1, row.2, attached.map(str::to_owned).or_else(|| following.clone()));
-        } else if let Some(row) =
-            WITH_VALUE.iter().find(|row| row.1.len() == 1 && ATTACHING.contains(row.1) && option.starts_with(row.1))
-            && (row.2 != Role::Threads || option[1..].parse::<u32>().is_ok())
-        {
-            (name, role, value) = (row.1, row.2, Some(option[1..].to_owned()));
+        let is_it = |(long, short, _): &&Row| spelling == *short || spelling.strip_prefix('-') == Some(long);
+        if let Some(&(_, name, role)) = SWITCHES.iter().find(is_it) {
+            return Self { role, name, value: None, words: vec![word] };
         }
-        Self { role, name, value, words: std::iter::once(word).chain(following).collect() }
+        if let Some(&(_, name, role)) = WITH_VALUE.iter().find(is_it) {
+            let following = if attached.is_none() { rest.next() } else { None };
+            let value = attached.map(str::to_owned).or_else(|| following.clone());
+            return Self { role, name, value, words: std::iter::once(word).chain(following).collect() };
+        }
+        if let Some(&(_, name, role)) =
+            WITH_VALUE.iter().find(|(_, short, _)| attaches_value(short) && option.starts_with(short))
+            && (role != Role::Threads || option[1..].parse::<u32>().is_ok())
+        {
+            return Self { role, name, value: Some(option[1..].to_owned()), words: vec![word] };
+        }
+        Self { role: Role::Other, name: "", value: None, words: vec![word] }
     }
 
     fn may_take_a_value(&self) -> bool {
@@ -100,13 +101,13 @@ impl Argument {
 
     /// The same option with another value.
     pub fn with_value(&self, value: String) -> Self {
-        let glue = if self.name.len() == 1 && ATTACHING.contains(self.name) { "" } else { "=" };
+        let glue = if attaches_value(self.name) { "" } else { "=" };
         Self { words: vec![format!("-{}{glue}{value}", self.name)], value: Some(value), ..self.clone() }
     }
 }
 
-/// Or is a stream, which has none.
-fn has_extension(word: &str) -> bool {
+/// A name with an extension, or a stream.
+fn looks_like_a_file(word: &str) -> bool {
     word == "-"
         || word.starts_with("/dev/")
         || word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic) || word.contains(".so."))

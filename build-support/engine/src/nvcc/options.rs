@@ -50,7 +50,7 @@ pub enum Mode {
 }
 
 /// Long name, short name and role.
-type Row = (&'static str, &'static str, Role);
+pub type Row = (&'static str, &'static str, Role);
 
 pub const SWITCHES: &[Row] = &[
     ("ptx", "ptx", Role::Mode(Mode::Ptx)),
@@ -181,5 +181,7 @@ pub const WITH_VALUE: &[Row] = &[
     ("fdevice-time-trace-granularity", "fdevice-time-trace-granularity", Role::Byproduct),
 ];
 
-/// The options of one letter whose value may follow without a space, as in `-DN=4`.
-pub const ATTACHING: &str = "DUILlOt";
+/// Whether the option's value may follow without a space, as in `-DN=4`.
+pub fn attaches_value(short_name: &str) -> bool {
+    matches!(short_name, "D" | "U" | "I" | "L" | "l" | "O" | "t")
+}

@@ -18,8 +18,11 @@ pub struct OptionsFile {
 fn read(dir: &Path, names: &str, found: &mut Vec<OptionsFile>) -> Option<Vec<String>> {
     let mut words = Vec::new();
     for name in names.split(',') {
+        if found.len() >= MAX_FILES {
+            return None;
+        }
         let path = dir.join(name);
-        let content = files::read_text(&path, files::MAX_SETTINGS_BYTES).ok().filter(|_| found.len() < MAX_FILES)?;
+        let content = files::read_text(&path, files::MAX_SETTINGS_BYTES).ok()?;
         words.extend(shlex::split(&content)?);
         found.push(OptionsFile { path, content });
     }
@@ -31,7 +34,7 @@ impl CommandLine {
     pub fn inlined(mut self, dir: &Path) -> (Self, Vec<OptionsFile>) {
         let (mut found, mut at) = (Vec::new(), 0);
         while let Some(argument) = self.0.get(at) {
-            let names = argument.value.as_deref().filter(|_| argument.role == Role::OptionsFile);
+            let names = if argument.role == Role::OptionsFile { argument.value.as_deref() } else { None };
             match names.and_then(|names| read(dir, names, &mut found)) {
                 Some(words) => drop(self.0.splice(at..=at, Self::parse(words).0)),
                 None => at += 1,

@@ -1,9 +1,9 @@
 //! Reads the commands that `nvcc --dryrun` and `nvcc -v` print.
 
 use nvocc_core::Arch;
+use serde::{Deserialize, Serialize};
 
 use crate::nvcc::Target;
-use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -35,7 +35,10 @@ pub struct Commands {
     pub steps: Vec<Step>,
 }
 
-pub const PREFIX: &str = "#$ ";
+const PREFIX: &str = "#$ ";
+/// Takes the host code out of a source.
+pub const SPLITTER: &str = "cudafe++";
+pub const PACKER: &str = "fatbinary";
 pub const TILE_ASSEMBLER: &str = "tileiras";
 /// Names the file that ties each kernel's host function to its symbol.
 pub const STUB: &str = "--stub_file_name";
@@ -51,7 +54,9 @@ impl Commands {
         let mut in_dump = false;
         for line in output.lines() {
             let Some(command) = line.strip_prefix(PREFIX) else {
-                if let Some(step) = commands.steps.last_mut().filter(|_| !(windows && is_echo(line))) {
+                if let Some(step) = commands.steps.last_mut()
+                    && !(windows && is_echo(line))
+                {
                     step.printed.extend([line, "\n"]);
                 }
                 continue;
@@ -227,13 +232,13 @@ impl Step {
     }
 }
 
-/// Those of a compile that are no tool that we know, and so may make device code of their own.
+/// The steps that run a tool that we do not know, which may make device code of its own.
 pub fn unknown_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
-    let is_known = |step: &Step| ["cudafe++", "fatbinary", TILE_ASSEMBLER].contains(&step.name()) || step.has("-c");
+    let is_known = |step: &Step| [SPLITTER, PACKER, TILE_ASSEMBLER].contains(&step.name()) || step.has("-c");
     steps.iter().filter(move |step| step.tool() == Tool::Other && !is_known(step))
 }
 
-/// Those that nvcc's steps compile for.
+/// The architectures that the steps compile for.
 pub fn targets(steps: &[Step]) -> Vec<Target> {
     let mut found = Vec::new();
     for cicc in steps.iter().filter(|step| step.tool() == Tool::FrontEnd) {

@@ -11,6 +11,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::cubin_stacks::Stacks;
 use super::digest::Digests;
+use super::log::RESERVED_SHARED;
 use super::sections::{Elf, Section};
 use super::stubs;
 
@@ -53,8 +54,8 @@ impl Cubin {
     /// As a file of its own. Relocatable code is never loaded as it is, so that has no kernels.
     pub fn module(&self, unit: &str) -> Module {
         let images = vec![Image { kind: ImageKind::MachineCode, arch: self.arch, needs: self.needs }];
-        let finished = self.kernels.iter().filter(|_| !self.is_relocatable);
-        let kernels = finished.map(|kernel| kernel.symbol.clone()).collect();
+        let loadable = if self.is_relocatable { &[][..] } else { &self.kernels };
+        let kernels = loadable.iter().map(|kernel| kernel.symbol.clone()).collect();
         Module { unit: unit.to_owned(), images, kernels, ..Module::default() }
     }
 }
@@ -94,10 +95,8 @@ pub fn annotates_spills(toolkit: &str) -> bool {
 /// An annotation is a kind and an instruction's offset. `None` with another kind, whose size is not known.
 pub fn spill_offsets(attributes: &[(u8, &[u8])]) -> Option<Vec<u64>> {
     let lists = attributes.iter().filter(|(code, _)| *code == ANNOTATIONS);
-    lists
-        .flat_map(|(_, list)| list.chunks(8))
-        .map(|own| integer(own, 4, 4).filter(|_| integer(own, 0, 4) == Some(SPILL)))
-        .collect()
+    let offset = |annotation| if integer(annotation, 0, 4)? == SPILL { integer(annotation, 4, 4) } else { None };
+    lists.flat_map(|(_, list)| list.chunks(8)).map(offset).collect()
 }
 
 /// The functions that have annotated instructions. Newer toolkits annotate spills and refills, and a few others.
@@ -105,7 +104,9 @@ pub fn annotated_functions(bytes: &[u8]) -> Option<HashSet<&str>> {
     let mut annotated = HashSet::new();
     for section in Elf::parse(bytes)?.sections {
         let Some(function) = section.name.strip_prefix(".nv.info.") else { continue };
-        annotated.extend(attributes(section.data)?.iter().any(|(code, _)| *code == ANNOTATIONS).then_some(function));
+        if attributes(section.data)?.iter().any(|(code, _)| *code == ANNOTATIONS) {
+            annotated.insert(function);
+        }
     }
     Some(annotated)
 }
@@ -202,7 +203,7 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
         bounds.required_threads = threads(REQUIRED_THREADS);
         let shared = section(".nv.shared").map(|section| section.size);
         // From sm_90, a linked kernel's section starts with the reserved KiB.
-        let reserved = if arch.number() >= 90 && !relocatable { 1024 } else { 0 };
+        let reserved = if arch.number() >= 90 && !relocatable { RESERVED_SHARED } else { 0 };
         let stack = figure(MIN_STACK_SIZE);
         kernels.push(Figures {
             symbol: name.to_owned(),

@@ -6,7 +6,7 @@ use nvocc_core::{Location, text};
 
 use super::cpp::Lines;
 use super::cpp::lines::marker;
-use super::cpp::tokens::{is_word, past_group, token};
+use super::cpp::tokens::{is_word, past_group, token, tokens_from};
 
 const GLOBAL_MARKS: [&str; 2] = ["__attribute__((global))", "__declspec(__global__)"];
 
@@ -55,8 +55,7 @@ fn declaration(source: &[u8], lines: &Lines, earliest: usize, attribute_at: usiz
     for attribute in ["__attribute__", "__declspec"] {
         for after in text::ends_of(head, attribute).map(|offset| start + offset) {
             // Line markers may split the macro's expansion, so compare tokens.
-            let tokens = std::iter::successors(token(source, after), |last| token(source, last.end));
-            if let Some(b"launch_bounds" | b"maxnreg") = tokens.map(|range| &source[range]).find(|text| *text != b"(") {
+            if let Some(b"launch_bounds" | b"maxnreg") = tokens_from(source, after).find(|text| *text != b"(") {
                 bounds.push(after - attribute.len()..past_group(source, after)?);
             }
         }

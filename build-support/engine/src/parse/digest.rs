@@ -67,7 +67,7 @@ pub struct Digests<'a> {
     /// The symbols of `__constant__` variables, in their order.
     constants: Vec<usize>,
     contents: HashMap<Part, Content>,
-    /// The parts of a damaged file can overlap, and each kernel can reach them all.
+    /// The work that is left. The parts of a damaged file can overlap, and each kernel can reach them all.
     allowance: usize,
 }
 
@@ -89,10 +89,10 @@ impl<'a> Digests<'a> {
         Some(Self { elf, arch, symbols, relocations, sections, constants, contents: HashMap::new(), allowance })
     }
 
-    /// With the names of the sections of code that it covers, the kernel's own first. `None` in a damaged file.
+    /// A kernel's digest, and the sections of code that it covers, its own first. `None` in a damaged file.
     pub fn of(&mut self, kernel: usize) -> Option<(String, Vec<&'a str>)> {
         let mut parts = vec![Part::Function(self.symbols.get(kernel)?.section)];
-        // A part goes by when it was first met, which no other kernel can change.
+        // Parts are numbered in the order in which they are met, which no other kernel can change.
         let mut numbers = HashMap::from([(parts[0], 0u64)]);
         let (mut key, mut done) = (Key::of(&self.arch.number().to_le_bytes()), 0);
         while let Some(&part) = parts.get(done) {

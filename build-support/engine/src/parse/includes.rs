@@ -46,7 +46,7 @@ pub fn scan(source: &[u8]) -> Includes {
 }
 
 #[derive(Debug, Default)]
-pub struct Search<'a> {
+pub struct SearchPaths<'a> {
     pub dirs: Vec<&'a str>,
     /// Headers that `-include` reads before the source.
     pub forced: Vec<&'a str>,
@@ -59,8 +59,8 @@ pub const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", 
 /// The starts of those that change the search in other ways.
 const OPAQUE: &str = "@ --sysroot -isysroot -iprefix -iwithprefix -imacros -Wp, -stdlib --gcc-toolchain -specs -B";
 
-pub fn from_arguments(arguments: &[String]) -> Search<'_> {
-    let mut search = Search::default();
+pub fn from_arguments(arguments: &[String]) -> SearchPaths<'_> {
+    let mut search = SearchPaths::default();
     let mut words = arguments.iter().map(String::as_str);
     while let Some(word) = words.next() {
         search.is_opaque |= OPAQUE.split(' ').any(|flag| word.starts_with(flag));

@@ -8,7 +8,7 @@ use std::hash::{Hash, Hasher};
 
 use nvocc_core::{Arch, Doubt, extend_unique};
 
-use super::log_commands::{self, Commands};
+use super::log_commands::{self, Doubts};
 use super::log_line::{self, Line};
 
 pub use super::log_line::{Frame, Usage};
@@ -37,6 +37,13 @@ pub struct Record {
     /// What the command line before it showed.
     pub doubt: Option<Doubt>,
     pub notes: Vec<String>,
+}
+
+impl Record {
+    /// An interleaved record gets none, since the line may be another's.
+    fn with_usage(self, usage: Option<Usage>) -> Self {
+        Self { usage: if self.interleaved { None } else { usage }, ..self }
+    }
 }
 
 // Field by field, hashing would be the slowest part of reading a log.
@@ -95,7 +102,7 @@ pub fn without_figures(output: &str) -> String {
 
 /// The state of one stream of output. MSBuild and Docker number theirs, which keeps them apart.
 #[derive(Default)]
-struct Lane {
+struct Stream {
     /// Entries that still wait for their `Used` line.
     open: Vec<Record>,
     /// `Used` lines still owed to entries that overlapped.
@@ -110,15 +117,17 @@ struct Lane {
     next_notes: Vec<(Option<String>, String)>,
     notes: Vec<(Option<String>, String)>,
     linking: Vec<Record>,
-    commands: Commands,
+    doubts: Doubts,
 }
 
 #[derive(Default)]
 struct Collected {
     log: Log,
     order: HashMap<Record, usize>,
-    /// The last frame and the last `Used` line that came with no name.
-    nameless: (Option<Frame>, Option<Usage>),
+    /// The last frame that came with no name.
+    nameless_frame: Option<Frame>,
+    /// The last `Used` line that belongs to no record.
+    nameless_usage: Option<Usage>,
 }
 
 /// More open records than any machine has compilers: the oldest will never be completed.
@@ -128,7 +137,7 @@ const MAX_COMMAND_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub struct Reader {
     /// In the order of their numbers.
-    lanes: Vec<(u16, Lane)>,
+    streams: Vec<(u16, Stream)>,
     collected: Collected,
     /// A command whose last line ended in a backslash.
     continued: Vec<u8>,
@@ -152,11 +161,11 @@ impl Reader {
         }
         let text = clean(raw);
         if let Some(line) = log_line::parse(&text) {
-            Lane::of(&text, &mut self.lanes).take(line, &mut self.collected);
+            Stream::of(&text, &mut self.streams).take(line, &mut self.collected);
         } else if !text.starts_with("ptxas")
             && let Some(doubt) = log_commands::compile(&text)
         {
-            Lane::of(&text, &mut self.lanes).commands.announce(doubt);
+            Stream::of(&text, &mut self.streams).doubts.announce(doubt);
         }
     }
 
@@ -166,12 +175,12 @@ impl Reader {
     }
 
     pub fn finish(mut self) -> Log {
-        for (_, lane) in &mut self.lanes {
-            lane.close_last(&mut self.collected);
-            for (_, text) in lane.next_notes.iter().filter(|(named, _)| named.is_none()) {
+        for (_, stream) in &mut self.streams {
+            stream.close_last(&mut self.collected);
+            for (_, text) in stream.next_notes.iter().filter(|(named, _)| named.is_none()) {
                 self.collected.note(UNNAMED, text);
             }
-            for record in lane.open.drain(..).chain(lane.linking.drain(..)) {
+            for record in stream.open.drain(..).chain(stream.linking.drain(..)) {
                 self.collected.add(record);
             }
         }
@@ -188,9 +197,9 @@ impl Collected {
         self.order.entry(record).or_insert(position);
     }
 
-    /// People paste one kernel's figures without the line that names it. Beside any other's, they could be those.
+    /// People paste a kernel's figures without the line that names it. Such figures count only if the log has no others.
     fn adopt_nameless(&mut self) {
-        let (frame, usage) = self.nameless;
+        let (frame, usage) = (self.nameless_frame, self.nameless_usage);
         if self.order.is_empty() && usage.is_some() && self.log.unattributed == 1 {
             self.log.unattributed = 0;
             let notes = self.log.remarks.get(UNNAMED).map(|remarks| remarks.notes.clone()).unwrap_or_default();
@@ -210,14 +219,14 @@ impl Collected {
     }
 }
 
-impl Lane {
-    fn of<'a>(line: &str, lanes: &'a mut Vec<(u16, Self)>) -> &'a mut Self {
-        let number = lane_of(line);
-        let index = lanes.partition_point(|(own, _)| *own < number);
-        if lanes.get(index).is_none_or(|(own, _)| *own != number) {
-            lanes.insert(index, (number, Self::default()));
+impl Stream {
+    fn of<'a>(line: &str, streams: &'a mut Vec<(u16, Self)>) -> &'a mut Self {
+        let number = stream_number(line);
+        let index = streams.partition_point(|(own, _)| *own < number);
+        if streams.get(index).is_none_or(|(own, _)| *own != number) {
+            streams.insert(index, (number, Self::default()));
         }
-        &mut lanes[index].1
+        &mut streams[index].1
     }
 
     fn take(&mut self, line: Line<'_>, collected: &mut Collected) {
@@ -245,8 +254,7 @@ impl Lane {
             }
             Line::LinkedUsed(usage, arch) => match self.linking.iter().position(|record| record.arch == arch) {
                 Some(at) => {
-                    let record = self.linking.remove(at);
-                    collected.add(Record { usage: usage.filter(|_| !record.interleaved), ..record });
+                    collected.add(self.linking.remove(at).with_usage(usage));
                 }
                 None => collected.log.unattributed += 1,
             },
@@ -280,7 +288,7 @@ impl Lane {
             symbol: symbol.to_owned(),
             arch,
             separate_functions: self.separate_functions,
-            doubt: self.commands.doubt_of_next_record(),
+            doubt: self.doubts.of_next_record(),
             ..Record::default()
         };
         let mine = self.notes.iter().filter(|(named, _)| named.as_deref().is_none_or(|named| named == symbol));
@@ -298,7 +306,7 @@ impl Lane {
 
     fn frame(&mut self, frame: Frame, collected: &mut Collected) {
         let Some(symbol) = self.awaiting_frame.pop() else {
-            collected.nameless.0 = Some(frame);
+            collected.nameless_frame = Some(frame);
             return;
         };
         if !self.awaiting_frame.is_empty() {
@@ -321,7 +329,7 @@ impl Lane {
         if self.owed == 0 {
             let Some((symbol, frame)) = self.function.take() else {
                 collected.log.unattributed += 1;
-                collected.nameless.1 = usage;
+                collected.nameless_usage = usage;
                 return;
             };
             self.open(&symbol, None, collected);
@@ -334,7 +342,7 @@ impl Lane {
         self.awaiting_frame.clear();
         for record in std::mem::take(&mut self.open) {
             self.close_last(collected);
-            self.last = Some(Record { usage: usage.filter(|_| !record.interleaved), ..record });
+            self.last = Some(record.with_usage(usage));
         }
     }
 
@@ -363,9 +371,9 @@ impl Lane {
 }
 
 /// The number in MSBuild's `12>` or Docker's `#12 `, if the line has one near its start.
-fn lane_of(line: &str) -> u16 {
-    let lane = |word: &str| word.strip_prefix('#').or_else(|| Some(word.split_once('>')?.0))?.parse().ok();
-    if line.starts_with("ptxas") { 0 } else { line.split_ascii_whitespace().take(2).find_map(lane).unwrap_or(0) }
+fn stream_number(line: &str) -> u16 {
+    let stream = |word: &str| word.strip_prefix('#').or_else(|| Some(word.split_once('>')?.0))?.parse().ok();
+    if line.starts_with("ptxas") { 0 } else { line.split_ascii_whitespace().take(2).find_map(stream).unwrap_or(0) }
 }
 
 /// In whole blocks, the last one overlapping, so that each is one vector comparison.

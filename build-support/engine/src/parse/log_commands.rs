@@ -8,7 +8,7 @@ use crate::nvcc::{CommandLine, Role, is_nvcc};
 
 /// The doubt that the records of one stream of output are under.
 #[derive(Default)]
-pub struct Commands {
+pub struct Doubts {
     doubt: Option<Doubt>,
     /// A compile was announced, and has printed no record yet.
     is_pending: bool,
@@ -34,14 +34,14 @@ pub fn compile(line: &str) -> Option<Option<Doubt>> {
     Some(debug.or(command.is_relocatable().then_some(Doubt::BeforeLink)))
 }
 
-impl Commands {
+impl Doubts {
     pub fn announce(&mut self, doubt: Option<Doubt>) {
         self.overlapped |= self.is_pending && doubt != self.doubt;
         self.doubt = if self.overlapped { self.doubt.into_iter().chain(doubt).min() } else { doubt };
         self.is_pending = true;
     }
 
-    pub fn doubt_of_next_record(&mut self) -> Option<Doubt> {
+    pub fn of_next_record(&mut self) -> Option<Doubt> {
         self.is_pending = false;
         self.doubt
     }

@@ -6,6 +6,9 @@ use nvocc_core::{Arch, Doubt, Figures, extend_unique};
 
 use super::log::{Frame, Log, RESERVED_SHARED, Record};
 
+/// No more records of one symbol are compared with each other, so that a huge log takes linear time.
+const MAX_NAMESAKES: usize = 64;
+
 impl Record {
     /// The figures that the record itself gives, taking the functions that follow it as its callees.
     pub fn kernel(&self) -> Figures {
@@ -84,7 +87,7 @@ impl Log {
                     || other.linked
                         && compiled_form(other, namesakes).is_some_and(|compiled| std::ptr::eq(compiled, record))
             };
-            if namesakes.len() > 1 && namesakes.iter().take(64).any(superseded) {
+            if namesakes.len() > 1 && namesakes.iter().take(MAX_NAMESAKES).any(superseded) {
                 continue;
             }
             let mut kernel = record.kernel();
@@ -93,7 +96,8 @@ impl Log {
             kernel.unbounded_stack = self.remarks.get(&record.symbol).is_some_and(|remarks| remarks.unbounded_stack);
             kernel.unbounded_stack |= record.leaves_out_a_frame();
             if let Some(own) = compiled.and_then(|compiled| compiled.frame) {
-                (kernel.spill_stores, kernel.spill_loads) = (Some(own.spill_stores), Some(own.spill_loads));
+                kernel.spill_stores = Some(own.spill_stores);
+                kernel.spill_loads = Some(own.spill_loads);
                 if record.linked || record.separate_functions || record.interleaved {
                     let callees = unordered_callees(&kernel, own);
                     set_callees(&mut kernel, callees);
@@ -105,9 +109,10 @@ impl Log {
                 kernel.compiler_notes = compiled.map(|compiled| compiled.notes.clone()).unwrap_or_default();
                 kernel.static_shared = kernel.static_shared.map(|bytes| record.without_reserve(bytes, kernel.arch));
             }
-            for (callee, _) in record.following.iter().filter(|_| !record.separate_functions) {
-                let notes = self.remarks.get(callee).into_iter().flat_map(|remarks| remarks.notes.clone());
-                extend_unique(&mut kernel.compiler_notes, notes);
+            if !record.separate_functions {
+                for remarks in record.following.iter().filter_map(|(callee, _)| self.remarks.get(callee)) {
+                    extend_unique(&mut kernel.compiler_notes, remarks.notes.iter().cloned());
+                }
             }
             kernels.push(kernel);
         }
@@ -137,8 +142,8 @@ impl Log {
         }
         for kernel in kernels {
             let refusal = self.remarks.get(&kernel.symbol).and_then(|remarks| remarks.too_much_shared);
-            if let Some((bytes, _)) =
-                refusal.filter(|(bytes, _)| kernel.static_shared.is_some_and(|own| own.saturating_add(1024) >= *bytes))
+            if let Some((bytes, _)) = refusal
+                && kernel.static_shared.is_some_and(|own| own.saturating_add(RESERVED_SHARED) >= bytes)
             {
                 kernel.refused = Some(format!("the compiler refused its {bytes} bytes of static shared memory"));
             }
@@ -148,7 +153,10 @@ impl Log {
 
 /// The one ptxas record that a linked record completes. nvlink names no architecture for a single target.
 fn compiled_form<'a>(linked: &Record, namesakes: &[&'a Record]) -> Option<&'a Record> {
-    let is_its = |record: &&&Record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch);
-    let mut compiled = namesakes.iter().take(64).filter(is_its);
-    compiled.next().filter(|_| compiled.next().is_none()).copied()
+    let fits = |record: &&&Record| !record.linked && (linked.arch.is_none() || record.arch == linked.arch);
+    let mut compiled = namesakes.iter().take(MAX_NAMESAKES).filter(fits);
+    match (compiled.next(), compiled.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }

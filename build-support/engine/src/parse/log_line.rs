@@ -123,8 +123,10 @@ fn diagnostic<'a>(severity: &str, message: &'a str, arch: Option<Arch>) -> Optio
         let rest = message.rsplit_once(lead)?.1;
         if rest.starts_with(QUOTES) {
             Some(quoted(rest)?.0)
+        } else if *lead == "entry " {
+            rest.split(' ').next()
         } else {
-            rest.split(' ').next().filter(|_| *lead == "entry ")
+            None
         }
     });
     let matters = symbol.is_some() || message.contains("Performance Loss") || message.contains("ignored");
@@ -165,7 +167,7 @@ fn split_tool(line: &str) -> Option<(bool, &str, &str)> {
 fn split_jit_linker(line: &str) -> Option<(bool, &str, &str)> {
     ["info", "warning", "error"].into_iter().find_map(|severity| {
         let message = line.split_once(severity)?.1.trim_start().strip_prefix(':')?.trim();
-        let is_its = match severity {
+        let is_from_linker = match severity {
             "info" => {
                 message.starts_with("Function properties for ")
                     || message.starts_with("used ") && message.contains(" registers, ")
@@ -175,7 +177,7 @@ fn split_jit_linker(line: &str) -> Option<(bool, &str, &str)> {
         };
         // A line of ptxas that has lost its start has no quotes.
         let is_quoted = message.contains(QUOTES) || message.starts_with("used ");
-        (is_its && is_quoted).then_some((true, severity, message))
+        (is_from_linker && is_quoted).then_some((true, severity, message))
     })
 }
 

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use nvocc_core::{Key, Location, text};
 use serde::{Deserialize, Serialize};
 
-use super::cpp::Lines;
 use super::cpp::tokens::opens_raw_string;
+use super::cpp::{Lines, is_attribute};
 
 #[derive(Debug)]
 pub struct Preprocessed {
@@ -69,7 +69,9 @@ impl Preprocessed {
         let ordinals = self.ordinals(spots.iter().map(|spot| &spot.3));
         let (mut pieces, mut done) = (Vec::new(), 0);
         for ((start, end, lead, _), ordinal) in spots.iter().zip(ordinals) {
-            if let Some(ordinal) = ordinal.filter(|_| *start >= done) {
+            if let Some(ordinal) = ordinal
+                && *start >= done
+            {
                 pieces.push(Piece {
                     text: messages[done..*start].to_owned(),
                     place: Some((ordinal, (*lead).to_owned())),
@@ -97,10 +99,6 @@ pub struct Piece {
     place: Option<(usize, String)>,
 }
 
-/// What can stand with parentheses between `__global__` and a kernel's name.
-const ATTRIBUTES: [&str; 6] =
-    ["__attribute__", "__declspec", "__launch_bounds__", "__maxnreg__", "__cluster_dims__", "__block_size__"];
-
 /// Where each kernel is defined, from the listing of device code that cicc writes beside the PTX.
 /// `files` are those that the preprocessor read.
 pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Location> {
@@ -125,7 +123,10 @@ pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Lo
 
 /// The return type can be any alias of `void`, so the name is the word before the parameters.
 fn defined_kernel(line: &[u8]) -> Option<&str> {
-    let start = text::find(line, b"_global__ ").filter(|_| !text::contains(line, " extern "))?;
+    let start = text::find(line, b"_global__ ")?;
+    if text::contains(line, " extern ") {
+        return None;
+    }
     let mut names = std::str::from_utf8(&line[start..]).ok()?.split('(').filter_map(|before| before.rsplit(' ').next());
-    names.find(|name| !name.is_empty() && !ATTRIBUTES.contains(name))
+    names.find(|name| !name.is_empty() && !is_attribute(name))
 }

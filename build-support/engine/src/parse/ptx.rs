@@ -7,7 +7,7 @@ use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::{self, line_at, parse_integer, past};
 use nvocc_core::{Arch, Body, CudaVersion, Extent, Figures, GridSync, LaunchBounds, Module, RegisterTrade, Slot};
 
-use super::call_graph::{CallGraph, Node, Reach};
+use super::call_graph::{self, CallGraph, Node, Reachable};
 use super::{local_arrays, ptx_thread, stubs};
 
 /// How the functions of CUDA's math library start.
@@ -34,7 +34,7 @@ pub struct Entry {
     pub span: Range<usize>,
     /// Its `.maxntid`, `.minnctapersm` and `.maxnreg` directives, which a trial replaces.
     pub caps: Vec<Range<usize>>,
-    /// Of its opening brace.
+    /// The position of its opening brace.
     pub body_start: usize,
     /// The first `.loc`: an index into `files`, and a line.
     pub location: Option<(u32, u32)>,
@@ -42,7 +42,7 @@ pub struct Entry {
 
 impl Entry {
     /// Adds what only the PTX shows. `reach` is the kernel's.
-    pub fn describe(&self, reach: &Reach<'_>, figures: Figures) -> Figures {
+    pub fn describe(&self, reach: &Reachable<'_>, figures: Figures) -> Figures {
         Figures {
             ptx_parameters: self.slots.as_ref().map(text::list),
             needs_cluster: self.needs_cluster && self.cluster.is_none(),
@@ -77,6 +77,17 @@ pub struct Ptx {
 }
 
 impl Ptx {
+    /// What one of its kernels can reach, without other modules.
+    pub fn reach<'a>(&'a self, entry: &'a Entry) -> Reachable<'a> {
+        call_graph::reach(&[&self.graph], 0, &entry.symbol)
+    }
+
+    /// The file and line of one of its kernels, where it has line information.
+    pub fn location(&self, entry: &Entry) -> Option<(&str, u32)> {
+        let (file, line @ 1..) = entry.location? else { return None };
+        Some((self.files.get(&file)?, line))
+    }
+
     /// As a file of its own.
     pub fn module(&self, unit: &str) -> Module {
         let images =
@@ -312,7 +323,7 @@ impl<'a> Parser<'a> {
         }
         self.tokens.skip_list()?;
         let symbol = name(self.tokens.next()?)?.to_owned();
-        let slots = is_entry.then(|| self.tokens.clone().slots()).flatten();
+        let slots = if is_entry { self.tokens.clone().slots() } else { None };
         self.tokens.skip_list()?;
         if !is_entry {
             self.ptx.graph.0.entry(symbol.clone()).or_default().is_function = true;

@@ -26,6 +26,7 @@ struct Code<'a> {
     labels: HashMap<&'a str, usize>,
 }
 
+/// What the thread meets on its paths.
 #[derive(Default)]
 struct Met {
     /// The operands of `setmaxnreg`.
@@ -41,7 +42,7 @@ pub fn trades(body: &[u8]) -> [Option<u32>; 8] {
     let code = Code::of(&body);
     std::array::from_fn(|warpgroup| {
         let trades = code.follow([("%tid.x", warpgroup as i64 * WARPGROUP_THREADS)].into()).trades;
-        trades.first().filter(|_| trades.len() == 1).map(|count| *count as u32)
+        if trades.len() == 1 { trades.first().map(|count| *count as u32) } else { None }
     })
 }
 

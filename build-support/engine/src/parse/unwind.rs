@@ -6,7 +6,7 @@ use super::cubin::{integer, slice};
 
 /// Announces an entry in the 64-bit form, the only one that ptxas writes.
 const LONG_FORM: u64 = 0xffff_ffff;
-/// Stands in a common entry where a function's entry points to its common one.
+/// Starts a common entry. A function's entry has the offset of its common one there.
 const COMMON_ENTRY: u64 = u64::MAX;
 
 /// One function's entry.
@@ -74,7 +74,10 @@ fn step(program: &mut &[u8]) -> Option<Step> {
     let mut step = Step::default();
     match *program.split_off_first()? {
         // def_cfa, def_cfa_register, def_cfa_offset
-        0x0c => (step.base_register, step.frame) = (Some(number(program)?), number(program)?),
+        0x0c => {
+            step.base_register = Some(number(program)?);
+            step.frame = number(program)?;
+        }
         0x0d => step.base_register = Some(number(program)?),
         0x0e => step.frame = number(program)?,
         // same_value

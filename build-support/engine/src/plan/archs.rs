@@ -75,7 +75,7 @@ fn usable_gpus(too_old: &mut Vec<Arch>) -> Vec<Arch> {
     if gpus.first().is_some_and(|oldest| *oldest < DEFAULT)
         && let Ok(supported) = Toolkit::find().and_then(|toolkit| toolkit.archs())
     {
-        (*too_old, gpus) = gpus.into_iter().partition(|gpu| *gpu < supported[0]);
+        *too_old = gpus.extract_if(.., |gpu| *gpu < supported[0]).collect();
     }
     gpus
 }

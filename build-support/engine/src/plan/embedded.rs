@@ -32,7 +32,7 @@ impl Embedded {
         Self { text, line, last_line: lines.last().copied().unwrap_or(line) }
     }
 
-    /// Tells it from the other strings of its file.
+    /// Whether the kernel may come from this string, and not from another of its file.
     pub(super) fn may_define(&self, kernel: &Measurement) -> bool {
         let is_inside = |at: &Location| at.file != kernel.id.unit || (self.line..=self.last_line).contains(&at.line);
         kernel.definition.as_ref().is_none_or(is_inside)
@@ -59,7 +59,7 @@ impl Embedded {
         survey.leave_out(&self.name(unit), reason);
     }
 
-    /// Its name as an input. A file that Rust code includes is a text by itself.
+    /// Its name among the inputs: `FILE:LINE` for a literal, and the file alone for one that `include_str!` takes in.
     pub fn name(&self, unit: &Unit) -> String {
         if is_rust(unit.source.as_ref()) { format!("{}:{}", unit.source, self.line) } else { unit.source.clone() }
     }

@@ -41,13 +41,14 @@ impl Inclusion {
         Sorted { alone: alone.into_iter().map(|index| sources[index].clone()).collect(), included }
     }
 
-    /// All that a file with this text includes, directly or not.
+    /// What [`Self::reach`] gives if the file has this text.
     pub fn reach_of_text(&mut self, path: &Path, text: &str) -> BTreeSet<PathBuf> {
         self.direct.insert(path.to_owned(), files_named_in(text, path, &self.dirs));
         self.reach(path)
     }
 
-    fn reach(&mut self, source: &Path) -> BTreeSet<PathBuf> {
+    /// All that a file includes, directly or not.
+    pub fn reach(&mut self, source: &Path) -> BTreeSet<PathBuf> {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![source.to_owned()]);
         while let Some(path) = pending.pop() {
             let direct = self.direct.entry(path).or_insert_with_key(|path| included_files(path, &self.dirs));

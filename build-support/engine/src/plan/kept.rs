@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::fingerprint::Fingerprint;
 use crate::parse::commands::Step;
 
-/// Of one source.
+/// What the call left of one source.
 #[derive(Clone, Debug, Default)]
 pub struct Kept {
     /// The folder that holds the files.
@@ -69,7 +69,7 @@ pub struct HostFiles {
     pub key: Key,
 }
 
-/// Of a device link.
+/// What a device link left.
 #[derive(Clone, Debug)]
 pub struct KeptLink {
     pub dir: PathBuf,

@@ -20,9 +20,9 @@ use std::sync::Arc;
 use nvocc_core::{Arch, Compiler, Cudart, Hardware, Measurement, Omission, Output, Reason, Result, Target};
 use serde::{Deserialize, Serialize};
 
-use crate::files;
 use crate::inventory::{self, Look};
 use crate::nvcc::{CommandLine, Role};
+use crate::{files, manifest};
 use kept::{Kept, KeptLink};
 
 pub use embedded::Embedded;
@@ -43,6 +43,13 @@ pub struct Package {
     pub target_env: String,
     /// For nvcc's `-ccbin`, where its default is not the right one.
     pub host_compiler: Option<HostCompiler>,
+}
+
+impl Package {
+    /// The root of its workspace, or its own folder outside cargo.
+    pub fn top(&self) -> PathBuf {
+        if self.name.is_some() { manifest::workspace_root(&self.dir) } else { self.dir.clone() }
+    }
 }
 
 /// What a build script or a command line adds to the config. Paths are relative to the package.
@@ -86,7 +93,7 @@ pub struct Plan {
     /// What that link made, if it still holds.
     pub kept_link: Option<Arc<KeptLink>>,
     pub units: Vec<Unit>,
-    /// Answers what its host code asks of the GPU.
+    /// The limits with which its host code's questions to the GPU are answered.
     pub hardware: Hardware,
     /// Applied to every path that its compilers are given.
     pub relocations: Vec<Relocation>,
@@ -160,6 +167,7 @@ impl Plan {
         flags.settings().into_iter().chain(self.link_name.clone()).collect()
     }
 
+    /// Whether the kernel comes from one of its jobs.
     pub fn made(&self, kernel: &Measurement) -> bool {
         let holds = |unit: &&Unit| {
             unit.source == kernel.id.unit && unit.embedded.as_ref().is_none_or(|string| string.may_define(kernel))
@@ -168,7 +176,7 @@ impl Plan {
         builds.any(|(arch, flags)| Some(*arch) == kernel.id.arch && self.settings(flags) == kernel.provenance.settings)
     }
 
-    /// Those of each unit on each architecture.
+    /// The flags of each unit on each architecture.
     pub fn flags(&self) -> impl Iterator<Item = &Flags> {
         self.units.iter().flat_map(|unit| &unit.builds).map(|(_, flags)| flags)
     }
@@ -211,8 +219,8 @@ impl Unit {
         inclusion.reach_of_text(&root.join(&self.source), &self.text(root))
     }
 
-    /// PTX goes with the highest architecture, and with a plain one unless the next plain one takes over where its
-    /// machine code stops running. PTX for `sm_90a` runs on no later GPU.
+    /// PTX is shipped for the highest architecture. It is also shipped for one without a suffix, unless another such
+    /// has machine code for the next GPUs, up to the next generation. PTX for `sm_90a` runs on no later GPU.
     pub fn ships_ptx_for(&self, arch: Arch) -> bool {
         Self::ships_ptx_among(&self.archs(), arch)
     }

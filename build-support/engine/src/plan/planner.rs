@@ -10,7 +10,7 @@ use nvocc_core::{
 
 use super::{Additions, Flags, Inclusion, Linkage, Package, Plan, Unit, is_rust, name_expressions, sources};
 use crate::inventory::{self, Inventory, is_device_code};
-use crate::manifest::feature_key;
+use crate::manifest::has_feature;
 use crate::nvcc::CommandLine;
 use crate::{files, manifest};
 
@@ -181,7 +181,6 @@ impl Planner<'_> {
             cudart: self.target.cudart,
             linkage,
             units,
-
             has_dormant_parts: self.target.when.iter().filter(adds_something).any(|when| !self.is_enabled(when)),
             ..Plan::default()
         })
@@ -189,24 +188,20 @@ impl Planner<'_> {
 
     pub fn unknown_features(&self) -> Vec<Gap> {
         let named: Vec<&String> = self.target.when.iter().flat_map(|when| &when.features).collect();
-        let is_own = !named.is_empty() && self.config.dir == self.package.dir;
-        let Some(declared) = is_own.then(|| manifest::declared_features(&self.package.dir)).flatten() else {
+        if named.is_empty() || self.config.dir != self.package.dir {
             return Vec::new();
-        };
-        let declared: Vec<&str> = declared.iter().map(String::as_str).collect();
-        let unknown =
-            named.into_iter().filter(|name| !declared.iter().any(|own| feature_key(own) == feature_key(name)));
+        }
+        let Some(declared) = manifest::declared_features(&self.package.dir) else { return Vec::new() };
         let describe = |name: &String| {
-            let near = text::near_matches(name, declared.iter().copied()).first().map(|near| (*near).to_owned());
-            Gap::UnknownFeature { name: name.clone(), near }
+            let near = text::near_matches(name, declared.iter().map(String::as_str));
+            Gap::UnknownFeature { name: name.clone(), near: near.first().map(|near| (*near).to_owned()) }
         };
-        unknown.map(describe).collect()
+        named.into_iter().filter(|name| !has_feature(&declared, name)).map(describe).collect()
     }
 
     fn is_enabled(&self, when: &When) -> bool {
         let package = self.package;
-        let has = |wanted: &String| package.features.iter().any(|feature| feature_key(feature) == feature_key(wanted));
-        (when.features.is_empty() || when.features.iter().any(has))
+        (when.features.is_empty() || when.features.iter().any(|feature| has_feature(&package.features, feature)))
             && (when.target_env.is_empty() || when.target_env.contains(&package.target_env))
     }
 
@@ -219,7 +214,7 @@ impl Planner<'_> {
         from_config.chain(self.additions.includes.iter().map(|dir| self.package.dir.join(dir))).collect()
     }
 
-    /// As the compiler is given them, which is the same in every checkout, so that those share the cache.
+    /// The include folders as the compiler gets them: relative where possible, so that checkouts share the cache.
     fn include_names(&self) -> Vec<String> {
         let given = self.target.include.iter().chain(&self.additions.includes);
         let name = |(given, dir): (&String, PathBuf)| {

@@ -17,7 +17,10 @@ pub struct Relocation {
 impl Relocation {
     /// Says so if a compile read `path` in the wrong copy, as `#include` with an absolute path does.
     pub fn escape(&self, path: &Path) -> Option<Gap> {
-        let inside = path.strip_prefix(&self.from).ok().filter(|_| !path.starts_with(&self.to))?;
+        if path.starts_with(&self.to) {
+            return None;
+        }
+        let inside = path.strip_prefix(&self.from).ok()?;
         let differs = std::fs::read(self.to.join(inside)).ok()? != std::fs::read(path).ok()?;
         differs.then(|| Gap::EscapedInclude(files::portable(inside)))
     }
@@ -48,7 +51,7 @@ impl Relocation {
         text.split_inclusive(|byte| *byte == b'\n').flat_map(restored).collect()
     }
 
-    /// As it is spelled, and where it is now.
+    /// The path in an argument, and its place under `to`.
     fn path_in<'a>(&self, argument: &'a str, dir: &Path) -> Option<(&'a str, PathBuf)> {
         let after_option = PATH_OPTIONS.iter().find_map(|option| argument.strip_prefix(option));
         let path = match argument.split_once('=') {

@@ -13,7 +13,7 @@ pub struct RustCode {
     pub with_kernels: Vec<PathBuf>,
     /// The files with kernels that they take in with `include_str!`, and that are no `.cu` files.
     pub included_texts: Vec<PathBuf>,
-    /// The same that are `.cu` files.
+    /// The `.cu` files with kernels that they take in that way.
     pub included_sources: Vec<PathBuf>,
     /// Those that name NVRTC, or a function that calls it.
     pub with_nvrtc: Vec<PathBuf>,

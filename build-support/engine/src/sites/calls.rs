@@ -63,7 +63,7 @@ pub struct Reader<'a> {
     program: &'a Program,
     graphs: Vec<Graph>,
     starts: Vec<Call>,
-    /// With no answer from the GPU.
+    /// What a walk finds with no answer from the GPU.
     pub anywhere: Found,
 }
 
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
         reader
     }
 
-    /// The launches that the program keeps from this architecture are there too, as ones that it never gets to.
+    /// The launches on one architecture. Those that the program makes only on others are there with [`Reach::Never`].
     pub fn on(&self, gpu: Gpu<'_>) -> Found {
         let mut found = self.found(self.walk(Some(gpu)));
         let made = BTreeSet::from_iter(found.launches.iter().map(|(symbol, launch)| (symbol.clone(), launch.place())));
@@ -124,12 +124,16 @@ impl<'a> Reader<'a> {
             let shares_a_launch = |other: usize| other != index && !places[index].is_disjoint(&places[other]);
             let is_inlined = function.is_named && !is_addressed && (0..places.len()).any(shares_a_launch);
             let (name, mut history) = (program.name(function.symbol), History::default());
-            let reach = match called.contains(&index) || is_inlined {
-                _ if program.is_main(function) => Reach::Input,
-                false => Reach::Caller,
+            let is_called = called.contains(&index);
+            let reach = if program.is_main(function) {
+                Reach::Input
+            } else if !is_called && !is_inlined {
+                Reach::Caller
+            } else if function.is_exported || is_addressed || !is_called {
                 // Its callers here show when it runs. There may be others.
-                true if function.is_exported || is_addressed || !called.contains(&index) => Reach::Hidden,
-                true => continue,
+                Reach::Hidden
+            } else {
+                continue;
             };
             history.is_whole = program.is_main(function) && !has_unseen_calls;
             let argument =
@@ -147,7 +151,8 @@ impl<'a> Reader<'a> {
             if counts[call.function] >= MAX_CALLS {
                 met.escaped.extend(call.arguments.iter().filter_map(|argument| argument.address));
                 call.arguments.fill(Value::HIDDEN);
-                (call.reach, call.history) = (Reach::Hidden, History::default());
+                call.reach = Reach::Hidden;
+                call.history = History::default();
             }
             if !seen.insert(call.clone()) {
                 continue;

@@ -17,7 +17,7 @@ const PUSH: &str = "(__cudaPushCallConfiguration(";
 const UNKNOWN_WAY: &str = "cudafe++ wrote a launch in an unknown way";
 const OTHERWISE: &str = "(void)0 :";
 const FORCE_INLINE: &str = "(always_inline)";
-/// The prelude has its own of these, which needs to know the place or cannot be defined under the same name.
+/// Calls of these go to `nvocc_site` in the prelude, because they need their place or cannot be defined again.
 const REPLACED: [&str; 10] = [
     "cudaLaunchKernel",
     "cudaLaunchKernelEx",
@@ -77,18 +77,18 @@ pub fn probe_source(cudafe1_cpp: &[u8], stub_c: &[u8]) -> Result<Probe, String> 
     let lines = Lines::of(source);
     let toolkit = lines.location_at(declaration).file.strip_suffix("crt/device_functions.h").map(str::to_owned);
     // CUB and Thrust are system headers from CUDA 13, and GCC respells the paths of those.
-    let is_toolkits = |file: &String| {
+    let is_toolkit_file = |file: &String| {
         toolkit.as_ref().is_some_and(|dir| !dir.is_empty() && file.starts_with(dir)) || file.contains("/include/cccl/")
     };
     let is_standard = |file: &String| file.contains("/include/c++/") || file.contains("/usr/include/");
-    let libraries: Vec<bool> = lines.files.iter().map(|file| is_toolkits(file) || is_standard(file)).collect();
+    let libraries: Vec<bool> = lines.files.iter().map(|file| is_toolkit_file(file) || is_standard(file)).collect();
     let is_library = |at| lines.line_at(at).is_some_and(|line| libraries[line.file]);
     let Names { unused, library_functions, mentioned } =
         Names::of(source, &[PRELUDE.as_bytes(), &stub.table], &is_library);
 
     let edits = vec![(prelude_at..prelude_at, format!("\n{PRELUDE}").into())];
     let probe = Probe { symbols: stub.symbols, library_functions, mentioned, ..Probe::default() };
-    let mut rewriter = Rewriter { source, lines: &lines, is_toolkits: &is_toolkits, edits, probe };
+    let mut rewriter = Rewriter { source, lines: &lines, is_toolkit_file: &is_toolkit_file, edits, probe };
     rewriter.mark_chevrons(prelude_at)?;
     rewriter.mark_launch_functions(prelude_at);
     rewriter.empty_kernel_templates();
@@ -120,8 +120,7 @@ fn stub_include(source: &[u8]) -> Option<usize> {
 struct Rewriter<'a> {
     source: &'a [u8],
     lines: &'a Lines,
-    /// Is asked of a file.
-    is_toolkits: &'a dyn Fn(&String) -> bool,
+    is_toolkit_file: &'a dyn Fn(&String) -> bool,
     edits: Vec<Edit>,
     probe: Probe,
 }
@@ -129,7 +128,7 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     /// `None` inside the toolkit.
     fn place(&self, at: usize) -> Option<Location> {
-        Some(self.lines.location_at(at)).filter(|place| !(self.is_toolkits)(&place.file))
+        Some(self.lines.location_at(at)).filter(|place| !(self.is_toolkit_file)(&place.file))
     }
 
     /// Gives the launch at `at` the number that its marks will carry.

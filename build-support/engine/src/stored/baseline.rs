@@ -22,13 +22,16 @@ pub fn path_for(config: &Config, dir: &Path, top: &Path, cwd: &Path) -> PathBuf 
 
 /// Says so if `path` is missing while a baseline further up, which no longer applies, has the package's entries.
 pub fn bypassed(path: &Path, package: &Package) -> Option<Gap> {
-    package.name.as_ref().filter(|_| !path.exists())?;
+    let name = package.name.clone()?;
+    if path.exists() {
+        return None;
+    }
     let (top, above) = (manifest::workspace_root(&package.dir), path.ancestors().skip(2));
     let has_entries = |other: &PathBuf| {
         load(other).ok().flatten().is_some_and(|found| found.entries.iter().any(|entry| entry.package == package.name))
     };
     let other = above.take_while(|dir| dir.starts_with(&top)).map(|dir| dir.join(FILE_NAME)).find(has_entries)?;
-    Some(Gap::BaselineBypassed { package: package.name.clone()?, file: files::relative(&other, &top) })
+    Some(Gap::BaselineBypassed { package: name, file: files::relative(&other, &top) })
 }
 
 /// `None` if there is no such file.

@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use nvocc_core::recorded::{Entry, Naming, Recorded};
 use nvocc_core::{Key, Name, text};
 
+use crate::files;
 use crate::inventory::Inventory;
 use crate::parse::cpp::tokens::{past_group, token, without_comments};
 use crate::plan::Package;
-use crate::{files, manifest};
 
 const EXTENSIONS: [&str; 10] = ["rs", "cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp", "py"];
 
 /// Any package of a workspace can launch the kernels of another.
 pub fn all_files(package: &Package) -> Vec<PathBuf> {
-    let root = if package.name.is_some() { manifest::workspace_root(&package.dir) } else { package.dir.clone() };
-    let mut found = Inventory::of(&root).files;
+    let mut found = Inventory::of(&package.top()).files;
     found.retain(|path| files::has_any_extension(path, &EXTENSIONS) && !path.ends_with("build.rs"));
     found
 }
@@ -73,9 +72,16 @@ fn without_device_code(code: &str) -> String {
         let (before, from) = rest.split_at(start);
         let is_marked = from.starts_with("__global__") || from.starts_with("__device__");
         let is_for_host_too = code[..code.len() - from.len()].trim_end().ends_with("__host__");
-        let length = (is_marked && !is_for_host_too).then(|| declaration_end(from)).flatten();
-        kept += if length.is_some() { before } else { &rest[..start + 2] };
-        rest = &from[length.unwrap_or(2)..];
+        if is_marked
+            && !is_for_host_too
+            && let Some(length) = declaration_end(from)
+        {
+            kept += before;
+            rest = &from[length..];
+        } else {
+            kept += &rest[..start + 2];
+            rest = &from[2..];
+        }
     }
     kept + rest
 }

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use nvocc_core::Result;
 use nvocc_core::recorded::Recorded;
 
+use crate::files;
 use crate::plan::Package;
-use crate::{files, manifest};
 
 pub const FILE_NAME: &str = "nvocc-launches.json";
 
 /// Where a package's file can be, nearest first: beside its baseline, then up to the root of its workspace. A program
 /// launches the kernels of many packages, so one file can serve them all.
 pub fn places(baseline: &Path, package: &Package) -> Vec<PathBuf> {
-    let top = if package.name.is_some() { manifest::workspace_root(&package.dir) } else { package.dir.clone() };
+    let top = package.top();
     let above = baseline.ancestors().skip(2).take_while(|dir| dir.starts_with(&top));
     let mut places = vec![baseline.with_file_name(FILE_NAME)];
     places.extend(above.map(|dir| dir.join(FILE_NAME)));

@@ -39,10 +39,10 @@ fn former_name(baseline: &Baseline, survey: &Survey, root: &Path) -> Option<Stri
     }
     let members = Inventory::of(&manifest::workspace_root(root)).packages;
     names.retain(|name| !members.iter().any(|(_, member)| member == name));
-    names.pop_last().filter(|_| names.is_empty())
+    if names.len() == 1 { names.pop_last() } else { None }
 }
 
-/// The entries of sources that were not compiled, whose kernels a compiled one now spells out in their place.
+/// The entries whose kernel has moved from a source that was not compiled into one that was.
 fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path) -> Vec<Identity> {
     let identifier = |signature: &str| Name::of(signature).identifier();
     let is_spelled_out = |kernel: &&Measurement| kernel.definition.as_ref().is_some_and(|at| at.file == kernel.id.unit);
@@ -67,7 +67,7 @@ fn moved_out(entries: &[&Entry], unseen: &[&Entry], survey: &Survey, root: &Path
 
 /// Whether the source, or a header of it, has the word.
 fn may_define(source: &Path, identifier: &str) -> bool {
-    let mut paths = Inclusion::new(Vec::new()).reach_of_text(source, &files::text_or_empty(source));
+    let mut paths = Inclusion::new(Vec::new()).reach(source);
     paths.insert(source.to_owned());
     paths.iter().any(|path| has_word(&without_comments(&files::text_or_empty(path)), identifier))
 }
@@ -81,8 +81,11 @@ pub fn follow_between_packages(baseline: &mut Baseline, surveys: &[(&Survey, &Pa
         let known: HashSet<&str> = own.iter().map(|entry| entry.kernel.as_str()).collect();
         let arrivals = survey.kernels.iter().filter(|kernel| !known.contains(kernel.id.signature.as_str()));
         let arrivals: HashMap<&str, &Measurement> = arrivals.map(|kernel| (kernel.name.as_str(), kernel)).collect();
+        if arrivals.is_empty() {
+            continue;
+        }
         let mut members = None;
-        for entry in others.into_iter().filter(|_| !arrivals.is_empty()) {
+        for entry in others {
             let Some(arrival) = arrivals.get(name(entry).as_str()) else { continue };
             let home = surveys.iter().find(|(other, _)| other.package == entry.package).map(|(other, _)| other);
             let has_left = if home.is_some_and(|home| home.kernels.iter().any(|kernel| kernel.name == arrival.name)) {
@@ -96,7 +99,8 @@ pub fn follow_between_packages(baseline: &mut Baseline, surveys: &[(&Survey, &Pa
                 dir.is_some_and(|dir| !entry.unit.starts_with('$') && !may_define(&dir.join(&entry.unit), &identifier))
             };
             if has_left {
-                (entry.package, entry.unit) = (survey.package.clone(), arrival.id.unit.clone());
+                entry.package.clone_from(&survey.package);
+                entry.unit.clone_from(&arrival.id.unit);
             }
         }
     }

@@ -40,7 +40,7 @@ impl Cache {
         let cap = env::unwatched("NVOCC_CACHE_SIZE").map(|size| text::parse_bytes(&size)).transpose();
         let enabled = enabled && env::unwatched("NVOCC_NO_CACHE").is_none_or(|value| value == "0");
         Ok(Self {
-            dir: home().filter(|_| enabled).map(|home| home.join("entries")),
+            dir: if enabled { home().map(|home| home.join("entries")) } else { None },
             cap: cap.map_err(|problem| error!("NVOCC_CACHE_SIZE: {problem}"))?.unwrap_or(DEFAULT_CAP),
             ..Self::default()
         })

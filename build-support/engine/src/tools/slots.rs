@@ -29,7 +29,7 @@ impl Slots {
     pub fn new(jobs: Option<usize>) -> Self {
         let shared = Arc::new((Mutex::new(State::default()), Condvar::new()));
         // SAFETY: the descriptors named in the environment are checked to be pipes, and we close none.
-        let client = jobs.is_none().then(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok()).flatten();
+        let client = if jobs.is_none() { unsafe { jobserver::Client::from_env_ext(true) }.client.ok() } else { None };
         let receiver = Arc::clone(&shared);
         let on_token = move |token: std::io::Result<jobserver::Acquired>| {
             let mut state = lock(&receiver.0);

@@ -92,10 +92,12 @@ impl Toolkit {
         if let Some(value) = env::var("NVCC") {
             let mut name = value.as_str();
             // Like cc, take `sccache nvcc` as a launcher and a compiler.
-            if let Some((first, second)) =
-                value.split_once(' ').filter(|(first, _)| which::which(first).is_ok() && !Path::new(&value).exists())
+            if let Some((first, second)) = value.split_once(' ')
+                && which::which(first).is_ok()
+                && !Path::new(&value).exists()
             {
-                (launcher, name) = (Some(program("NVCC", first)?), second.trim());
+                launcher = Some(program("NVCC", first)?);
+                name = second.trim();
             }
             let advice = "`cargo nvocc toolkit install` installs a compiler without root";
             let nvcc = program("NVCC", name).map_err(|problem| error!("no nvcc: {problem}\n{advice}"))?;
@@ -123,7 +125,7 @@ impl Toolkit {
 
     /// Its folder, past any link to nvcc.
     pub fn root(&self) -> PathBuf {
-        let nvcc = self.nvcc.canonicalize().unwrap_or_else(|_| self.nvcc.clone());
+        let nvcc = files::real(&self.nvcc);
         nvcc.ancestors().nth(2).unwrap_or(&nvcc).to_owned()
     }
 
@@ -149,7 +151,7 @@ impl Toolkit {
     }
 
     /// Advice for a program that does not answer as nvcc does.
-    pub fn doubt(&self, answer: &str) -> String {
+    pub fn advice_on_answer(&self, answer: &str) -> String {
         format!("check {}. It said:\n{}", self.found_by, text::shorten(answer, 400))
     }
 
@@ -158,7 +160,8 @@ impl Toolkit {
         let output = process::probe(Command::new(&self.nvcc).arg("--version"))?.success()?;
         let version = output.split_once(", V").and_then(|(_, rest)| rest.split_whitespace().next());
         version.map(str::to_owned).ok_or_else(|| {
-            error!("{} does not answer --version as nvcc does; {}", self.nvcc.display(), self.doubt(output.trim()))
+            let advice = self.advice_on_answer(output.trim());
+            error!("{} does not answer --version as nvcc does; {advice}", self.nvcc.display())
         })
     }
 }

@@ -37,7 +37,7 @@ pub fn follow(source: &str, beside: &Path, forced: &[&str], options: &str, place
     while let Some((candidate, is_own)) = candidates.pop() {
         let (path, name) = (places.dir.join(&candidate), files::portable(&candidate));
         // By its real path, since `a/../a/h.h` can grow for ever.
-        if !path.is_file() || !seen.insert(path.canonicalize().unwrap_or(path.clone())) {
+        if !path.is_file() || !seen.insert(files::real(&path)) {
             continue;
         }
         headers.files.insert(name.clone());

@@ -44,7 +44,7 @@ pub struct Program {
     pub name_expressions: Vec<String>,
 }
 
-pub struct Compiled {
+pub struct Translated {
     pub ptx: Vec<u8>,
     pub log: String,
 }
@@ -78,7 +78,7 @@ impl Library {
     }
 
     /// A call cannot be stopped, so one that passes `limit` is left to end with the process.
-    pub fn compile(&self, program: Program, limit: Duration) -> Result<Compiled> {
+    pub fn compile(&self, program: Program, limit: Duration) -> Result<Translated> {
         let library = self.clone();
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         let compiled = finish_within(limit, thread, move || {
@@ -109,7 +109,7 @@ fn own_options(nvrtc: &libloading::Library) -> Result<Vec<&'static str>> {
     Ok(stack.into_iter().chain(((major, minor) >= (12, 9)).then_some("--no-cache")).collect())
 }
 
-fn compile(nvrtc: &libloading::Library, program: Program) -> Result<Compiled> {
+fn compile(nvrtc: &libloading::Library, program: Program) -> Result<Translated> {
     let c_string = |text: String| CString::new(text).map_err(|_| error!("the source or a flag holds a NUL byte"));
     let c_strings = |texts: Vec<String>| texts.into_iter().map(c_string).collect::<Result<Vec<_>>>();
     let (source, path) = (c_string(program.source)?, c_string(program.path)?);
@@ -144,7 +144,7 @@ fn compile(nvrtc: &libloading::Library, program: Program) -> Result<Compiled> {
         // SAFETY: it is a static string.
         bail!("NVRTC failed ({}):\n{}", unsafe { CStr::from_ptr(cause) }.to_string_lossy(), log.trim_end());
     }
-    Ok(Compiled { ptx, log })
+    Ok(Translated { ptx, log })
 }
 
 /// Asks for a text's size, and then for the text. It is empty if there is none, and has no closing NUL.

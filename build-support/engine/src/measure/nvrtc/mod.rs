@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use nvocc_core::{Error, Key, Location, Name, Result, bail, text};
 
 use self::headers::{Headers, Places};
-use self::library::{Compiled, Program};
+use self::library::{Program, Translated};
 use super::job::Job;
 use super::manifest::Manifest;
 use super::recipe::head_and_tail;
@@ -18,14 +18,13 @@ use super::trial::Trial;
 use super::{Blob, Reads, Search};
 use crate::files;
 use crate::nvcc::{Argument, CommandLine, Role};
-use crate::parse::commands::Tool;
 use crate::parse::{includes, ptx};
 use crate::plan::{Linkage, kernel_text};
 use crate::tools::slots::Turn;
 
 pub use library::Library;
 
-/// They are for the steps around it.
+/// These options are for ptxas and the host compiler.
 const NOT_FOR_NVRTC: [&str; 3] = ["Xptxas", "ccbin", "Xcompiler"];
 
 pub struct Nvrtc;
@@ -58,11 +57,11 @@ struct Call<'a> {
 
 impl<'a> Call<'a> {
     fn of(job: &'a Job<'a>) -> Result<Self> {
-        let (flags, preprocessing) = (job.flags, job.preprocessing_for(job.step(Tool::FrontEnd)?)?);
+        let (flags, preprocessing) = (job.flags, job.device_preprocessing()?);
         let mut call = Self {
             job,
             library: Library::find(&job.session.toolkit, Some(&job.recipe.top()), &job.recipe.version)?,
-            options: vec![format!("--gpu-architecture=compute_{}", flags.ptx_arch.unwrap_or(job.arch).code())],
+            options: vec![format!("--gpu-architecture=compute_{}", job.ptx_arch().code())],
             include_dirs: flags.includes.clone(),
             forced_headers: Vec::new(),
             toolkit_dirs: includes::from_arguments(&preprocessing.args).dirs,
@@ -91,6 +90,10 @@ impl<'a> Call<'a> {
             (_, Some(value)) if argument.role != Role::Input => self.options.extend(argument.with_value(value).words),
             _ => self.options.extend(argument.words),
         }
+    }
+
+    fn search_dirs(&self) -> impl Iterator<Item = &str> {
+        self.include_dirs.iter().map(String::as_str).chain(self.toolkit_dirs.iter().copied())
     }
 
     fn has_line_info(&self) -> bool {
@@ -130,7 +133,7 @@ impl<'a> Call<'a> {
             Some(trial) => self.with_trial(&text, trial)?,
             None => kernel_text::named(&text, &self.file),
         };
-        let Compiled { ptx, log } = self.compile(&source, false)?;
+        let Translated { ptx, log } = self.compile(&source, false)?;
         if !ptx::is_ptx(&ptx) {
             bail!("NVRTC made no PTX; remove the flags that ask it for something else");
         }
@@ -155,12 +158,13 @@ impl<'a> Call<'a> {
         Ok(text::decode(&trial.rewrite(spelled.as_bytes(), &|file| self.job.name(file))?))
     }
 
-    fn compile(&self, source: &str, adds_line_info: bool) -> Result<Compiled> {
+    fn compile(&self, source: &str, adds_line_info: bool) -> Result<Translated> {
         // NVRTC shares this process's working folder, so every path is absolute.
         let dir = self.job.dir();
-        let dirs = self.include_dirs.iter().map(String::as_str).chain(self.toolkit_dirs.iter().copied());
         let mut options = self.options.clone();
-        options.extend(dirs.map(|include| format!("--include-path={}", files::portable(&dir.join(include)))));
+        options.extend(
+            self.search_dirs().map(|include| format!("--include-path={}", files::portable(&dir.join(include)))),
+        );
         for header in &self.forced_headers {
             let path = dir.join(header);
             let header = if path.is_file() { &files::portable(&path) } else { header };
@@ -180,12 +184,13 @@ impl<'a> Call<'a> {
         };
         let shorten = |message: &str| message.replace(&format!("{}/", files::portable(dir)), "");
         match self.library.compile(program, self.job.session.timeout) {
-            Ok(compiled) => Ok(Compiled { log: shorten(&compiled.log), ..compiled }),
+            Ok(compiled) => Ok(Translated { log: shorten(&compiled.log), ..compiled }),
             Err(problem) => Err(Error::new(shorten(&problem.to_string()) + advice(&problem.to_string()))),
         }
     }
 
-    /// From the text where that leaves no doubt, and else from a second compile: -lineinfo must not touch the first.
+    /// Where each kernel is defined. If the text leaves doubt, a second compile with `-lineinfo` tells, since that flag
+    /// must not change the code that is measured.
     fn locate(&self, ptx: &[u8], text: &str, source: &str, headers: &Headers) -> Result<BTreeMap<String, Location>> {
         let mut written: HashMap<String, Vec<Location>> = HashMap::new();
         let own = headers.own.iter().map(|(file, text)| (file, text.as_str()));
@@ -201,20 +206,17 @@ impl<'a> Call<'a> {
         if locations.len() < module.entries.len() && !self.has_line_info() {
             module = ptx::parse(&self.compile(source, true)?.ptx)?;
         }
-        for entry in module.entries {
-            if let Some((index, line @ 1..)) = entry.location
-                && let Some(file) = module.files.get(&index)
-            {
+        for entry in &module.entries {
+            if let Some((file, line)) = module.location(entry) {
                 let file = files::relative(&self.job.dir().join(file), self.job.dir());
-                locations.entry(entry.symbol).or_insert(Location { file, line });
+                locations.entry(entry.symbol.clone()).or_insert(Location { file, line });
             }
         }
         Ok(locations)
     }
 
     fn reads(&self, headers: Headers, started: i128) -> Reads {
-        let dirs = self.include_dirs.iter().map(String::as_str).chain(self.toolkit_dirs.iter().copied());
-        let mut arguments: Vec<String> = dirs.map(|dir| format!("-I{dir}")).collect();
+        let mut arguments: Vec<String> = self.search_dirs().map(|dir| format!("-I{dir}")).collect();
         arguments.extend(self.forced_headers.iter().map(|header| format!("-include{header}")));
         let search = Search {
             dir: self.job.dir(),
@@ -230,7 +232,7 @@ impl<'a> Call<'a> {
 
     fn mixed_releases(&self, ptx: &[u8]) -> Option<String> {
         let head = text::lossy(&ptx[..ptx.len().min(400)]);
-        let (release, ptxas) = (head.split_once(", release ")?.1.split_once(',')?.0, &self.job.recipe.version);
+        let (release, ptxas) = (text::between(&head, ", release ", ",")?, &self.job.recipe.version);
         let is_mixed = !ptxas.starts_with(&format!("{release}."));
         is_mixed.then(|| format!("warning: the PTX comes from NVRTC {release}, and its figures from ptxas {ptxas}"))
     }

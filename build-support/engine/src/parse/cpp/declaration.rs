@@ -27,19 +27,19 @@ pub struct Declaration<'a> {
     pub tokens: Range<usize>,
     /// It is used only if one of these occurs. Empty where that is not known.
     pub names: Vec<&'a [u8]>,
-    /// And only if this occurs, where it is a class: what stands before its name.
+    /// What stands before the `::` of its name. If that is a class, it must occur too.
     pub owner: Option<&'a [u8]>,
-    /// The same for the classes that it is specialized for.
+    /// The classes that it is specialized for, all of which must occur.
     pub classes: Vec<&'a [u8]>,
     /// An operator has no name, so one of the classes among these stands for it.
     pub operands: Vec<&'a [u8]>,
-    /// And for the namespaces around it.
+    /// The namespaces around it, all of which must occur.
     pub namespaces: Vec<&'a [u8]>,
-    /// Of a class.
+    /// The tokens between a class's braces.
     pub members: Option<Range<usize>>,
     pub is_class: bool,
     pub is_function: bool,
-    /// Those outside all brackets.
+    /// Its words outside all brackets.
     words: Vec<&'a [u8]>,
     template_parameters: &'a [&'a [u8]],
 }
@@ -52,8 +52,10 @@ impl<'a> Declaration<'a> {
             let keyword = at + usize::from(tokens.text(at) == b"inline");
             let is_namespace = tokens.text(keyword) == b"namespace";
             let may_open = is_namespace || tokens.text(at) == b"extern" && tokens.text(at + 2) == b"{";
-            let opening = may_open.then(|| (at..end).find(|at| matches!(tokens.text(*at), b"{" | b";"))).flatten();
-            if let Some(opening) = opening.filter(|opening| tokens.text(*opening) == b"{") {
+            if may_open
+                && let Some(opening) = (at..end).find(|at| matches!(tokens.text(*at), b"{" | b";"))
+                && tokens.text(opening) == b"{"
+            {
                 let name = tokens.text(keyword + 1);
                 scopes.push((is_namespace && is_word(name[0]) && !ATTRIBUTES.contains(&name)).then_some(name));
                 at = opening + 1;
@@ -104,7 +106,11 @@ impl<'a> Declaration<'a> {
                     is_sure &= !matches!(tokens.text(next), b"(" | b"[") && !matches!(tokens.text(at + 1), b"*" | b"&");
                     own.take_parameters(tokens, at..next);
                 }
-                b"=" => (own.is_function, is_past_names) = (own.is_function && tokens.text(next + 1) == b";", true),
+                b"=" => {
+                    // As in `= delete;` and `= 0;`.
+                    own.is_function &= tokens.text(next + 1) == b";";
+                    is_past_names = true;
+                }
                 b":" | b"->" => is_past_names = true,
                 // Another declarator.
                 b"," if is_past_names && !own.is_function && !own.is_class => is_past_names = false,
@@ -112,7 +118,8 @@ impl<'a> Declaration<'a> {
                     next = (at + 2..limit).find(|at| matches!(tokens.text(*at), b"(" | b";")).unwrap_or(limit);
                     own.names.clear();
                     own.operands = tokens.texts[at..tokens.after(next).min(limit)].to_vec();
-                    own.owner = own.words.last().copied().filter(|_| tokens.text(at.wrapping_sub(1)) == b"::");
+                    let is_qualified = tokens.text(at.wrapping_sub(1)) == b"::";
+                    own.owner = if is_qualified { own.words.last().copied() } else { None };
                 }
                 _ if ATTRIBUTES.contains(&text) && tokens.text(next) == b"(" => next = tokens.after(next),
                 _ if is_word(text[0]) => {
@@ -179,7 +186,8 @@ impl<'a> Declaration<'a> {
         let mut at = list.start;
         while at < list.end && tokens.text(at) != b"=" {
             let text = tokens.text(at);
-            let Some(next) = tokens.after_arguments(at).filter(|_| is_word(text[0])) else {
+            let after_word = if is_word(text[0]) { tokens.after_arguments(at) } else { None };
+            let Some(next) = after_word else {
                 at = tokens.after(at);
                 continue;
             };

@@ -73,6 +73,11 @@ pub fn token(source: &[u8], mut at: usize) -> Option<Range<usize>> {
     }
 }
 
+/// The text of each token from `at` on.
+pub fn tokens_from(source: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(token(source, at), |last| token(source, last.end)).map(|range| &source[range])
+}
+
 /// The position past the bracket that closes the first one from `at` on.
 pub fn past_group(source: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0usize;

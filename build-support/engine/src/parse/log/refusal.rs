@@ -1,6 +1,7 @@
 //! Puts the compilers' refusals of a kernel into plain words, each with the way out. Pure.
 
-use nvocc_core::{Arch, Hardware, Name, text};
+use nvocc_core::text::{self, between};
+use nvocc_core::{Arch, Hardware, Name};
 
 /// A template can be refused in every one of its instances.
 const MOST_EXPLAINED: usize = 8;
@@ -23,13 +24,13 @@ pub struct Setting<'a> {
 pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
     let (mut explained, mut others) = (Vec::new(), Vec::new());
     let mut features = Vec::new();
-    let is_a_tools = |line: &str| line.starts_with("ptxas ") || line.starts_with("nvlink ");
+    let is_from_a_tool = |line: &str| line.starts_with("ptxas ") || line.starts_with("nvlink ");
     for line in output.lines() {
         if let Some(feature) = missing_feature(line) {
             features.push(feature);
         } else if let Some(explanation) = explain(line, setting) {
             explained.push(explanation);
-        } else if is_a_tools(line) && !line.contains("aborted due to") && !line.contains("failed (") {
+        } else if is_from_a_tool(line) && !line.contains("aborted due to") && !line.contains("failed (") {
             others.push(line.to_owned());
         }
     }
@@ -61,10 +62,6 @@ fn needs_libdevice(error: &str) -> Option<String> {
     ))
 }
 
-fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
-    Some(text.split_once(before)?.1.split_once(after)?.0)
-}
-
 fn number_after(text: &str, before: &str) -> Option<u32> {
     text.split_once(before)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
@@ -75,7 +72,7 @@ impl Setting<'_> {
         format!("`{}`{place}", text::shorten(&Name::of(symbol).readable, 100))
     }
 
-    /// The most shared memory that a block can have, if it is dynamic.
+    /// The most dynamic shared memory that a block can have.
     fn most_shared(&self) -> Option<(Arch, u64)> {
         let arch = self.arch?;
         Some((arch, Hardware::default().limits(arch).ok()?.shared_opt_in.into()))
@@ -85,10 +82,10 @@ impl Setting<'_> {
 /// `uses too much shared data (0x4020 bytes + 0x10 bytes system, 0x4000 max)`
 fn too_much(error: &str, setting: &Setting<'_>) -> Option<String> {
     let (resource, sizes) = error.split_once("uses too much ")?.1.split_once(" (")?;
-    let mut sizes: Vec<u64> =
+    let sizes: Vec<u64> =
         sizes.split(' ').filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()).collect();
-    let most = sizes.pop().filter(|_| !sizes.is_empty())?;
-    let used = sizes.into_iter().fold(0, u64::saturating_add);
+    let [parts @ .., most] = &sizes[..] else { return None };
+    let used = parts.iter().copied().reduce(u64::saturating_add)?;
     let who = between(error, "unction '", "'").map_or("the file".to_owned(), |symbol| setting.named(symbol));
     let (what, way_out) = match resource {
         "shared data" => ("static shared memory", less_shared(used, setting)),

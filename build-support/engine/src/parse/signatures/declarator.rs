@@ -6,20 +6,9 @@ use std::ops::Range;
 use nvocc_core::{Name, text};
 
 use super::{Parameter, Type};
-use crate::parse::cpp::Tokens;
 use crate::parse::cpp::tokens::is_word;
+use crate::parse::cpp::{Tokens, is_attribute};
 
-/// What these have in parentheses is no part of a type or a name.
-const ATTRIBUTES: [&str; 8] = [
-    "__attribute__",
-    "__declspec",
-    "alignas",
-    "__align__",
-    "__launch_bounds__",
-    "__maxnreg__",
-    "__cluster_dims__",
-    "__block_size__",
-];
 /// These change nothing for whoever passes the value.
 const IGNORED: [&str; 13] = [
     "volatile",
@@ -36,7 +25,7 @@ const IGNORED: [&str; 13] = [
     "union",
     "enum",
 ];
-/// Of pointers and arrays around a type, which is cloned and dropped by recursion.
+/// The most pointers and arrays around a type. It is cloned and dropped by recursion.
 const MAX_DEPTH: usize = 32;
 
 /// What a name stands for.
@@ -71,10 +60,6 @@ impl From<Type> for Qualified {
     }
 }
 
-pub fn is_attribute(word: &str) -> bool {
-    ATTRIBUTES.contains(&word)
-}
-
 pub fn is_name(word: &str) -> bool {
     word.bytes().next().is_some_and(|first| is_word(first) && !first.is_ascii_digit())
 }
@@ -102,7 +87,7 @@ impl Tokens<'_> {
     pub(super) fn find(&self, range: Range<usize>, mark: &str) -> Option<usize> {
         let mut at = range.start;
         while at < range.end && self.word(at) != mark {
-            let arguments = is_name(self.word(at)).then(|| self.after_arguments(at)).flatten();
+            let arguments = if is_name(self.word(at)) { self.after_arguments(at) } else { None };
             at = arguments.filter(|end| *end <= range.end).unwrap_or(self.after(at));
         }
         (at < range.end).then_some(at)
@@ -199,7 +184,7 @@ impl Scope<'_> {
         (base, at)
     }
 
-    /// Of a name with its namespaces and template arguments.
+    /// The end of a name with its namespaces and template arguments.
     pub fn name_end(&self, mut at: usize) -> usize {
         loop {
             at = self.tokens.after_arguments(at).unwrap_or(at + 1);

@@ -26,7 +26,7 @@ impl<'a> Layouts<'a> {
         for (name, body) in &reader.structs {
             let start = reader.tokens.bytes(&(body.open..body.open + 1)).start;
             let is_packed = pragmas.iter().rfind(|end| **end < start).is_some_and(|end| listing[*end] != b')');
-            if let Some(layout) = layouts.of_body(body).filter(|_| !is_packed) {
+            if !is_packed && let Some(layout) = layouts.of_body(body) {
                 layouts.known.insert(name, layout);
             }
         }

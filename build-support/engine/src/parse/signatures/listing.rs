@@ -35,7 +35,10 @@ pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {
             *name = name.as_deref().and_then(written_name);
             let (kind, in_cpp) = (kind.innermost_mut(), in_cpp.get(index).map_or("", String::as_str));
             match kind {
-                Type::Struct { name, size } => (*size, *name) = (layouts.size(name), readable(name)),
+                Type::Struct { name, size } => {
+                    *size = layouts.size(name);
+                    *name = readable(name);
+                }
                 Type::Enum { name, .. } => *name = readable(name),
                 // The listing has an enum with a stated base as that base, and `__int128` as `long long`.
                 Type::Scalar(integer) if enums.contains_key(in_cpp) => {
@@ -45,7 +48,8 @@ pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {
                 _ => {}
             }
             if let Type::Enum { name, .. } = kind
-                && let Some(enumerators) = enums.get(name).filter(|_| !found.enums.contains_key(name))
+                && !found.enums.contains_key(name)
+                && let Some(enumerators) = enums.get(name)
             {
                 let enumerators = enumerators.iter().map(|(name, value)| (identifier(name), *value));
                 found.enums.insert(name.clone(), enumerators.collect());

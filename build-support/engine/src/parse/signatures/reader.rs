@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::declarator::{Meaning, Names, Qualified, Scope, identifier, is_attribute, is_name};
+use super::declarator::{Meaning, Names, Qualified, Scope, identifier, is_name};
 use super::{Scalar, Type};
-use crate::parse::cpp::Tokens;
+use crate::parse::cpp::{Tokens, is_attribute};
 
 const MAX_NESTING: usize = 64;
 static NO_ARGUMENTS: Names = Names::new();
@@ -113,7 +113,8 @@ impl<'a> Reader<'a> {
                 },
                 word if is_attribute(word) => next = tokens.after(next),
                 word if outline.is_kernel && outline.parameters.is_none() && is_name(word) => {
-                    (name, next) = (at, self.scope("").name_end(at));
+                    name = at;
+                    next = self.scope("").name_end(at);
                 }
                 _ => {}
             }
@@ -127,7 +128,9 @@ impl<'a> Reader<'a> {
         let (tokens, end) = (self.tokens, outline.end - 1);
         if outline.is_kernel {
             let is_instantiation = outline.template.as_ref().is_some_and(Range::is_empty);
-            if let Some((name, open)) = outline.parameters.filter(|_| outline.has_body || is_instantiation) {
+            if let Some((name, open)) = outline.parameters
+                && (outline.has_body || is_instantiation)
+            {
                 let is_empty_cluster = |at: usize| tokens.word(at) == "__cluster_dims__" && tokens.word(at + 2) == ")";
                 self.kernels.push(Kernel {
                     namespace: place.namespace.clone(),
@@ -172,7 +175,7 @@ impl<'a> Reader<'a> {
         }
         for (name, meaning) in found {
             // A listing has `std::size_t` under a mangled name, as an `unsigned long`.
-            let built_in = name.contains("_t").then(|| Type::built_in(&identifier(&name))).flatten();
+            let built_in = if name.contains("_t") { Type::built_in(&identifier(&name)) } else { None };
             let meaning = built_in.map_or(meaning, |kind| Meaning::Type(kind.into()));
             self.names.insert(format!("{}{name}", place.namespace), meaning);
         }

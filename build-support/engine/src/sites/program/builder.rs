@@ -11,7 +11,6 @@ use super::{
 
 const ENDINGS: [&str; 4] = ["exit", "_exit", "_Exit", "quick_exit"];
 
-/// Of one function.
 pub struct Builder<'a> {
     pub module: &'a mut Module,
     function: Function,
@@ -179,9 +178,9 @@ impl<'a> Builder<'a> {
     /// A test of a flag is the comparison that made the flag.
     fn resolved(&self, comparison: Comparison) -> Comparison {
         let is_of_a_flag = !comparison.is_less && comparison.right == Operand::Number(0);
-        match comparison.left.variable().and_then(|flag| self.comparisons.get(&flag)).filter(|_| is_of_a_flag) {
-            Some(made) => Comparison { is_negated: made.is_negated == comparison.is_negated, ..*made },
-            None => comparison,
+        match comparison.left.variable().and_then(|flag| self.comparisons.get(&flag)) {
+            Some(made) if is_of_a_flag => Comparison { is_negated: made.is_negated == comparison.is_negated, ..*made },
+            _ => comparison,
         }
     }
 

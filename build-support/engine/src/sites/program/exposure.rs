@@ -50,9 +50,9 @@ pub fn of(function: &Function, symbols: &[Symbol]) -> BTreeSet<Variable> {
                 Some(Symbol { kind: Kind::Library, name }) if name.contains("memcpy") || name.contains("memmove") => {
                     let (target, source) = arguments.split_at(arguments.len().min(1));
                     flow(source, &pointees(target));
-                    pending.extend(
-                        pointees(target).into_iter().filter(|_| source.iter().any(|own| own.symbol().is_some())),
-                    );
+                    if source.iter().any(|own| own.symbol().is_some()) {
+                        pending.extend(pointees(target));
+                    }
                 }
                 Some(Symbol { kind: Kind::Library, .. }) => flow(arguments, &result),
                 _ => pending.extend(result.into_iter().chain(pointees(arguments))),

@@ -60,7 +60,10 @@ fn number_of(block: &str) -> &str {
 /// `size_t`, of `size_tD.20965`.
 fn without_uid(name: &str) -> &str {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    stem.strip_suffix("D.").filter(|_| stem.len() < name.len()).unwrap_or(name)
+    match stem.strip_suffix("D.") {
+        Some(bare) if stem.len() < name.len() => bare,
+        _ => name,
+    }
 }
 
 /// The variable and the version of a name such as `n_2` or `n_2(D)`.
@@ -164,7 +167,8 @@ impl<'a> Reader<'a> {
         while let Some(mut line) = lines.next() {
             if line.starts_with('[') {
                 let (region, rest) = line.split_at(line.find("] ")? + 1);
-                (handler, line) = (self.labels.get(region).copied(), rest.trim_ascii_start());
+                handler = self.labels.get(region).copied();
+                line = rest.trim_ascii_start();
             }
             if let Some(target) = target_of(line) {
                 exit = Some(Exit::Jump(self.builder.block(target)));
@@ -199,7 +203,8 @@ impl<'a> Reader<'a> {
         let exit = exit.or_else(|| next.filter(falls_through).map(|next| Exit::Jump(self.builder.block(next))));
         let handler = handler.map(|handler| self.builder.block(handler));
         let block = self.builder.here()?;
-        (block.exit, block.handler) = (exit.unwrap_or_default(), handler);
+        block.exit = exit.unwrap_or_default();
+        block.handler = handler;
         Some(())
     }
 
@@ -316,7 +321,8 @@ impl<'a> Reader<'a> {
 
     fn ssa_name(&mut self, text: &str) -> Option<Variable> {
         let (variable, version) = ssa_parts(text)?;
-        let parameter = self.parameters.get(without_uid(variable)).filter(|_| text.contains("(D)"));
+        // `(D)` marks the value that a variable has on entry.
+        let parameter = if text.contains("(D)") { self.parameters.get(without_uid(variable)) } else { None };
         let variable = self.builder.variable(parameter.unwrap_or(&version));
         self.builder.note_integer(variable, self.width(text));
         Some(variable)

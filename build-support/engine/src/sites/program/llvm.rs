@@ -18,7 +18,9 @@ pub fn read(text: &str, module: &mut Module) -> Option<()> {
         } else if let Some((name, value)) = line.strip_prefix('@').and_then(|rest| rest.split_once(" = ")) {
             let named: Vec<_> = globals(value).map(|global| module.symbol(global)).collect();
             let symbol = module.symbol(name.trim_matches('"'));
-            module.defined.extend((!value.starts_with("external ")).then_some(symbol));
+            if !value.starts_with("external ") {
+                module.defined.insert(symbol);
+            }
             if name == TABLE { module.table = named } else { module.in_data.extend(named) }
         }
     }
@@ -65,7 +67,7 @@ fn width_of(kind: &str) -> Option<Width> {
     Some(Width { bits, is_signed: bits > 1 })
 }
 
-/// With whether it takes its operands as unsigned.
+/// The operation, and whether it takes its operands as unsigned.
 fn operation(name: &str) -> (Operation, bool) {
     match name {
         "add" => (Operation::Add, false),
@@ -115,9 +117,9 @@ impl<'a> Reader<'a> {
             return Some(());
         }
         let line = line.trim_ascii();
-        let (result, rest) = match line.split_once(" = ").filter(|_| line.starts_with('%')) {
-            Some((name, rest)) => (Some(self.builder.variable(name)), rest),
-            None => (None, line),
+        let (result, rest) = match line.split_once(" = ") {
+            Some((name, rest)) if line.starts_with('%') => (Some(self.builder.variable(name)), rest),
+            _ => (None, line),
         };
         let rest = ["tail ", "musttail ", "notail "].iter().fold(rest, |rest, prefix| rest.trim_start_matches(prefix));
         let (name, rest) = rest.split_once(' ').unwrap_or((rest, ""));
@@ -207,20 +209,17 @@ impl<'a> Reader<'a> {
 
     fn arithmetic(&mut self, result: Variable, name: &str, parts: &[&str]) -> Option<()> {
         let (operation, is_unsigned) = operation(name);
-        let width =
-            parts.first().and_then(|first| first.split(' ').find_map(width_of).filter(|_| !first.contains('<')));
+        let scalar = parts.first().filter(|first| !first.contains('<'));
+        let width = scalar.and_then(|first| first.split(' ').find_map(width_of));
         let mut operands = Vec::new();
         for part in parts {
             let operand = self.operand(part);
             operands.push(if is_unsigned { self.unsigned(operand, width)? } else { operand });
         }
-        let is_integer = operation != Operation::Other && width.is_some();
-        self.builder.compute(
-            result,
-            if is_integer { operation } else { Operation::Other },
-            operands,
-            width.filter(|_| is_integer),
-        )
+        if operation == Operation::Other || width.is_none() {
+            return self.builder.compute(result, Operation::Other, operands, None);
+        }
+        self.builder.compute(result, operation, operands, width)
     }
 
     fn compare(&mut self, result: Variable, left: &str, right: &str) -> Option<()> {
@@ -228,7 +227,8 @@ impl<'a> Reader<'a> {
         let width = width_of(left.split(' ').next()?);
         let (mut left, mut right) = (self.operand(left), self.operand(right));
         if predicate.starts_with('u') {
-            (left, right) = (self.unsigned(left, width)?, self.unsigned(right, width)?);
+            left = self.unsigned(left, width)?;
+            right = self.unsigned(right, width)?;
         }
         let comparison = Comparison::new(predicate.trim_start_matches(['s', 'u']), left, right)?;
         self.builder.push(Instruction::Compare { result, comparison })
@@ -296,7 +296,8 @@ impl<'a> Reader<'a> {
         if let Some((next, handler)) = labels.and_then(|labels| labels.split_once(" unwind label ")) {
             let (next, handler) = (self.builder.block(next), self.builder.block(handler));
             let block = self.builder.here()?;
-            (block.exit, block.handler) = (Exit::Jump(next), Some(handler));
+            block.exit = Exit::Jump(next);
+            block.handler = Some(handler);
         }
         Some(())
     }

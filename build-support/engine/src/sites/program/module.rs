@@ -92,9 +92,9 @@ impl Module {
 }
 
 fn library_kind(name: &str, probe: &Probe) -> Option<Kind> {
-    let is_drivers = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let is_of_driver = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
     let is_harmless = ["cudaDeviceSynchronize", "cudaDeviceReset"].contains(&name);
-    if is_drivers || GPU_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && !is_harmless {
+    if is_of_driver || GPU_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && !is_harmless {
         return None;
     }
     if probe.library_functions.contains(name) {

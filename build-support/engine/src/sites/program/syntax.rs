@@ -6,7 +6,8 @@ fn nesting(text: &str) -> impl Iterator<Item = (usize, u8, usize)> {
     let (mut depth, mut angles, mut in_quotes, mut is_escaped) = (0usize, 0usize, false, false);
     bytes.iter().enumerate().filter_map(move |(at, &byte)| {
         if in_quotes {
-            (in_quotes, is_escaped) = (is_escaped || byte != b'"', !is_escaped && byte == b'\\');
+            in_quotes = is_escaped || byte != b'"';
+            is_escaped = !is_escaped && byte == b'\\';
             return None;
         }
         let before = depth + angles;

@@ -60,7 +60,7 @@ pub struct Walked {
     pub escaped: BTreeSet<SymbolId>,
     /// The function has asked the GPU, so no caller chooses for it.
     pub has_asked: bool,
-    /// Of the paths that return.
+    /// The history of the paths that return.
     returned: Option<History>,
 }
 
@@ -100,10 +100,11 @@ struct Walk<'a> {
     walker: Walker<'a>,
     refusal: Refusal,
     states: BTreeMap<Node, State>,
+    /// How many nodes each block has.
     paths: Vec<usize>,
     /// By the order of their blocks.
     pending: BTreeSet<(usize, Node)>,
-    /// Of the latest visit to each node.
+    /// What the latest visit to each node met.
     events: BTreeMap<Node, Vec<Event>>,
     walked: Walked,
     has_refusal: bool,
@@ -207,7 +208,7 @@ impl Walk<'_> {
     /// What a callee leaves behind is worked out only on the way from `main`, where nothing else can have been set.
     fn come_back(&self, function: usize, arguments: &[Value], state: &mut State) {
         let walked =
-            state.history.is_whole.then(|| self.walker.walks.follow(function, arguments, &state.history)).flatten();
+            if state.history.is_whole { self.walker.walks.follow(function, arguments, &state.history) } else { None };
         match walked.and_then(|walked| walked.returned.clone()) {
             Some(history) => state.history = history,
             None => state.history.doubt(),
@@ -264,13 +265,13 @@ impl Walk<'_> {
         }
     }
 
-    /// A `dim3` is often made before the `switch` on its side.
+    /// Sets a variable and its conversions, since a `dim3` is often made before the `switch` on its side.
     fn learn(&self, variable: Variable, value: Value, state: &mut State) {
         state.set(variable, value);
-        let Some(conversions) = self.walker.graph.conversions.get(&variable).filter(|_| value.is_exact()) else {
+        if !value.is_exact() {
             return;
-        };
-        for &(converted, width) in conversions {
+        }
+        for &(converted, width) in self.walker.graph.conversions.get(&variable).into_iter().flatten() {
             state.set(converted, Value::compute(Operation::Convert, &[value], Some(width)));
         }
     }
@@ -387,8 +388,10 @@ impl Walk<'_> {
             Some(Kind::Library) => Value::INPUT.hidden_if(self.may_know_the_gpu(operands, state)),
             _ => Value::HIDDEN,
         };
-        let is_preludes = callee.address.is_some_and(|callee| self.walker.program.name(callee).starts_with("nvocc_"));
-        if state.history.is_whole && !is_preludes && !matches!(kind, Some(Kind::Kernel | Kind::Runtime | Kind::Library))
+        let is_in_prelude = callee.address.is_some_and(|callee| self.walker.program.name(callee).starts_with("nvocc_"));
+        if state.history.is_whole
+            && !is_in_prelude
+            && !matches!(kind, Some(Kind::Kernel | Kind::Runtime | Kind::Library))
         {
             state.history.has_called_out = true;
             state.history.is_whole = !self.walker.program.can_be_called_back();
@@ -404,7 +407,8 @@ impl Walk<'_> {
         Some(answer.hidden_if(operands.iter().any(|operand| operand.is_hidden)))
     }
 
-    /// With the status that the program gets. A kernel that is not known has escaped, so nothing rests on its settings.
+    /// Sets an attribute, and returns the status that the program gets. `None` for a kernel that is not known: its
+    /// address has escaped, so nothing rests on its settings.
     fn set(&mut self, operands: &[Value], state: &mut State) -> Option<(Value, Option<Action>)> {
         let &[kernel, number, value] = operands else { return None };
         let kernel = if kernel.number() == Some(0) { None } else { Some(kernel.address?) };
@@ -413,10 +417,12 @@ impl Walk<'_> {
             return None;
         };
         let mut attribute = gpu::attribute(number)?;
-        let opt_in = kernel.zip(value.number()).filter(|_| attribute == Attribute::OptIn);
+        let opt_in = if attribute == Attribute::OptIn { kernel.zip(value.number()) } else { None };
         let status = match (opt_in, self.walker.gpu) {
             (Some((kernel, bytes)), Some(gpu)) if gpu.refuses_opt_in(self.walker.program.name(kernel), bytes) => {
-                (self.has_refusal, state.was_refused, attribute) = (true, true, Attribute::RefusedOptIn);
+                self.has_refusal = true;
+                state.was_refused = true;
+                attribute = Attribute::RefusedOptIn;
                 state.may_have_ended |= self.refusal == Refusal::Skipping;
                 Value::exactly(if self.refusal == Refusal::Reported { INVALID_VALUE } else { 0 })
             }

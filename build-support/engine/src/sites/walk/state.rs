@@ -107,7 +107,9 @@ impl State {
         for variable in BTreeSet::from_iter(self.values.keys().chain(other.values.keys()).copied()) {
             let [own, theirs] = [&*self, other].map(|state| state.value(Operand::Variable(variable)));
             let joined = own.join(theirs);
-            lost.extend(own.address.into_iter().chain(theirs.address).filter(|_| joined.address.is_none()));
+            if joined.address.is_none() {
+                lost.extend(own.address.into_iter().chain(theirs.address));
+            }
             let has_grown = (joined.least, joined.most) != (own.least, own.most);
             self.set(variable, if closes_loop && has_grown { joined.forgotten() } else { joined });
         }

@@ -57,7 +57,7 @@ impl Value {
 
     /// The narrowest that holds both.
     pub fn join(self, other: Self) -> Self {
-        let address = self.address.filter(|_| self.address == other.address);
+        let address = if self.address == other.address { self.address } else { None };
         Self { address, ..Self::between(self.least.min(other.least), self.most.max(other.most)) }
             .hidden_if(self.is_hidden || other.is_hidden)
             .chosen_if(self.is_chosen || other.is_chosen)
