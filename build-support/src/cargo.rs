@@ -121,7 +121,8 @@ pub fn fail(message: &str) -> ! {
 
 /// The options with which the command checks what this build compiles.
 pub fn invocation(project: &Project) -> Invocation {
-    let (root, enabled) = (project.root(), env::unwatched("CARGO_CFG_FEATURE").unwrap_or_default());
+    let root = project.root();
+    let enabled = env::unwatched("CARGO_CFG_FEATURE").unwrap_or_default();
     let mut features: Vec<String> = enabled.split(',').filter(|name| !name.is_empty()).map(str::to_owned).collect();
     let has_default = features.extract_if(.., |name| name == "default").count() > 0;
     let is_alone = manifest::workspace_root(root) == root;

@@ -52,7 +52,8 @@ pub fn write(
     out_dir: &Path,
 ) -> Result<()> {
     let module = format!("__nvocc_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
-    let (mut statics, mut constants) = (String::new(), String::new());
+    let mut statics = String::new();
+    let mut constants = String::new();
     let mut embedded = Vec::new();
     for (index, artifact) in artifacts.iter().enumerate().filter(|(_, artifact)| is_embedded(plan, artifact)) {
         let stem = artifact.unit.as_deref().map_or("linked".to_owned(), |unit| constant(unit).to_lowercase());

@@ -36,6 +36,7 @@ pub fn conclude(report: Report, project: &Project) -> std::result::Result<Report
     if report.passed() {
         return Ok(report);
     }
-    let (errors, count) = (lines(Level::Error).0.join("\n"), text::count(report.count(Level::Error), "budget error"));
+    let errors = lines(Level::Error).0.join("\n");
+    let count = text::count(report.count(Level::Error), "budget error");
     Err(Error::over_budget(format!("{errors}\n{count}; {command}, and NVOCC_LEVEL=warn builds anyway"), report))
 }

@@ -31,11 +31,14 @@ fn dialect(project: &Project) -> Dialect {
 
 /// Returns a finding for each kernel that gets no launcher.
 pub fn compiled(name: &str, judged: &Judged, out_dir: &Path) -> Result<Vec<report::Finding>> {
-    let (project, plan, outcome) = (&judged.project, &judged.plans[0], &judged.outcome);
+    let project = &judged.project;
+    let plan = &judged.plans[0];
+    let outcome = &judged.outcome;
     // Programs launch with the generated block sizes, which therefore must not follow a recording of those launches.
     let unrecorded = Subject::alone(outcome.survey.clone(), project.root());
     let verdicts = evaluate(&project.config, vec![unrecorded], Options::default()).remove(0).verdicts;
-    let (mut more, mut findings) = (String::new(), Vec::new());
+    let mut more = String::new();
+    let mut findings = Vec::new();
     if plan.has_launchers {
         let of_unit = |unit| launchers::of_compiled(unit, &outcome.artifacts, &verdicts);
         let sources: Vec<Launchers<'_>> = plan.units.iter().map(of_unit).collect();

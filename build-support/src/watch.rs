@@ -52,7 +52,8 @@ impl Watcher<'_> {
             let path = files::normalize(path);
             outcome.system_dirs.iter().any(|dir| path.starts_with(dir)) && !path.starts_with(self.package_dir)
         };
-        let (mut read, mut absent) = (BTreeSet::new(), BTreeSet::new());
+        let mut read = BTreeSet::new();
+        let mut absent = BTreeSet::new();
         for (dir, reads) in &outcome.reads {
             for (name, state) in &reads.inputs.paths {
                 match state {

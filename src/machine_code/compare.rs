@@ -54,7 +54,8 @@ pub struct Compared {
 pub fn compare(context: &Context, old: &Side<'_>, new: &Side<'_>, hardware: &Hardware) -> Result<Compared> {
     let Diff { changes, partners } = baseline::diff(&old.verdicts, &new.verdicts, hardware);
     let mut tallies: BTreeMap<Option<Arch>, Identical> = BTreeMap::new();
-    let (mut differing, mut pairs) = (Vec::new(), Vec::new());
+    let mut differing = Vec::new();
+    let mut pairs = Vec::new();
     for (now, partner) in partners.into_iter().enumerate() {
         let tally = tallies.entry(new.verdicts[now].kernel.id.arch).or_default();
         let Some(then) = partner else {

@@ -88,7 +88,8 @@ pub fn find(context: &Context, cache: &Cache, subjects: &[Subject<'_>]) -> Resul
 
 /// One for each subject: a cubin of that very kernel with the same code, and with lines if it can have any.
 pub fn find_with_lines(context: &Context, subjects: &[Subject<'_>]) -> Result<Vec<Option<Found>>> {
-    let (mut index, flags) = (Index::default(), [&context.common.flags[..], &[LINES.to_owned()]].concat());
+    let mut index = Index::default();
+    let flags = [&context.common.flags[..], &[LINES.to_owned()]].concat();
     let missing = |index: &Index| Vec::from_iter(subjects.iter().filter(|own| index.itself(own).is_none()).copied());
     for way in [Recompile::AloneWithLines, Recompile::WithLines] {
         compile(context, &missing(&index), way, &mut index)?;

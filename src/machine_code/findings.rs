@@ -15,7 +15,8 @@ pub fn regression(causes: &[Cause], level: Level, other_toolkit: Option<&String>
 }
 
 pub fn broken_demand(profile: &Profile, demand: &Demand) -> Finding {
-    let (feature, is_meant) = (demand.feature.name(), |tally: &Tally| tally.kind.feature() == Some(demand.feature));
+    let feature = demand.feature.name();
+    let is_meant = |tally: &Tally| tally.kind.feature() == Some(demand.feature);
     let foremost = profile.foremost(is_meant);
     let message = match foremost {
         None => format!("has no `{feature}`, which its budget requires"),
@@ -32,7 +33,8 @@ pub fn broken_demand(profile: &Profile, demand: &Demand) -> Finding {
         (_, Some(_)) => "remove them, or give this kernel an entry with another list",
         (_, None) => "check the `__CUDA_ARCH__` guards around them, or give the budget `archs`",
     };
-    let (budget, code) = (demand.budget.clone(), foremost.and_then(|tally| tally.place.clone()));
+    let budget = demand.budget.clone();
+    let code = foremost.and_then(|tally| tally.place.clone());
     Finding { budget, code, ..Finding::new(demand.rule, demand.level, message, help.to_owned()) }
 }
 

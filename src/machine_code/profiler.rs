@@ -79,7 +79,8 @@ impl<'a> Profiler<'a> {
                 subjects[*index].home.map(|(package, _)| Key::of_path(package.project.root())).unwrap_or_default();
             key(&subjects[*index]).and(found.cubin.key).with(&found.functions[0]).and(root)
         };
-        let (mut profiles, mut wanted) = (vec![None; subjects.len()], positioned(&found));
+        let mut profiles = vec![None; subjects.len()];
+        let mut wanted = positioned(&found);
         wanted.iter().for_each(|kernel| profiles[kernel.0] = self.cache.get(key(kernel)));
         wanted.retain(|(index, _)| profiles[*index].is_none());
         for (index, reading) in lister.list(&wanted, Detail::Lines, &|index, code| subjects[index].profile(code)) {

@@ -39,7 +39,8 @@ impl<'a> Dictionary<'a> {
         for (_, target) in addresses().filter_map(|(address, own)| branch(own, address)) {
             labels.entry(target).or_insert_with(|| format!("{LOCAL_LABEL}{target}"));
         }
-        let (mut listing, spills) = (format!(".section .text.{kernel}\n"), BTreeSet::from_iter(&text.spills));
+        let mut listing = format!(".section .text.{kernel}\n");
+        let spills = BTreeSet::from_iter(&text.spills);
         for (address, instruction) in addresses() {
             if let Some(label) = labels.get(&address) {
                 writeln!(listing, "{label}:").ok()?;

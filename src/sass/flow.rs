@@ -82,7 +82,8 @@ fn jump(instruction: &Instruction<'_>, labels: &HashMap<&str, usize>) -> Option<
 impl Flow {
     /// `code` has at least one instruction.
     pub fn of(code: &Code<'_>) -> Self {
-        let (labels, length) = (HashMap::from_iter(code.labels.iter().copied()), code.instructions.len());
+        let labels = HashMap::from_iter(code.labels.iter().copied());
+        let length = code.instructions.len();
         let jumps = code.instructions.iter().enumerate().filter_map(|(at, own)| Some((at, jump(own, &labels)?)));
         let jumps: BTreeMap<usize, (Vec<usize>, bool)> = jumps.collect();
         let entries: BTreeSet<usize> = code.functions().map(|(_, at)| at).chain([0]).collect();
@@ -90,7 +91,8 @@ impl Flow {
         starts.extend(jumps.iter().flat_map(|(at, (targets, _))| targets.iter().copied().chain([at + 1])));
         starts.insert(length);
 
-        let (mut blocks, mut block_of) = (Vec::new(), Vec::new());
+        let mut blocks = Vec::new();
+        let mut block_of = Vec::new();
         for (start, end) in starts.iter().zip(starts.iter().skip(1)) {
             block_of.resize(*end, blocks.len());
             blocks.push(Block { instructions: *start..*end, ..Block::default() });
@@ -135,7 +137,8 @@ impl Flow {
 
     /// The blocks that are reached only through this one, and itself.
     pub fn dominated_by(&self, first: usize) -> BTreeSet<usize> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![first]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![first];
         while let Some(block) = pending.pop() {
             if self.dominates(first, block) && found.insert(block) {
                 pending.extend(self.blocks[block].successors());
@@ -152,7 +155,8 @@ impl Flow {
                 predecessors.filter(|own| !is_past[*own] && self.dominates(header, *own)).collect();
             is_past[header] = true;
             let Some(&latch) = latches.iter().max() else { continue };
-            let (mut blocks, mut pending) = (BTreeSet::from([header]), latches);
+            let mut blocks = BTreeSet::from([header]);
+            let mut pending = latches;
             while let Some(block) = pending.pop() {
                 if blocks.insert(block) {
                     pending.extend(&self.blocks[block].predecessors);

@@ -48,7 +48,8 @@ pub struct Instruction<'a> {
 impl<'a> Listing<'a> {
     pub fn parse(text: &'a str) -> Self {
         let mut sections: Vec<(&str, Code<'_>)> = Vec::new();
-        let (mut places, mut next_places) = (Arc::default(), Vec::new());
+        let mut places = Arc::default();
+        let mut next_places = Vec::new();
         for line in text.lines().map(str::trim_start) {
             if let Some(section) = line.strip_prefix(".section").filter(|rest| rest.starts_with([' ', '\t'])) {
                 let name = section.trim_start().strip_prefix(".text.").and_then(|name| name.split(',').next());

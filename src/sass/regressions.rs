@@ -59,7 +59,8 @@ fn narrowed(old: &BTreeMap<u16, u32>, new: &BTreeMap<u16, u32>) -> Option<(u16, 
         widths.map(|bits| gain(bits) * i64::from(bits)).sum()
     };
     old.keys().rev().copied().filter(|wide| gain(*wide) < 0).find_map(|wide| {
-        let (lost, gained) = (-bits_gained(&|bits| bits >= wide), bits_gained(&|bits| bits < wide));
+        let lost = -bits_gained(&|bits| bits >= wide);
+        let gained = bits_gained(&|bits| bits < wide);
         // No scalar type is this wide, so it was a vector, however the loop is unrolled now.
         let has_lost_vectors = wide >= 128 && new.range(wide..).next().is_none();
         let narrow = new.range(..wide).map(|(bits, _)| *bits).max_by_key(|bits| gain(*bits) * i64::from(*bits))?;

@@ -110,7 +110,8 @@ impl Summary {
             }
         }
         let accesses = |is_of: fn(Kind) -> bool, allowance: f64| {
-            let (mut accesses, mut wasteful) = (Accesses::default(), BTreeMap::new());
+            let mut accesses = Accesses::default();
+            let mut wasteful = BTreeMap::new();
             for tally in profile.tallies.iter().filter(|tally| is_of(tally.kind)) {
                 match tally.request {
                     None => add(&mut accesses.unknown, tally),

@@ -56,7 +56,8 @@ impl<'c, 'a> Program<'c, 'a> {
 
     /// The registers that a routine reads before it writes them.
     pub fn arguments(&self, routine: &str) -> BTreeSet<Register> {
-        let (mut arguments, mut written) = (BTreeSet::new(), BTreeSet::new());
+        let mut arguments = BTreeSet::new();
+        let mut written = BTreeSet::new();
         for index in self.functions.get(routine).map_or(0..0, |(body, _)| body.clone()) {
             let read = self.operands(index).inputs.iter().filter_map(|input| match input {
                 Operand::Register(register, _) => Some(*register),
@@ -72,7 +73,8 @@ impl<'c, 'a> Program<'c, 'a> {
     pub fn readers(&self, writer: usize) -> BTreeSet<usize> {
         let mut readers = BTreeSet::new();
         for register in self.operands(writer).written() {
-            let (mut seen, mut pending) = (BTreeSet::new(), vec![(self.flow.block_of[writer], writer + 1)]);
+            let mut seen = BTreeSet::new();
+            let mut pending = vec![(self.flow.block_of[writer], writer + 1)];
             while let Some((block, start)) = pending.pop() {
                 let block = &self.flow.blocks[block];
                 if self.follow(register, start..block.instructions.end, &mut readers) {
@@ -86,7 +88,8 @@ impl<'c, 'a> Program<'c, 'a> {
 
     /// The instructions that the results of `starts` flow into, through those that `passes` accepts.
     pub fn reached(&self, starts: impl IntoIterator<Item = usize>, passes: impl Fn(usize) -> bool) -> BTreeSet<usize> {
-        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(starts));
+        let mut found = BTreeSet::new();
+        let mut pending = Vec::from_iter(starts);
         for _ in 0..MOST_STEPS {
             let Some(writer) = pending.pop() else { break };
             pending.extend(self.readers(writer).into_iter().filter(|reader| found.insert(*reader) && passes(*reader)));

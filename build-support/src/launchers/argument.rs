@@ -53,7 +53,8 @@ impl RustTypes<'_> {
                 // C++ gives an empty struct a byte, which a Rust one must have too.
                 let condition = format!("size_of::<{generic}>() == {size} && align_of::<{generic}>() >= {align}");
                 let message = format!("`{name}` must take {size} bytes and be aligned to {align}, like `{kind}`");
-                let (generic_with_bound, check) = (format!("{generic}: DeviceRepr"), check(condition, message));
+                let generic_with_bound = format!("{generic}: DeviceRepr");
+                let check = check(condition, message);
                 Argument {
                     generic: Some(generic_with_bound),
                     check: Some(check),

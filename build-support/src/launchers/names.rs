@@ -30,7 +30,8 @@ pub fn identifier(word: &str) -> String {
 
 /// In lower case: `ns::vectorAdd` gives `ns`, `vector` and `add`.
 fn words(name: &str) -> Vec<String> {
-    let (mut words, letters) = (vec![String::new()], Vec::from_iter(name.chars()));
+    let mut words = vec![String::new()];
+    let letters = Vec::from_iter(name.chars());
     for (at, letter) in letters.iter().enumerate() {
         let previous = at.checked_sub(1).map_or('_', |at| letters[at]);
         let precedes_lower = letters.get(at + 1).is_some_and(char::is_ascii_lowercase);
@@ -86,7 +87,9 @@ fn scalar_word(scalar: Scalar) -> String {
 /// `blur<unsigned char, (Edge)1, -5l>` gives `blur_u8_1_minus_5`.
 fn spell(name: &str) -> String {
     let start = name.find('<').unwrap_or(name.len());
-    let (mut parts, mut keywords, mut rest) = (vec![name[..start].to_owned()], Vec::new(), &name[start..]);
+    let mut parts = vec![name[..start].to_owned()];
+    let mut keywords = Vec::new();
+    let mut rest = &name[start..];
     while let Some(first) = rest.chars().next() {
         let length = match first {
             '(' => rest.find(')').map_or(rest.len(), |close| close + 1),

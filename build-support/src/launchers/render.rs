@@ -128,7 +128,9 @@ fn enums<'a>(launchers: &'a Launchers<'_>) -> (BTreeMap<&'a str, String>, String
         }
     }
     let short = |name: &str| pascal_case(name.rsplit("::").next().unwrap_or(name));
-    let (mut types, mut names, mut definitions) = (Namespace::without(TAKEN_TYPES), BTreeMap::new(), String::new());
+    let mut types = Namespace::without(TAKEN_TYPES);
+    let mut names = BTreeMap::new();
+    let mut definitions = String::new();
     for (&name, &integer) in &used {
         let has_namesake = used.keys().any(|other| *other != name && short(other) == short(name));
         let own = types.claim(&if has_namesake { pascal_case(name) } else { short(name) });
@@ -141,12 +143,15 @@ fn enums<'a>(launchers: &'a Launchers<'_>) -> (BTreeMap<&'a str, String>, String
 
 /// A struct with constants, since a C++ enum may hold any number of its size.
 fn define_enum(own: &str, name: &str, integer: Scalar, enumerators: &[(String, i64)]) -> String {
-    let (bits, is_unsigned) = (integer.bytes() * 8, matches!(integer, Scalar::Integer { is_signed: false, .. }));
+    let bits = integer.bytes() * 8;
+    let is_unsigned = matches!(integer, Scalar::Integer { is_signed: false, .. });
     let (inner, other, cast) = match is_unsigned {
         true => (format!("u{bits}"), format!("i{bits}"), "cast_unsigned"),
         false => (format!("i{bits}"), format!("u{bits}"), "cast_signed"),
     };
-    let (mut constants, mut taken, spare_bits) = (String::new(), Namespace::without(""), 128 - bits.min(64));
+    let mut constants = String::new();
+    let mut taken = Namespace::without("");
+    let spare_bits = 128 - bits.min(64);
     for (enumerator, value) in enumerators {
         let at_top = i128::from(*value) << spare_bits;
         let value =
@@ -211,7 +216,8 @@ fn method(index: usize, Method { name, kernel }: &Method<'_>, types: &RustTypes<
     let mut body: Vec<String> = arguments.iter().filter_map(|argument| argument.check.clone()).collect();
     let values: Vec<String> = arguments.into_iter().map(|argument| argument.value).collect();
     body.push(list(&format!("let arguments: [&dyn Argument; {}] = [", values.len()), &values, "];"));
-    let (label, cluster) = (text::shorten(&kernel.name, 200), if kernel.needs_cluster { "cluster" } else { "[1; 3]" });
+    let label = text::shorten(&kernel.name, 200);
+    let cluster = if kernel.needs_cluster { "cluster" } else { "[1; 3]" };
     body.push(format!(
         "unsafe {{ self.0.launch(({index}, {label:?}), stream, {shape}.into(), {cluster}, &arguments) }}"
     ));
@@ -222,7 +228,8 @@ fn method(index: usize, Method { name, kernel }: &Method<'_>, types: &RustTypes<
 
 fn arguments(kernel: &Kernel<'_>, types: &RustTypes<'_>) -> Vec<Argument> {
     let slots = kernel.compiled().find_map(|verdict| Slot::parse_list(verdict.kernel.figures.ptx_parameters.as_ref()?));
-    let (slots, mut variables) = (slots.unwrap_or_default(), Namespace::without(TAKEN_VARIABLES));
+    let slots = slots.unwrap_or_default();
+    let mut variables = Namespace::without(TAKEN_VARIABLES);
     let mut generics = Namespace::without(&text::join(types.enums.values(), " "));
     let mut arguments = Vec::new();
     for (index, parameter) in kernel.parameters.iter().enumerate() {
@@ -277,8 +284,10 @@ fn figures(verdict: &Verdict) -> String {
 
 /// An item of `LAUNCHES`.
 fn launch(verdict: &Verdict) -> String {
-    let (figures, launcher) = (&verdict.kernel.figures, verdict.launcher.unwrap_or_default());
-    let (per_block, per_thread) = (verdict.stated_shared.0.unwrap_or(0), verdict.stated_shared.1.unwrap_or(0));
+    let figures = &verdict.kernel.figures;
+    let launcher = verdict.launcher.unwrap_or_default();
+    let per_block = verdict.stated_shared.0.unwrap_or(0);
+    let per_thread = verdict.stated_shared.1.unwrap_or(0);
     let states_shared = verdict.stated_shared != (None, None);
     let threads = launcher.block.map_or(verdict.max_block_size.unwrap_or(0).into(), |block| block.count());
     let most_shared =

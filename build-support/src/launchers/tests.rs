@@ -56,7 +56,8 @@ fn a_signature_must_fit_the_ptx_of_every_architecture() {
         ([("struct S s", "b32"), ("struct S s", "b64")], "k: its parameters differ between architectures"),
         ([("int x", "b32"), ("int x(", "b32")], "k: the compiler lists it in a form that we do not know"),
     ] {
-        let (mut signatures, mut verdicts) = (BTreeMap::new(), Vec::new());
+        let mut signatures = BTreeMap::new();
+        let mut verdicts = Vec::new();
         for (arch, (in_c, in_ptx)) in archs.into_iter().zip(each) {
             signatures.insert(arch, listing::read(format!("struct S; __global__ void k({in_c}) {{}}").as_bytes(), b""));
             let (symbol, ptx_parameters) = ("k".to_owned(), Some(in_ptx.to_owned()));

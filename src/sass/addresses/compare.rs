@@ -59,7 +59,9 @@ fn comparison(step: &Step<'_, '_>) -> Option<Condition> {
         let is_uniform = lower.is_uniform() && are_uniform || lower == Condition::UNIFORM && is_an_order;
         return if are_equal { Some(lower) } else { is_uniform.then_some(Condition::UNIFORM) };
     }
-    let (a, b, is_wide) = (step.input(0)?, step.input(1)?, instruction.has("U64") || instruction.has("S64"));
+    let a = step.input(0)?;
+    let b = step.input(1)?;
+    let is_wide = instruction.has("U64") || instruction.has("S64");
     let upper = |index: usize| step.upper(&step.operands.inputs[index]).and_then(|own| own.as_constant());
     if !a.is_exact() || !b.is_exact() {
         let is_a_bounds_check = is_an_order && [&a, &b].iter().all(|own| own.is_uniform() || !own.has_quotient);

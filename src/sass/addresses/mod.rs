@@ -32,7 +32,8 @@ pub fn requests(program: &Program<'_, '_>, sides: Extent, arch: Arch) -> BTreeMa
     if never_settles {
         return BTreeMap::new();
     }
-    let (mut found, mut costs) = (BTreeMap::new(), Costs::default());
+    let mut found = BTreeMap::new();
+    let mut costs = Costs::default();
     for (own, mut state) in walk.entries {
         for index in program.flow.blocks[own].instructions.clone() {
             found.extend(costs.request(&Step::new(program, index, &state, &block)).map(|request| (index, request)));
@@ -57,7 +58,8 @@ struct Walk<'p, 'a> {
 
 impl<'p, 'a> Walk<'p, 'a> {
     fn new(program: &'p Program<'p, 'a>, block: &'p Block) -> Self {
-        let (flow, mut changed) = (&program.flow, HashMap::new());
+        let flow = &program.flow;
+        let mut changed = HashMap::new();
         for own in &flow.loops {
             let instructions = own.blocks.iter().flat_map(|inside| flow.blocks[*inside].instructions.clone());
             changed.insert(own.header, (&own.blocks, instructions.flat_map(|index| program.written(index)).collect()));
@@ -175,9 +177,11 @@ impl Costs {
         let threads = step.state.meeting(guard)?;
         let address = step.value(inputs.iter().find(|own| matches!(own, Operand::Address(_)))?)?;
         let known = if access == Access::Global { address.known_bits_of_pointer() } else { address.known_bits() };
-        let (bytes, spacing) = (u32::from(kind::bits(step.instruction)) / 8, 1 << known.min(SECTOR_BYTES.ilog2()));
+        let bytes = u32::from(kind::bits(step.instruction)) / 8;
+        let spacing = 1 << known.min(SECTOR_BYTES.ilog2());
 
-        let (mut totals, mut warps) = ([0; 3], 0);
+        let mut totals = [0; 3];
+        let mut warps = 0;
         for warp in (0..32).filter(|warp| threads.0[*warp] != 0) {
             let start = address.of_thread(warp * 32) & !(SECTOR_BYTES - 1);
             let of_lane = |lane: usize| {

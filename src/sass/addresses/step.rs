@@ -187,11 +187,14 @@ impl<'s, 'a> Step<'s, 'a> {
 
     /// What it writes to registers, and to predicates.
     fn outputs(&self) -> (Written<Option<Value>>, Written<Condition>) {
-        let (result, is_uniform, has_quotient) = (self.result(), self.is_uniform(), self.has_quotient());
+        let result = self.result();
+        let is_uniform = self.is_uniform();
+        let has_quotient = self.has_quotient();
         // A carry, like a bounds check, splits a warp only at an edge.
         let splits_no_warp = is_uniform || self.carries() && result.as_ref().is_some_and(|own| !own.is_exact());
         let otherwise = if splits_no_warp { Condition::UNIFORM } else { Condition::UNKNOWN };
-        let (mut values, mut conditions) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut conditions = Vec::new();
         for (position, output) in self.operands.outputs.iter().enumerate() {
             if let Operand::Predicate(Some(register), _) = *output {
                 let known = if position == 0 { compare::outcome(self, result.as_ref()) } else { None };

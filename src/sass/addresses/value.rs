@@ -113,8 +113,8 @@ impl Value {
 
     pub fn add(&self, other: &Self) -> Self {
         let sum = Self::zip([self, other], |[one, other]| one.wrapping_add(other));
-        let (parameters, has_quotient) =
-            ((self.parameters + other.parameters).min(2), self.has_quotient || other.has_quotient);
+        let parameters = (self.parameters + other.parameters).min(2);
+        let has_quotient = self.has_quotient || other.has_quotient;
         Self { zeros: self.zeros.min(other.zeros), parameters, has_quotient, ..sum }
     }
 

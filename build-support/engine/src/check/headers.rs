@@ -23,7 +23,8 @@ fn missing(message: &str) -> Option<PathBuf> {
 /// Gives each unit that lacks a header the one folder of the package that has it, and returns a note for each folder.
 /// Where several have it, the failure says so.
 pub fn add_folders(plan: &mut Plan, survey: &mut Survey) -> Vec<String> {
-    let (mut notes, mut listing) = (Vec::new(), None);
+    let mut notes = Vec::new();
+    let mut listing = None;
     for failure in &mut survey.failures {
         let Some(header) = missing(&failure.message) else { continue };
         let all = listing.get_or_insert_with(|| Inventory::of(&plan.root).files);

@@ -79,7 +79,8 @@ pub fn add(projects: &[&Project], surveys: &mut [Survey], search: HostSearch) ->
         }
         let host_files = host_files(&recorded, &path, projects[indexes[0]], search);
         let changed = changed_files(&recorded, &path, projects[indexes[0]], &host_files);
-        let (mut unmatched, mut stale) = (Vec::new(), Vec::new());
+        let mut unmatched = Vec::new();
+        let mut stale = Vec::new();
         for (entry, owner) in recorded.entries.into_iter().zip(owners) {
             match owner {
                 None => unmatched.push(entry),
@@ -169,7 +170,8 @@ impl Recording {
 
         let file = files::relative(&self.path, &project.package.dir);
         let names: BTreeSet<String> = self.unmatched.iter().map(|entry| Name::of(&entry.symbol).readable).collect();
-        let (kernels, named) = (text::count(names.len(), "kernel"), text::some_quoted(names.iter()));
+        let kernels = text::count(names.len(), "kernel");
+        let named = text::some_quoted(names.iter());
         let message = format!("{file} has launches of {kernels} that this check did not find: {named}");
         let mut finding = Finding::new(RULE, level, message, UNMATCHED_HELP.to_owned());
         finding.launch = Some(Location { file, line: first.line });

@@ -49,7 +49,9 @@ fn add(source: &str, found: &mut Shorthands) {
 
 /// A template's parameters, and the tokens after their list.
 fn parameters<'t, 'a>(tokens: &'t [&'a [u8]]) -> (Vec<Parameter>, &'t [&'a [u8]]) {
-    let (mut list, mut current, mut depth) = (Vec::new(), Parameter::default(), 0usize);
+    let mut list = Vec::new();
+    let mut current = Parameter::default();
+    let mut depth = 0usize;
     for (at, &token) in tokens.iter().enumerate() {
         match token {
             b"," | b">" if depth == 0 => {
@@ -75,7 +77,9 @@ fn parameters<'t, 'a>(tokens: &'t [&'a [u8]]) -> (Vec<Parameter>, &'t [&'a [u8]]
 
 /// The name of the class or function: before its body or its bases, or before its last parentheses.
 fn declared<'a>(tokens: &[&'a [u8]]) -> Option<&'a [u8]> {
-    let (mut name, mut depth, mut has_parameters) = (None, 0usize, false);
+    let mut name = None;
+    let mut depth = 0usize;
+    let mut has_parameters = false;
     for pair in tokens.windows(2).take_while(|pair| !matches!(pair[0], b"{" | b";" | b":" | b"=")) {
         match pair[0] {
             b"(" => depth += 1,

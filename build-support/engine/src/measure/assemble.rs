@@ -211,7 +211,9 @@ impl Job<'_> {
 
 /// The parts of a module as one.
 fn join(parts: Vec<Assembled>, module: &Ptx) -> Option<Assembled> {
-    let (mut by_symbol, mut functions, mut warnings) = (HashMap::new(), BTreeMap::new(), BTreeSet::new());
+    let mut by_symbol = HashMap::new();
+    let mut functions = BTreeMap::new();
+    let mut warnings = BTreeSet::new();
     for part in parts {
         warnings.extend(part.warnings.lines().map(str::to_owned));
         functions.extend(part.functions);

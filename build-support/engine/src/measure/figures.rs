@@ -42,7 +42,8 @@ pub fn bounds(in_ptx: Option<LaunchBounds>, binary: &Figures, options: &[String]
 
 /// One kernel for each entry, from one run of ptxas with these `options`.
 pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) -> Result<Vec<Figures>, String> {
-    let (mut binaries, records) = (by_symbol(cubin::parse(cubin)?.kernels), records(log));
+    let mut binaries = by_symbol(cubin::parse(cubin)?.kernels);
+    let records = records(log);
     let shares_functions = module.graph.0.values().any(|node| node.address_taken);
     let mut kernels = Vec::new();
     for entry in &module.entries {

@@ -47,7 +47,8 @@ impl Job<'_> {
 
     /// What the host code launches on each architecture. `kernels` are the unit's own on those.
     pub fn launches(&self, host_code: &HostCode, archs: &[Arch], kernels: &[Measurement]) -> Result<Vec<Found>> {
-        let (reading, hardware) = (host_code.as_ref().map_err(String::clone)?, &self.plan().hardware);
+        let reading = host_code.as_ref().map_err(String::clone)?;
+        let hardware = &self.plan().hardware;
         let Reading::Open(program) = reading else { return Ok(reading.on(archs, kernels, hardware)?) };
         let limits = archs.iter().map(|arch| format!("{arch} {:?}", hardware.limits(*arch).ok()));
         let figures = kernels.iter().map(|kernel| format!("{:?}", kernel.figures));

@@ -131,7 +131,8 @@ fn module_of(translation: &Translation) -> Result<Ptx> {
 
 fn link_one<'a>(members: &[Member<'_, 'a>], positions: &[usize], archs: &[Arch]) -> Result<Linked<'a>> {
     let ((first, _), sample) = members[0];
-    let (objects, optimized) = (sample.kind == Kind::Object, first.plan().linkage == Linkage::LinkTimeOptimized);
+    let objects = sample.kind == Kind::Object;
+    let optimized = first.plan().linkage == Linkage::LinkTimeOptimized;
     let mut args = vec!["-dlink".to_owned(), INPUTS.to_owned()];
     args.extend((!objects).then(|| "-fatbin".to_owned()));
     args.extend(optimized.then(|| "-dlto".to_owned()));

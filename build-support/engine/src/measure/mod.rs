@@ -228,7 +228,8 @@ impl Job<'_> {
         let tile_step = if self.flags.compiler == Compiler::Nvcc { self.tile_step() } else { None };
         let needs_files = self.request.keep != Keep::Nothing || linkage != Linkage::WholeProgram || tile_step.is_some();
         let mut translation = translator.translate(self, needs_files, &mut turn)?;
-        let (mut assembled, mut host_code) = (None, None);
+        let mut assembled = None;
+        let mut host_code = None;
         if linkage != Linkage::LinkTimeOptimized {
             assembled = self.kept_assembly()?.or_else(|| self.cached_assembly(translation.ptx_key));
             if assembled.is_none() {

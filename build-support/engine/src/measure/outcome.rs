@@ -125,7 +125,9 @@ impl Outcome {
             let Some((host_code, _)) = &compiled.host_code else { continue };
             self.survey.may_hide_addresses |= !compiled.translation.reads.may_launch;
             let archs = &job.archs_of_its_host_code();
-            let (name, product, name_of) = (&unit.source, unit.product.as_ref(), &|file: &str| job.name(file));
+            let name = &unit.source;
+            let product = unit.product.as_ref();
+            let name_of = &|file: &str| job.name(file);
             let host =
                 HostUnit { name, product, archs, is_presumed: unit.is_only_host_code && product.is_none(), name_of };
             let is_own = |kernel: &mut Measurement| kernel.id.arch.is_some_and(|arch| archs.contains(&arch));

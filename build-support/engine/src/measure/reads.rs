@@ -55,7 +55,8 @@ impl Scans {
         self.0.get((path.to_owned(), files::stamp(path)), || {
             let bytes = files::read(path, files::MAX_DATA_BYTES).ok()?;
             let (hash, includes) = (Key::of(&bytes), includes::scan(&bytes));
-            let (may_launch, tests_arch) = (sites::may_launch(&bytes), text::contains(&bytes, "__CUDA_ARCH__"));
+            let may_launch = sites::may_launch(&bytes);
+            let tests_arch = text::contains(&bytes, "__CUDA_ARCH__");
             Some(Arc::new(Scan { hash, includes, may_launch, may_adapt: sites::may_adapt(&bytes), tests_arch }))
         })
     }
@@ -84,7 +85,8 @@ impl Reads {
         let mut reads = Self { is_partial: given.is_opaque || search.built_in_dirs.is_none(), ..Self::default() };
         let mut names = BTreeSet::from_iter(given.forced.iter().map(|name| (*name).to_owned()));
         let mut candidates = Vec::from_iter(given.forced.iter().map(PathBuf::from));
-        let (mut computing_dirs, mut maybe_for_the_host) = (Vec::new(), Vec::new());
+        let mut computing_dirs = Vec::new();
+        let mut maybe_for_the_host = Vec::new();
         reads.may_launch = search.arguments.iter().any(|argument| sites::may_launch(argument.as_bytes()));
         for file in &read {
             let path = search.dir.join(file);

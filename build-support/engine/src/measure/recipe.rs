@@ -246,7 +246,8 @@ pub fn built_in_dirs(host: &Path) -> Option<Vec<String>> {
 pub fn head_and_tail(path: &Path) -> Vec<u8> {
     const END: u64 = 32 << 10;
     let read = || -> std::io::Result<Vec<u8>> {
-        let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+        let mut file = std::fs::File::open(path)?;
+        let mut bytes = Vec::new();
         let length = file.metadata()?.len();
         Read::by_ref(&mut file).take(END).read_to_end(&mut bytes)?;
         file.seek(SeekFrom::Start(length.saturating_sub(END)))?;

@@ -66,7 +66,9 @@ fn declares_shared(kernel: &[u8]) -> bool {
 pub fn reduce(text: &[u8], module: &Ptx, part: &[usize]) -> (Vec<u8>, Ptx) {
     let mut is_kept = vec![false; module.entries.len()];
     part.iter().for_each(|index| is_kept[*index] = true);
-    let (mut reduced, mut entries, mut done) = (Vec::new(), Vec::new(), 0);
+    let mut reduced = Vec::new();
+    let mut entries = Vec::new();
+    let mut done = 0;
     for (entry, is_kept) in module.entries.iter().zip(is_kept) {
         if is_kept {
             entries.push(entry.clone());

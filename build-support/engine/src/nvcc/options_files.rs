@@ -32,7 +32,8 @@ fn read(dir: &Path, names: &str, found: &mut Vec<OptionsFile>) -> Option<Vec<Str
 impl CommandLine {
     /// With each options file's content in its place, and those files. Paths start at `dir`.
     pub fn inlined(mut self, dir: &Path) -> (Self, Vec<OptionsFile>) {
-        let (mut found, mut at) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut at = 0;
         while let Some(argument) = self.0.get(at) {
             let names = if argument.role == Role::OptionsFile { argument.value.as_deref() } else { None };
             match names.and_then(|names| read(dir, names, &mut found)) {

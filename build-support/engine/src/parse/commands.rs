@@ -154,7 +154,9 @@ pub fn toolkit_version(steps: &[Step]) -> Option<String> {
 }
 
 fn split_windows(command: &str) -> Vec<String> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quoted = false;
     let mut chars = command.chars().peekable();
     while let Some(c) = chars.next() {
         match c {

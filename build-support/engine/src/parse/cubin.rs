@@ -179,7 +179,9 @@ fn read(bytes: &[u8], abi: u8) -> Option<Cubin> {
 
     let (symbols, mut names) = elf.symbols()?;
     let stacks = Stacks::new(|name| by_name.get(name).map_or(&[], |section| section.data), symbols);
-    let (mut kernels, mut functions, mut digests) = (Vec::new(), Vec::new(), Digests::new(&elf, arch, bytes.len()));
+    let mut kernels = Vec::new();
+    let mut functions = Vec::new();
+    let mut digests = Digests::new(&elf, arch, bytes.len());
     // Sections could overlap too, but a sound file has each attribute read once.
     let mut attribute_allowance = bytes.len();
     for (index, symbol) in symbols.iter().enumerate() {

@@ -75,7 +75,8 @@ impl<'a> Stacks<'a> {
     }
 
     fn follow_calls(&mut self, graph: &[u8]) {
-        let (mut group, mut callers) = (0, HashMap::<u64, Vec<u64>>::new());
+        let mut group = 0;
+        let mut callers = HashMap::<u64, Vec<u64>>::new();
         for (from, to) in graph.chunks_exact(8).filter_map(|pair| integer(pair, 0, 4).zip(integer(pair, 4, 4))) {
             match (self.place(from), self.place(to)) {
                 _ if from == 0 => group = to,

@@ -25,7 +25,10 @@ pub struct Declaration {
 
 /// The declaration whose mark ends at `attribute_at`, and its end.
 fn declaration(source: &[u8], lines: &Lines, earliest: usize, attribute_at: usize) -> Option<(Declaration, usize)> {
-    let (mut at, mut last_word, mut identifier, mut angles) = (attribute_at, 0..0, None, 0usize);
+    let mut at = attribute_at;
+    let mut last_word = 0..0;
+    let mut identifier = None;
+    let mut angles = 0usize;
     let (body, end) = loop {
         let next = token(source, at)?;
         at = next.end;
@@ -66,7 +69,9 @@ fn declaration(source: &[u8], lines: &Lines, earliest: usize, attribute_at: usiz
 }
 
 pub fn declarations(source: &[u8]) -> Vec<Declaration> {
-    let (lines, mut found, mut done) = (Lines::of(source), Vec::new(), 0);
+    let lines = Lines::of(source);
+    let mut found = Vec::new();
+    let mut done = 0;
     for mark in GLOBAL_MARKS.iter().flat_map(|mark| text::ends_of(source, mark)) {
         if mark > done {
             let Some((declared, end)) = declaration(source, &lines, done, mark) else { break };
@@ -82,7 +87,8 @@ pub type Edit = (Range<usize>, Vec<u8>);
 
 pub fn edited(source: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut result, mut done) = (Vec::with_capacity(source.len()), 0);
+    let mut result = Vec::with_capacity(source.len());
+    let mut done = 0;
     for (range, replacement) in edits {
         result.extend_from_slice(source.get(done..range.start).unwrap_or_default());
         result.extend(replacement);

@@ -94,7 +94,8 @@ impl<'a> Digests<'a> {
         let mut parts = vec![Part::Function(self.symbols.get(kernel)?.section)];
         // Parts are numbered in the order in which they are met, which no other kernel can change.
         let mut numbers = HashMap::from([(parts[0], 0u64)]);
-        let (mut key, mut done) = (Key::of(&self.arch.number().to_le_bytes()), 0);
+        let mut key = Key::of(&self.arch.number().to_le_bytes());
+        let mut done = 0;
         while let Some(&part) = parts.get(done) {
             let content = self.content(part)?;
             self.allowance = self.allowance.checked_sub(content.uses.len())?;

@@ -30,9 +30,12 @@ pub fn own_bytes(body: &[u8]) -> u64 {
 /// Its size, and the start of each object with whether that holds the arguments of `printf`.
 fn depot(body: &[u8]) -> Option<(u64, BTreeMap<u64, bool>)> {
     let number = |token: &[u8]| parse_integer(std::str::from_utf8(token).ok()?);
-    let (mut size, mut objects) = (None, BTreeMap::from([(0, false)]));
-    let (mut addresses, mut argument) = (BTreeMap::new(), None);
-    let (mut tokens, mut statement) = (Tokens::of(body), Vec::new());
+    let mut size = None;
+    let mut objects = BTreeMap::from([(0, false)]);
+    let mut addresses = BTreeMap::new();
+    let mut argument = None;
+    let mut tokens = Tokens::of(body);
+    let mut statement = Vec::new();
     while let Some(token) = tokens.next() {
         if token != b";" {
             statement.push(token);

@@ -27,7 +27,8 @@ fn observes_layout(source: &[u8]) -> bool {
 impl Preprocessed {
     /// `line_info` says that the output will hold line numbers.
     pub fn scan(source: &[u8], line_info: bool) -> Self {
-        let (lines, mut code) = (Lines::of(source), Vec::with_capacity(source.len()));
+        let lines = Lines::of(source);
+        let mut code = Vec::with_capacity(source.len());
         for line in &lines.code {
             code.extend_from_slice(source[line.span.clone()].trim_ascii());
             code.push(b'\n');
@@ -67,7 +68,8 @@ impl Preprocessed {
         }
         spots.sort_by_key(|spot| spot.0);
         let ordinals = self.ordinals(spots.iter().map(|spot| &spot.3));
-        let (mut pieces, mut done) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut done = 0;
         for ((start, end, lead, _), ordinal) in spots.iter().zip(ordinals) {
             if let Some(ordinal) = ordinal
                 && *start >= done
@@ -110,7 +112,8 @@ pub fn kernel_locations(listing: &[u8], files: &[String]) -> BTreeMap<String, Lo
     };
     let real =
         BTreeMap::from_iter(files.iter().filter(|file| !file.is_ascii()).map(|file| (garbled(file), file.clone())));
-    let (lines, mut locations) = (Lines::of(listing), BTreeMap::new());
+    let lines = Lines::of(listing);
+    let mut locations = BTreeMap::new();
     for line in &lines.code {
         if let Some(symbol) = defined_kernel(&listing[line.span.clone()]) {
             let file = &lines.files[line.file];

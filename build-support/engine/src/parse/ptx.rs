@@ -210,7 +210,9 @@ impl<'a> Tokens<'a> {
         let mut slots = Vec::new();
         let mut has_more = self.eat(b"(") && !self.eat(b")");
         while has_more {
-            let (mut item, mut length, mut align) = (None, 1, None);
+            let mut item = None;
+            let mut length = 1;
+            let mut align = None;
             has_more = loop {
                 match self.next()? {
                     b"," => break true,
@@ -233,7 +235,8 @@ impl<'a> Tokens<'a> {
     /// Moves to the end of a plain instruction, if nothing in it can name a symbol or open a scope.
     fn skip_plain_operands(&mut self) {
         let (text, length) = (self.text, self.text.len());
-        let (mut at, mut in_word) = (self.at, false);
+        let mut at = self.at;
+        let mut in_word = false;
         while at < length {
             match text[at] {
                 b';' => return self.at = at,
@@ -293,7 +296,10 @@ impl<'a> Parser<'a> {
     }
 
     fn declaration(&mut self, first: &'a [u8]) -> Option<()> {
-        let (mut token, mut external, mut shared, mut initializer) = (first, false, false, false);
+        let mut token = first;
+        let mut external = false;
+        let mut shared = false;
+        let mut initializer = false;
         loop {
             match token {
                 b".entry" | b".func" => return self.function(token == b".entry", token == first),
@@ -328,7 +334,8 @@ impl<'a> Parser<'a> {
         if !is_entry {
             self.ptx.graph.0.entry(symbol.clone()).or_default().is_function = true;
         }
-        let (mut entry, mut bounds) = (Entry::default(), LaunchBounds::default());
+        let mut entry = Entry::default();
+        let mut bounds = LaunchBounds::default();
         loop {
             let directive = self.tokens.next()?;
             let start = self.tokens.at - directive.len();
@@ -370,8 +377,11 @@ impl<'a> Parser<'a> {
 
     fn body(&mut self, entry: &mut Entry) -> Option<Node> {
         let mut node = Node::default();
-        let (mut requests, mut releases) = (Vec::new(), Vec::new());
-        let (mut depth, mut in_operands, mut has_local) = (1usize, false, false);
+        let mut requests = Vec::new();
+        let mut releases = Vec::new();
+        let mut depth = 1usize;
+        let mut in_operands = false;
+        let mut has_local = false;
         while depth > 0 {
             let token = self.tokens.next()?;
             match token[0] {

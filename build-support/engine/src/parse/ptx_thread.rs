@@ -81,7 +81,8 @@ impl<'a> Code<'a> {
     }
 
     fn follow(&self, given: Known<'a>) -> Met {
-        let (mut met, targets) = (Met::default(), BTreeSet::from_iter(self.labels.values()));
+        let mut met = Met::default();
+        let targets = BTreeSet::from_iter(self.labels.values());
         let mut at_labels: HashMap<usize, Known<'a>> = HashMap::new();
         // Each with whether the last branch before it was decided.
         let mut pending = vec![(0, given, false)];

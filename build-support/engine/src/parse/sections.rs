@@ -90,7 +90,8 @@ impl<'a> Elf<'a> {
 
     /// By the section that they apply to, in its order.
     pub fn relocations(&self) -> Option<HashMap<usize, Vec<Relocation>>> {
-        let (mut found, mut allowance) = (HashMap::<_, Vec<_>>::new(), self.bytes.len());
+        let mut found = HashMap::<_, Vec<_>>::new();
+        let mut allowance = self.bytes.len();
         for section in self.sections.iter().filter(|section| matches!(section.kind, elf::SHT_REL | elf::SHT_RELA)) {
             allowance = allowance.checked_sub(section.data.len())?;
             let entries: Vec<Rela64<LE>> = match section.kind {

@@ -22,8 +22,10 @@ fn is(opcode: &[u8], name: &str) -> bool {
 pub fn in_ptx(body: &[u8], trapping: &HashSet<String>) -> Option<Body> {
     let mut tokens = Tokens::of(body);
     // The labels that a branch leads to, and that are still to come, and those that have passed.
-    let (mut ahead, mut passed) = (HashSet::new(), HashSet::new());
-    let (mut is_guarded, mut has_effect) = (false, false);
+    let mut ahead = HashSet::new();
+    let mut passed = HashSet::new();
+    let mut is_guarded = false;
+    let mut has_effect = false;
     loop {
         let opcode = tokens.next()?;
         match opcode {

@@ -32,8 +32,10 @@ struct Step {
 
 /// The entries up to the first that is not understood. ptxas puts each right after its common entry.
 pub fn functions(section: &[u8]) -> Vec<Unwound> {
-    let (mut found, mut at) = (Vec::new(), 0);
-    let (mut stack_pointer, mut kept_registers) = (None, 0);
+    let mut found = Vec::new();
+    let mut at = 0;
+    let mut stack_pointer = None;
+    let mut kept_registers = 0;
     while integer(section, at, 4) == Some(LONG_FORM) {
         let Some(body) = integer(section, at + 4, 8).and_then(|length| slice(section, at as u64 + 12, length)) else {
             break;

@@ -17,7 +17,8 @@ pub struct Embedded {
 impl Embedded {
     /// `lines` has the line of `file` for each line of `value`.
     pub fn new(value: &str, file: &str, line: u32, lines: &[u32]) -> Self {
-        let (mut text, bare) = (String::new(), without_comments(value));
+        let mut text = String::new();
+        let bare = without_comments(value);
         let mut counted = None;
         for ((own, bare), real) in value.split_inclusive('\n').zip(bare.split_inclusive('\n')).zip(lines) {
             // A directive can stand neither in a comment nor in a continued line.

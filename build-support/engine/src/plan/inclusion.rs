@@ -49,7 +49,8 @@ impl Inclusion {
 
     /// All that a file includes, directly or not.
     pub fn reach(&mut self, source: &Path) -> BTreeSet<PathBuf> {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![source.to_owned()]);
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![source.to_owned()];
         while let Some(path) = pending.pop() {
             let direct = self.direct.entry(path).or_insert_with_key(|path| included_files(path, &self.dirs));
             pending.extend(direct.iter().filter(|found| reached.insert((*found).clone())).cloned());
@@ -72,7 +73,8 @@ fn files_named_in(text: &str, path: &Path, include_dirs: &[PathBuf]) -> Vec<Path
 
 /// The names in `#include` lines, outside `#if 0`.
 fn included_names(code: &str) -> Vec<&str> {
-    let (mut names, mut dead_depth) = (Vec::new(), 0usize);
+    let mut names = Vec::new();
+    let mut dead_depth = 0usize;
     for directive in code.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(str::trim_start) {
         if directive.starts_with("if") && (dead_depth > 0 || directive.split_whitespace().take(2).eq(["if", "0"])) {
             dead_depth += 1;

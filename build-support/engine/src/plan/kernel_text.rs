@@ -34,7 +34,8 @@ pub fn renamed(text: &str, from: &str, to: &str) -> String {
 
 /// The kernels' marks and bounds as the preprocessor would spell them, except in macros. It compiles as the text does.
 pub fn spelled_out(text: &str, file: &str) -> String {
-    let (mut spelled, mut in_directive) = (String::with_capacity(text.len()), false);
+    let mut spelled = String::with_capacity(text.len());
+    let mut in_directive = false;
     for line in without_comments(text).split_inclusive('\n') {
         in_directive |= line.trim_start().starts_with('#');
         if in_directive {
@@ -96,7 +97,8 @@ pub fn settable_macros(text: &str) -> Vec<String> {
     };
     let directives: Vec<Vec<String>> =
         code.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(words).collect();
-    let (mut settable, mut defined) = (Vec::new(), Vec::new());
+    let mut settable = Vec::new();
+    let mut defined = Vec::new();
     for (index, directive) in directives.iter().enumerate() {
         let Some((keyword, names)) = directive.split_first() else { continue };
         let is_guard = directives

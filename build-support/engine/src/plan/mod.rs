@@ -148,7 +148,8 @@ impl Plan {
     pub fn relocate(&mut self, relocation: &Relocation) {
         for (_, flags) in self.units.iter_mut().flat_map(|unit| &mut unit.builds) {
             // nvcc reads these itself, before there is any step to relocate.
-            let (dir, mut line) = (flags.dir.as_ref().unwrap_or(&self.root), CommandLine::parse(&flags.nvcc));
+            let dir = flags.dir.as_ref().unwrap_or(&self.root);
+            let mut line = CommandLine::parse(&flags.nvcc);
             for argument in line.0.iter_mut().filter(|argument| argument.role == Role::OptionsFile) {
                 if let Some(moved) = argument.value.as_ref().and_then(|path| relocation.apply(path, dir)) {
                     *argument = argument.with_value(moved);

@@ -31,7 +31,9 @@ impl Planner<'_> {
     /// Plans the sources that the config and the additions name, and says what that leaves out.
     pub fn plan(&self, inventory: &Inventory) -> Result<(Plan, Vec<Omission>)> {
         let (config, package, target) = (self.config, self.package, self.target);
-        let (mut sources, mut source_dirs, mut included) = (Sources::new(), Vec::new(), Vec::new());
+        let mut sources = Sources::new();
+        let mut source_dirs = Vec::new();
+        let mut included = Vec::new();
         let found = inventory.sources();
         let mut omissions = inventory.omissions();
 
@@ -81,7 +83,8 @@ impl Planner<'_> {
 
     /// Adds the files that no compiled source includes, and returns the others with their includers.
     fn add_standalone(&self, found: &[PathBuf], sources: &mut Sources) -> Vec<(PathBuf, PathBuf)> {
-        let (mut inclusion, mut included) = (Inclusion::new(self.include_dirs()), Vec::new());
+        let mut inclusion = Inclusion::new(self.include_dirs());
+        let mut included = Vec::new();
         for &arch in self.archs {
             let is_compiled = |path: &&PathBuf| match self.condition(path) {
                 Some(_) => sources.get(*path).is_some_and(|archs| archs.contains(&arch)),

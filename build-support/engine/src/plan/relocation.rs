@@ -62,7 +62,8 @@ impl Relocation {
         if argument.starts_with('-') && after_option.is_none() && !Path::new(path).is_absolute() {
             return None;
         }
-        let (spelled, from) = (files::normalize(&dir.join(path)), self.from.canonicalize().ok()?);
+        let spelled = files::normalize(&dir.join(path));
+        let from = self.from.canonicalize().ok()?;
         let real = spelled.canonicalize().ok()?;
         let inside = spelled.strip_prefix(&self.from).or_else(|_| real.strip_prefix(from)).ok()?;
         let moved = files::normalize(&self.to.join(inside));

@@ -53,7 +53,8 @@ impl RustCode {
 
     pub fn of(inventory: &Inventory) -> Self {
         let mut found = Self::default();
-        let (mut unnamed, sources) = (inventory.device_code(), inventory.sources());
+        let mut unnamed = inventory.device_code();
+        let sources = inventory.sources();
         for path in inventory.own(&["rs"]) {
             let source = files::read(&path, files::MAX_DATA_BYTES).unwrap_or_default();
             let texts = included(&path, &source, "include_str!(");

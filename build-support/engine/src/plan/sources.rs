@@ -17,8 +17,8 @@ pub(super) fn expand(
 ) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for pattern in patterns {
-        let (literal, base) =
-            (files::normalize(&config.dir.join(&pattern.text)), files::normalize(&config.dir.join(pattern.base())));
+        let literal = files::normalize(&config.dir.join(&pattern.text));
+        let base = files::normalize(&config.dir.join(pattern.base()));
         let before = found.len();
         if literal.is_file() {
             found.push(literal);

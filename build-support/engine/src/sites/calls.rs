@@ -123,7 +123,8 @@ impl<'a> Reader<'a> {
             let is_addressed = is_addressed(function.symbol);
             let shares_a_launch = |other: usize| other != index && !places[index].is_disjoint(&places[other]);
             let is_inlined = function.is_named && !is_addressed && (0..places.len()).any(shares_a_launch);
-            let (name, mut history) = (program.name(function.symbol), History::default());
+            let name = program.name(function.symbol);
+            let mut history = History::default();
             let is_called = called.contains(&index);
             let reach = if program.is_main(function) {
                 Reach::Input
@@ -144,9 +145,11 @@ impl<'a> Reader<'a> {
     }
 
     fn walk(&self, gpu: Option<Gpu<'_>>) -> Met {
-        let (mut met, mut pending) = (Met::default(), self.starts.clone());
+        let mut met = Met::default();
+        let mut pending = self.starts.clone();
         let walks = Walks::new(self.program, &self.graphs, gpu);
-        let (mut seen, mut counts) = (BTreeSet::new(), vec![0; self.graphs.len()]);
+        let mut seen = BTreeSet::new();
+        let mut counts = vec![0; self.graphs.len()];
         while let Some(mut call) = pending.pop() {
             if counts[call.function] >= MAX_CALLS {
                 met.escaped.extend(call.arguments.iter().filter_map(|argument| argument.address));
@@ -172,7 +175,8 @@ impl<'a> Reader<'a> {
     }
 
     fn found(&self, mut met: Met) -> Found {
-        let (program, mut found) = (self.program, Found::default());
+        let program = self.program;
+        let mut found = Found::default();
         met.paths.retain(|path| path.place < program.places.len());
         met.paths.iter_mut().for_each(|path| self.inherit(path, &met.assignments));
         let in_toolkit = met.paths.extract_if(.., |path| program.places[path.place].is_none());

@@ -201,7 +201,8 @@ impl Rewriter<'_> {
 
     /// Without the stub, a plain kernel is only declared. A template has a body, which must not be inlined.
     fn empty_kernel_templates(&mut self) {
-        let (source, mut done) = (self.source, 0);
+        let source = self.source;
+        let mut done = 0;
         while let Some(name) = text::find_from(source, done, "__wrapper__device_stub_") {
             let mut start = name;
             while start > done && (source[start - 1] == b':' || is_word(source[start - 1])) {

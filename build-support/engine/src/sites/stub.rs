@@ -41,7 +41,8 @@ pub fn read(stub: &[u8]) -> Result<Stub, String> {
 
 /// The arguments of each call that starts with `opening`.
 fn calls<'a>(stub: &'a [u8], opening: &str) -> Result<Vec<&'a [u8]>, String> {
-    let (mut calls, mut done) = (Vec::new(), 0);
+    let mut calls = Vec::new();
+    let mut done = 0;
     while let Some(at) = text::find_from(stub, done, opening) {
         let start = at + opening.len();
         done = expression_end(stub, start).ok_or("nvcc's stub is cut short")?;

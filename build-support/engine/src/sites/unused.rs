@@ -30,7 +30,8 @@ impl Names {
     /// `added` is the code that will join the source. `is_library` is asked of a position.
     pub fn of(source: &[u8], added: &[&[u8]], is_library: &dyn Fn(usize) -> bool) -> Self {
         let Some(tokens) = &Tokens::of(source) else { return Self::default() };
-        let (mut library_functions, mut mentioned) = (Words::default(), Words::default());
+        let mut library_functions = Words::default();
+        let mut mentioned = Words::default();
         let texts = added.iter().copied().chain([IMPLICIT.as_bytes()]);
         let mut used: Words<'_> = texts.flat_map(|text| text.split(|byte| !is_word(*byte))).collect();
         let inline_namespaces = tokens.texts.windows(3).filter(|words| matches!(words, [b"inline", b"namespace", _]));

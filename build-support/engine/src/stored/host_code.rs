@@ -67,7 +67,8 @@ fn is_named(kernel: &str, is_template: bool, words: &BTreeSet<String>) -> bool {
 
 /// An edit inside a kernel changes no launch. `code` has no comments.
 fn without_device_code(code: &str) -> String {
-    let (mut kept, mut rest) = (String::new(), code);
+    let mut kept = String::new();
+    let mut rest = code;
     while let Some(start) = rest.find("__") {
         let (before, from) = rest.split_at(start);
         let is_marked = from.starts_with("__global__") || from.starts_with("__device__");

@@ -64,7 +64,8 @@ impl Library {
 
     fn under(root: &Path) -> Option<Self> {
         let cpu = std::env::consts::ARCH;
-        let (debian, target) = (format!("lib/{cpu}-linux-gnu"), format!("targets/{cpu}-linux/lib"));
+        let debian = format!("lib/{cpu}-linux-gnu");
+        let target = format!("targets/{cpu}-linux/lib");
         let dirs = ["lib64", "lib", &target, "targets/sbsa-linux/lib", &debian, "bin/x64", "bin/x86_64", "bin"];
         dirs.into_iter().find_map(|dir| {
             let children = files::children(&root.join(dir));
@@ -103,7 +104,8 @@ fn open(path: &Path) -> Result<&'static libloading::Library> {
 
 /// Keep NVRTC from changing this process's limits, and from starting the driver to reach a cache of its own.
 fn own_options(nvrtc: &libloading::Library) -> Result<Vec<&'static str>> {
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     call!(nvrtc, "nvrtcVersion", &mut major => *mut c_int, &mut minor => *mut c_int)?;
     let stack = cfg!(target_os = "linux").then_some("--modify-stack-limit=false");
     Ok(stack.into_iter().chain(((major, minor) >= (12, 9)).then_some("--no-cache")).collect())
@@ -136,7 +138,8 @@ fn compile(nvrtc: &libloading::Library, program: Program) -> Result<Translated> 
         status =
             call!(nvrtc, "nvrtcCompileProgram", handle => Handle, count => c_int, pointers.as_ptr() => *const Text)?;
     }
-    let (ptx, log) = (fetch(nvrtc, "nvrtcGetPTX", handle)?, fetch(nvrtc, "nvrtcGetProgramLog", handle)?);
+    let ptx = fetch(nvrtc, "nvrtcGetPTX", handle)?;
+    let log = fetch(nvrtc, "nvrtcGetProgramLog", handle)?;
     call!(nvrtc, "nvrtcDestroyProgram", &mut handle => *mut Handle)?;
     let log = text::decode(&log);
     if status != 0 {
@@ -149,7 +152,8 @@ fn compile(nvrtc: &libloading::Library, program: Program) -> Result<Translated> 
 
 /// Asks for a text's size, and then for the text. It is empty if there is none, and has no closing NUL.
 fn fetch(nvrtc: &libloading::Library, getter: &str, program: Handle) -> Result<Vec<u8>> {
-    let (mut size, mut bytes) = (0, Vec::new());
+    let mut size = 0;
+    let mut bytes = Vec::new();
     if call!(nvrtc, &format!("{getter}Size"), program => Handle, &mut size => *mut usize)? == 0 {
         bytes.resize(size + 1, 0);
         call!(nvrtc, getter, program => Handle, bytes.as_mut_ptr() => *mut u8)?;

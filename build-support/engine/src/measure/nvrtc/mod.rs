@@ -197,7 +197,8 @@ impl<'a> Call<'a> {
         for kernel in own.chain([(&self.file, text)]).flat_map(|(file, text)| kernel_text::definitions(text, file)) {
             written.entry(kernel.identifier).or_default().push(kernel.location);
         }
-        let (mut module, mut locations) = (ptx::parse(ptx)?, BTreeMap::new());
+        let mut module = ptx::parse(ptx)?;
+        let mut locations = BTreeMap::new();
         for entry in &module.entries {
             if let Some([only]) = written.get(&Name::of(&entry.symbol).identifier()).map(Vec::as_slice) {
                 locations.insert(entry.symbol.clone(), only.clone());
@@ -232,7 +233,8 @@ impl<'a> Call<'a> {
 
     fn mixed_releases(&self, ptx: &[u8]) -> Option<String> {
         let head = text::lossy(&ptx[..ptx.len().min(400)]);
-        let (release, ptxas) = (text::between(&head, ", release ", ",")?, &self.job.recipe.version);
+        let release = text::between(&head, ", release ", ",")?;
+        let ptxas = &self.job.recipe.version;
         let is_mixed = !ptxas.starts_with(&format!("{release}."));
         is_mixed.then(|| format!("warning: the PTX comes from NVRTC {release}, and its figures from ptxas {ptxas}"))
     }

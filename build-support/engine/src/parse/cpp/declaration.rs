@@ -47,7 +47,9 @@ pub struct Declaration<'a> {
 impl<'a> Declaration<'a> {
     /// All in a range of tokens, with those of the namespaces there.
     pub fn all_in(tokens: &'a Tokens<'a>, Range { start: mut at, end }: Range<usize>) -> Vec<Self> {
-        let (mut found, mut scopes, mut declared) = (Vec::new(), Vec::new(), FxHashSet::default());
+        let mut found = Vec::new();
+        let mut scopes = Vec::new();
+        let mut declared = FxHashSet::default();
         while at < end {
             let keyword = at + usize::from(tokens.text(at) == b"inline");
             let is_namespace = tokens.text(keyword) == b"namespace";
@@ -84,9 +86,12 @@ impl<'a> Declaration<'a> {
     /// The one that starts at `start`, and ends before `limit`.
     fn read(tokens: &'a Tokens<'a>, start: usize, limit: usize) -> Self {
         let mut own = Self::default();
-        let (mut at, mut is_sure, mut is_past_names) = (start, true, false);
+        let mut at = start;
+        let mut is_sure = true;
+        let mut is_past_names = false;
         while at < limit && tokens.text(at) != b";" {
-            let (text, mut next) = (tokens.text(at), tokens.after(at));
+            let text = tokens.text(at);
+            let mut next = tokens.after(at);
             match text {
                 b"{" if own.is_function && !matches!(tokens.text(next), b"," | b"{" | b"catch") => {
                     at = next - 1;

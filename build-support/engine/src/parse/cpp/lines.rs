@@ -48,8 +48,12 @@ pub fn unescaped(mut name: &[u8]) -> String {
 
 impl Lines {
     pub fn of(source: &[u8]) -> Self {
-        let (mut files, mut code, mut indexes) = (vec![String::new()], Vec::new(), FxHashMap::default());
-        let (mut start, mut file, mut number) = (0, 0, 1u32);
+        let mut files = vec![String::new()];
+        let mut code = Vec::new();
+        let mut indexes = FxHashMap::default();
+        let mut start = 0;
+        let mut file = 0;
+        let mut number = 1u32;
         while start < source.len() {
             let span = start..text::line_end(source, start);
             start = span.end + 1;

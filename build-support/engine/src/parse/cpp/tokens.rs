@@ -113,7 +113,9 @@ pub fn expression_end(source: &[u8], mut at: usize) -> Option<usize> {
 
 /// The text with blanks in place of its comments. Every line keeps its number.
 pub fn without_comments(text: &str) -> String {
-    let (source, mut bare, mut at) = (text.as_bytes(), text.as_bytes().to_vec(), 0);
+    let source = text.as_bytes();
+    let mut bare = text.as_bytes().to_vec();
+    let mut at = 0;
     while let Some(start) = memchr::memchr3(b'/', b'"', b'\'', &source[at..]).map(|offset| at + offset) {
         at = piece_end(source, start);
         if source[start] == b'/' && at > start + 1 {
@@ -136,7 +138,8 @@ impl<'a> Tokens<'a> {
     pub fn of(source: &'a [u8]) -> Option<Self> {
         let guess = source.len() / 8;
         let mut tokens = Self { source, texts: Vec::with_capacity(guess), partners: Vec::with_capacity(guess) };
-        let (mut at, mut open) = (0, Vec::new());
+        let mut at = 0;
+        let mut open = Vec::new();
         while let Some(next) = token(source, at) {
             let index = tokens.texts.len();
             match source[next.start] {
@@ -169,7 +172,8 @@ impl<'a> Tokens<'a> {
 
     /// What follows a word and any template arguments of it. `None` where a `<` is not closed.
     pub fn after_arguments(&self, word: usize) -> Option<usize> {
-        let (mut at, mut depth) = (word + 1, 0);
+        let mut at = word + 1;
+        let mut depth = 0;
         while depth > 0 || self.text(at) == b"<" && at == word + 1 {
             match self.text(at) {
                 b"<" => depth += 1,

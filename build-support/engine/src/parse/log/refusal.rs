@@ -22,7 +22,8 @@ pub struct Setting<'a> {
 
 /// The tool's output with each error that we know in our words; `None` if it holds none.
 pub fn reword(output: &str, setting: &Setting<'_>) -> Option<String> {
-    let (mut explained, mut others) = (Vec::new(), Vec::new());
+    let mut explained = Vec::new();
+    let mut others = Vec::new();
     let mut features = Vec::new();
     let is_from_a_tool = |line: &str| line.starts_with("ptxas ") || line.starts_with("nvlink ");
     for line in output.lines() {
@@ -101,7 +102,8 @@ fn too_much(error: &str, setting: &Setting<'_>) -> Option<String> {
 
 /// cicc's `k.cu(2): Error: Formal parameter space overflowed (36008 bytes required, max 32764 bytes allowed) in function k`
 fn too_many_parameters(error: &str, setting: &Setting<'_>) -> Option<String> {
-    let (used, most) = (number_after(error, "parameter space overflowed (")?, number_after(error, "required, max ")?);
+    let used = number_after(error, "parameter space overflowed (")?;
+    let most = number_after(error, "required, max ")?;
     let kernel = setting.named(error.rsplit_once(" in function ")?.1.trim());
     let place = error.split_once("): Error").and_then(|(place, _)| place.rsplit_once('('));
     let place = place.map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default();

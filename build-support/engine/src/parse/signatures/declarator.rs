@@ -153,8 +153,11 @@ impl Scope<'_> {
 
     /// The type that a declaration starts with, and where its declarators start.
     pub fn specifiers(&self, range: Range<usize>) -> (Qualified, usize) {
-        let (tokens, mut at) = (self.tokens, range.start);
-        let (mut keywords, mut named, mut is_const) = (Vec::new(), None::<Qualified>, false);
+        let tokens = self.tokens;
+        let mut at = range.start;
+        let mut keywords = Vec::new();
+        let mut named = None::<Qualified>;
+        let mut is_const = false;
         while at < range.end {
             let word = tokens.word(at);
             if is_attribute(word) || word == "[" && tokens.word(at + 1) == "[" {
@@ -197,9 +200,12 @@ impl Scope<'_> {
 
     /// Applies such a declarator as `*const name[4]` to a type. Also returns the name.
     pub fn declarator(&self, mut declared: Qualified, mut range: Range<usize>) -> (Qualified, Option<String>) {
-        let (tokens, mut name) = (self.tokens, None);
+        let tokens = self.tokens;
+        let mut name = None;
         while !range.is_empty() {
-            let (mut at, mut inner, mut lengths) = (range.start, 0..0, Vec::new());
+            let mut at = range.start;
+            let mut inner = 0..0;
+            let mut lengths = Vec::new();
             while at < range.end {
                 match tokens.word(at) {
                     "*" | "&" => declared = wrap(declared, None),

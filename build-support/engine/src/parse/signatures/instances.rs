@@ -32,7 +32,8 @@ pub fn of(reader: &Reader<'_>, kernel: &Kernel, list: Range<usize>) -> Vec<(Stri
     let parameters = tokens.split(list, ",").into_iter().map(parameter).collect();
     let template = Template { scope, open: kernel.name.end, parameters };
 
-    let (identifier, mut found) = (tokens.text(kernel.name.end - 1), Vec::new());
+    let identifier = tokens.text(kernel.name.end - 1);
+    let mut found = Vec::new();
     for at in (0..tokens.texts.len()).filter(|at| tokens.text(*at) == identifier && *at != kernel.name.end - 1) {
         let Some(end) = tokens.after_arguments(at) else { continue };
         let given = tokens.split((at + 2).min(end - 1)..end - 1, ",");
@@ -46,7 +47,8 @@ pub fn of(reader: &Reader<'_>, kernel: &Kernel, list: Range<usize>) -> Vec<(Stri
 impl Template<'_> {
     /// `stated` are the parameters in an explicit instantiation, which can give the arguments that are left out.
     fn instance(&self, given: &[Range<usize>], stated: &[Parameter]) -> Option<(String, Vec<Parameter>)> {
-        let (mut arguments, mut spelled) = (Names::new(), Vec::new());
+        let mut arguments = Names::new();
+        let mut spelled = Vec::new();
         for (index, parameter) in self.parameters.iter().enumerate() {
             let scope = Scope { arguments: &arguments, ..self.scope };
             let deduced = || self.deduce(parameter.name, stated).map(|kind| Meaning::Type(kind.into()));

@@ -91,8 +91,10 @@ impl<'a> Reader<'a> {
     }
 
     fn outline(&self, Range { start: mut at, end }: Range<usize>) -> Outline {
-        let (tokens, mut outline) = (self.tokens, Outline::default());
-        let (mut key, mut name) = (None, at);
+        let tokens = self.tokens;
+        let mut outline = Outline::default();
+        let mut key = None;
+        let mut name = at;
         while at < end && !outline.has_body && tokens.word(at) != ";" {
             let mut next = tokens.after(at);
             match tokens.word(at) {
@@ -210,7 +212,8 @@ impl<'a> Reader<'a> {
     /// Returns whether one needs more than 32 bits.
     fn enumerators(&mut self, open: usize, name: &str, place: &Place) -> bool {
         let (tokens, inner) = (self.tokens, format!("{name}::"));
-        let (mut enumerators, mut next) = (Vec::new(), 0);
+        let mut enumerators = Vec::new();
+        let mut next = 0;
         for range in tokens.split(tokens.inside(open), ",") {
             let (own, given) = (tokens.word(range.start), tokens.split_default(range).1);
             let value = given.and_then(|range| self.scope(&inner).value(range)).unwrap_or(next);

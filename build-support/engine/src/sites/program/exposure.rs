@@ -61,7 +61,8 @@ pub fn of(function: &Function, symbols: &[Symbol]) -> BTreeSet<Variable> {
         }
     }
 
-    let (mut exposed, mut written) = (BTreeSet::new(), BTreeSet::new());
+    let mut exposed = BTreeSet::new();
+    let mut written = BTreeSet::new();
     while let Some(sink) = pending.pop() {
         let (Sink::Value(variable) | Sink::Pointee(variable)) = sink;
         if exposed.insert(variable) {

@@ -163,7 +163,9 @@ impl<'a> Reader<'a> {
     fn block(&mut self, text: &str, next: Option<&str>) -> Option<()> {
         self.builder.enter(number_of(text));
         let (body, successors) = text.split_once("\n;;    succ:")?;
-        let (mut lines, mut exit, mut handler) = (body.lines().skip(1).map(str::trim_ascii), None, None);
+        let mut lines = body.lines().skip(1).map(str::trim_ascii);
+        let mut exit = None;
+        let mut handler = None;
         while let Some(mut line) = lines.next() {
             if line.starts_with('[') {
                 let (region, rest) = line.split_at(line.find("] ")? + 1);
@@ -222,8 +224,8 @@ impl<'a> Reader<'a> {
         let [code, target, ref sources @ ..] = *parts else { return None };
         let sources: Vec<&str> = sources.iter().copied().filter(|source| *source != "NULL").collect();
         let Some(result) = self.ssa_name(target) else {
-            let (address, values) =
-                (self.roots(target), sources.iter().flat_map(|source| self.roots(source)).collect());
+            let address = self.roots(target);
+            let values = sources.iter().flat_map(|source| self.roots(source)).collect();
             return self.builder.store(target, address, values);
         };
         let width = self.width(target);
@@ -291,7 +293,9 @@ impl<'a> Reader<'a> {
 
     fn switch(&mut self, parts: &[&str]) -> Option<()> {
         let (value, arms) = parts.split_first()?;
-        let (value, mut cases, mut default) = (self.operand(value)?, Vec::new(), None);
+        let value = self.operand(value)?;
+        let mut cases = Vec::new();
+        let mut default = None;
         for arm in arms {
             let (values, label) = arm.split_once(": ")?;
             let target = self.builder.block(self.labels.get(label.split(' ').next()?)?);
@@ -307,7 +311,8 @@ impl<'a> Reader<'a> {
     fn assembly<'l>(&mut self, lines: &mut impl Iterator<Item = &'l str>) -> Option<()> {
         let text = lines.nth(1)?;
         lines.find(|line| *line == ">")?;
-        let (mut result, mut operands) = (None, Vec::new());
+        let mut result = None;
+        let mut operands = Vec::new();
         for (list, items) in lines.take_while(|line| *line != ">").filter_map(|line| line.split_once(": ")) {
             for value in split(items, b',').into_iter().filter_map(|item| Some(item.split_once("\" ")?.1)) {
                 match self.ssa_name(value) {
@@ -361,7 +366,8 @@ impl<'a> Reader<'a> {
     /// The variables and symbols in a reference such as `MEM[(intD.9 *)&configD.12 + 4B].sidesD.7[i_3]`.
     fn roots(&mut self, text: &str) -> Vec<Operand> {
         let mut roots = Vec::new();
-        let (mut rest, mut before) = (if text.starts_with('"') { "" } else { text }, "");
+        let mut rest = if text.starts_with('"') { "" } else { text };
+        let mut before = "";
         let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '$' | '.' | '#');
         while let Some(start) = rest.find(is_in_name) {
             before = if start > 0 { &rest[..start] } else { before };

@@ -129,7 +129,9 @@ impl<'a> Reader<'a> {
             ("call" | "invoke", _) => self.call(result, rest.split(", !").next()?),
             ("br", [target]) => self.end(|reader| Some(Exit::Jump(reader.label(target)?))),
             ("br", [flag, then, otherwise]) => {
-                let (flag, then, otherwise) = (self.operand(flag), self.label(then)?, self.label(otherwise)?);
+                let flag = self.operand(flag);
+                let then = self.label(then)?;
+                let otherwise = self.label(otherwise)?;
                 self.builder.branch(Comparison::is_nonzero(flag), then, otherwise)
             }
             ("switch", [value, arms]) => self.switch(value, arms),
@@ -225,7 +227,8 @@ impl<'a> Reader<'a> {
     fn compare(&mut self, result: Variable, left: &str, right: &str) -> Option<()> {
         let (predicate, left) = left.trim_start_matches("samesign ").split_once(' ')?;
         let width = width_of(left.split(' ').next()?);
-        let (mut left, mut right) = (self.operand(left), self.operand(right));
+        let mut left = self.operand(left);
+        let mut right = self.operand(right);
         if predicate.starts_with('u') {
             left = self.unsigned(left, width)?;
             right = self.unsigned(right, width)?;
@@ -236,7 +239,9 @@ impl<'a> Reader<'a> {
 
     fn convert(&mut self, result: Variable, name: &str, conversion: &str) -> Option<()> {
         let (source, target) = conversion.rsplit_once(" to ")?;
-        let (mut value, from, to) = (self.operand(source), source.split(' ').find_map(width_of), width_of(target));
+        let mut value = self.operand(source);
+        let from = source.split(' ').find_map(width_of);
+        let to = width_of(target);
         let operation = match name {
             "bitcast" if target.ends_with('*') => Operation::Copy,
             "ptrtoint" | "inttoptr" => Operation::Copy,

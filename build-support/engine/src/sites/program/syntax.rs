@@ -3,7 +3,10 @@
 /// Each character outside quotes, with its position and the brackets around it. A bracket is outside its own pair.
 fn nesting(text: &str) -> impl Iterator<Item = (usize, u8, usize)> {
     let bytes = text.as_bytes();
-    let (mut depth, mut angles, mut in_quotes, mut is_escaped) = (0usize, 0usize, false, false);
+    let mut depth = 0usize;
+    let mut angles = 0usize;
+    let mut in_quotes = false;
+    let mut is_escaped = false;
     bytes.iter().enumerate().filter_map(move |(at, &byte)| {
         if in_quotes {
             in_quotes = is_escaped || byte != b'"';
@@ -27,7 +30,8 @@ fn nesting(text: &str) -> impl Iterator<Item = (usize, u8, usize)> {
 
 /// Splits at each `separator` outside quotes and brackets. No piece is blank.
 pub fn split(text: &str, separator: u8) -> Vec<&str> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     for (at, byte, depth) in nesting(text) {
         if byte == separator && depth == 0 {
             pieces.push(text[start..at].trim_ascii());
@@ -41,7 +45,8 @@ pub fn split(text: &str, separator: u8) -> Vec<&str> {
 
 /// What stands before the last parentheses that are outside all others, and what they hold.
 pub fn last_list(text: &str) -> Option<(&str, &str)> {
-    let (mut open, mut list) = (0, None);
+    let mut open = 0;
+    let mut list = None;
     for (at, byte, depth) in nesting(text) {
         match byte {
             b'(' if depth == 0 => open = at,

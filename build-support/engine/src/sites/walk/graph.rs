@@ -75,7 +75,8 @@ fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
 
 /// Of what the starts lead to.
 fn postorder(edges: &[Vec<usize>], starts: &[usize]) -> Vec<usize> {
-    let (mut done, mut seen) = (Vec::new(), vec![false; edges.len()]);
+    let mut done = Vec::new();
+    let mut seen = vec![false; edges.len()];
     let mut pending: Vec<(usize, bool)> = starts.iter().map(|start| (*start, false)).collect();
     while let Some((node, is_leaving)) = pending.pop() {
         if is_leaving {
@@ -170,8 +171,8 @@ fn figures(function: &Function, program: &Program) -> FxHashSet<Variable> {
             other => other.result().into_iter().for_each(|result| link(result, &mut other.operands().into_iter())),
         }
     }
-    let (mut found, mut pending) =
-        (FxHashSet::default(), Vec::from_iter(wanted.into_iter().filter_map(Operand::variable)));
+    let mut found = FxHashSet::default();
+    let mut pending = Vec::from_iter(wanted.into_iter().filter_map(Operand::variable));
     while let Some(variable) = pending.pop() {
         if found.insert(variable) {
             pending.extend(sources.get(&variable).into_iter().flatten());

@@ -170,7 +170,9 @@ impl<'a> Walker<'a> {
 
 impl Walk<'_> {
     fn visit(&mut self, node: Node) {
-        let (index, mut state, mut events) = (node.block, self.states[&node].clone(), Vec::new());
+        let index = node.block;
+        let mut state = self.states[&node].clone();
+        let mut events = Vec::new();
         let block = &self.walker.function.blocks[index];
         for (position, instruction) in block.instructions.iter().enumerate() {
             let Some(mut what) = self.execute(instruction, &mut state) else { continue };

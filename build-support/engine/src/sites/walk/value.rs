@@ -149,7 +149,8 @@ fn binary(operation: Operation, left: Value, right: Value) -> Option<(i128, i128
         let results = pairs.map(|(one, other)| apply(one, other)).collect::<Option<Vec<_>>>()?;
         Some((*results.iter().min()?, *results.iter().max()?))
     };
-    let (numbers, is_shift) = (left.number().zip(right.number()), right.least >= 0 && right.most < 64);
+    let numbers = left.number().zip(right.number());
+    let is_shift = right.least >= 0 && right.most < 64;
     let are_flags = [left, right].iter().all(|value| value.least >= 0 && value.most <= 1);
     match (operation, numbers) {
         (Operation::Add, _) => corners(i128::checked_add),
