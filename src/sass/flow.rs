@@ -131,7 +131,7 @@ impl Flow {
         self.dominators.dominators(NodeIndex::new(block)).into_iter().flatten().map(NodeIndex::index)
     }
 
-    pub fn dominates(&self, first: usize, later: usize) -> bool {
+    fn dominates(&self, first: usize, later: usize) -> bool {
         self.dominators_of(later).any(|own| own == first)
     }
 

@@ -114,7 +114,7 @@ impl Idioms {
 }
 
 /// From the name of a library's routine, such as `__cuda_sm20_rem_u64`.
-pub fn division_in(routine: &str) -> Option<Kind> {
+fn division_in(routine: &str) -> Option<Kind> {
     let has_any = |words: &[&str]| words.iter().any(|word| routine.contains(word));
     if !has_any(&["_div", "_rem", "rcp"]) {
         None

@@ -69,7 +69,7 @@ impl Seen {
     }
 
     /// Relative if it leads inside `dir`, so that another checkout can share the answer.
-    pub fn real_name(&self, dir: &Path, path: &Path) -> Option<String> {
+    pub(crate) fn real_name(&self, dir: &Path, path: &Path) -> Option<String> {
         let real = self.real(&dir.join(path))?;
         Some(files::portable(real.strip_prefix(self.real(dir)?).unwrap_or(&real)))
     }

@@ -48,7 +48,7 @@ pub fn foreign(dir: &Path) -> Option<Foreign> {
     }
 }
 
-pub fn is_device_code(path: &Path) -> bool {
+pub(crate) fn is_device_code(path: &Path) -> bool {
     files::has_any_extension(path, &DEVICE_CODE)
 }
 

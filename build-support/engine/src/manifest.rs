@@ -66,7 +66,7 @@ pub fn depends_on(dir: &Path, name: &str, enabled: &[String]) -> bool {
 }
 
 /// The folders that hold the Rust code of the package in `dir`: the usual ones, and those that its targets name.
-pub fn rust_dirs(dir: &Path) -> Vec<PathBuf> {
+pub(crate) fn rust_dirs(dir: &Path) -> Vec<PathBuf> {
     let of_manifest = |manifest: &DeValue<'_>| {
         let others = ["bin", "example", "test", "bench"].into_iter().flat_map(|kind| items(at(manifest, kind)));
         let paths = at(manifest, "lib").into_iter().chain(others).filter_map(|target| at(target, "path")?.as_str());

@@ -72,7 +72,7 @@ impl Trial {
     }
 
     /// The fields that change the source text, for a cache key.
-    pub fn edit_key(&self) -> String {
+    pub(crate) fn edit_key(&self) -> String {
         format!("{:?}", (&self.identifier, &self.file, self.line, self.overload, self.bounds, self.isolate))
     }
 

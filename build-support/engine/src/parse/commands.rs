@@ -37,8 +37,8 @@ pub struct Commands {
 
 const PREFIX: &str = "#$ ";
 /// Takes the host code out of a source.
-pub const SPLITTER: &str = "cudafe++";
-pub const PACKER: &str = "fatbinary";
+pub(crate) const SPLITTER: &str = "cudafe++";
+pub(crate) const PACKER: &str = "fatbinary";
 pub const TILE_ASSEMBLER: &str = "tileiras";
 /// Names the file that ties each kernel's host function to its symbol.
 pub const STUB: &str = "--stub_file_name";
@@ -130,7 +130,7 @@ fn without_outer_quotes(command: &str) -> String {
 }
 
 /// On Windows, nvcc and cl.exe print the name of each file that they compile.
-pub fn is_echo(line: &str) -> bool {
+pub(crate) fn is_echo(line: &str) -> bool {
     let is_source = [".cu", ".c", ".cc", ".cpp", ".cxx", ".ii"].iter().any(|end| line.trim_end().ends_with(end));
     is_source && !line.starts_with(char::is_whitespace) && !line.contains([':', '/', '\\'])
 }
@@ -235,7 +235,7 @@ impl Step {
 }
 
 /// The steps that run a tool that we do not know, which may make device code of its own.
-pub fn unknown_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
+pub(crate) fn unknown_steps(steps: &[Step]) -> impl Iterator<Item = &Step> {
     let is_known = |step: &Step| [SPLITTER, PACKER, TILE_ASSEMBLER].contains(&step.name()) || step.has("-c");
     steps.iter().filter(move |step| step.tool() == Tool::Other && !is_known(step))
 }

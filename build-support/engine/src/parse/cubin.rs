@@ -87,7 +87,7 @@ pub fn symbol_indexes(bytes: &[u8]) -> Option<HashMap<&str, usize>> {
     symbols.iter().enumerate().map(|(index, symbol)| Some((names.at(symbol.st_name(LE))?, index))).collect()
 }
 
-pub fn annotates_spills(toolkit: &str) -> bool {
+pub(crate) fn annotates_spills(toolkit: &str) -> bool {
     let mut numbers = toolkit.split('.').map_while(|part| part.parse().ok());
     numbers.next().zip(numbers.next()).is_some_and(|release| ANNOTATE_SPILLS.contains(&release))
 }

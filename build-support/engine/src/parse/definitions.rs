@@ -99,7 +99,7 @@ pub fn edited(source: &[u8], mut edits: Vec<Edit>) -> Vec<u8> {
 }
 
 /// Its line breaks and markers stay, so that later lines keep their numbers.
-pub fn emptied(source: &[u8], range: Range<usize>) -> Edit {
+pub(crate) fn emptied(source: &[u8], range: Range<usize>) -> Edit {
     let mut kept = Vec::new();
     for line in source[range.clone()].split(|byte| *byte == b'\n').skip(1) {
         kept.push(b'\n');

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 /// From sm_70.
 pub const INSTRUCTION_BYTES: usize = 16;
 /// The architectures on which the constant operands were compared with nvdisasm's.
-pub const KNOWN_ARCHS: RangeInclusive<u32> = 70..=121;
+pub(crate) const KNOWN_ARCHS: RangeInclusive<u32> = 70..=121;
 
 const LOAD_CONSTANT: u64 = 0x182;
 const LOAD_UNIFORM_CONSTANT: u64 = 0x1ac;
@@ -52,12 +52,12 @@ impl Word {
         Some(Constant { bank: self.0 >> 54 & 0x1f, offset: (self.0 & field) >> start, index, without_offset })
     }
 
-    pub fn destination(self) -> u8 {
+    pub(crate) fn destination(self) -> u8 {
         (self.0 >> 16) as u8
     }
 
     /// The number that a `MOV` writes, and the instruction with 0 in its place.
-    pub fn moved_number(self) -> Option<(u64, Self)> {
+    pub(crate) fn moved_number(self) -> Option<(u64, Self)> {
         (self.0 & 0xffff == MOVE_IMMEDIATE).then_some((self.0 >> 32, Self(self.0 & 0xffff_ffff)))
     }
 }

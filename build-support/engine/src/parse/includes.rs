@@ -55,7 +55,7 @@ pub struct SearchPaths<'a> {
 }
 
 /// The options that name a folder or a header.
-pub const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", "-include"];
+pub(crate) const PATH_OPTIONS: [&str; 5] = ["-I", "-isystem", "-iquote", "-idirafter", "-include"];
 /// The starts of those that change the search in other ways.
 const OPAQUE: &str = "@ --sysroot -isysroot -iprefix -iwithprefix -imacros -Wp, -stdlib --gcc-toolchain -specs -B";
 

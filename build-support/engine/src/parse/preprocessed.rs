@@ -41,7 +41,7 @@ impl Preprocessed {
     }
 
     /// For each wanted place, the position of its line among all lines of code.
-    pub fn ordinals<'a>(&self, wanted: impl Iterator<Item = &'a Location> + Clone) -> Vec<Option<usize>> {
+    pub(crate) fn ordinals<'a>(&self, wanted: impl Iterator<Item = &'a Location> + Clone) -> Vec<Option<usize>> {
         let files = &self.lines.files;
         let names: HashSet<&String> = wanted.clone().map(|place| &place.file).collect();
         let is_wanted: Vec<bool> = files.iter().map(|file| names.contains(file)).collect();

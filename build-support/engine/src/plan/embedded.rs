@@ -40,7 +40,7 @@ impl Embedded {
     }
 
     /// The program may compile it with more than we know of, so its failure is a gap in the check and no error.
-    pub fn excuse(&self, unit: &Unit, survey: &mut Survey) {
+    pub(crate) fn excuse(&self, unit: &Unit, survey: &mut Survey) {
         let failures = std::mem::take(&mut survey.failures);
         let reason = if let Some(first) = failures.first() {
             let archs = failures.iter().flat_map(|failure| failure.archs.clone()).collect();

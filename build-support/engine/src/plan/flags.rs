@@ -102,7 +102,7 @@ impl Flags {
     }
 
     /// Without those that only NVRTC knows, since nvcc is still asked how to run the later steps.
-    pub fn for_nvcc(&self) -> Cow<'_, Self> {
+    pub(crate) fn for_nvcc(&self) -> Cow<'_, Self> {
         if self.compiler == Compiler::Nvcc {
             return Cow::Borrowed(self);
         }
@@ -128,12 +128,12 @@ impl Flags {
     }
 
     /// The host compiler that the flags or nvcc's own variable name.
-    pub fn named_host_compiler(&self) -> Option<String> {
+    pub(crate) fn named_host_compiler(&self) -> Option<String> {
         CommandLine::parse(&self.nvcc).value(Role::HostCompiler).map(str::to_owned).or_else(|| env::var("NVCC_CCBIN"))
     }
 
     /// Passes the compiler on as a flag, since CUDA 12.0 does not read `NVCC_CCBIN`.
-    pub fn choose_host_compiler(&mut self, default: Option<&HostCompiler>) {
+    pub(crate) fn choose_host_compiler(&mut self, default: Option<&HostCompiler>) {
         let from_environment = FLAG_VARIABLES.into_iter().filter_map(env::var).filter_map(|flags| shlex::split(&flags));
         if CommandLine::parse(from_environment.flatten().chain(self.nvcc.clone())).has(Role::HostCompiler) {
             return;

@@ -42,7 +42,7 @@ impl Inclusion {
     }
 
     /// What [`Self::reach`] gives if the file has this text.
-    pub fn reach_of_text(&mut self, path: &Path, text: &str) -> BTreeSet<PathBuf> {
+    pub(crate) fn reach_of_text(&mut self, path: &Path, text: &str) -> BTreeSet<PathBuf> {
         self.direct.insert(path.to_owned(), files_named_in(text, path, &self.dirs));
         self.reach(path)
     }

@@ -15,7 +15,7 @@ pub fn named(text: &str, file: &str) -> String {
     format!("{}{text}\n", line_directive(1, file))
 }
 
-pub fn line_directive(line: u32, file: &str) -> String {
+pub(crate) fn line_directive(line: u32, file: &str) -> String {
     let file = file.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     format!("#line {line} \"{file}\"\n")
 }
@@ -33,7 +33,7 @@ pub fn renamed(text: &str, from: &str, to: &str) -> String {
 }
 
 /// The kernels' marks and bounds as the preprocessor would spell them, except in macros. It compiles as the text does.
-pub fn spelled_out(text: &str, file: &str) -> String {
+pub(crate) fn spelled_out(text: &str, file: &str) -> String {
     let mut spelled = String::with_capacity(text.len());
     let mut in_directive = false;
     for line in without_comments(text).split_inclusive('\n') {
@@ -76,7 +76,7 @@ pub fn templates(text: &str, file: &str) -> Vec<Declaration> {
 }
 
 /// Whether it opens a namespace of that name, or one that a macro may give that name.
-pub fn may_open_namespace(code: &str, name: &str) -> bool {
+pub(crate) fn may_open_namespace(code: &str, name: &str) -> bool {
     code.split("namespace").skip(1).any(|rest| {
         let head = rest.split(['{', ';']).next().unwrap_or_default().trim();
         has_word(head, name) || !head.is_empty() && !head.contains(char::is_lowercase)
@@ -84,7 +84,7 @@ pub fn may_open_namespace(code: &str, name: &str) -> bool {
 }
 
 /// Whether a macro in it makes kernels.
-pub fn has_kernel_macro(text: &str) -> bool {
+pub(crate) fn has_kernel_macro(text: &str) -> bool {
     spelled_out(text, "").contains("__global__")
 }
 

@@ -24,7 +24,7 @@ fn namespaces(expression: &str) -> impl Iterator<Item = &str> {
 
 impl Unit {
     /// Says which templates of a source that is compiled at run time have no instance among its `kernels`.
-    pub fn idle_templates(&self, root: &Path, kernels: &[Measurement]) -> Option<Gap> {
+    pub(crate) fn idle_templates(&self, root: &Path, kernels: &[Measurement]) -> Option<Gap> {
         let flags = &self.builds.first()?.1;
         // A string without any kernel has its own account.
         let is_compiled_at_run_time =

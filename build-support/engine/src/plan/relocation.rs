@@ -16,7 +16,7 @@ pub struct Relocation {
 
 impl Relocation {
     /// Says so if a compile read `path` in the wrong copy, as `#include` with an absolute path does.
-    pub fn escape(&self, path: &Path) -> Option<Gap> {
+    pub(crate) fn escape(&self, path: &Path) -> Option<Gap> {
         if path.starts_with(&self.to) {
             return None;
         }

@@ -20,7 +20,7 @@ pub struct HostUnit<'a> {
 
 impl HostUnit<'_> {
     /// `found` has one for each of those architectures, and `kernels` are the unit's own on them.
-    pub fn add_launches(&self, found: Vec<Found>, kernels: &mut [Measurement], survey: &mut Survey) {
+    pub(crate) fn add_launches(&self, found: Vec<Found>, kernels: &mut [Measurement], survey: &mut Survey) {
         let indexes: HashMap<(Option<Arch>, String), usize> =
             kernels.iter().map(|kernel| (kernel.id.arch, kernel.figures.symbol.clone())).zip(0..).collect();
         let index_of = |arch: Arch, symbol: &str| indexes.get(&(Some(arch), symbol.to_owned())).copied();

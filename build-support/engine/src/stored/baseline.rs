@@ -21,7 +21,7 @@ pub fn path_for(config: &Config, dir: &Path, top: &Path, cwd: &Path) -> PathBuf 
 }
 
 /// Says so if `path` is missing while a baseline further up, which no longer applies, has the package's entries.
-pub fn bypassed(path: &Path, package: &Package) -> Option<Gap> {
+pub(crate) fn bypassed(path: &Path, package: &Package) -> Option<Gap> {
     let name = package.name.clone()?;
     if path.exists() {
         return None;

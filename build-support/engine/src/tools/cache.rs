@@ -54,7 +54,7 @@ impl Cache {
         Some(self.dir.as_ref()?.join(key.hex()))
     }
 
-    pub fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
+    pub(crate) fn get_bytes(&self, key: Key) -> Option<Vec<u8>> {
         let path = self.path(key)?;
         let mut content = files::read(&path, files::MAX_DATA_BYTES).ok()?;
         let checksum = content.split_off(content.len().checked_sub(16)?);
@@ -64,7 +64,7 @@ impl Cache {
         (checksum == key.and(Key::of(&content)).bytes()).then_some(content)
     }
 
-    pub fn put_bytes(&self, key: Key, content: &[u8]) {
+    pub(crate) fn put_bytes(&self, key: Key, content: &[u8]) {
         let Some(path) = self.path(key) else { return };
         let checksum = key.and(Key::of(content)).bytes();
         match files::replace(&path, |file| file.write_all(content).and_then(|()| file.write_all(&checksum))) {

@@ -2,8 +2,8 @@
 
 pub mod cache;
 pub mod process;
-pub mod scratch;
-pub mod slots;
+pub(crate) mod scratch;
+pub(crate) mod slots;
 pub mod toolkit;
 
 use std::collections::HashMap;
@@ -53,7 +53,7 @@ pub fn parallel_map<T: Sync, R: Send + Sync>(items: &[T], threads: usize, work: 
 }
 
 /// Runs `work` on `thread`. If it has no result after `limit`, it is left running and `None` is returned.
-pub fn finish_within<T: Send + 'static>(
+pub(crate) fn finish_within<T: Send + 'static>(
     limit: Duration,
     thread: Builder,
     work: impl FnOnce() -> T + Send + 'static,

@@ -12,7 +12,7 @@ use super::{finish_within, lock};
 use crate::parse::log::refusal;
 use crate::{env, files};
 
-pub const MORE_TIME: &str = "if it needs longer, set NVOCC_TIMEOUT to more seconds";
+pub(crate) const MORE_TIME: &str = "if it needs longer, set NVOCC_TIMEOUT to more seconds";
 const DEFAULT_TIMEOUT_SECONDS: u64 = 3600;
 /// Enough for a ptxas log of a million kernels.
 const MAX_OUTPUT_BYTES: u64 = 512 << 20;

@@ -141,7 +141,7 @@ impl Toolkit {
     }
 
     /// What `nvcc -v` prints for an empty file. Unlike a dry run, it calls vcvars on Windows and lists what that set.
-    pub fn narrate_real_run(&self, dir: &Path, flags: &[String]) -> Result<String> {
+    pub(crate) fn narrate_real_run(&self, dir: &Path, flags: &[String]) -> Result<String> {
         let scratch = Scratch::new()?;
         let mut command = Command::new(&self.nvcc);
         command.current_dir(dir).args(flags).args(["-v", "-E"]).arg(scratch.write("empty.cpp", b"")?);
@@ -151,7 +151,7 @@ impl Toolkit {
     }
 
     /// Advice for a program that does not answer as nvcc does.
-    pub fn advice_on_answer(&self, answer: &str) -> String {
+    pub(crate) fn advice_on_answer(&self, answer: &str) -> String {
         format!("check {}. It said:\n{}", self.found_by, text::shorten(answer, 400))
     }
 

@@ -22,14 +22,14 @@ pub struct Line {
 }
 
 /// Reads `# 12 "file" flags`, `#line 12 "file"` or `# 12`. The name is as it is written, and may be empty.
-pub fn marker(line: &[u8]) -> Option<(u32, &[u8])> {
+pub(crate) fn marker(line: &[u8]) -> Option<(u32, &[u8])> {
     let rest = line.strip_prefix(b"# ").or_else(|| line.strip_prefix(b"#line "))?;
     let (digits, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let name = rest.iter().rposition(|byte| *byte == b'"').and_then(|end| rest.get(2..end));
     Some((std::str::from_utf8(digits).ok()?.parse().ok()?, name.unwrap_or_default()))
 }
 
-pub fn unescaped(mut name: &[u8]) -> String {
+pub(crate) fn unescaped(mut name: &[u8]) -> String {
     let mut path = Vec::new();
     loop {
         let (byte, used) = match *name {
@@ -78,7 +78,7 @@ impl Lines {
     }
 
     /// Of the code at a position in the text.
-    pub fn location_at(&self, at: usize) -> Location {
+    pub(crate) fn location_at(&self, at: usize) -> Location {
         self.line_at(at).map(|line| self.location(line)).unwrap_or_default()
     }
 

@@ -8,7 +8,7 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | 0x80..)
 }
 
-pub fn word_end(source: &[u8], mut at: usize) -> usize {
+pub(crate) fn word_end(source: &[u8], mut at: usize) -> usize {
     while at < source.len() && is_word(source[at]) {
         at += 1;
     }
@@ -33,7 +33,7 @@ fn piece_end(source: &[u8], at: usize) -> usize {
     }
 }
 
-pub fn opens_raw_string(source: &[u8], quote: usize) -> bool {
+pub(crate) fn opens_raw_string(source: &[u8], quote: usize) -> bool {
     let has_prefix = |before: &[u8]| before.last().is_none_or(|byte| !is_word(*byte) || b"8uUL".contains(byte));
     source[..quote].strip_suffix(b"R").is_some_and(has_prefix)
 }
@@ -74,12 +74,12 @@ pub fn token(source: &[u8], mut at: usize) -> Option<Range<usize>> {
 }
 
 /// The text of each token from `at` on.
-pub fn tokens_from(source: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn tokens_from(source: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
     std::iter::successors(token(source, at), |last| token(source, last.end)).map(|range| &source[range])
 }
 
 /// The position past the bracket that closes the first one from `at` on.
-pub fn past_group(source: &[u8], mut at: usize) -> Option<usize> {
+pub(crate) fn past_group(source: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0usize;
     loop {
         let next = token(source, at)?;
@@ -96,7 +96,7 @@ pub fn past_group(source: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// The position of the `;`, `:` or closing bracket that ends the expression which starts at `at`.
-pub fn expression_end(source: &[u8], mut at: usize) -> Option<usize> {
+pub(crate) fn expression_end(source: &[u8], mut at: usize) -> Option<usize> {
     let mut questions = 0usize;
     loop {
         let next = token(source, at)?;
@@ -171,7 +171,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// What follows a word and any template arguments of it. `None` where a `<` is not closed.
-    pub fn after_arguments(&self, word: usize) -> Option<usize> {
+    pub(crate) fn after_arguments(&self, word: usize) -> Option<usize> {
         let mut at = word + 1;
         let mut depth = 0;
         while depth > 0 || self.text(at) == b"<" && at == word + 1 {

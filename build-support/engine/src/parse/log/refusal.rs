@@ -250,7 +250,7 @@ pub fn unknown_architecture(output: &str) -> Option<String> {
 }
 
 /// For PTX whose own `target` the toolkit lacks, and that is too new for the default.
-pub fn unknown_target(target: Arch) -> String {
+pub(crate) fn unknown_target(target: Arch) -> String {
     let way_out = match (target.number(), first_version(target)) {
         (101, _) => "CUDA 13 renamed it sm_110; set NVCC to CUDA 12.9".to_owned(),
         (_, Some(version)) => newer_toolkit(version),

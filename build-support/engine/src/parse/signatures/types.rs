@@ -180,7 +180,7 @@ impl Type {
         }
     }
 
-    pub fn innermost_mut(&mut self) -> &mut Self {
+    pub(crate) fn innermost_mut(&mut self) -> &mut Self {
         match self {
             Self::Pointer { to: inner, .. } | Self::Array { item: inner, .. } => inner.innermost_mut(),
             _ => self,
