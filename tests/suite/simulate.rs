@@ -365,6 +365,10 @@ fn cargos_tests_all_run_quietly_with_the_shared_runtime_and_the_helper_sees_a_st
         .says("-v shows its output")
         .omits("NOISE");
 
+    let told = project.cargo("check -vv").exits(0).omits("stale-recording").stdout;
+    let is_watched = |line: &str| line.contains("rerun-if-changed=") && line.ends_with("tests/later.rs");
+    assert!(told.lines().any(is_watched), "{told}");
+
     project.write("tests/later.rs", "slip");
     project.run("simulate --gpu H100 -- cargo test --test later").exits(2).says("could not compile");
     project.cargo("check").exits(0).says("warning[stale-recording]: tests/later.rs has changed");
