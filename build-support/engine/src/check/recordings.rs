@@ -10,8 +10,8 @@ use super::Project;
 use crate::stored::host_code;
 use crate::{files, stored};
 
-const UNMATCHED_HELP: &str = "if they were renamed or removed, run `cargo nvocc record --fresh -- COMMAND`; if they come from a \
-    dependency or are compiled at run time, select them in a budget with allow = \"unmatched-launch\"";
+const UNMATCHED_HELP: &str = "if they were renamed or removed, run `cargo nvocc record --fresh -- COMMAND`; if they \
+    come from a dependency or are compiled at run time, select them in a budget with allow = \"unmatched-launch\"";
 
 /// Where to look for host code that names a recorded kernel.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -197,7 +197,7 @@ impl Collected {
         self.order.entry(record).or_insert(position);
     }
 
-    /// People paste a kernel's figures without the line that names it. Such figures count only if the log has no others.
+    /// People paste a kernel's figures without the line that names it. They count only if the log has no others.
     fn adopt_nameless(&mut self) {
         let (frame, usage) = (self.nameless_frame, self.nameless_usage);
         if self.order.is_empty() && usage.is_some() && self.log.unattributed == 1 {

@@ -80,7 +80,7 @@ pub fn timeout() -> Result<Duration> {
     }
 }
 
-/// For a question that a sound program answers at once. It is never cancelled, since callers take a failure for an answer.
+/// For a question that a sound program answers at once. It is never cancelled: a failure counts as an answer.
 pub fn probe(command: &mut Command) -> Result<Finished> {
     run_to_end(command, None, timeout()?.min(Duration::from_secs(60)), &mut |_| {})
 }
