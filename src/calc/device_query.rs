@@ -43,7 +43,7 @@ pub fn parse(text: &str) -> Result<Vec<Device>, String> {
             let next = devices.last().and_then(|last| last.number?.checked_add(1));
             devices.push(Device {
                 number: number("number").map(|number: u32| number as usize).or(next),
-                name: field.name("name").map(|name| text::join(name.as_str().split_whitespace(), " ")),
+                name: field.name("name").map(|name| text::collapsed(name.as_str())),
                 ..Device::default()
             });
         }

@@ -190,7 +190,7 @@ impl Jit {
     /// Whether it is the PTX or our ptxas that falls short.
     fn blame(&self, problem: Error, session: &Session) -> Fault {
         let toolkit = session.toolkit.version().ok().and_then(|version| version.parse::<CudaVersion>().ok());
-        let message = text::join(problem.to_string().split_whitespace(), " ");
+        let message = text::collapsed(&problem.to_string());
         let is_about_the_ptx =
             problem.kind() == ErrorKind::Refused || message.contains(", line ") || message.contains("Unresolved");
         if self.ptx.needs > toolkit || !is_about_the_ptx {

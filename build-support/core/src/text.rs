@@ -171,6 +171,11 @@ pub fn one_line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
+/// With one space for each run of whitespace, line breaks included.
+pub fn collapsed(text: &str) -> String {
+    join(text.split_whitespace(), " ")
+}
+
 /// At most `width` characters, cut in the middle, where template names differ least.
 pub fn shorten(text: &str, width: usize) -> String {
     let length = text.chars().count();

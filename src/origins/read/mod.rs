@@ -272,7 +272,7 @@ impl Reader<'_> {
                     bail!("it holds kernels only as PTX, which needs ptxas: {problem}")
                 }
                 Err(problem) => {
-                    let problem = text::join(problem.to_string().split_whitespace(), " ");
+                    let problem = text::collapsed(&problem.to_string());
                     let problem = text::shorten(&problem, 400);
                     unmeasured
                         .push((module.member.clone(), Reason::NeedsPtxas { archs: module.archs.clone(), problem }));

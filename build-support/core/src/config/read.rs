@@ -139,7 +139,7 @@ fn tolerances<'a>(source: &Source<'a>, value: &Value<'a>) -> Option<Tolerances> 
 
 fn known_arch(hardware: &Hardware, arch: Arch) -> std::result::Result<&Limits, String> {
     hardware.limits(arch).map_err(|problem| {
-        text::join(problem.to_string().split_whitespace(), " ").replace(" To describe", ". To describe")
+        text::collapsed(&problem.to_string()).replace(" To describe", ". To describe")
     })
 }
 

@@ -2,7 +2,7 @@
 
 use super::InputState;
 use crate::model::Arch;
-use crate::text::{join, list};
+use crate::text::{collapsed, list};
 
 const USE_SIMULATE: &str = "`cargo nvocc simulate -- COMMAND` measures what the program really compiles";
 
@@ -114,7 +114,7 @@ pub enum Reason {
     #[error("it has changed since the build script wrote a source of that name; have cargo watch it")]
     NewerThanItsCopy,
     /// With the error that says why.
-    #[error("{}", join(.0.split_whitespace(), " "))]
+    #[error("{}", collapsed(.0))]
     Failed(String),
 
     /// As a saved report has it.
