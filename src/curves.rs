@@ -32,9 +32,10 @@ impl Axis {
     /// All that the curve depends on, beside the architecture.
     pub fn held_fixed(self, model: &Model<'_>, block_size: u32) -> impl std::fmt::Debug {
         let others = Self::ALL.map(|axis| if axis == self { 0 } else { axis.value(model, block_size) });
-        let Model { barriers, carveout, max_threads, in_clusters, dynamic_shared_per_thread, .. } = *model;
+        let Model { barriers, carveout, max_threads, in_clusters, is_oversized, dynamic_shared_per_thread, .. } =
+            *model;
         let fixed_shared = (self == Self::BlockSize).then(|| model.shared_at(0));
-        (others, barriers, carveout, max_threads, in_clusters, dynamic_shared_per_thread, fixed_shared)
+        (others, barriers, carveout, max_threads, in_clusters, is_oversized, dynamic_shared_per_thread, fixed_shared)
     }
 }
 

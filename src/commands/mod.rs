@@ -43,7 +43,8 @@ fn dispatch(command: Command, context: &Context) -> Result<Status> {
             if let Some(shard) = shard {
                 work = origins::keep_shard(work, shard);
             }
-            if sass {
+            // The page shows loops. They cost little beside a compile, but much for a binary or without the cache.
+            if sass || destinations.has(Format::Html) && work.files.is_empty() && !common.no_cache {
                 work.profiles = Profiles::All;
             }
             show(&pipeline::check(context, work, Settings::default())?.page(context), &destinations)

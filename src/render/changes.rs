@@ -17,6 +17,8 @@ pub struct ChangeRow {
     pub name: String,
     pub archs: String,
     pub figures: String,
+    /// Of the changes that it stands for.
+    pub largest: Change,
 }
 
 pub fn word(kind: ChangeKind) -> String {
@@ -69,7 +71,7 @@ fn row(changes: &[&Change], family: &Family, is_ambiguous: bool) -> ChangeRow {
         name += &format!(" {TIMES}{}", kernels.len());
     }
     let figures = described(changes, is_family, archs.len() > 1);
-    ChangeRow { kind: first.kind, name, archs: text::join(archs, " "), figures }
+    ChangeRow { kind: first.kind, name, archs: text::join(archs, " "), figures, largest: first.clone() }
 }
 
 impl Page {

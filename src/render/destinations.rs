@@ -87,6 +87,10 @@ impl Destinations {
         self.write(|format| if format == Format::Json { super::json(value) } else { Ok(human()) })
     }
 
+    pub fn has(&self, format: Format) -> bool {
+        self.0.iter().any(|(own, _)| *own == format)
+    }
+
     pub fn files(&self) -> Vec<PathBuf> {
         self.0.iter().filter_map(|(_, file)| file.clone()).collect()
     }

@@ -135,7 +135,7 @@ fn kernels(page: &Page, limits: [usize; 2], width: usize) -> String {
     out
 }
 
-fn listing(listing: &run::Listing, limit: usize, width: usize) -> String {
+fn listing(listing: &run::Listing<'_>, limit: usize, width: usize) -> String {
     let mut table = Table::new(&listing.header);
     listing.rows.iter().take(limit).for_each(|row| table.row(row.clone(), Style::new()));
     let mut out = format!("{}\n{}", listing.title, table.render(width));

@@ -9,17 +9,21 @@ use nvocc_core::{Arch, Load, LoadedCode, ModuleFrom};
 use super::Page;
 use super::table::wrap;
 
+pub fn word(code: LoadedCode) -> &'static str {
+    match code {
+        LoadedCode::MachineCode => "machine code",
+        LoadedCode::Jit => "JIT",
+        LoadedCode::Unknown => "not known",
+        LoadedCode::Nothing => "nothing",
+    }
+}
+
 /// Such as `JIT; driver 12.8 (570) or later`, for all that one architecture loads.
-fn describe(loads: &[&Load]) -> String {
+pub fn describe(loads: &[&Load]) -> String {
     let mut modules: BTreeMap<LoadedCode, usize> = BTreeMap::new();
     loads.iter().for_each(|load| *modules.entry(load.code).or_default() += 1);
     let share = |(code, number): (&LoadedCode, &usize)| {
-        let word = match code {
-            LoadedCode::MachineCode => "machine code",
-            LoadedCode::Jit => "JIT",
-            LoadedCode::Unknown => "not known",
-            LoadedCode::Nothing => "nothing",
-        };
+        let word = word(*code);
         if modules.len() > 1 { format!("{word} for {}", count(*number, "module")) } else { word.to_owned() }
     };
     let mut words = text::list(modules.iter().map(share));

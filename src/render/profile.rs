@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use nvocc_core::text::{self, count};
+use serde::Serialize;
 
 use super::table::wrap;
 use crate::console::BOLD;
@@ -19,9 +20,20 @@ fn loop_name(profile: &Profile, index: Option<usize>) -> String {
     }
 }
 
-/// Each loop, below the one around it, with its instructions by kind.
-pub fn loops(profile: &Profile, width: usize) -> String {
-    let mut out = format!("{BOLD}Instructions{BOLD:#}\n");
+/// A loop, or at depth 0 the code outside loops.
+#[derive(Debug, Serialize)]
+pub struct Part {
+    name: String,
+    depth: usize,
+    /// Without those of the loops inside it.
+    instructions: u32,
+    /// Such as `32-bit global loads 4`.
+    kinds: Vec<String>,
+}
+
+/// Each loop, after the one around it.
+pub fn outline(profile: &Profile) -> Vec<Part> {
+    let mut parts = Vec::new();
     let mut pending: Vec<Option<usize>> = vec![None];
     while let Some(own) = pending.pop() {
         let (depth, instructions) = match own {
@@ -37,14 +49,19 @@ pub fn loops(profile: &Profile, width: usize) -> String {
         let kinds = kinds
             .iter()
             .map(|((kind, bits), total)| format!("{}{} {total}", text::if_any("", *bits, "-bit "), kind.name()));
+        parts.push(Part { name: loop_name(profile, own), depth, instructions, kinds: kinds.collect() });
+        pending.extend((0..profile.loops.len()).rev().filter(|index| profile.loops[*index].parent == own).map(Some));
+    }
+    parts
+}
+
+/// The outline, with each loop indented below the one around it.
+pub fn loops(profile: &Profile, width: usize) -> String {
+    let mut out = format!("{BOLD}Instructions{BOLD:#}\n");
+    for Part { name, depth, instructions, kinds } in outline(profile) {
         let words = text::list([count(instructions, "instruction")].into_iter().chain(kinds));
         let indent = "  ".repeat(depth.clamp(1, 8));
-        out += &(wrap(
-            &text::one_line(&format!("{indent}{}: {words}", loop_name(profile, own))),
-            width,
-            &format!("{indent}    "),
-        ) + "\n");
-        pending.extend((0..profile.loops.len()).rev().filter(|index| profile.loops[*index].parent == own).map(Some));
+        out += &(wrap(&text::one_line(&format!("{indent}{name}: {words}")), width, &format!("{indent}    ")) + "\n");
     }
     out
 }

@@ -12,15 +12,17 @@ const TIMES: std::ops::Range<usize> = 1..3;
 const MAX_SHAPES: usize = 6;
 
 /// A table that every format can show.
-pub struct Listing {
+pub struct Listing<'a> {
     pub title: String,
     /// The first column holds a kernel's name. A leading `>` aligns a column to the right.
     pub header: Vec<&'static str>,
     pub rows: Vec<Vec<String>>,
+    /// The kernel of each row.
+    pub kernels: Vec<&'a RunKernel>,
 }
 
 /// They stand in place of the table of kernels. Any other report has none.
-pub fn listings(report: &Report) -> Vec<Listing> {
+pub fn listings(report: &Report) -> Vec<Listing<'_>> {
     let Some(run) = &report.run else { return Vec::new() };
     let total = run.kernels.iter().map(|kernel| kernel.nanoseconds as f64).sum();
     let mut groups: BTreeMap<_, Vec<&RunKernel>> = BTreeMap::new();
@@ -29,8 +31,10 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     }
     let (mut listings, is_simulated) = (Vec::new(), !run.simulations.is_empty());
     for kernels in groups.into_values() {
-        let rows = kernels.iter().flat_map(|kernel| rows(kernel, total)).collect();
-        let mut listing = Listing { title: title(&kernels, is_simulated), header: HEADER.to_vec(), rows };
+        let title = title(&kernels, is_simulated);
+        let rows = kernels.iter().flat_map(|kernel| rows(kernel, total).into_iter().map(|row| (row, *kernel)));
+        let (rows, kernels) = rows.unzip();
+        let mut listing = Listing { title, header: HEADER.to_vec(), rows, kernels };
         if is_simulated {
             listing.header.drain(TIMES);
             listing.rows.iter_mut().for_each(|row| drop(row.drain(TIMES)));

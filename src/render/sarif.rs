@@ -15,9 +15,7 @@ use crate::rules;
 const MAX_RESULTS: usize = 5000;
 
 fn location(Place { file, line, .. }: &Place) -> Value {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-    let encode = |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-    let uri: String = file.bytes().map(encode).collect();
+    let uri = super::percent_encoded(file);
     let artifact = match std::path::Path::new(file).is_absolute() {
         true => json!({ "uri": format!("file:///{}", uri.trim_start_matches('/')) }),
         false => json!({ "uri": uri, "uriBaseId": "%SRCROOT%" }),

@@ -6,7 +6,7 @@ use crate::support::*;
 
 const HOSTILE: &str = "</script><img src=x onerror=document.title=1>|`*_&\"[a](b)%0A\n::error::x\x1b[31m";
 
-fn hostile_project() -> Project {
+pub fn hostile_project() -> Project {
     let reason = serde_json::to_string(HOSTILE).unwrap();
     let project = Project::with(&[
         ("a,b:c <i>.log", &log("k<b>|x&y", 80, 64, 0, 0)),
@@ -103,44 +103,4 @@ fn size_limits_hold() {
     assert_eq!(output("github").matches("::error ").count(), 10);
     assert_eq!(list(&serde_json::from_str::<Value>(&output("sarif")).unwrap()["runs"][0], "results").len(), 5000);
     project.run("k.log --format json --format sarif").exits(2).says("same place");
-}
-
-/// Opens the page, runs `script` in it, and returns what that evaluates to.
-pub fn in_browser(project: &Project, script: &str) -> Option<String> {
-    let browser =
-        ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(|name| which::which(name).ok())?;
-    project.write(
-        "probe.html",
-        project
-            .read("r.html")
-            .replace("</body>", &format!("<script>document.title += '=' + (() => {{ {script} }})()</script></body>")),
-    );
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --user-data-dir=../browser";
-    let page = project
-        .sh(&format!(
-            "'{}' {flags} $([ $(id -u) = 0 ] && echo --no-sandbox) --dump-dom \"file://$PWD/probe.html\"",
-            browser.display()
-        ))
-        .stdout;
-    Some(page.split_once("<title>")?.1.split_once("</title>")?.0.to_owned())
-}
-
-#[test]
-fn the_page_sorts_filters_and_charts_in_a_browser() {
-    let project = large_project();
-    project.run("k.log -o r.html").exits(1);
-    let script = "const rows = () => document.querySelector('tbody').rows, count = (s) => document.querySelectorAll(s).length;
-        const set = (id, value) => { byId(id).value = value; byId(id).dispatchEvent(new Event('input')); };
-        const seen = [byId('count').textContent, count('svg .point'), count('svg .budget')];
-        set('view', '');
-        document.querySelectorAll('th button')[2].click(); seen.push(rows()[0].cells[2].textContent);
-        set('filter', 'KERNEL_77_'); seen.push(rows().length);
-        rows()[0].cells[1].dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowDown', bubbles: true })); seen.push(document.activeElement.textContent);
-        return seen;";
-    let Some(title) = in_browser(&project, script) else { return skip("no Chromium is installed") };
-    assert_eq!(title, "CUDA kernels: failed=3000 of 3000 rows,3,4,33,2,sm_90");
-    assert_eq!(
-        in_browser(&hostile_project(), "return document.images.length + byId('chosen-name').textContent").unwrap(),
-        "CUDA kernels: failed=0k&lt;b&gt;|x&amp;y on sm_80"
-    );
 }

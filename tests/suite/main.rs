@@ -28,6 +28,7 @@ mod machine_code;
 mod measure;
 mod model;
 mod origins;
+mod page;
 mod parsers;
 mod properties;
 mod random_edits;

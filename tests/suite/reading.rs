@@ -6,11 +6,10 @@ use cargo_nvocc::cli::Format;
 use cargo_nvocc::render::Page;
 use serde_json::{Value, json};
 
-use crate::formats::in_browser;
 use crate::support::*;
 
 /// A kernel of a saved report, which `check` judges anew without a compiler.
-fn saved(symbol: &str, arch: u32, registers: u32, line: u32, launches: Value) -> Value {
+pub fn saved(symbol: &str, arch: u32, registers: u32, line: u32, launches: Value) -> Value {
     json!({
         "symbol": symbol, "unit": "k.cu", "file": "k.cu", "line": line, "arch": format!("sm_{arch}"),
         "registers": registers, "spill_stores": 0, "spill_loads": 0, "callee_spill_stores": 0, "callee_spill_loads": 0,
@@ -18,19 +17,19 @@ fn saved(symbol: &str, arch: u32, registers: u32, line: u32, launches: Value) ->
     })
 }
 
-fn site(line: u32, threads: Option<u32>) -> Value {
+pub fn site(line: u32, threads: Option<u32>) -> Value {
     json!({ "from": "site", "file": "k.cu", "line": line, "block": threads.map(|x| [x, 1, 1]), "dynamic_shared": 0 })
 }
 
-fn instantiation(template: &str, argument: u32) -> String {
+pub fn instantiation(template: &str, argument: u32) -> String {
     format!("_Z{}{template}ILi{argument}EEvPf", template.len())
 }
 
-fn save(project: &Project, kernels: &[Value]) {
+pub fn save(project: &Project, kernels: &[Value]) {
     project.write("r.json", json!({ "schema_version": 1, "kernels": kernels }).to_string());
 }
 
-fn reported(kernels: &[Value], config: &str) -> Project {
+pub fn reported(kernels: &[Value], config: &str) -> Project {
     let project = Project::with(&[("nvocc.toml", config)]);
     save(&project, kernels);
     project
@@ -266,46 +265,6 @@ fn advice_is_never_impossible() {
         help("block-size = 256\ndynamic-shared = 200000", 16, 0),
         "free 98624 bytes of shared memory for 1 block, 16.7%"
     );
-}
-
-#[test]
-fn the_page_folds_families_and_charts_each_launch_at_3000_rows() {
-    let mut kernels = Vec::new();
-    for index in 0..750 {
-        let launches = json!([site(900, Some(64)), site(901, Some(256)), site(902, None)]);
-        let symbol = instantiation(&format!("family_{}", index / 250), index % 250);
-        kernels.extend(
-            [75, 80, 86, 90].map(|arch| saved(&symbol, arch, 24 + index % 100, 1 + index / 250, launches.clone())),
-        );
-    }
-    let project = reported(&kernels, "");
-    project.run("r.json -o r.html").exits(0);
-    let script = "const body = byId('kernels').tBodies[0], texts = (cells) => [...cells].map((cell) => cell.textContent).join(' ');
-        const press = (cell, key) => cell.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
-        const pick = (cell) => cell.dispatchEvent(new FocusEvent('focusin', { bubbles: true }));
-        const chart = () => document.querySelector('svg').getAttribute('aria-label');
-        const seen = [byId('count').textContent, texts(byId('kernels').tHead.rows[0].cells), body.rows.length];
-        document.querySelector('th button').click(); seen.push(texts(body.rows[0].cells));
-        body.rows[0].cells[0].click(); press(document.activeElement, 'End'); seen.push(body.rows.length);
-        pick(body.rows[101].cells[5]); seen.push(byId('chosen-name').textContent, chart());
-        const launches = byId('launches').querySelector('tbody').rows;
-        seen.push(texts(launches[2].cells)); launches[1].dispatchEvent(new FocusEvent('focus')); seen.push(chart());
-        press(body.rows[0].cells[0], 'Enter'); seen.push(body.rows.length);
-        return seen.join('|');";
-    let Some(title) = in_browser(&project, script) else { return skip("no Chromium is installed") };
-    let expected = [
-        "CUDA kernels: ok=3000 of 3000 rows",
-        "Kernel Block From sm_75 sm_80 sm_86 sm_90",
-        "3",
-        "family_0&lt;*&gt; ×250 64–256 partly ≤50–100% ≤25–100% ≤33.3–66.7% ≤25–100%",
-        "253",
-        "family_0&lt;100&gt; on sm_86",
-        "Threads per block: 64, at 66.7%",
-        "k.cu:902 unknown unknown 0 ?",
-        "Threads per block: 256, at 100%",
-        "3",
-    ];
-    assert_eq!(title.split('|').collect::<Vec<_>>(), expected);
 }
 
 #[test]

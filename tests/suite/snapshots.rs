@@ -38,13 +38,10 @@ fn every_format_is_as_it_was() {
     if !project.nvcc("--version").stdout.contains("V13.0.88") || !NVCC.with_file_name("nvdisasm").exists() {
         return skip("the snapshots hold the figures of CUDA 13.0.2, with nvdisasm");
     }
-    let asset = |name| std::fs::read_to_string(format!("{REPOSITORY}/src/render/{name}")).unwrap();
+    let asset = regex::Regex::new("(?s)<(style|script)>.*?</(style|script)>").unwrap();
     for format in ["human", "short", "json", "markdown", "github", "sarif", "junit", "html"] {
         let printed = project.run(&format!("check k.cu tight.cu other.log --format {format}")).exits(1).stdout;
-        let shown = printed
-            .replace(&asset("page.css"), "[page.css]")
-            .replace(&asset("page.js"), "[page.js]")
-            .replace(env!("CARGO_PKG_VERSION"), "[version]");
+        let shown = asset.replace_all(&printed, "[$1]").replace(env!("CARGO_PKG_VERSION"), "[version]");
         insta::assert_snapshot!(format, shown);
     }
 }

@@ -28,7 +28,7 @@ pub use account::{Whereabouts, account, coverage};
 pub use baseline::Baseline;
 pub use config::{Bindings, Compiler, Config, Cudart, FilePattern, Output, Target, When, any_selects};
 pub use error::{Error, ErrorKind, Result, check_version};
-pub use evaluate::{Options, Subject, evaluate, obstacles};
+pub use evaluate::{Options, Subject, evaluate, meets, obstacles};
 pub use invocation::{CargoOptions, Invocation};
 pub use kernel::{
     Attribute, Body, Doubt, Figures, GridSync, Identity, Launch, LaunchBounds, LaunchFrom, Location, Measurement,
@@ -42,9 +42,11 @@ pub use model::{
 };
 pub use names::{Name, Pattern, Spellings};
 pub use report::Report;
-pub use rules::{BuiltIn, Feature, Level, Limit, Rule};
+pub use rules::{BuiltIn, Feature, Level, Limit, Quantity, Rule};
 pub use survey::{
     Failure, Foreign, ForeignLaunch, Gap, Load, LoadedCode, Module, ModuleFrom, Omission, Origin, Outdated, Reason,
     Refusal, RefusedCall, Survey, Unselected,
 };
-pub use verdict::{About, BlockSizeFrom, CodeRules, Demand, Evaluation, Finding, Launcher, Occupancy, Runs, Verdict};
+pub use verdict::{
+    About, BlockSizeFrom, CodeRules, Demand, Evaluation, Figure, Finding, Launcher, Occupancy, Row, Runs, Verdict,
+};

@@ -8,11 +8,10 @@ mod plots;
 use maud::html;
 use nvocc_core::text::{self, count, percent};
 use nvocc_core::{Certainty, Model};
-use serde_json::json;
 
 use super::{Answer, Question};
 use crate::console::BOLD;
-use crate::render::html::{Curves, charts_panel, document};
+use crate::render::html::{Budget, charts_page};
 use crate::render::table::{wrap, wrap_after};
 use arithmetic::arithmetic;
 use plots::{bars, columns};
@@ -71,14 +70,8 @@ pub fn human(question: &Question<'_>, answer: &Answer, width: usize) -> String {
 }
 
 pub fn html(question: &Question<'_>, answer: &Answer) -> crate::Result<String> {
-    let (at, mut curves) = (&answer.occupancy, Curves::default());
-    let row = json!({
-        "cells": [format!("{} registers", question.model.registers), subject(answer)],
-        "place": verdicts(answer, &question.model).join(". "),
-        "percent": at.percent,
-        "charts": curves.charts(&question.model, at.block_size),
-        "least": question.want_occupancy,
-    });
-    let body = html! { h1 { "Occupancy" } main { (charts_panel()) pre { (anstream::adapter::strip_str(&words(question, answer, 110))) } } };
-    document("Occupancy", &body, &[row], curves)
+    let wish = Budget { percent: question.want_occupancy, blocks: question.want_blocks, ..Budget::default() };
+    let above = html! { h1 { "Occupancy on " (subject(answer)) } p { (verdicts(answer, &question.model).join(". ")) } };
+    let below = html! { pre { (anstream::adapter::strip_str(&words(question, answer, 110))) } };
+    charts_page(&question.model, answer.occupancy.block_size, wish, &above, &below)
 }

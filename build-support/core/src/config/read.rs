@@ -138,9 +138,9 @@ fn tolerances<'a>(source: &Source<'a>, value: &Value<'a>) -> Option<Tolerances> 
 }
 
 fn known_arch(hardware: &Hardware, arch: Arch) -> std::result::Result<&Limits, String> {
-    hardware.limits(arch).map_err(|problem| {
-        text::collapsed(&problem.to_string()).replace(" To describe", ". To describe")
-    })
+    hardware
+        .limits(arch)
+        .map_err(|problem| text::collapsed(&problem.to_string()).replace(" To describe", ". To describe"))
 }
 
 fn hardware<'a>(source: &Source<'a>, table: &DeTable<'a>) -> Hardware {

@@ -71,6 +71,9 @@ impl Judge<'_> {
             max_block_size: judged.map(|shape| shape.model.max_block_size()),
             suggested_block_size: judged.map(suggested),
             stack_reserved_per_sm: judged.zip(kernel.figures.stack).map(reserved),
+            warn_limits: (enforced.clone().filter(|threshold| threshold.deny.is_some()))
+                .filter_map(|threshold| Some((threshold.limit, threshold.warn?)))
+                .collect(),
             limits: enforced
                 .filter_map(|threshold| Some((threshold.limit, threshold.deny.or(threshold.warn)?)))
                 .collect(),

@@ -33,6 +33,7 @@ use crate::survey::{Origin, Survey};
 use crate::verdict::Evaluation;
 use budget::Selector;
 
+pub use limits::meets;
 pub use start::obstacles;
 
 /// A package to judge.

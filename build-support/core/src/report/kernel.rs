@@ -9,6 +9,7 @@ use super::Launch;
 use crate::kernel::{Body, Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
 use crate::model::{Arch, Extent};
 use crate::names;
+use crate::rules::Limit;
 use crate::verdict::{BlockSizeFrom, CodeRules, Occupancy, Row, Verdict};
 
 /// One kernel on one architecture. A figure that the input does not give is absent, never 0.
@@ -136,6 +137,10 @@ pub struct Kernel {
     /// The limits that hold for it, by rule.
     #[doc(hidden)]
     pub budget: std::collections::BTreeMap<String, f64>,
+    /// Of those that have both a `warn` and a `deny`: the `warn`. `budget` has the `deny`.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub warn_budget: BTreeMap<String, f64>,
     /// Why the figures may not be those of the code that ships.
     #[doc(hidden)]
     pub unreliable: Option<String>,
@@ -148,6 +153,10 @@ pub struct Kernel {
     /// What ptxas remarked on it.
     #[doc(hidden)]
     pub compiler_notes: Vec<String>,
+}
+
+fn by_rule(limits: &[(Limit, f64)]) -> BTreeMap<String, f64> {
+    limits.iter().map(|(limit, value)| (limit.name().to_owned(), *value)).collect()
 }
 
 #[doc(hidden)]
@@ -208,7 +217,8 @@ impl Kernel {
             max_block_size: verdict.max_block_size,
             suggested_block_size: verdict.suggested_block_size,
             occupancy: verdict.occupancy.clone(),
-            budget: BTreeMap::from_iter(verdict.limits.iter().map(|(limit, value)| (limit.name().to_owned(), *value))),
+            budget: by_rule(&verdict.limits),
+            warn_budget: by_rule(&verdict.warn_limits),
         }
     }
 

@@ -71,6 +71,8 @@ pub struct Verdict {
     pub stack_reserved_per_sm: Option<u64>,
     /// The limits that hold for it.
     pub limits: Vec<(Limit, f64)>,
+    /// The `warn` of each that also has a `deny`.
+    pub warn_limits: Vec<(Limit, f64)>,
     pub code_rules: CodeRules,
     /// What a baseline will hold of its machine code. The command fills it in.
     pub code: Option<serde_json::Value>,
