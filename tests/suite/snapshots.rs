@@ -39,8 +39,11 @@ fn every_format_is_as_it_was() {
         return skip("the snapshots hold the figures of CUDA 13.0.2, with nvdisasm");
     }
     let asset = regex::Regex::new("(?s)<(style|script)>.*?</(style|script)>").unwrap();
+    // They repeat the manual.
+    let sarif_rules = regex::Regex::new(r#"(?s)"rules": \[\n.*?\n {10}\]"#).unwrap();
     for format in ["human", "short", "json", "markdown", "github", "sarif", "junit", "html"] {
         let printed = project.run(&format!("check k.cu tight.cu other.log --format {format}")).exits(1).stdout;
+        let printed = sarif_rules.replace(&printed, r#""rules": [rules]"#);
         let shown = asset.replace_all(&printed, "[$1]").replace(env!("CARGO_PKG_VERSION"), "[version]");
         insta::assert_snapshot!(format, shown);
     }
