@@ -22,6 +22,8 @@ runs:
   using: composite
   steps:
     # hashFiles cannot see outside the workspace, which is where an action lives.
+    # The caches take their folder from the shell. In a container job `runner.temp` is the host's, and the runner
+    # translates only the start of an input.
     - id: keys
       shell: bash
       env:
@@ -29,8 +31,11 @@ runs:
         JOB: ${{ github.workflow }} ${{ github.job }} ${{ toJSON(matrix) }} ${{ toJSON(inputs) }}
       run: |
         digest() { sha256sum <<< "$*" | cut -c 1-32; }
-        echo "tools=$(digest "$("$GITHUB_ACTION_PATH/.ci/setting" sources)" "${ImageOS:-}" "$TOOLS")" >> "$GITHUB_OUTPUT"
+        # What works on one container's system need not work on another's.
+        system=$(cat /etc/os-release || true)
+        echo "tools=$(digest "$("$GITHUB_ACTION_PATH/.ci/setting" sources)" "$system" "$TOOLS")" >> "$GITHUB_OUTPUT"
         echo "job=$(digest "$JOB" "$TOOLS")" >> "$GITHUB_OUTPUT"
+        echo "folder=$RUNNER_TEMP/nvocc" >> "$GITHUB_OUTPUT"
         echo "NVOCC_CACHE_DIR=$RUNNER_TEMP/nvocc/cache" >> "$GITHUB_ENV"
         echo "$RUNNER_TEMP/nvocc/tool/bin" >> "$GITHUB_PATH"
 
@@ -40,8 +45,8 @@ runs:
       with:
         key: nvocc-tools-${{ steps.keys.outputs.tools }}
         path: |
-          ${{ runner.temp }}/nvocc/tool
-          ${{ runner.temp }}/nvocc/cache/toolkits
+          ${{ steps.keys.outputs.folder }}/tool
+          ${{ steps.keys.outputs.folder }}/cache/toolkits
 
     - shell: bash
       env:
@@ -62,14 +67,14 @@ runs:
       with:
         key: ${{ steps.tools.outputs.cache-primary-key }}
         path: |
-          ${{ runner.temp }}/nvocc/tool
-          ${{ runner.temp }}/nvocc/cache/toolkits
+          ${{ steps.keys.outputs.folder }}/tool
+          ${{ steps.keys.outputs.folder }}/cache/toolkits
 
     - uses: actions/cache@v5
       with:
         key: nvocc-results-${{ steps.keys.outputs.job }}-${{ github.sha }}
         restore-keys: nvocc-results-${{ steps.keys.outputs.job }}-
-        path: ${{ runner.temp }}/nvocc/cache/entries
+        path: ${{ steps.keys.outputs.folder }}/cache/entries
 
     - if: inputs.args != ''
       shell: bash

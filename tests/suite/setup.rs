@@ -246,3 +246,19 @@ fn the_action_takes_a_release_only_if_it_matches() {
     project.write("action/src/main.rs", "// newer than the release");
     project.sh(install).says("building in").omits(project.dir.to_str().unwrap());
 }
+
+#[test]
+fn the_action_caches_the_folders_that_its_shell_sees() {
+    let action = include_str!("../../action.yml");
+    let first_script = action.split("run: |\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let mut project = Project::with(&[("step", first_script)]);
+    project.set("GITHUB_ACTION_PATH", env!("CARGO_MANIFEST_DIR")).set("RUNNER_TEMP", "/__w/_temp");
+    project.sh("GITHUB_OUTPUT=output GITHUB_ENV=env GITHUB_PATH=path bash -eo pipefail step");
+    let output = project.read("output");
+    let folder = output.lines().find_map(|line| line.strip_prefix("folder=")).unwrap();
+    assert_eq!(project.read("env"), format!("NVOCC_CACHE_DIR={folder}/cache\n"));
+    assert_eq!(project.read("path"), format!("{folder}/tool/bin\n"));
+    for of_the_host in ["${{ runner.temp", "${{ github.workspace", "${{ github.action_path"] {
+        assert!(!action.contains(of_the_host), "{of_the_host}");
+    }
+}
