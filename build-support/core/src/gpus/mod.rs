@@ -192,3 +192,48 @@ fn candidates(name: &Name) -> Vec<&'static Part> {
 fn list(parts: &[&Part]) -> String {
     parts.iter().map(|part| format!("\n    {part}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_names_that_drivers_give_are_known() {
+        for (name, arch, sms) in [
+            ("NVIDIA GeForce GTX 1650 Ti", 75, 16),
+            ("GeForce GTX 1650 Ti with Max-Q Design", 75, 16),
+            ("NVIDIA GeForce GTX 1650 SUPER", 75, 20),
+            ("NVIDIA GeForce RTX 2080 Super with Max-Q Design", 75, 48),
+            ("Quadro RTX 3000", 75, 30),
+            ("Quadro T2000 with Max-Q Design", 75, 16),
+            ("Quadro P3200", 61, 14),
+            ("Quadro P4000 with Max-Q Design", 61, 14),
+            ("NVIDIA T600", 75, 10),
+            ("NVIDIA T600 Laptop GPU", 75, 14),
+            ("NVIDIA T1000 8GB", 75, 14),
+            ("NVIDIA TITAN X (Pascal)", 61, 28),
+            ("TITAN Xp COLLECTORS EDITION", 61, 30),
+            ("NVIDIA A800 40GB Active", 80, 108),
+            ("NVIDIA RTX A2000 8GB Laptop GPU", 86, 20),
+            ("NVIDIA RTX 2000 Ada Generation Embedded GPU", 89, 24),
+            ("NVIDIA RTX PRO 5000 72GB Blackwell", 120, 110),
+        ] {
+            assert_eq!(named(name).map(|part| (part.arch.number(), part.sms)).ok(), Some((arch, sms)), "{name}");
+        }
+    }
+
+    /// Before sm_80 the driver's name need not say that a part is a laptop's, so the rest of the name must be known.
+    #[test]
+    fn an_old_laptop_part_is_reached_by_its_bare_name() {
+        let says_so = ["T550 Laptop", "T1200 Laptop"];
+        let old = all().iter().filter(|part| part.arch.number() < 80 && !says_so.contains(&part.name));
+        for (part, bare) in old.filter_map(|part| Some((part, part.name.strip_suffix(" Laptop")?))) {
+            let chosen = named(bare).unwrap();
+            assert_eq!(chosen.arch, part.arch, "{bare}");
+            assert!(
+                chosen.sms == part.sms || namesakes(bare, chosen).iter().any(|own| own.name == part.name),
+                "{bare}"
+            );
+        }
+    }
+}

@@ -6,9 +6,10 @@ pub const LAPTOP: &str = "laptop";
 /// Mostly a laptop part, but also a workstation card.
 pub const MAX_Q: &str = "maxq";
 
-const NOISE: [&str; 9] = ["nvidia", "geforce", "tesla", "jetson", "generation", "gpu", "with", "design", "edition"];
-const VARIANTS: [&str; 12] =
-    [LAPTOP, MAX_Q, "pcie", "nvl", "workstation", "server", "dgxs", "fhhl", "ac", "3e", "core", "216"];
+const NOISE: [&str; 10] =
+    ["nvidia", "geforce", "tesla", "jetson", "generation", "gpu", "with", "design", "collectors", "edition"];
+const VARIANTS: [&str; 13] =
+    [LAPTOP, MAX_Q, "pcie", "nvl", "workstation", "server", "dgxs", "fhhl", "active", "ac", "3e", "core", "216"];
 
 #[derive(Debug)]
 pub struct Name {
