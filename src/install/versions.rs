@@ -3,6 +3,7 @@
 use nvocc_core::CudaVersion;
 use nvocc_engine::parse::log::refusal::GET_CUDA_12;
 
+use super::pip::Requirement;
 use crate::{Result, bail};
 
 /// Oldest first, since a driver refuses PTX from a toolkit that is newer than itself.
@@ -31,25 +32,26 @@ pub fn of_cuda_12(wanted: &str) -> Option<CudaVersion> {
 }
 
 /// What pip is asked for, to get the newest CUPTI that is no newer than this release.
-pub fn old_cupti(release: CudaVersion) -> String {
-    format!("nvidia-cuda-cupti-cu12<12.{}", release.minor + 1)
+pub fn old_cupti(release: CudaVersion) -> Requirement {
+    Requirement::plain("nvidia-cuda-cupti-cu12", format!("<12.{}", release.minor + 1))
 }
 
 /// What pip is asked for, to get these parts of a release.
-pub fn requirements(version: &str, parts: &[&str]) -> Vec<String> {
+pub fn requirements(version: &str, parts: &[&'static str]) -> Vec<Requirement> {
     let release: Vec<u32> = version.split('.').filter_map(|part| part.parse().ok()).collect();
     let (mut extras, mut requirements) = (Vec::new(), Vec::new());
     for &part in parts {
         if matches!(part, "nvdisasm" | "cuobjdump") && release < vec![13, 5] {
             // Earlier releases have no extra for these tools. This version reads the code of them all.
-            requirements.push(format!("nvidia-cuda-{part}==13.4.92"));
+            requirements.push(Requirement::plain(&format!("nvidia-cuda-{part}"), "==13.4.92".to_owned()));
         } else {
             extras.push(part);
         }
     }
     if !extras.is_empty() {
         let wildcard = if release.len() == 3 { "" } else { ".*" };
-        requirements.push(format!("cuda-toolkit[{}]=={version}{wildcard}", extras.join(",")));
+        requirements
+            .push(Requirement { extras, ..Requirement::plain("cuda-toolkit", format!("=={version}{wildcard}")) });
     }
     requirements
 }
