@@ -1,7 +1,5 @@
 //! `calc`: puts the question together and prints the answer.
 
-use std::io::Read;
-
 use nvocc_core::gpus::{self, Gpu};
 use nvocc_core::model::Launch;
 use nvocc_core::{Model, text};
@@ -11,7 +9,7 @@ use crate::calc::{Question, device_query, show};
 use crate::cli::{Calc, Common, Format};
 use crate::project::{Finder, current_dir};
 use crate::render::{Destinations, json};
-use crate::{Error, Result, Status, bail, console, error};
+use crate::{Result, Status, bail, console, error};
 
 pub fn run(common: &Common, options: &Calc) -> Result<Status> {
     if options.list_gpus {
@@ -66,13 +64,10 @@ fn from_name(name: &str, sms_given: bool) -> Result<Gpu> {
 }
 
 fn from_device_query(path: &std::path::Path, index: Option<usize>) -> Result<Gpu> {
-    let mut bytes = Vec::new();
-    if path.as_os_str() == "-" {
-        let read = std::io::stdin().take(files::MAX_SETTINGS_BYTES).read_to_end(&mut bytes);
-        read.map_err(|cause| Error::io("read", path, &cause))?;
-    } else {
-        bytes = files::read(path, files::MAX_SETTINGS_BYTES)?;
-    }
+    let bytes = match path.as_os_str() == "-" {
+        true => files::read_stream(std::io::stdin(), path, 0, files::MAX_SETTINGS_BYTES)?,
+        false => files::read(path, files::MAX_SETTINGS_BYTES)?,
+    };
     let chosen = device_query::choose(&text::decode(&bytes), index);
     let (gpu, notes) = chosen.map_err(|problem| error!("{}: {problem}", path.display()))?;
     notes.iter().for_each(|note| console::note(format!("{}: {note}", path.display())));

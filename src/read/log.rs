@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use nvocc_core::text::{self, count};
-use nvocc_core::{Arch, Figures, extend_unique};
+use nvocc_core::{Arch, Figures, extend_unique, sizes};
 use nvocc_engine::parse::log::refusal::{self, Setting};
 use nvocc_engine::parse::log::{Log, Reader};
 
@@ -13,10 +13,9 @@ use crate::{Result, bail, error};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Twice the longest kernel name.
-const MAX_LINE_BYTES: usize = 2 * nvocc_core::names::MAX_NAME_BYTES;
+const MAX_LINE_BYTES: usize = 2 * sizes::MAX_NAME_BYTES;
 /// An endless stream with no line break is not a log.
 const MAX_SKIPPED_BYTES: usize = 1 << 30;
-const MAX_RECORDS: usize = 1_000_000;
 
 /// One paste can hold the output of several tools.
 #[derive(Default)]
@@ -27,19 +26,26 @@ struct Readers {
 }
 
 impl Readers {
-    fn line(&mut self, line: &[u8]) {
-        self.joiner.push(line, &mut deliver(&mut self.compilers, &mut self.cuobjdump));
+    /// Other programs' lines may be of any length.
+    fn line(&mut self, line: &[u8]) -> Result<()> {
+        if line.len() <= MAX_LINE_BYTES {
+            self.joiner.push(line, &mut deliver(&mut self.compilers, &mut self.cuobjdump));
+        } else if regex::bytes::regex!(r"(?-u)(?:ptxas|nvlink) info|Function [\w$.]{256}").is_match(line) {
+            bail!("a line of figures is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+        }
+        Ok(())
     }
 
     fn size(&self) -> usize {
-        self.compilers.size() + self.cuobjdump.size()
+        self.compilers.size().max(self.cuobjdump.size())
     }
 
-    fn finish(mut self) -> Log {
+    fn finish(mut self) -> Result<Log> {
         self.joiner.flush(&mut deliver(&mut self.compilers, &mut self.cuobjdump));
         let mut log = self.compilers.finish();
         self.cuobjdump.add_to(&mut log);
-        log
+        sizes::check(log.records.iter().map(|record| &record.symbol))?;
+        Ok(log)
     }
 }
 
@@ -61,25 +67,24 @@ pub fn read(source: impl Read) -> Result<Log> {
         let known = pending.len();
         let read = source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut pending);
         if read.map_err(|cause| error!("cannot read the log: {cause}"))? == 0 {
-            reader.line(&pending);
-            return Ok(reader.finish());
+            reader.line(&pending)?;
+            return reader.finish();
         }
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', &pending[known..]).map(|offset| known + offset) {
-            reader.line(&pending[start..end]);
+            reader.line(&pending[start..end])?;
             (start, skipped) = (end + 1, 0);
         }
         pending.drain(..start);
         if pending.len() > MAX_LINE_BYTES {
+            reader.line(&pending)?;
             skipped += pending.len();
-            if skipped > MAX_SKIPPED_BYTES || text::contains(&pending, "ptxas info") {
-                bail!("a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            if skipped > MAX_SKIPPED_BYTES {
+                bail!("a line is longer than the limit of {} GiB", MAX_SKIPPED_BYTES >> 30);
             }
             pending.clear();
         }
-        if reader.size() > MAX_RECORDS {
-            bail!("it names more than the limit of {MAX_RECORDS} kernels and functions");
-        }
+        sizes::check_count(reader.size())?;
     }
 }
 

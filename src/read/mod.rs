@@ -16,7 +16,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use nvocc_core::report::SCHEMA_VERSION;
-use nvocc_core::{Arch, ArchSelector, Report, text};
+use nvocc_core::{Arch, ArchSelector, Report, sizes, text};
 use nvocc_engine::parse::log::Log;
 use nvocc_engine::parse::ptx;
 use nvocc_engine::{Blob, artifact, files};
@@ -95,13 +95,7 @@ pub fn open(path: &Path, in_folder: bool) -> Result<Content> {
     if !is_binary && !is_ptx && !is_json {
         return log::read(whole).map(Content::Log);
     }
-    let mut bytes = Vec::new();
-    if stated <= files::MAX_DATA_BYTES {
-        whole.take(files::MAX_DATA_BYTES + 1).read_to_end(&mut bytes).map_err(failed)?;
-    }
-    if stated.max(bytes.len() as u64) > files::MAX_DATA_BYTES {
-        bail!("it is larger than the limit of {} MiB", files::MAX_DATA_BYTES >> 20);
-    }
+    let bytes = files::read_stream(whole, path, stated, files::MAX_DATA_BYTES)?;
     match (is_binary, is_ptx) {
         (true, _) => Ok(binary(Box::new(bytes))),
         (_, true) => Ok(Content::Ptx(artifact::clean_ptx(&bytes))),
@@ -124,5 +118,6 @@ pub fn saved_report(json: &str) -> Result<Report> {
     if report.kernels.iter().any(|kernel| kernel.symbol.is_empty()) {
         bail!("a kernel in this report has no `symbol`");
     }
+    sizes::check(report.kernels.iter().map(|kernel| &kernel.symbol))?;
     Ok(report)
 }

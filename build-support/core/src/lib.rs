@@ -19,6 +19,7 @@ pub mod paths;
 pub mod recorded;
 pub mod report;
 mod rules;
+pub mod sizes;
 pub mod summary;
 mod survey;
 pub mod text;

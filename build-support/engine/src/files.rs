@@ -22,10 +22,15 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let failed = |cause| Error::io("read", path, &cause);
     let file = fs::File::open(path).map_err(failed)?;
     let stated = file.metadata().map_err(failed)?.len();
+    read_stream(file, path, stated, limit)
+}
+
+/// `stated` is the size that `path` claims, which is 0 for a pipe.
+pub fn read_stream(stream: impl Read, path: &Path, stated: u64, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if stated <= limit {
         bytes.reserve(stated as usize);
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)?;
+        stream.take(limit + 1).read_to_end(&mut bytes).map_err(|cause| Error::io("read", path, &cause))?;
     }
     if stated.max(bytes.len() as u64) > limit {
         bail!("{} is larger than the limit of {} MiB for this kind of file", path.display(), limit >> 20);

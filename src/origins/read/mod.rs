@@ -6,7 +6,7 @@ mod triton;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use nvocc_core::{Arch, Figures, Gap, Measurement, Omission, Reason, Report, text};
+use nvocc_core::{Arch, Figures, Gap, Measurement, Omission, Reason, Report, sizes, text};
 use nvocc_engine::artifact::{self, GivenPtx};
 use nvocc_engine::parse::ptx;
 use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Planned, Project, parallel_map};
@@ -136,6 +136,8 @@ impl Reader<'_> {
             }
             Content::Other => "",
         };
+        // PTX gives its kernels once for each architecture, beside those that were read.
+        sizes::check_count(measured.survey.kernels.len())?;
         for module in &mut measured.survey.modules {
             module.unit = unit.to_owned();
             module.wanted = named_archs(self.context, self.project);

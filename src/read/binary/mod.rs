@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use nvocc_core::{Arch, Doubt, ErrorKind, Figures, Reason, extend_unique, text};
+use nvocc_core::{Arch, Doubt, ErrorKind, Figures, Reason, extend_unique, sizes, text};
 use nvocc_engine::files;
 use nvocc_engine::parse::{cubin, ptx};
 use object::read::archive::ArchiveFile;
@@ -24,7 +24,6 @@ use crate::{Result, bail, error};
 /// All images of a file together may unpack to this, plus `MAX_EXPANSION` times the file's size.
 pub(super) const UNPACK_ALLOWANCE: u64 = 1 << 30;
 pub(super) const MAX_EXPANSION: u64 = 100;
-const MAX_KERNELS: usize = 1_000_000;
 
 #[derive(Default)]
 pub struct Wanted<'a> {
@@ -86,10 +85,7 @@ impl Found {
         if self.modules.iter().map(|module| module.text.len()).sum::<usize>() > UNPACK_ALLOWANCE as usize {
             bail!("it holds more than the limit of 1 GiB of PTX without machine code");
         }
-        if self.kernels.len() > MAX_KERNELS {
-            bail!("it holds more than the limit of {MAX_KERNELS} kernels");
-        }
-        Ok(())
+        sizes::check_count(self.kernels.len())
     }
 }
 

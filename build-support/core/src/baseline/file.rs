@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Baseline, Entry};
 use crate::error::{Result, check_version};
 use crate::verdict::BlockSizeFrom;
-use crate::{bail, error, text};
+use crate::{bail, error, sizes, text};
 
 const VERSION: u32 = 3;
 const REPAIR: &str = "restore it from version control, or delete it and run `cargo nvocc baseline`";
@@ -50,6 +50,7 @@ impl Baseline {
         let version = serde_json::from_str::<Versioned>(content).map_err(malformed)?.baseline_version;
         check_version(place, version, VERSION)?;
         let Stored { kernels: mut entries, built } = serde_json::from_str(content).map_err(malformed)?;
+        check_sizes(&entries).map_err(|problem| error!("{place}: {problem}"))?;
         if version < 2 {
             let lines = serde_json::from_str::<Stored<FirstVersion>>(content).map_err(malformed)?.kernels;
             entries.iter_mut().zip(lines).for_each(|(entry, line)| migrate(entry, line));
@@ -58,6 +59,7 @@ impl Baseline {
     }
 
     pub fn into_json(mut self) -> Result<String> {
+        check_sizes(&self.entries).map_err(|problem| error!("the baseline cannot be written: {problem}"))?;
         self.entries.sort_by_cached_key(|entry| (entry.id(), entry.features.clone()));
         let lines = self.entries.iter().map(|entry| Ok(format!("\n    {}", text::json(entry)?)));
         let lines = lines.collect::<Result<Vec<_>>>()?.join(",");
@@ -65,4 +67,8 @@ impl Baseline {
         let built = text::if_any("  \"built\": ", built, ",\n");
         Ok(format!("{{\n  \"baseline_version\": {VERSION},\n{built}  \"kernels\": [{lines}\n  ]\n}}\n"))
     }
+}
+
+fn check_sizes(entries: &[Entry]) -> Result<()> {
+    sizes::check(entries.iter().map(|entry| &entry.kernel))
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Entry, HostFile, Recorded};
 use crate::error::{Result, check_version};
-use crate::{bail, error, text};
+use crate::{bail, error, sizes, text};
 
 const REPAIR: &str = "restore it from version control, or replace it with `cargo nvocc record --fresh -- COMMAND`";
 
@@ -34,6 +34,7 @@ impl Recorded {
         let Stored { launches: mut entries, host_code } = serde_json::from_str(content).map_err(malformed)?;
         number_lines(&mut entries, content);
         for entry in &entries {
+            sizes::check_symbol(&entry.symbol).map_err(|problem| error!("{name}:{}: {problem}", entry.line))?;
             if let Some(fault) = fault(entry) {
                 bail!("{name}:{}: {fault}; {REPAIR}", entry.line);
             }

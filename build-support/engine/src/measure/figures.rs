@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use nvocc_core::names::MAX_NAME_BYTES;
 use nvocc_core::{Doubt, Figures, LaunchBounds};
 
 use crate::parse::call_graph::{CallGraph, reach};
@@ -48,9 +47,6 @@ pub fn of_assembly(log: &Log, cubin: &[u8], module: &Ptx, options: &[String]) ->
     let mut kernels = Vec::new();
     for entry in &module.entries {
         let symbol = entry.symbol.as_str();
-        if symbol.len() > MAX_NAME_BYTES {
-            return Err(format!("a kernel's name is longer than the limit of {MAX_NAME_BYTES} bytes"));
-        }
         let complete = |record: &&&Record| record.usage.is_some() && record.frame.is_some();
         let record = records.get(symbol).filter(complete);
         let record = record.ok_or_else(|| unknown_form("ptxas printed no complete figures", symbol))?;

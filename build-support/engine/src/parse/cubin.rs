@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::find;
-use nvocc_core::{Arch, CudaVersion, Doubt, Extent, Figures, LaunchBounds, Module};
+use nvocc_core::{Arch, CudaVersion, Doubt, Extent, Figures, LaunchBounds, Module, sizes};
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
@@ -114,7 +114,9 @@ pub fn annotated_functions(bytes: &[u8]) -> Option<HashSet<&str>> {
 pub fn parse(bytes: &[u8]) -> Result<Cubin, String> {
     match bytes.get(4..9) {
         Some([2, 1, _, _, abi @ (7 | 8)]) if is_cubin(bytes) => {
-            read(bytes, *abi).ok_or_else(|| "the cubin is cut short or damaged".to_owned())
+            let cubin = read(bytes, *abi).ok_or("the cubin is cut short or damaged")?;
+            sizes::check(cubin.kernels.iter().map(|kernel| &kernel.symbol)).map_err(|problem| problem.to_string())?;
+            Ok(cubin)
         }
         Some([class, _, _, _, abi]) => Err(format!(
             "the cubin has ELF class {class} and ABI version {abi}; only 64-bit versions 7 and 8 (CUDA 12 and 13) are known"

@@ -169,9 +169,9 @@ impl Reader {
         }
     }
 
-    /// The records and functions that it holds.
+    /// How many kernels it holds, or how many other functions if those are more.
     pub fn size(&self) -> usize {
-        self.collected.order.len() + self.collected.log.functions.len() + self.collected.log.remarks.len()
+        self.collected.order.len().max(self.collected.log.functions.len()).max(self.collected.log.remarks.len())
     }
 
     pub fn finish(mut self) -> Log {

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::text::{self, line_at, parse_integer, past};
-use nvocc_core::{Arch, Body, CudaVersion, Extent, Figures, GridSync, LaunchBounds, Module, RegisterTrade, Slot};
+use nvocc_core::{
+    Arch, Body, CudaVersion, Extent, Figures, GridSync, LaunchBounds, Module, RegisterTrade, Slot, sizes,
+};
 
 use super::call_graph::{self, CallGraph, Node, Reachable};
 use super::{local_arrays, ptx_thread, stubs};
@@ -126,6 +128,7 @@ pub fn parse(text: &[u8]) -> Result<Ptx, String> {
             None => parser.ptx.context.push(start..parser.tokens.at),
         }
     }
+    sizes::check(parser.ptx.entries.iter().map(|entry| &entry.symbol)).map_err(|problem| problem.to_string())?;
     Ok(parser.ptx)
 }
 

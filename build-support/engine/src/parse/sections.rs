@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use nvocc_core::names::MAX_NAME_BYTES;
 use nvocc_core::text::find;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Rel64, Rela64, Sym64};
@@ -47,7 +46,7 @@ impl<'a> Strings<'a> {
 
     pub fn at(&mut self, offset: u32) -> Option<&'a str> {
         let rest = self.table.get(offset as usize..)?;
-        let length = find(rest, b"\0").filter(|length| *length <= MAX_NAME_BYTES)?;
+        let length = find(rest, b"\0")?;
         self.allowance = self.allowance.checked_sub(length)?;
         std::str::from_utf8(&rest[..length]).ok()
     }
