@@ -7,8 +7,8 @@ use nvocc_core::text;
 const MAX_LISTED: usize = 12;
 
 /// `names` are those of the kernels that there are.
-pub fn no_match<'a>(wanted: &[&str], names: impl IntoIterator<Item = &'a String>) -> String {
-    let names: BTreeSet<&str> = names.into_iter().map(String::as_str).collect();
+pub fn no_match<'a>(wanted: &[&str], names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: BTreeSet<&str> = names.into_iter().collect();
     if names.is_empty() {
         return "no kernel was found at all; name a .cu file, or run this in a package that has some".to_owned();
     }

@@ -1,14 +1,15 @@
 //! Each case prints its rows of the table.
 
 use crate::workload::{FLAGS, Workload, bare};
-use crate::{launches, machine_code, shared_cache, simulate, watch};
+use crate::{budgets, launches, machine_code, shared_cache, simulate, watch};
 
 type Case = fn(&Workload);
 
-pub const ALL: [(&str, Case); 16] = [
+pub const ALL: [(&str, Case); 17] = [
     ("control", control),
     ("cold", cold),
     ("warm", warm),
+    ("budgets", budgets::run),
     ("cubins", cubins),
     ("machine-code", machine_code::run),
     ("logs", logs),

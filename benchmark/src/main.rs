@@ -2,6 +2,7 @@
 //!
 //! It needs an idle machine, pip, make, and nvcc in NVCC. docs/performance.md describes each case.
 
+mod budgets;
 mod cases;
 mod launches;
 mod machine_code;

@@ -21,7 +21,8 @@ pub fn only_warns() -> Result<bool> {
 }
 
 pub fn conclude(report: Report, project: &Project) -> std::result::Result<Report, Error> {
-    let (merged, invocation) = (summary::merge(&report), cargo::invocation(project));
+    let merged = summary::merge(report.labelled().as_ref().unwrap_or(&report));
+    let invocation = cargo::invocation(project);
     let command = invocation.complete("`cargo nvocc` shows the whole report");
     let lines = |level| {
         let own: Vec<&Merged> = merged.iter().filter(|merged| merged.finding.level == level).collect();

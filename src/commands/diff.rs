@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use nvocc_core::report::{Identical, Kernel};
-use nvocc_core::{Pattern, Report, Spellings, extend_unique, text};
+use nvocc_core::{Pattern, Report, extend_unique, text};
 use nvocc_engine::{Judged, Keep, files};
 use similar::{Algorithm, DiffTag};
 
@@ -136,9 +136,9 @@ fn measure_both(
 
 fn keep_only(wanted: &str, mut reports: [&mut Report; 2]) -> Result<()> {
     let pattern = Pattern::new(wanted);
-    let matches = |kernel: &Kernel| pattern.matches(&Spellings::of(&kernel.symbol));
+    let matches = |kernel: &Kernel| pattern.matches(&kernel.spellings());
     if !reports.iter().any(|report| !report.failures.is_empty() || report.kernels.iter().any(matches)) {
-        bail!("{}", selection::no_match(&[wanted], reports[1].kernels.iter().map(|kernel| &kernel.name)));
+        bail!("{}", selection::no_match(&[wanted], reports[1].kernels.iter().map(Kernel::shown)));
     }
     reports.iter_mut().for_each(|report| report.kernels.retain(matches));
     Ok(())
@@ -151,7 +151,7 @@ fn listings(context: &Context, [old, new]: &[Side<'_>; 2], pairs: &[(usize, usiz
     let mut out = String::new();
     for ((_, now), both) in pairs.iter().zip(listings.as_chunks::<2>().0) {
         let kernel = &new.verdicts[*now].kernel;
-        let name = text::shorten(&text::one_line(&kernel.name), 100);
+        let name = text::shorten(&text::one_line(kernel.shown()), 100);
         out += &format!("{BOLD}{name}{}{BOLD:#}\n", text::if_any(" on ", kernel.id.arch, ""));
         let [then, now] =
             both.clone().map(|listing| listing.map_err(|unread| error!("--sass cannot show `{name}`: {unread}")));

@@ -26,6 +26,8 @@ use crate::{Result, Status, bail, pipeline};
 #[derive(Serialize)]
 struct Tuning {
     kernel: String,
+    #[serde(skip)]
+    shown: String,
     symbol: String,
     file: Option<String>,
     line: Option<u32>,
@@ -66,6 +68,7 @@ pub fn run(context: &Context, options: &Tune) -> Result<Status> {
     let Advice { steps, remarks } = advice::advise(&tuned, timed, options);
     let mut tuning = Tuning {
         kernel: kernel.name.clone(),
+        shown: kernel.shown().to_owned(),
         symbol: kernel.figures.symbol.clone(),
         file: kernel.definition.as_ref().map(|at| at.file.clone()),
         line: kernel.definition.as_ref().map(|at| at.line),
@@ -115,7 +118,7 @@ fn human(tuning: &Tuning) -> String {
     for current in &tuning.current {
         let mut rows = vec![current];
         rows.extend(tuning.candidates.iter().filter(|row| row.arch == current.arch));
-        let name = text::shorten(&text::one_line(&tuning.kernel), 100);
+        let name = text::shorten(&text::one_line(&tuning.shown), 100);
         out += &format!("{BOLD}{name} on {}{BOLD:#}\n", current.arch);
         out += &paragraph(&current.launch.description);
         out += &table(&rows, width);

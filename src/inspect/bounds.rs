@@ -46,7 +46,7 @@ pub fn compile(
                 (&combinations[*combination].verdict.kernel, &combinations[*combination].neighbours);
             let rivals = neighbours.iter().filter(|other| is_namesake(kernel, other)).count();
             if trial.overload >= rivals || matches!(code, Code::Ptx(_)) {
-                let name = &kernel.name;
+                let name = kernel.shown();
                 bail!(
                     "the trial bounds did not reach `{name}`: a flag overrides them, or tune cannot rewrite its definition"
                 );

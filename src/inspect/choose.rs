@@ -58,10 +58,11 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
         let shorthands =
             shorthands::of(part.evaluation.verdicts.iter().map(|verdict| &verdict.kernel), part.project.root());
         for verdict in &part.evaluation.verdicts {
-            let id = &verdict.kernel.id;
-            let with_variant = id.variant.as_ref().map(|variant| format!("{} [{variant}]", verdict.kernel.name));
-            if pattern.matches(&Spellings::with(&verdict.kernel.figures.symbol, &shorthands))
-                || with_variant.as_deref() == Some(wanted)
+            let Measurement { id, name, label, figures, .. } = &verdict.kernel;
+            let with_variant =
+                |name| id.variant.as_ref().is_some_and(|variant| wanted == format!("{name} [{variant}]"));
+            if pattern.matches(&Spellings::with(&figures.symbol, label.as_deref(), &shorthands))
+                || label.iter().chain([name]).any(with_variant)
             {
                 let plan = part.plans.iter().find_map(|plan| narrowed(plan, &verdict.kernel, false));
                 matches.entry(Identity { arch: None, ..id.clone() }).or_default().push(Chosen { part, verdict, plan });
@@ -69,8 +70,12 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
         }
     }
     if matches.len() > 1 {
-        let line = |id: &Identity| format!("{} in {}", text::shorten(&id.signature, 200), id.place());
-        let listed = selection::listed(matches.keys().map(line));
+        let line = |chosen: &Vec<Chosen<'_>>| {
+            let kernel = &chosen[0].verdict.kernel;
+            let signature = kernel.id.signature.replacen(&kernel.name, kernel.shown(), 1);
+            format!("{} in {}", text::shorten(&signature, 200), kernel.id.place())
+        };
+        let listed = selection::listed(matches.values().map(line));
         let has_variants = matches.keys().any(|id| id.variant.is_some());
         let variant = if has_variants { ", or its variant as in 'NAME [VARIANT]'" } else { "" };
         bail!("`{wanted}` matches {} kernels; name one in full, or add its file{variant}:{listed}", matches.len());
@@ -81,7 +86,7 @@ pub fn choose<'a>(judged: &'a [Judged], wanted: &str) -> Result<Vec<Chosen<'a>>>
             bail!("{}", text::join(&failures, "\n"));
         }
         let verdicts = judged.iter().flat_map(|part| &part.evaluation.verdicts);
-        bail!("{}", selection::no_match(&[wanted], verdicts.map(|verdict| &verdict.kernel.name)));
+        bail!("{}", selection::no_match(&[wanted], verdicts.map(|verdict| verdict.kernel.shown())));
     };
     failures.iter().for_each(console::note);
     chosen.sort_by_key(|own| own.verdict.kernel.id.arch);

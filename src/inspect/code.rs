@@ -40,7 +40,7 @@ impl<'a> Code<'a> {
             bail!("tune compiles the kernel again, so it needs a file with its source or PTX; {unit} is not one");
         };
         let entry = ptx::parse(&blob.bytes)?.entries.into_iter().find(|entry| entry.symbol == kernel.figures.symbol);
-        let entry = entry.ok_or_else(|| error!("`{}` is no longer in {}", kernel.name, kernel.id.unit))?;
+        let entry = entry.ok_or_else(|| error!("`{}` is no longer in {}", kernel.shown(), kernel.id.unit))?;
         Ok(Self::Ptx(Box::new(Module { blob, entry, root, flags })))
     }
 

@@ -40,7 +40,7 @@ impl<'a> Combination<'a> {
         (evaluation, verdict): (&'a Evaluation, &'a Verdict),
         defines: Vec<String>,
     ) -> Result<Self> {
-        let Measurement { id, name, .. } = &verdict.kernel;
+        let (id, name) = (&verdict.kernel.id, verdict.kernel.shown());
         let (Some(arch), Some(at), Some(model), Some(start)) =
             (id.arch, &verdict.occupancy, verdict.model(hardware), Start::of(verdict, &context.common))
         else {

@@ -82,7 +82,7 @@ pub fn sweep<'a>(context: &'a Context, chosen: &'a Chosen<'a>, code: &'a Code<'a
 
 impl<'a> Sweeper<'a> {
     fn check_bounds_can_be_set(&self, code: &Code<'_>, own: &Combination<'_>) -> Result<()> {
-        let Measurement { name, definition, .. } = &own.verdict.kernel;
+        let (name, definition) = (own.verdict.kernel.shown(), &own.verdict.kernel.definition);
         if self.options.no_bounds {
             return Ok(());
         }
@@ -274,8 +274,8 @@ fn successor<'e>(kernel: &Measurement, before: &[Measurement], evaluation: &'e E
     match (evaluation.verdicts.iter().find(is_same), &new[..]) {
         (Some(same), _) => Ok(same),
         (None, [only]) => Ok(only),
-        (None, []) => Err(error!("the file then has no `{}`, nor a new instance in its place", kernel.name)),
-        (None, _) => Err(error!("any of {} new instances could stand for `{}`", new.len(), kernel.name)),
+        (None, []) => Err(error!("the file then has no `{}`, nor a new instance in its place", kernel.shown())),
+        (None, _) => Err(error!("any of {} new instances could stand for `{}`", new.len(), kernel.shown())),
     }
 }
 

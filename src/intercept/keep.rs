@@ -196,7 +196,7 @@ impl<'a> Writer<'a> {
 
         let is_packed = self.steps(Tool::Other).any(|step| step.packs(ptx));
         let (kept, ptx_key) = self.keep(ptx)?;
-        let (locations, parameters) = match cicc {
+        let (locations, declared) = match cicc {
             Some(cicc) if self.has_files => declarations(cicc, read),
             _ => Default::default(),
         };
@@ -207,7 +207,7 @@ impl<'a> Writer<'a> {
             ships_ptx: !for_optimized_link && (is_packed || assemblies.is_empty()),
             for_optimized_link,
             locations,
-            parameters,
+            declared,
             assemblies,
         })
     }
@@ -290,11 +290,14 @@ fn printed_its_own_log(step: &Step) -> bool {
     }
 }
 
-/// The place and the parameters of each kernel, as a [`Module`] holds them.
-fn declarations(cicc: &Step, files_read: &[String]) -> (BTreeMap<String, Location>, BTreeMap<String, String>) {
+/// The place and the declaration of each kernel, as a [`Module`] holds them.
+fn declarations(
+    cicc: &Step,
+    files_read: &[String],
+) -> (BTreeMap<String, Location>, BTreeMap<String, signatures::Declared>) {
     let read = |path: &str| std::fs::read(path).ok();
     if let Some((listing, signatures)) = signatures::listing::of_step(cicc, read) {
-        return (kernel_locations(&listing, files_read), signatures.lists());
+        return (kernel_locations(&listing, files_read), signatures.declared());
     }
     let source = cicc.args.iter().find(|arg| arg.ends_with(".ii")).and_then(|path| read(path)).unwrap_or_default();
     let definitions = definitions::declarations(&source).into_iter().filter(|found| found.body.is_some());

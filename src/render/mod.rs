@@ -57,6 +57,13 @@ pub struct Page {
 
 impl Page {
     pub fn render(&self, format: Format) -> Result<String> {
+        // Programs follow a kernel by its name, which is the same in its source and in its binary.
+        let is_for_people = !matches!(format, Format::Json | Format::Sarif | Format::Junit);
+        if is_for_people && let Some(report) = self.report.labelled() {
+            let (hardware, gpus) = (self.hardware.clone(), self.gpus.clone());
+            let (repository, cwd, printed) = (self.repository.clone(), self.cwd.clone(), self.printed.clone());
+            return Self { report, hardware, gpus, repository, cwd, printed, ..*self }.render(format);
+        }
         match format {
             Format::Human => Ok(human::render(self)),
             Format::Short => Ok(short::render(self)),

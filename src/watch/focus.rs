@@ -15,9 +15,8 @@ impl Focus {
         Self(patterns.iter().map(|text| Pattern::new(text)).collect())
     }
 
-    fn selects(&self, symbol: &str) -> bool {
-        let spellings = Spellings::of(symbol);
-        self.0.iter().any(|pattern| pattern.matches(&spellings))
+    fn selects(&self, spellings: &Spellings) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(spellings))
     }
 
     /// A test for the bare names in a source, given the selected kernels that are `known`; `None` if all pass.
@@ -26,7 +25,7 @@ impl Focus {
             return None;
         }
         let known: HashSet<String> = known.iter().map(|kernel| Name::of(&kernel.symbol).identifier()).collect();
-        Some(move |identifier: &str| known.contains(identifier) || self.selects(identifier))
+        Some(move |identifier: &str| known.contains(identifier) || self.selects(&Spellings::of(identifier)))
     }
 
     /// Drops the other kernels. It is a failure if none is left, and worth a note if that hides an error.
@@ -35,7 +34,7 @@ impl Focus {
             return None;
         }
         let (kept, others): (Vec<Kernel>, Vec<Kernel>) =
-            std::mem::take(&mut report.kernels).into_iter().partition(|kernel| self.selects(&kernel.symbol));
+            std::mem::take(&mut report.kernels).into_iter().partition(|kernel| self.selects(&kernel.spellings()));
         report.kernels = kept;
         let hidden: HashSet<&String> = others.iter().map(|kernel| &kernel.symbol).collect();
         let is_hidden = |symbol: &Option<String>| symbol.as_ref().is_some_and(|symbol| hidden.contains(symbol));
@@ -45,7 +44,7 @@ impl Focus {
 
         if report.kernels.is_empty() && report.failures.is_empty() {
             let patterns = Vec::from_iter(self.0.iter().map(|pattern| pattern.text.as_str()));
-            let message = selection::no_match(&patterns, others.iter().map(|kernel| &kernel.name));
+            let message = selection::no_match(&patterns, others.iter().map(Kernel::shown));
             report.failures.push(Failure::of_run(message));
         }
         let hidden_errors = errors - report.count(Level::Error);

@@ -136,7 +136,7 @@ pub fn launches(bytes: &[u8]) {
 /// cicc's listing of device code, its stub, and a preprocessed source.
 fn signatures(bytes: &[u8]) {
     for found in [signatures::listing::read(bytes, bytes), signatures::source::read(bytes).signatures] {
-        assert_eq!(found.lists().len(), found.kernels.len());
+        assert_eq!(found.declared().len(), found.kernels.len());
         found.kernels.values().flatten().for_each(|parameter| _ = parameter.kind.bytes());
     }
 }

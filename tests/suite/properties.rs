@@ -1,5 +1,6 @@
 //! Seeded properties of the parsers and the model, and the forms that only Windows produces.
 
+use nvocc_core::names::Index;
 use nvocc_core::{Hardware, Model, Name, Pattern, Spellings};
 use nvocc_engine::parse::commands::{Commands, Tool};
 use nvocc_engine::parse::definitions;
@@ -47,6 +48,13 @@ proptest! {
     fn patterns_agree_with_a_regex(pattern in "[ab*]{0,6}", text in "[ab]{0,8}") {
         let regex = regex::Regex::new(&format!("^{}$", pattern.replace('*', ".*"))).unwrap();
         prop_assert_eq!(Pattern::new(&pattern).matches(&Spellings::of(&text)), regex.is_match(&text));
+    }
+
+    #[test]
+    fn an_index_finds_what_a_pattern_matches(pattern in "[ab*]{0,6}", names in prop::collection::vec("[ab]{0,5}", 0..12)) {
+        let pattern = Pattern::new(&pattern);
+        let expected: Vec<usize> = (0..names.len()).filter(|at| pattern.matches(&Spellings::of(&names[*at]))).collect();
+        prop_assert_eq!(Index::new(names.iter().map(|name| Spellings::of(name))).matching(&pattern), expected);
     }
 
     #[test]

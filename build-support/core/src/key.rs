@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// Raise it when a cached value changes its meaning, since two builds from git can share a version number.
-const FORMAT: &str = "10";
+const FORMAT: &str = "11";
 
 /// A hash of everything that a result depends on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -29,6 +29,8 @@ const NO_LINES: &str = "This input has no line information; explain its source, 
 #[derive(Serialize)]
 struct Explanation {
     kernel: String,
+    #[serde(skip)]
+    shown: String,
     symbol: String,
     arch: Option<Arch>,
     registers: Option<u32>,
@@ -77,6 +79,7 @@ pub fn run(context: &Context, pattern: &str, inputs: &Inputs, sass: bool) -> Res
     }
     let explanation = Explanation {
         kernel: chosen.verdict.kernel.name.clone(),
+        shown: chosen.verdict.kernel.shown().to_owned(),
         symbol: kernel.symbol.clone(),
         arch: kernel.arch,
         registers: kernel.registers,
@@ -181,7 +184,7 @@ fn remarks(subject: &Subject<'_>, instructions: &[Instruction<'_>]) -> Vec<Strin
 fn human(explanation: &Explanation, root: &Path, cwd: &Path) -> String {
     let (width, peak) = (console::width(), explanation.peak_live_registers);
     let arch = text::if_any(" on ", explanation.arch, "");
-    let name = text::shorten(&text::one_line(&explanation.kernel), 100);
+    let name = text::shorten(&text::one_line(&explanation.shown), 100);
     let registers = explanation.registers.unwrap_or(0);
     let mut out = format!("{BOLD}{name}{arch}: {registers} registers, {peak} live at the peak{BOLD:#}\n");
     for lines in explanation.lines.chunk_by(|a, b| a.file == b.file) {

@@ -1,12 +1,12 @@
 //! Folds the entries that select a kernel into the one budget that holds for it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use crate::config::{Budget, Config, FeatureList, FilePattern, Threshold, any_selects};
-use crate::kernel::Measurement;
+use crate::lists::grouped;
 use crate::model::Extent;
-use crate::names::{Shorthands, Spellings};
+use crate::names::{Index, Numbered, Spellings, Worded};
 use crate::paths;
 use crate::rules::{BuiltIn, Feature, Level, Quantity, Rule};
 use crate::survey::Survey;
@@ -26,8 +26,15 @@ pub struct Effective<'a> {
     pub allowed: Vec<Rule>,
     /// An entry that selects by architecture, for a kernel whose architecture is not known.
     pub by_unknown_arch: Option<&'a Budget>,
-    /// Entries that select by file, for a kernel whose source is not known.
-    pub by_unknown_file: Vec<&'a Budget>,
+    /// Entries that may select a kernel whose source is not known.
+    pub undecided: Vec<(&'a Budget, Lacking)>,
+}
+
+/// What an entry selects by, and only a source shows.
+#[derive(Clone, Copy)]
+pub enum Lacking {
+    File,
+    Enumerator,
 }
 
 /// A launch shape in the config.
@@ -67,67 +74,109 @@ pub struct Selector<'a> {
     pub used: HashSet<(usize, Option<usize>)>,
     /// The names of all kernels, kept only where an entry selects by name.
     pub names: BTreeSet<String>,
-    spellings: HashMap<String, Spellings>,
 }
 
 impl<'a> Selector<'a> {
     pub fn new(config: &'a Config) -> Self {
-        Self { config, used: HashSet::new(), names: BTreeSet::new(), spellings: HashMap::new() }
+        Self { config, used: HashSet::new(), names: BTreeSet::new() }
     }
 
     /// One for each kernel. Their paths are relative to `root`.
     pub fn budgets(&mut self, survey: &Survey, root: &Path) -> Vec<Effective<'a>> {
         let (config, kernels) = (self.config, &survey.kernels);
         let mut budgets = vec![Effective::default(); kernels.len()];
+        let has_patterns = config.budgets.iter().any(|entry| !entry.kernels.is_empty());
+        let by_name = has_patterns.then(|| ByName::of(survey));
+        if has_patterns {
+            self.names.extend(kernels.iter().map(|kernel| kernel.shown().to_owned()));
+        }
+        let without_source = kernels.iter().filter(|kernel| kernel.definition.is_none());
+        let inputs: BTreeSet<&str> = without_source.map(|kernel| kernel.id.unit.as_str()).collect();
         for (index, entry) in config.budgets.iter().enumerate() {
             let mut known: HashMap<&str, bool> = HashMap::new();
             let mut selects = |path| *known.entry(path).or_insert_with(|| selects_file(entry, path, root, &config.dir));
-            let mut undecided = Vec::new();
-            let mut names_an_input = entry.files.iter().all(is_never_a_source);
-            for (position, kernel) in kernels.iter().enumerate() {
+            let names_an_input = entry.files.iter().all(is_never_a_source) || inputs.iter().any(|unit| selects(unit));
+            let named = match &by_name {
+                Some(by_name) if !entry.kernels.is_empty() => by_name.selected(entry),
+                _ => (0..kernels.len()).map(|position| (position, Vec::new())).collect(),
+            };
+            for position in by_name.iter().flat_map(|by_name| by_name.undecided(entry, &named)) {
+                let kernel = &kernels[position];
+                let by_file = entry.files.is_empty() || !names_an_input || selects(&kernel.id.unit);
+                if by_file && kernel.id.arch.is_none_or(|arch| any_selects(&entry.archs, arch)) {
+                    budgets[position].undecided.push((entry, Lacking::Enumerator));
+                }
+            }
+            let mut used = BTreeSet::new();
+            for (position, patterns) in named {
+                let kernel = &kernels[position];
                 let by_file = entry.files.is_empty()
                     || selects(&kernel.id.unit)
                     || kernel.definition.as_ref().is_some_and(|at| selects(&at.file));
-                names_an_input |= by_file && kernel.definition.is_none();
-                let Some(patterns) = self.matching_patterns(entry, kernel, &survey.shorthands) else { continue };
                 match kernel.id.arch {
                     Some(arch) if !any_selects(&entry.archs, arch) => {}
-                    _ if !by_file && kernel.definition.is_none() => undecided.push(position),
+                    _ if !by_file && kernel.definition.is_none() && !names_an_input => {
+                        budgets[position].undecided.push((entry, Lacking::File));
+                    }
                     _ if !by_file => {}
                     None if !entry.archs.is_empty() && !entry.has_limits() => {}
                     None if !entry.archs.is_empty() => budgets[position].by_unknown_arch = Some(entry),
                     _ => {
-                        self.used.insert((index, None));
-                        self.used.extend(patterns.into_iter().map(|pattern| (index, Some(pattern))));
+                        used.extend(patterns.into_iter().map(Some).chain([None]));
                         budgets[position].add(entry);
                     }
                 }
             }
-            if !names_an_input {
-                undecided.into_iter().for_each(|position| budgets[position].by_unknown_file.push(entry));
-            }
+            self.used.extend(used.into_iter().map(|pattern| (index, pattern)));
         }
         budgets
     }
+}
 
-    /// The indexes of the entry's patterns that match; `None` if it has some and none does.
-    fn matching_patterns(
-        &mut self,
-        entry: &Budget,
-        kernel: &Measurement,
-        shorthands: &Shorthands,
-    ) -> Option<Vec<usize>> {
-        if entry.kernels.is_empty() {
-            return Some(Vec::new());
+/// A survey's kernels, for entries that select by name.
+struct ByName {
+    index: Index,
+    /// For each name of the index, the positions of its kernels.
+    kernels: Vec<Vec<usize>>,
+    /// Those with an enum argument whose name no compiler has told, each with its position.
+    numbered: Vec<(usize, Numbered)>,
+}
+
+impl ByName {
+    fn of(survey: &Survey) -> Self {
+        let name = |position: &usize| {
+            let kernel = &survey.kernels[*position];
+            (kernel.figures.symbol.as_str(), kernel.label.as_deref())
+        };
+        let kernels = grouped(0..survey.kernels.len(), name);
+        let names = kernels.iter().map(|group| name(&group[0]));
+        let index = Index::new(names.map(|(symbol, label)| Spellings::with(symbol, label, &survey.shorthands)));
+        let unlisted = survey.kernels.iter().enumerate().filter(|(_, kernel)| kernel.parameters.is_none());
+        let numbered =
+            unlisted.filter_map(|(position, kernel)| Some((position, Numbered::of(&kernel.name)?))).collect();
+        Self { index, kernels, numbered }
+    }
+
+    /// The positions of the kernels that the entry may name, apart from the `selected`.
+    fn undecided(&self, entry: &Budget, selected: &[(usize, Vec<usize>)]) -> Vec<usize> {
+        let patterns: Vec<Worded> = entry.kernels.iter().filter_map(Worded::of).collect();
+        if patterns.is_empty() {
+            return Vec::new();
         }
-        let symbol = &kernel.figures.symbol;
-        if !self.spellings.contains_key(symbol) {
-            self.spellings.insert(symbol.clone(), Spellings::with(symbol, shorthands));
-            self.names.insert(kernel.name.clone());
+        let is_selected = |position: &usize| selected.binary_search_by_key(position, |(own, _)| *own).is_ok();
+        let possible = self.numbered.iter().filter(|(_, name)| patterns.iter().any(|pattern| name.may_match(pattern)));
+        possible.map(|(position, _)| *position).filter(|position| !is_selected(position)).collect()
+    }
+
+    /// The position of each kernel that the entry names, with the indexes of the patterns that do.
+    fn selected(&self, entry: &Budget) -> Vec<(usize, Vec<usize>)> {
+        let mut selected: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, pattern) in entry.kernels.iter().enumerate() {
+            for &position in self.index.matching(pattern).into_iter().flat_map(|name| &self.kernels[name]) {
+                selected.entry(position).or_default().push(index);
+            }
         }
-        let matches = |index: &usize| entry.kernels[*index].matches(&self.spellings[symbol]);
-        let matching: Vec<usize> = (0..entry.kernels.len()).filter(matches).collect();
-        (!matching.is_empty()).then_some(matching)
+        selected.into_iter().collect()
     }
 }
 

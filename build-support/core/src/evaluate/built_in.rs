@@ -28,7 +28,7 @@ impl Case<'_> {
         }
         for note in &figures.compiler_notes {
             let Some(level) = self.judge.config.level(BuiltIn::CompilerNote) else { break };
-            let note = note.replace(&figures.symbol, &text::shorten(&kernel.name, 60));
+            let note = note.replace(&figures.symbol, &text::shorten(kernel.shown(), 60));
             self.report(Finding::new(BuiltIn::CompilerNote, level, format!("has a remark from ptxas: {note}"), None));
         }
         if let Some(doubt) = figures.doubt {

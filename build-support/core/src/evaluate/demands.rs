@@ -16,7 +16,7 @@ impl Case<'_> {
             Some(Demand { rule: own.rule, feature: own.feature, level, budget, may_not_apply })
         };
         let mut undecided = Effective::default();
-        budget.by_unknown_file.iter().for_each(|entry| undecided.add(entry));
+        budget.undecided.iter().for_each(|(entry, _)| undecided.add(entry));
         let certain = budget.demands.iter().filter_map(|own| demand(own, false));
         let stated = self.shapes.first().filter(|own| matches!(own.from, BlockSizeFrom::Flag | BlockSizeFrom::Config));
         CodeRules {

@@ -1,6 +1,6 @@
 //! Holds a kernel to the limits of its budget.
 
-use super::budget::Held;
+use super::budget::{Held, Lacking};
 use super::case::Case;
 use super::shape::{Shape, Weight};
 use super::wording;
@@ -196,7 +196,7 @@ impl<'a> Case<'a> {
             let message = "has no architecture in this input, and a budget selects by it".to_owned();
             self.report_undecided(entry, entry.level.unwrap_or(Some(Level::Error)), message, "name it with --arch");
         }
-        for entry in &budget.by_unknown_file {
+        for (entry, lacking) in &budget.undecided {
             let mut if_selected = budget.clone();
             if_selected.add(entry);
             let mut trial = Case::new(judge, self.kernel, &if_selected);
@@ -209,9 +209,16 @@ impl<'a> Case<'a> {
                 continue;
             };
             let rule = gravest.rule;
-            let message =
-                format!("has no source file in this input, and would not pass `{rule}` if `files` selects it");
-            let help = "check its source, or select it with `kernels` in place of `files`";
+            let (message, help) = match lacking {
+                Lacking::File => (
+                    format!("has no source file in this input, and would not pass `{rule}` if `files` selects it"),
+                    "check its source, or select it with `kernels` in place of `files`",
+                ),
+                Lacking::Enumerator => (
+                    format!("has no enum names in this input, and would not pass `{rule}` if `kernels` selects it"),
+                    "check its source, or give the enum's number in `kernels`",
+                ),
+            };
             self.report_undecided(entry, Some(gravest.level), message, help);
         }
     }

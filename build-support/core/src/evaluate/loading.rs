@@ -75,8 +75,13 @@ fn drop_allowed(misses: &mut Vec<Miss<'_>>, survey: &Survey, selector: &mut Sele
     for Miss { module, gpu, symbols, .. } in misses.iter() {
         for &symbol in symbols {
             let figures = Figures { symbol: symbol.to_owned(), arch: Some(*gpu), ..Figures::default() };
-            let definition = measured.get(&(module.unit.as_str(), symbol)).and_then(|own| own.definition.clone());
-            placeholders.kernels.push(Measurement { definition, ..Measurement::new(figures, None, &module.unit) });
+            let own = measured.get(&(module.unit.as_str(), symbol));
+            let (definition, label) = own.map(|own| (own.definition.clone(), own.label.clone())).unwrap_or_default();
+            placeholders.kernels.push(Measurement {
+                definition,
+                label,
+                ..Measurement::new(figures, None, &module.unit)
+            });
         }
     }
     let mut budgets = selector.budgets(&placeholders, root).into_iter();

@@ -14,6 +14,9 @@ use crate::verdict::{About, BudgetSource, Evaluation, Finding, Verdict};
 const CLUSTERS: &str = "occupancy in clusters is an upper bound, since a GPU's layout can leave SMs idle; \
     `cargo nvocc calc --gpu NAME --cluster-size N` counts the clusters that fit";
 
+/// Each takes a comparison with every kernel's name.
+const MOST_SUGGESTIONS: usize = 10;
+
 pub fn conclude(survey: Survey, verdicts: Vec<Verdict>, account: Account, config: &Config) -> Evaluation {
     let Survey { package, modules, failures, refusals, stale, mut notes, features, .. } = survey;
     let Account { inputs, mut gaps, coverage, unmeasured } = account;
@@ -110,6 +113,7 @@ pub fn unused_budgets(selector: &Selector<'_>, config: &Config, root: &Path) -> 
             None => continue,
         };
         let names = selector.names.iter().map(String::as_str);
+        let idle = idle.filter(|_| findings.len() < MOST_SUGGESTIONS);
         let help = match idle.and_then(|pattern| text::near_matches(pattern.trim_matches('*'), names).first().copied())
         {
             Some(name) => {
@@ -127,7 +131,7 @@ pub fn unused_budgets(selector: &Selector<'_>, config: &Config, root: &Path) -> 
 
 /// For a run that covered only a part: the patterns that name a template of it, and none of its instances.
 pub fn near_misses(selector: &Selector<'_>, config: &Config) -> Vec<String> {
-    let template = |name: &str| name.split_once('<').map(|(template, _)| template.trim().to_owned());
+    let template = |name: &str| name.split_once('<').map(|(template, _)| format!("{}<", template.trim()));
     let mut notes = Vec::new();
     for (index, entry) in
         config.budgets.iter().enumerate().filter(|(_, entry)| entry.files.is_empty() && entry.archs.is_empty())
@@ -137,7 +141,7 @@ pub fn near_misses(selector: &Selector<'_>, config: &Config) -> Vec<String> {
             else {
                 continue;
             };
-            if let Some(name) = selector.names.iter().find(|name| template(name).as_ref() == Some(&wanted)) {
+            if let Some(name) = selector.names.range(wanted.clone()..).next().filter(|name| name.starts_with(&wanted)) {
                 let name = text::shorten(name, 80);
                 notes.push(format!("the pattern `{}` selects no instance here; one is called `{name}`", pattern.text));
             }

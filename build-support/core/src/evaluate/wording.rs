@@ -22,7 +22,7 @@ fn command(verb: &str, kernel: &Measurement) -> Option<String> {
     if !is_source && !is_code || verb == "tune" && kernel.is_toolkits() {
         return None;
     }
-    let name = if kernel.is_overloaded { &kernel.id.signature } else { &kernel.name };
+    let name = if kernel.is_overloaded { &kernel.id.signature } else { kernel.shown() };
     let name = if name.len() > MAX_PASTED_NAME_BYTES { name.split(['<', '(']).next().unwrap_or(name) } else { name };
     // Without its file, `explain` would take a kernel that is called `spill` for the rule.
     let needs_its_file = is_code || Rule::named(name).is_some();

@@ -43,6 +43,8 @@ pub struct Measurement {
     pub id: Identity,
     /// Such as `blur<5>`.
     pub name: String,
+    /// `name` with its enum arguments by name, where cicc listed them. A binary has none, so it identifies nothing.
+    pub label: Option<String>,
     /// Whether `name` is also that of a kernel with other parameters.
     pub is_overloaded: bool,
     pub definition: Option<Location>,
@@ -66,6 +68,11 @@ impl Measurement {
         let package = package.map(str::to_owned);
         let id = Identity { package, unit: unit.to_owned(), variant: None, signature, arch: figures.arch };
         Self { id, name: readable, figures, ..Self::default() }
+    }
+
+    /// The name for people.
+    pub fn shown(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
     }
 
     pub(crate) fn is_toolkits(&self) -> bool {

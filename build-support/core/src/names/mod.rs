@@ -1,5 +1,8 @@
 //! Readable names, stable signatures and patterns for kernel symbols.
 
+mod enumerators;
+mod index;
+mod numbered;
 mod pattern;
 mod plain;
 mod shorthands;
@@ -9,13 +12,15 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
+use crate::sizes::MAX_NAME_BYTES;
 use crate::text::is_in_word;
 
+pub use enumerators::{Enum, label};
+pub use index::Index;
+pub use numbered::{Numbered, Worded};
 pub use pattern::{Pattern, Spellings};
 pub use shorthands::{Parameter, Shorthands};
 
-/// The longest symbol that is accepted, and the longest name that is demangled.
-pub const MAX_NAME_BYTES: usize = 1 << 20;
 /// CUTLASS nests far deeper than the demangler's default allows.
 const MAX_NESTING: u32 = 512;
 const VERSIONED_NAMESPACES: [&str; 3] = ["CUB_", "THRUST_", "_V_"];

@@ -9,38 +9,42 @@ use super::{
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub text: String,
-    as_written: String,
-    plain: String,
+    /// As it is written and, where that differs, in plain tokens.
+    pub(super) forms: Vec<String>,
 }
 
 /// Every form of one kernel's name that a pattern may match.
-pub struct Spellings(Vec<String>);
+pub struct Spellings(pub(super) Vec<String>);
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), as_written: without_spaces(text), plain: plain::tokens(text).concat() }
+        let mut forms = vec![without_spaces(text), plain::tokens(text).concat()];
+        forms.dedup();
+        Self { text: text.to_owned(), forms }
     }
 
     pub fn matches(&self, spellings: &Spellings) -> bool {
-        spellings.0.iter().any(|name| wildcard_match(&self.as_written, name) || wildcard_match(&self.plain, name))
+        spellings.0.iter().any(|name| self.forms.iter().any(|form| wildcard_match(form, name)))
     }
 }
 
 impl Spellings {
     pub fn of(symbol: &str) -> Self {
-        Self::with(symbol, &Shorthands::default())
+        Self::with(symbol, None, &Shorthands::default())
     }
 
-    pub fn with(symbol: &str, shorthands: &Shorthands) -> Self {
+    /// `label` is its readable name with the names of its enum arguments.
+    pub fn with(symbol: &str, label: Option<&str>, shorthands: &Shorthands) -> Self {
         let demangled = demangle(without_static_prefix(symbol));
         let signature = without_volatile_namespaces(&demangled);
         let unscoped = signature.replace(ANONYMOUS, "");
-        let mut plain: Vec<String> =
-            shorthands.forms(&plain::tokens(&unscoped)).iter().map(|form| form.concat()).collect();
+        let labelled = label.map(|label| format!("{label}{}", split_parameters(&unscoped).1));
+        let forms = labelled.iter().chain([&unscoped]).flat_map(|name| shorthands.forms(&plain::tokens(name)));
+        let mut plain: Vec<String> = forms.map(|form| form.concat()).collect();
         plain.sort();
         plain.dedup();
         let mut spellings = vec![without_spaces(symbol)];
-        for full in [&demangled, &signature, &unscoped].into_iter().chain(&plain) {
+        for full in [&demangled, &signature, &unscoped].into_iter().chain(&labelled).chain(&plain) {
             let full = without_spaces(full);
             let (name, parameters) = split_parameters(&full);
             let bare = without_template_arguments(name);
@@ -57,7 +61,7 @@ fn without_spaces(text: &str) -> String {
     text.replace(char::is_whitespace, "")
 }
 
-fn wildcard_match(pattern: &str, text: &str) -> bool {
+pub(super) fn wildcard_match(pattern: &str, text: &str) -> bool {
     let Some((first, others)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = others.rsplit_once('*').unwrap_or(("", others));
     let Some(mut rest) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else { return false };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Launch;
 use crate::kernel::{Body, Doubt, Figures, GridSync, LaunchBounds, Location, Measurement, RegisterTrade, Setting};
 use crate::model::{Arch, Extent};
-use crate::names;
+use crate::names::{self, Shorthands, Spellings};
 use crate::rules::Limit;
 use crate::verdict::{BlockSizeFrom, CodeRules, Occupancy, Row, Verdict};
 
@@ -20,6 +20,9 @@ use crate::verdict::{BlockSizeFrom, CodeRules, Occupancy, Row, Verdict};
 pub struct Kernel {
     /// The readable name, such as `blur<5>`.
     pub name: String,
+    /// The same with its enum arguments by name, such as `mul<Q6_K>`, where nvcc compiled its source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// The name to ask the driver for.
     pub symbol: String,
     /// The cargo package.
@@ -166,6 +169,7 @@ impl Kernel {
         let launches = launches.iter().zip(&verdict.launches);
         Self {
             name: name.clone(),
+            label: verdict.kernel.label.clone(),
             package: id.package.clone(),
             unit: id.unit.clone(),
             variant: id.variant.clone(),
@@ -274,6 +278,7 @@ impl Kernel {
         kernel.definition = self.file.clone().zip(self.line).map(|(file, line)| Location { file, line });
         kernel.launches = self.launches.iter().map(Launch::unjudged).collect();
         kernel.settings.clone_from(&self.settings);
+        kernel.label.clone_from(&self.label);
         kernel.parameters.clone_from(&self.parameters);
         kernel.has_launcher = self.has_launcher;
         kernel.profile.clone_from(&self.profile);
@@ -296,6 +301,15 @@ impl Kernel {
             stated_shared: (self.occupancy.as_ref().and_then(|at| at.dynamic_shared), None),
             ..Verdict::unjudged(self.measurement())
         }
+    }
+
+    /// The name for people.
+    pub fn shown(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn spellings(&self) -> Spellings {
+        Spellings::with(&self.symbol, self.label.as_deref(), &Shorthands::default())
     }
 
     pub fn row(&self) -> Row<'_> {

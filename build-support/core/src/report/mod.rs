@@ -2,6 +2,7 @@
 
 mod finding;
 mod kernel;
+mod labels;
 mod launch;
 mod run;
 

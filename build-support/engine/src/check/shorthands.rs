@@ -119,7 +119,7 @@ mod tests {
             ("map<float(int)>(float*)", "map<float>", false),
         ] {
             assert_eq!(
-                Pattern::new(pattern).matches(&Spellings::with(name, &shorthands)),
+                Pattern::new(pattern).matches(&Spellings::with(name, None, &shorthands)),
                 expected,
                 "{pattern} on {name}"
             );

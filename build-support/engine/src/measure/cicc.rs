@@ -16,7 +16,7 @@ use crate::files;
 use crate::parse::commands::{STUB, Step, Tool};
 use crate::parse::preprocessed::{Piece, Preprocessed, kernel_locations};
 use crate::parse::ptx;
-use crate::parse::signatures::{self, Signatures};
+use crate::parse::signatures::{self, Declared, Signatures};
 use crate::tools::slots::Turn;
 
 /// Names the file with the code of tile kernels.
@@ -35,7 +35,7 @@ pub struct Cicc;
 struct Translated {
     files: Vec<(String, Key)>,
     ordinals: Vec<(String, usize)>,
-    parameters: BTreeMap<String, String>,
+    declared: BTreeMap<String, Declared>,
     warnings: Vec<Piece>,
 }
 
@@ -112,7 +112,7 @@ impl Job<'_> {
             locations: BTreeMap::from_iter(translated.ordinals.into_iter().filter_map(located)),
             warnings: format!("{}{}", run.printed, source.attach(&translated.warnings)),
             files: translated.files,
-            parameters: translated.parameters,
+            declared: translated.declared,
         };
         Ok((files, self.remember(manifest, preprocessing, &run, &source.lines.files, placed)))
     }
@@ -139,7 +139,7 @@ impl Job<'_> {
         let ordinals = source.ordinals(locations.values());
         let ordinals =
             locations.into_keys().zip(ordinals).filter_map(|(symbol, ordinal)| Some((symbol, ordinal?))).collect();
-        let (parameters, warnings) = (signatures.lists(), source.detach(&printed));
-        Ok((Translated { files: self.save(&files), ordinals, parameters, warnings }, files))
+        let (declared, warnings) = (signatures.declared(), source.detach(&printed));
+        Ok((Translated { files: self.save(&files), ordinals, declared, warnings }, files))
     }
 }

@@ -172,9 +172,11 @@ impl<'a> Job<'a> {
             let start = start.map(|line| Location { file: self.unit.source.clone(), line });
             let definition = at.map(|at| Location { file: self.name(&at.file), line: at.line }).or(start);
             let figures = Figures { arch: Some(self.arch), toolkit: Some(toolkit.clone()), ..figures.clone() };
+            let declared = translation.declared.get(&figures.symbol);
             Measurement {
                 definition,
-                parameters: translation.parameters.get(&figures.symbol).cloned(),
+                label: declared.and_then(|own| own.label.clone()),
+                parameters: declared.map(|own| own.parameters.clone()),
                 has_launcher: plan.has_launchers,
                 provenance: provenance.clone(),
                 ..Measurement::new(figures, plan.package.as_deref(), &self.unit.source)

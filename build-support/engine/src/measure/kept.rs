@@ -26,7 +26,7 @@ impl Translator for Kept {
             ptx_key: module.ptx_key,
             files: ptx.map(only_ptx).unwrap_or_default(),
             locations: module.locations.clone(),
-            parameters: module.parameters.clone(),
+            declared: module.declared.clone(),
             warnings: String::new(),
             reads: Reads {
                 inputs: self.inputs.clone(),

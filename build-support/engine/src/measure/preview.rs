@@ -85,7 +85,7 @@ impl<'a, T: Serialize + DeserializeOwned> Draft<'a, T> {
         let locations = kernel_locations(&listing, &named);
         Ok(job.place(
             &assembled.kernels,
-            &Translation { locations, parameters: signatures.lists(), ..Translation::default() },
+            &Translation { locations, declared: signatures.declared(), ..Translation::default() },
         ))
     }
 }

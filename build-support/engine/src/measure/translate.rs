@@ -9,6 +9,7 @@ use super::bench::Blob;
 use super::job::Job;
 use super::manifest::Manifest;
 use super::reads::Reads;
+use crate::parse::signatures::Declared;
 use crate::tools::slots::Turn;
 
 pub trait Translator: Sync {
@@ -27,8 +28,8 @@ pub struct Translation {
     pub files: Files,
     /// By symbol, with files as the compile named them.
     pub locations: BTreeMap<String, Location>,
-    /// By symbol, each list as a report has it.
-    pub parameters: BTreeMap<String, String>,
+    /// By symbol.
+    pub declared: BTreeMap<String, Declared>,
     pub warnings: String,
     pub reads: Reads,
 }
@@ -38,7 +39,7 @@ pub struct Translation {
 pub struct Placed {
     pub files: Vec<(String, Key)>,
     pub locations: BTreeMap<String, Location>,
-    pub parameters: BTreeMap<String, String>,
+    pub declared: BTreeMap<String, Declared>,
     pub warnings: String,
 }
 
@@ -58,8 +59,8 @@ impl Job<'_> {
             self.recall::<Placed>(key).and_then(|found| Some((self.load(&found.result.files, with_files)?, found)));
         let (files, Manifest { reads, result }) = remembered.map_or_else(anew, Ok)?;
         let ptx_key = result.files.first().ok_or_else(|| self.unknown_steps())?.1;
-        let Placed { locations, parameters, warnings, .. } = result;
-        Ok(Translation { ptx_key, files, locations, parameters, warnings, reads })
+        let Placed { locations, declared, warnings, .. } = result;
+        Ok(Translation { ptx_key, files, locations, declared, warnings, reads })
     }
 
     /// `None` if the cache has lost one.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::Fingerprint;
 use crate::parse::commands::Step;
+use crate::parse::signatures::Declared;
 
 /// What the call left of one source.
 #[derive(Clone, Debug, Default)]
@@ -43,8 +44,8 @@ pub struct Module {
     pub for_optimized_link: bool,
     /// By symbol or, where nvcc keeps no listing, by identifier.
     pub locations: BTreeMap<String, Location>,
-    /// By symbol, each list as a report has it. Empty where nvcc keeps no listing.
-    pub parameters: BTreeMap<String, String>,
+    /// By symbol. Empty where nvcc keeps no listing.
+    pub declared: BTreeMap<String, Declared>,
     pub assemblies: Vec<Assembly>,
 }
 

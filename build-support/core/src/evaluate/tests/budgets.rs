@@ -159,3 +159,24 @@ fn a_launch_that_cannot_start_has_one_finding_unless_that_would_pass_it() {
         assert_eq!(findings(&judge(&text, &[launched(kernel("k", 128), &sites)])), expected, "{text}");
     }
 }
+
+#[test]
+fn an_enum_selects_by_name_or_number_and_is_never_passed_over() {
+    let in_binary = Measurement { definition: None, ..kernel("_Z3mulIL4Type14EEvv", 64) };
+    let in_source =
+        Measurement { label: Some("mul<Q6_K>".to_owned()), parameters: Some(String::new()), ..in_binary.clone() };
+    let broken = &["error max-registers"][..];
+    for (pattern, most, of_source, of_binary) in [
+        ("mul<14>", 32, broken, broken),
+        ("mul<(Type)14>", 32, broken, broken),
+        ("mul<Q6_K>", 32, broken, &["error unknown-figure"][..]),
+        ("mul<Q6_K>()", 64, &NONE, &NONE),
+        ("mul<Q4_0>", 32, &NONE, &["error unknown-figure"]),
+        ("mul<2>", 32, &NONE, &NONE),
+    ] {
+        let text =
+            format!("[rules]\nunused-budget = 'allow'\n[[budget]]\nkernels = '{pattern}'\nmax-registers = {most}");
+        assert_eq!(findings(&judge(&text, std::slice::from_ref(&in_source))), of_source, "{pattern}");
+        assert_eq!(findings(&judge(&text, std::slice::from_ref(&in_binary))), of_binary, "{pattern}");
+    }
+}

@@ -143,8 +143,8 @@ impl<'a> Call<'a> {
         let locations = self.locate(&ptx, &text, &source, &headers)?;
         let warnings = text::join([log.trim_end().to_owned()].into_iter().chain(self.mixed_releases(&ptx)), "\n");
         let files = only_ptx(Blob::new(ptx));
-        let (parameters, warnings) = (Default::default(), warnings.trim().to_owned());
-        let result = Placed { files: job.save(&files), locations, parameters, warnings };
+        let (declared, warnings) = (Default::default(), warnings.trim().to_owned());
+        let result = Placed { files: job.save(&files), locations, declared, warnings };
         Ok((files, Manifest { reads: self.reads(headers, started), result }))
     }
 

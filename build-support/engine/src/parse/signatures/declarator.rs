@@ -142,6 +142,10 @@ impl Scope<'_> {
         let mut spelled = self.tokens.spelled(range).replace([' ', '(', ')'], "");
         let is_negative = spelled.starts_with('-');
         spelled.drain(..usize::from(is_negative));
+        // A listing has the least value of a type as `-2147483647-1`.
+        if is_negative && let Some(most) = spelled.strip_suffix("-1") {
+            return Some(!(text::parse_integer(most)? as i64));
+        }
         let magnitude = match (spelled.as_bytes(), self.meaning(&spelled)) {
             (_, Some(Meaning::Value(value))) => *value,
             (b"true" | b"false", _) => (spelled == "true").into(),

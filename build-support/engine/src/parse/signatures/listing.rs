@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use nvocc_core::names::{self, Enum};
 use nvocc_core::{Name, text};
 
 use super::declarator::identifier;
@@ -25,7 +26,7 @@ pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {
     let reader = Reader::read(&tokens);
     let (layouts, host_names) = (Layouts::of(&reader, listing), host_names(stub));
     let enums: BTreeMap<String, _> = reader.enums.iter().map(|(tag, own)| (readable(tag), own)).collect();
-    let mut found = Signatures::default();
+    let (mut found, mut for_labels) = (Signatures::default(), None);
     for kernel in &reader.kernels {
         let symbol = tokens.spelled(kernel.name.clone());
         let mut parameters = reader.scope("").parameters(kernel.name.end);
@@ -55,9 +56,25 @@ pub fn read(listing: &[u8], stub: &[u8]) -> Signatures {
                 found.enums.insert(name.clone(), enumerators.collect());
             }
         }
+        if name.readable.contains('(') {
+            let enums = for_labels.get_or_insert_with(|| exact_enums(&reader));
+            found.labels.extend(names::label(&name.readable, enums).map(|label| (symbol.clone(), label)));
+        }
         found.kernels.insert(symbol, parameters);
     }
     found
+}
+
+/// Those whose every name and value is the source's. The listing renames the enumerators within a function.
+fn exact_enums(reader: &Reader<'_>) -> Vec<Enum> {
+    let exact = reader.enums.iter().filter(|(tag, _)| !tag.starts_with("_ZZ") && !reader.unread_enums.contains(tag));
+    let spelled = |own: &[(String, i64)]| own.iter().map(|(name, value)| (readable(name), *value)).collect();
+    let mut enums: Vec<Enum> =
+        exact.map(|(tag, own)| Enum { name: readable(tag), enumerators: spelled(own) }).collect();
+    // A readable name leaves out unnamed namespaces, so two enums can share one.
+    let names: Vec<String> = reader.enums.keys().map(|tag| readable(tag)).collect();
+    enums.retain(|own| names.iter().filter(|name| **name == own.name).count() == 1);
+    enums
 }
 
 fn readable(tag: &str) -> String {

@@ -24,6 +24,16 @@ pub struct Signatures {
     pub kernels: BTreeMap<String, Vec<Parameter>>,
     /// The enumerators of each enum that a parameter has, by its qualified name.
     pub enums: BTreeMap<String, Vec<(String, i64)>>,
+    /// By symbol, the names that have an enum argument spelled out.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// What a report says of a kernel's declaration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declared {
+    /// Such as `const float* x, int n`.
+    pub parameters: String,
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,8 +54,9 @@ impl Signatures {
         serde_json::from_slice(json).ok()
     }
 
-    /// Each kernel's list as a report has it, such as `const float* x, int n`.
-    pub fn lists(&self) -> BTreeMap<String, String> {
-        self.kernels.iter().map(|(symbol, parameters)| (symbol.clone(), text::list(parameters))).collect()
+    /// By symbol.
+    pub fn declared(&self) -> BTreeMap<String, Declared> {
+        let of = |symbol, list| Declared { parameters: text::list(list), label: self.labels.get(symbol).cloned() };
+        self.kernels.iter().map(|(symbol, parameters)| (symbol.clone(), of(symbol, parameters))).collect()
     }
 }

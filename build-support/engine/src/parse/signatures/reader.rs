@@ -14,6 +14,8 @@ pub struct Reader<'a> {
     pub tokens: &'a Tokens<'a>,
     names: Names,
     pub enums: BTreeMap<String, Vec<(String, i64)>>,
+    /// Those with a value that is an expression, which was taken for the next number.
+    pub unread_enums: Vec<String>,
     /// The name and the opening brace of each struct and union, in their order.
     pub structs: Vec<(String, Body)>,
     pub kernels: Vec<Kernel>,
@@ -60,8 +62,9 @@ struct Outline {
 
 impl<'a> Reader<'a> {
     pub fn read(tokens: &'a Tokens<'a>) -> Self {
+        let (names, enums) = (Names::new(), BTreeMap::new());
         let mut reader =
-            Self { tokens, names: Names::new(), enums: BTreeMap::new(), structs: Vec::new(), kernels: Vec::new() };
+            Self { tokens, names, enums, unread_enums: Vec::new(), structs: Vec::new(), kernels: Vec::new() };
         reader.block(0..tokens.texts.len(), &Place::default());
         reader
     }
@@ -216,7 +219,9 @@ impl<'a> Reader<'a> {
         let mut next = 0;
         for range in tokens.split(tokens.inside(open), ",") {
             let (own, given) = (tokens.word(range.start), tokens.split_default(range).1);
-            let value = given.and_then(|range| self.scope(&inner).value(range)).unwrap_or(next);
+            let read = given.map_or(Some(next), |range| self.scope(&inner).value(range));
+            self.unread_enums.extend(read.is_none().then(|| name.to_owned()));
+            let value = read.unwrap_or(next);
             for namespace in [&inner, &place.namespace] {
                 self.names.entry(format!("{namespace}{own}")).or_insert(Meaning::Value(value));
             }

@@ -49,7 +49,7 @@ fn a_listing_gives_each_type_without_its_typedefs() {
         ),
         ("_Z1knPo", "wide a, unsigned long long *b", "", "__int128 a, unsigned __int128* b"),
     ] {
-        assert_eq!(listed(symbol, parameters, stub).lists()[symbol], expected);
+        assert_eq!(listed(symbol, parameters, stub).declared()[symbol].parameters, expected);
     }
 }
 
@@ -105,5 +105,22 @@ fn a_source_gives_its_kernels_and_the_instances_that_it_names() {
         ("__global__ void k(int) { unbalanced", ""),
     ] {
         assert_eq!(text::join(source::read(text.as_bytes()).signatures.kernels.keys(), "; "), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_listing_names_the_enum_arguments_that_it_is_sure_of() {
+    for (enums, symbol, expected) in [
+        ("", "_Z1kIL2Opn1EEvv", Some("k<Mul>")),
+        ("", "_Z1kILN1a4ModeE1EEvv", Some("k<a::Mode::Fast>")),
+        ("", "_Z1kIL2Op5EEvv", None),
+        ("enum E { MIN = (-2147483647-1), NEXT};", "_Z1kIL1En2147483647EEvv", Some("k<NEXT>")),
+        ("enum E { A = (1 << 4), B};", "_Z1kIL1E1EEvv", None),
+        ("enum _ZN12_GLOBAL__N_11EE { _ZN12_GLOBAL__N_11AE};", "_Z1kILN12_GLOBAL__N_11EE0EEvv", Some("k<A>")),
+        ("enum _ZN12_GLOBAL__N_11EE { _ZN12_GLOBAL__N_11AE}; enum E { B};", "_Z1kIL1E0EEvv", None),
+    ] {
+        let listing = format!("{TYPES} {enums} __global__ void {symbol}(void){{}}");
+        let signatures = listing::read(listing.as_bytes(), b"");
+        assert_eq!(signatures.declared()[symbol].label.as_deref(), expected, "{enums} {symbol}");
     }
 }
