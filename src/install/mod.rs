@@ -85,13 +85,18 @@ fn install_old_cupti(toolkits: &Path, release: CudaVersion) -> Result<PathBuf> {
         let unpacked = pip::unpack(&[versions::old_cupti(release)], scratch.path()).map_err(|problem| {
             error!("cannot install CUPTI {release}; check the network and the free space.\n{problem}")
         })?;
-        match std::fs::rename(unpacked, &root) {
-            Err(cause) if !root.exists() => return Err(Error::io("create", &root, &cause)),
-            _ => {}
-        }
+        move_into_place(&unpacked, &root, &root)?;
     }
     console::status("Ready", format!("CUPTI for CUDA {release}, under {LICENCE}"));
     Ok(root)
+}
+
+/// It is no failure that another install got there first, which `proof` shows by existing.
+fn move_into_place(unpacked: &Path, root: &Path, proof: &Path) -> Result<()> {
+    match std::fs::rename(unpacked, root) {
+        Err(cause) if !proof.exists() => Err(Error::io("create", root, &cause)),
+        _ => Ok(()),
+    }
 }
 
 fn nvcc_in(root: &Path) -> PathBuf {
@@ -163,10 +168,7 @@ fn try_release(toolkits: &Path, version: &str) -> Result<Verdict> {
         if !nvcc_in(&root).is_file() {
             drop(std::fs::remove_dir_all(&root));
         }
-        match std::fs::rename(unpacked, &root) {
-            Err(cause) if !nvcc_in(&root).is_file() => return Err(Error::io("create", &root, &cause)),
-            _ => {}
-        }
+        move_into_place(&unpacked, &root, &nvcc_in(&root))?;
     }
     Ok(verdict)
 }

@@ -1,5 +1,6 @@
 //! Recognises files by their content, and reads those that need no compiler.
 
+mod allowance;
 pub mod binary;
 pub mod fatbin;
 pub mod image;

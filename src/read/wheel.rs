@@ -6,9 +6,10 @@ use nvocc_core::Reason;
 use nvocc_engine::parse::ptx;
 use zip::ZipArchive;
 
-use super::binary::{self, Found, MAX_EXPANSION, UNPACK_ALLOWANCE, Wanted};
+use super::allowance::Allowance;
+use super::binary::{self, Found, Wanted};
 use super::triton::{self, Metadata};
-use crate::{Result, bail, error};
+use crate::{Result, error};
 
 /// A member is unpacked in memory.
 const MAX_MEMBER_BYTES: u64 = 2 << 30;
@@ -18,8 +19,7 @@ pub type TritonMember = (String, String, Metadata);
 
 struct Wheel<'a> {
     archive: ZipArchive<Cursor<&'a [u8]>>,
-    /// How much more may be unpacked.
-    allowance: u64,
+    allowance: Allowance,
 }
 
 fn damaged(problem: impl std::fmt::Display) -> crate::Error {
@@ -29,7 +29,7 @@ fn damaged(problem: impl std::fmt::Display) -> crate::Error {
 pub fn read(bytes: &[u8], wanted: &Wanted<'_>) -> Result<(Found, Vec<TritonMember>)> {
     let archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     let names: std::result::Result<Vec<String>, _> = archive.file_names().map(|name| name.map(String::from)).collect();
-    let mut wheel = Wheel { archive, allowance: UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION };
+    let mut wheel = Wheel { archive, allowance: Allowance::of(bytes) };
     let (mut found, mut of_triton) = (Found::default(), Vec::new());
     for (index, name) in names.map_err(damaged)?.into_iter().enumerate() {
         let head = wheel.unpack(index, super::HEAD_BYTES)?;
@@ -68,11 +68,8 @@ impl Wheel<'_> {
     /// At most `limit` bytes of a member, whatever size it claims.
     fn unpack(&mut self, index: usize, limit: u64) -> Result<Vec<u8>> {
         let (member, mut content) = (self.archive.by_index(index).map_err(damaged)?, Vec::new());
-        member.take(limit.min(self.allowance + 1)).read_to_end(&mut content).map_err(damaged)?;
-        match self.allowance.checked_sub(content.len() as u64) {
-            Some(left) => self.allowance = left,
-            None => bail!("its members unpack to more than 1 GiB plus {MAX_EXPANSION} times its size"),
-        }
+        member.take(limit.min(self.allowance.left() + 1)).read_to_end(&mut content).map_err(damaged)?;
+        self.allowance.spend(content.len() as u64)?;
         Ok(content)
     }
 

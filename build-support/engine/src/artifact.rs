@@ -49,7 +49,8 @@ impl GivenPtx<'_> {
         Ok(outcome)
     }
 
-    fn measure_parsed(
+    /// The same for a module that has been parsed.
+    pub fn measure_parsed(
         &self,
         session: &Session,
         module: &ptx::Ptx,

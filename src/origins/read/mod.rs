@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use nvocc_core::{Arch, Figures, Gap, Measurement, Omission, Reason, Report, sizes, text};
-use nvocc_engine::artifact::{self, GivenPtx};
+use nvocc_engine::artifact::GivenPtx;
 use nvocc_engine::parse::ptx;
 use nvocc_engine::{Artifact, Blob, Keep, Kind, Outcome, Planned, Project, parallel_map};
 
@@ -258,8 +258,8 @@ impl Reader<'_> {
         measured: &mut Outcome,
     ) -> Result<Vec<(Option<String>, Reason)>> {
         let assemble = |module: &Module| {
-            let blob = artifact::clean_ptx(&module.text);
-            self.given(&blob, unit).measure(self.context.session()?, &module.archs, self.flags, self.keep)
+            let (session, parsed) = (self.context.session()?, module.parsed.as_ref().map_err(String::clone)?);
+            self.given(&module.blob, unit).measure_parsed(session, parsed, &module.archs, self.flags, self.keep)
         };
         let mut unmeasured = Vec::new();
         for (module, outcome) in modules.iter().zip(parallel_map(modules, self.context.jobs(), assemble)) {

@@ -1,6 +1,5 @@
 //! The device code that lies in one file, and which of it is the same code for different GPUs.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use memchr::memmem::Finder;
@@ -8,6 +7,7 @@ use nvocc_core::Arch;
 use nvocc_engine::parse::{cubin, ptx};
 
 use super::{link_input, ptx_text};
+use crate::read::allowance::Allowance;
 use crate::read::fatbin::{self, Code, Image};
 use crate::{Result, error};
 
@@ -103,13 +103,13 @@ impl<'a> Contents<'a> {
     }
 
     /// A program that embeds the same kernels for several GPUs is taken to choose among them as the driver would.
-    pub fn into_bundles(self, mut unpack: impl FnMut(&Image<'a>) -> Result<Cow<'a, [u8]>>) -> Result<Vec<Bundle<'a>>> {
+    pub fn into_bundles(self, allowance: &mut Allowance) -> Result<Vec<Bundle<'a>>> {
         let mut bundles = self.fatbins;
         let mut by_symbols: HashMap<Symbols, usize> = HashMap::new();
         if self.loose.iter().any(|(image, _)| image.code == Code::Ptx) {
             for (index, bundle) in bundles.iter().enumerate() {
                 let Some(image) = bundle.of(Code::Cubin).next() else { continue };
-                let kernels = cubin::parse(&unpack(image)?)?.kernels;
+                let kernels = cubin::parse(&allowance.unpack(image)?)?.kernels;
                 by_symbols.insert(kernels.into_iter().map(|kernel| kernel.symbol).collect(), index);
             }
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use nvocc_core::model::{Image, ImageKind};
 use nvocc_core::{Arch, CudaVersion, Module, ModuleFrom};
 use nvocc_engine::parse::cubin::Cubin;
-use nvocc_engine::parse::ptx;
+use nvocc_engine::parse::ptx::Ptx;
 
 use super::contents::Bundle;
 
@@ -27,11 +27,8 @@ impl Seen {
         self.add(cubin.kernels.iter().map(|kernel| kernel.symbol.clone()).collect(), gpus);
     }
 
-    /// What is wrong with it shows when it is assembled.
-    pub fn add_ptx(&mut self, text: &[u8], gpus: &[Arch]) {
-        if let Ok(ptx) = ptx::parse(text) {
-            self.add(ptx.entries.into_iter().map(|entry| entry.symbol).collect(), gpus);
-        }
+    pub fn add_ptx(&mut self, ptx: &Ptx, gpus: &[Arch]) {
+        self.add(ptx.entries.iter().map(|entry| entry.symbol.clone()).collect(), gpus);
     }
 
     fn add(&mut self, symbols: Vec<String>, gpus: &[Arch]) {

@@ -12,18 +12,18 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use nvocc_core::{Arch, Doubt, ErrorKind, Figures, Reason, extend_unique, sizes, text};
-use nvocc_engine::files;
 use nvocc_engine::parse::{cubin, ptx};
+use nvocc_engine::{Blob, artifact, files};
 use object::read::archive::ArchiveFile;
 
 use self::contents::{Bundle, Contents};
 use self::loadable::Seen;
+use super::allowance::Allowance;
 use super::fatbin::{self, Code, Image};
 use crate::{Result, bail, error};
 
-/// All images of a file together may unpack to this, plus `MAX_EXPANSION` times the file's size.
-pub(super) const UNPACK_ALLOWANCE: u64 = 1 << 30;
-pub(super) const MAX_EXPANSION: u64 = 100;
+/// Of the PTX that one file leaves to be assembled, which is all held in memory.
+const MAX_PTX_BYTES: usize = 1 << 30;
 
 #[derive(Default)]
 pub struct Wanted<'a> {
@@ -57,7 +57,9 @@ pub struct Found {
 /// PTX with kernels, which the driver would compile.
 pub struct Module {
     pub member: Member,
-    pub text: Vec<u8>,
+    pub blob: Blob,
+    /// A fault in it counts only once it is to be assembled.
+    pub parsed: std::result::Result<ptx::Ptx, String>,
     /// Without any, its own target.
     pub archs: Vec<Arch>,
     /// False where only `also` asks for it, and for text that merely lies in a program.
@@ -82,7 +84,7 @@ impl Found {
     }
 
     fn check_limits(&self) -> Result<()> {
-        if self.modules.iter().map(|module| module.text.len()).sum::<usize>() > UNPACK_ALLOWANCE as usize {
+        if self.modules.iter().map(|module| module.blob.bytes.len()).sum::<usize>() > MAX_PTX_BYTES {
             bail!("it holds more than the limit of 1 GiB of PTX without machine code");
         }
         sizes::check_count(self.kernels.len())
@@ -99,7 +101,7 @@ pub fn is_binary(head: &[u8]) -> bool {
 struct Search<'a> {
     wanted: &'a Wanted<'a>,
     member: Member,
-    allowance: u64,
+    allowance: Allowance,
     awaits_link: bool,
     /// Of the bundle at hand.
     seen: Seen,
@@ -109,11 +111,10 @@ struct Search<'a> {
 
 /// `dir` is where a thin archive's members are.
 pub fn read(bytes: &[u8], dir: Option<&Path>, wanted: &Wanted<'_>) -> Result<Found> {
-    let allowance = UNPACK_ALLOWANCE + bytes.len() as u64 * MAX_EXPANSION;
     let mut search = Search {
         wanted,
         member: None,
-        allowance,
+        allowance: Allowance::of(bytes),
         awaits_link: false,
         seen: Seen::default(),
         relocatable: Vec::new(),
@@ -142,10 +143,10 @@ pub fn read(bytes: &[u8], dir: Option<&Path>, wanted: &Wanted<'_>) -> Result<Fou
 
 /// Those of all the kernels in a program or library, as this GPU would find them.
 pub fn symbols(bytes: &[u8], gpu: Arch) -> Result<Vec<String>> {
-    let mut symbols = Vec::new();
-    for bundle in Contents::of(bytes)?.into_bundles(|image| Ok(image.content()?))? {
+    let (mut symbols, mut allowance) = (Vec::new(), Allowance::of(bytes));
+    for bundle in Contents::of(bytes)?.into_bundles(&mut allowance)? {
         if let Some(image) = bundle.image_for(gpu).or(bundle.images.first()) {
-            symbols.extend(super::image::symbols(&image.content()?));
+            symbols.extend(super::image::symbols(&allowance.unpack(image)?));
         }
     }
     Ok(symbols)
@@ -196,7 +197,7 @@ impl Search<'_> {
             self.seen.is_relocatable = true;
             self.add_module(input)?;
         }
-        for bundle in contents.into_bundles(|image| self.unpack(image))? {
+        for bundle in contents.into_bundles(&mut self.allowance)? {
             self.bundle(&bundle)?;
         }
         Ok(())
@@ -204,14 +205,6 @@ impl Search<'_> {
 
     fn is_wanted(&self, arch: Arch) -> bool {
         self.wanted.only.is_empty() || super::selects(self.wanted.only, Some(arch))
-    }
-
-    fn unpack<'i>(&mut self, image: &Image<'i>) -> Result<Cow<'i, [u8]>> {
-        let content = image.content()?;
-        let left = self.allowance.checked_sub(image.size);
-        self.allowance =
-            left.ok_or_else(|| error!("its images unpack to more than 1 GiB plus {MAX_EXPANSION} times its size"))?;
-        Ok(content)
     }
 
     fn bare_cubin(&mut self, bytes: &[u8]) -> Result<()> {
@@ -235,12 +228,13 @@ impl Search<'_> {
         let newest = |code| bundle.of(code).max_by_key(|image| image.arch);
         if let Some(image) = newest(Code::Cubin) {
             if !self.seen.has_cubin() {
-                let cubin = cubin::parse(&self.unpack(image)?)?;
+                let cubin = cubin::parse(&self.allowance.unpack(image)?)?;
                 self.seen.add_cubin(&cubin, &[]);
             }
-        } else if let Some(image) = newest(Code::Ptx).filter(|_| !self.seen.has_kernels()) {
-            let text = self.unpack(image)?;
-            self.seen.add_ptx(&text, &[]);
+        } else if let Some(image) = newest(Code::Ptx).filter(|_| !self.seen.has_kernels())
+            && let Ok(parsed) = ptx::parse(&self.allowance.unpack(image)?)
+        {
+            self.seen.add_ptx(&parsed, &[]);
         }
         let seen = std::mem::take(&mut self.seen);
         let awaits_link = seen.is_relocatable || bundle.of(Code::ForLink).next().is_some();
@@ -319,7 +313,7 @@ impl Search<'_> {
 
     /// Relocatable code never runs as it is, on any architecture.
     fn has_finished_kernels(&mut self, image: &Image<'_>) -> Result<bool> {
-        let content = self.unpack(image)?;
+        let content = self.allowance.unpack(image)?;
         if image.code == Code::Ptx {
             return Ok(text::contains(&content, ".entry"));
         }
@@ -327,17 +321,20 @@ impl Search<'_> {
     }
 
     fn add_ptx(&mut self, image: &Image<'_>, archs: Vec<Arch>, is_required: bool) -> Result<()> {
-        let text = self.unpack(image)?.into_owned();
-        self.seen.add_ptx(&text, &archs);
-        if text::contains(&text, ".entry") {
-            self.found.modules.push(Module { member: self.member.clone(), text, archs, is_required });
+        let blob = artifact::clean_ptx(&self.allowance.unpack(image)?);
+        let parsed = ptx::parse(&blob.bytes);
+        if let Ok(parsed) = &parsed {
+            self.seen.add_ptx(parsed, &archs);
+        }
+        if text::contains(&blob.bytes, ".entry") {
+            self.found.modules.push(Module { member: self.member.clone(), blob, parsed, archs, is_required });
         }
         self.found.check_limits()
     }
 
     /// `gpu` is the architecture to judge it on, if not its own.
     fn add_image(&mut self, image: &Image<'_>, gpu: Option<Arch>) -> Result<()> {
-        let content = self.unpack(image)?;
+        let content = self.allowance.unpack(image)?;
         let cubin = cubin::parse(&content)?;
         // The fatbin can know of a suffix that the cubin does not show.
         let own = if image.arch.base() == cubin.arch { image.arch } else { cubin.arch };
