@@ -214,7 +214,7 @@ int main() {
     }
 }"#;
 
-/// Where a toolkit's header predates an architecture or a correction, as docs/occupancy.md lists.
+/// Where a toolkit's header predates an architecture or a correction, as docs/figures.md lists.
 fn header_differs(version: (u32, u32), model: &Model<'_>) -> bool {
     let number = model.limits.number;
     let introduced = match number {
