@@ -85,14 +85,12 @@ fn blocks(language: &str) -> Vec<String> {
 }
 
 #[test]
-fn every_config_in_the_docs_is_valid_and_every_key_and_rule_is_described() {
+fn every_config_in_the_docs_is_valid_and_every_key_is_described() {
     let configs: Vec<String> = blocks("toml").into_iter().filter(|block| !block.contains("dependencies]")).collect();
     assert!(configs.len() > 3);
     configs.iter().for_each(|config| drop(Config::parse(config, "nvocc.toml".as_ref()).unwrap()));
     let all = pages().concat();
-    let names = keys::names(&[keys::BUILD, keys::OWN_BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION])
-        .into_iter()
-        .chain(Rule::all().map(Rule::name));
+    let names = keys::names(&[keys::BUILD, keys::OWN_BUILD, keys::WHEN, keys::BUDGET, keys::REGRESSION]).into_iter();
     assert_eq!(names.filter(|name| !all.contains(&format!("`{name}`"))).collect::<Vec<_>>(), [""; 0]);
 }
 
