@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicI8, Ordering};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use nvocc_core::Level;
+use nvocc_core::{Level, text};
 use nvocc_engine::env;
 
 use crate::cli::Common;
 use crate::{Result, Status, error};
 
+const MAX_WARNING_WIDTH: usize = 400;
 pub const BOLD: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 
@@ -89,7 +90,8 @@ pub fn pass_on(text: &str) {
 
 pub fn compiler_warning(text: &str) {
     if !is_quiet() {
-        pass_on(text);
+        // A compiler quotes the line of a macro's expansion, which can fill several screens.
+        pass_on(&text::join(text.lines().map(|line| text::shorten(line, MAX_WARNING_WIDTH)), "\n"));
     }
 }
 

@@ -62,10 +62,10 @@ pub fn measure(context: &Context, work: Work) -> Result<(Vec<Measured>, Options)
     Ok((measured, work.options))
 }
 
-/// A check without the baseline and the rules on machine code.
+/// A check without the baseline and the rules on machine code. It leaves the compilers' warnings to `check`.
 pub fn check_figures(context: &Context, work: Work, keep: Keep) -> Result<Checked> {
     let settings = Settings { keep, ignores_baselines: true, ..Settings::default() };
-    check(context, Work { profiles: Profiles::None, ..work }, settings)
+    check_quietly(context, Work { profiles: Profiles::None, ..work }, settings)
 }
 
 /// For commands that want the kernels and not the verdict.

@@ -72,7 +72,7 @@ impl Home {
     pub fn lock(&self) -> Result<File> {
         let file = self.lock_file()?;
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            console::waiting("for another `cargo nvocc build` or `simulate` of this project");
+            console::waiting("for another `cargo nvocc build` or `simulate` of this project or target folder");
         }
         file.lock().map_err(|cause| Error::io("lock", &self.0, &cause))?;
         Ok(file)

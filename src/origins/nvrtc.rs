@@ -109,8 +109,9 @@ fn why_unknown(unit: &Unit, root: &Path, knows_target: bool) -> Option<Reason> {
     let headers = unit.named_headers(flags, root);
     let text = text::join(headers.iter().map(|header| files::text_or_empty(header)).chain([unit.text(root)]), "\n");
     let is_unset = |name: &String| unit.builds.iter().all(|(_, flags)| !sets(flags, name));
-    if let Some(name) = kernel_text::settable_macros(&text).into_iter().find(is_unset) {
-        return Some(Reason::SettableMacro(name));
+    let unset = Vec::from_iter(kernel_text::settable_macros(&text).into_iter().filter(is_unset));
+    if !unset.is_empty() {
+        return Some(Reason::SettableMacros(unset));
     }
     (!knows_target && text.contains("__CUDA_ARCH__")).then_some(Reason::UnknownTarget)
 }

@@ -53,18 +53,19 @@ fn run_scripts(context: &Context, awaiting: &[&Planned], is_whole: bool) -> Resu
     let context = &context.with(&common);
     let Some(workspace) = context.finder.workspace()? else { return Ok(()) };
     let request = CargoRun { workspace: &workspace, goal: Goal::Scripts, arguments: &[] };
-    let (ended, failure) = match super::cargo(context, &request) {
+    let (ended, cause, advice) = match super::cargo(context, &request) {
         Ok(Ran { failure: None, .. }) => return Ok(()),
-        Ok(Ran { packages, failure: Some(failure), .. }) => (packages, error!("{failure}\n{WITHOUT_IT}")),
-        Err(problem) => (Vec::new(), problem),
+        Ok(Ran { packages, failure: Some(failure), .. }) => (packages, failure, Some(WITHOUT_IT)),
+        Err(problem) => (Vec::new(), problem, None),
     };
     // Any other script was only run in case it had kernels.
     let is_needed = |member: &&Member| member.uses_helper() || member.other_builder().is_some();
     let has_ended = |member: &Member| ended.iter().any(|planned| planned.project.root() == member.dir);
     if members.iter().filter(is_needed).all(has_ended) {
-        console::note(failure);
+        console::note(format!("{cause}, so any kernels that it would compile are not in this check"));
         return Ok(());
     }
+    let failure = error!("{cause}{}", text::if_any("\n", advice, ""));
     if SuppliedArchs::of(context, &awaiting[0].project)?.is_default {
         let advice = "If the kernels need a later one, name it, as in `cargo nvocc --arch sm_80`";
         bail!("{failure}\nIt ran for {DEFAULT}, the default architecture. {advice}");

@@ -194,6 +194,7 @@ fn init_writes_what_holds_today_at_a_workspaces_root() {
     project.run("").exits(1).says("error[max-spill]");
 
     project.run("init --ci").exits(0).says("Wrote .github/workflows/nvocc.yml");
+    assert!(project.read(".github/workflows/nvocc.yml").contains("      # - run: cargo nvocc simulate --locked\n"));
     project.run("init --ci").exits(2).says("left as it is");
     assert_eq!(project.read("nvocc.toml"), config);
     if !lacks(&["actionlint"]) {
@@ -219,4 +220,21 @@ fn a_script_that_fails_at_the_default_architecture_is_told_of_it() {
     project.run("").exits(2).says("It ran for sm_75").says("`cargo nvocc --arch sm_80`");
     project.run("--arch 75").exits(2).omits("It ran for");
     assert_eq!(floats(&project, "--arch sm_80"), 4);
+}
+
+#[test]
+fn init_names_what_it_could_not_measure_and_its_workflow_simulates_the_configs_program() {
+    let project = Project::package("init-partial", "", "");
+    let kernel = r#"extern \"C\" __global__ void k(int* p) {\n#if A && B\n*p = 1;\n#endif\n}"#;
+    project.write("src/main.rs", format!("fn main() {{ compile_ptx(\"{kernel}\"); }}"));
+    project.write("plain.cu", SMALL);
+    project.run("init").exits(0).says("1 input, which could not be measured: src/main.rs:1");
+    project.run("").exits(0).says("add -UA -UB to `flags`");
+
+    project.write("nvocc.toml", "[simulate]\ncommand = 'cargo test'");
+    project.run("init --ci").exits(0);
+    assert!(project.read(".github/workflows/nvocc.yml").contains("\n      - run: cargo nvocc simulate --locked\n"));
+    if !lacks(&["actionlint"]) {
+        project.sh("actionlint .github/workflows/nvocc.yml");
+    }
 }

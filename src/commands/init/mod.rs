@@ -53,12 +53,13 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
     let archs = built_archs(&own)
         .filter(|built| !is_chosen && !built.iter().any(|arch| wanted.contains(arch)))
         .unwrap_or(wanted);
-    let is_partial = own.iter().flat_map(|judged| &judged.evaluation.inputs).any(|input| input.complaint().is_some());
+    let inputs = own.iter().flat_map(|judged| &judged.evaluation.inputs);
+    let unmeasured = Vec::from_iter(inputs.filter(|input| input.complaint().is_some()).map(|input| input.path.clone()));
     let sections = [
         format!("# The architectures to check, and for the helper to ship.\narchs = {}\n", list(&archs)),
         exec.map_or_else(|| cargo_build(context, &own), |line| format!("{BUILD}exec = {}\n", Value::from(line))),
         budgets::section(&verdicts),
-        if is_partial { PARTIAL.to_owned() } else { String::new() },
+        if unmeasured.is_empty() { String::new() } else { PARTIAL.to_owned() },
     ];
     let path = project.root().join(FILE_NAME);
     files::write(&path, text::join(sections.iter().filter(|own| !own.is_empty()), "\n").as_bytes())?;
@@ -70,6 +71,14 @@ fn configure(context: &Context, project: &Project, options: &Init) -> Result<()>
     let (name, kernels, units) =
         (files::relative(&path, &context.cwd), count(kernels.len(), "kernel"), count(units.len(), "file"));
     console::status("Wrote", format!("{name}, for {kernels} in {units} on {}", text::list(&archs)));
+    if !unmeasured.is_empty() {
+        console::note(format!(
+            "no budget or baseline covers {}, which could not be measured: {}. `cargo nvocc` says what each needs. \
+             Until then the config has `incomplete-check = \"warn\"`, so that the check passes without them",
+            count(unmeasured.len(), "input"),
+            text::some_of(&unmeasured)
+        ));
+    }
     console::note(next_steps(context, !verdicts.is_empty(), options.ci));
     Ok(())
 }

@@ -22,12 +22,21 @@ pub fn write(context: &Context, project: &Project) -> Result<()> {
     arguments.extend(common.packages.iter().flat_map(|package| ["-p", package]));
     // YAML takes JSON's strings.
     let mut inputs = format!("          args: {}\n", Value::from(arguments.join(" ")));
-    if project.root() != root {
-        inputs += &format!("          working-directory: {}\n", Value::from(files::relative(project.root(), &root)));
+    let dir = (project.root() != root).then(|| Value::from(files::relative(project.root(), &root)));
+    if let Some(dir) = &dir {
+        inputs += &format!("          working-directory: {dir}\n");
     }
     let repository = env!("CARGO_PKG_REPOSITORY").strip_prefix("https://github.com/");
     let action =
         repository.map_or(format!("{PLACEHOLDER}@main"), |own| format!("{own}@v{}", env!("CARGO_PKG_VERSION")));
+    let lead = if project.config.simulate_command.is_some() { "" } else { "# " };
+    let mut simulation = format!(
+        "      # With `command` under [simulate] in the config, this checks the program's own launches.\n      \
+         {lead}- run: cargo nvocc simulate --locked\n"
+    );
+    if let Some(dir) = &dir {
+        simulation += &format!("      {lead}  working-directory: {dir}\n");
+    }
     let workflow = format!(
         "name: kernels
 
@@ -45,7 +54,7 @@ jobs:
         with:
 {inputs}          # If the build links NVIDIA's libraries:
           # libraries: cublas,curand
-"
+{simulation}"
     );
     files::write(&path, workflow.as_bytes())?;
     console::status("Wrote", &name);

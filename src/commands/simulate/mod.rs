@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use nvocc_core::report::{Finding, Run, Simulation};
 use nvocc_core::text::{self, count};
 use nvocc_core::{About, BuiltIn, CudaVersion, Failure, Gap, Level, Refusal, Survey, extend_unique};
+use nvocc_engine::files;
 
 use crate::cli::{Format, Simulate};
 use crate::context::Context;
@@ -36,6 +37,9 @@ pub fn run(context: &Context, options: &Simulate) -> Result<Status> {
         let builds = runner::Simulated::prepare(context, project, device.arch(), toolkit, &mut command)?;
         simulate::preload(&mut command, &builds.dir.join("cuda"), builds.library_dir())?;
         let log = program.divert_output(&mut command, &builds.dir)?;
+        if let Some(log) = &log {
+            console::status("Running", format!("with its output in {}", files::relative(log, &context.cwd)));
+        }
         let mut outcome = simulate::run(&mut command, device, session, toolkit)?;
         if outcome.ending.interrupted {
             bail!("the program was interrupted, so {} was left as it is", observer.file);
@@ -85,8 +89,8 @@ fn account_for(outcome: &Outcome, device: &Device<'_>, survey: &mut Survey) {
             format!("on {gpu}, the program started CUDA but launched no kernel; give it input that reaches the GPU")
         } else {
             format!(
-                "on {gpu}, the program launched no kernel, and never started CUDA ({status}); check that it builds, and \
-                 that it passes its environment on to the process that uses the GPU"
+                "on {gpu}, the program launched no kernel, and never started CUDA ({status}); check that it builds (a \
+                 missing NVIDIA library comes with `toolkit install --with`), and that it passes its environment on to the process that uses the GPU"
             )
         });
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nvocc_core::model::ImageKind;
-use nvocc_core::{Arch, Gap, Module, Output, Reason};
+use nvocc_core::{Arch, Gap, Module, Output, Reason, extend_unique};
 use nvocc_engine::fingerprint::Change;
 use nvocc_engine::nvcc::{self, Target};
 use nvocc_engine::parse::ptx;
@@ -172,11 +172,13 @@ impl Replayer<'_> {
         for index in links.iter().flat_map(|(_, members)| members) {
             *links_of_source.entry(&all[*index].review.path).or_default() += 1;
         }
+        let mut linked_anew = Vec::new();
         for (link, members) in &links {
             let members: Vec<&Member<'a>> = members.iter().map(|index| &all[*index]).collect();
             let shares_a_source = members.iter().any(|member| links_of_source[&*member.review.path] > 1);
-            self.add_link(link, &members, shares_a_source, planned, &mut replays);
+            linked_anew.extend(self.add_link(link, &members, shares_a_source, planned, &mut replays));
         }
+        extend_unique(&mut replays.added_archs, linked_anew);
         for member in all.iter().filter(|member| member.review.is_unrepeatable && !member.is_exact) {
             if planned.project.excludes(&member.review.path).is_none() {
                 let changed = member.change.as_ref().map(|path| planned.name(path));
@@ -298,7 +300,14 @@ impl Replayer<'_> {
         }
     }
 
-    /// `shares_a_source` says that another link has one of its sources too.
+    /// The required architectures that only the members' PTX serves. The driver would link that anew, so we do too.
+    fn served_by_ptx(&self, members: &[&Member<'_>]) -> BTreeSet<Arch> {
+        let codes = members.iter().flat_map(|member| member.compile.just_in_time(&self.terms.required));
+        codes.map(|code| code.arch).filter(|arch| self.terms.required.contains(arch)).collect()
+    }
+
+    /// `shares_a_source` says that another link has one of its sources too. Returns the architectures that it adds to the
+    /// link's own.
     fn add_link<'a>(
         &self,
         link: &'a BuildCall,
@@ -306,12 +315,15 @@ impl Replayer<'_> {
         shares_a_source: bool,
         planned: &Planned,
         replays: &mut Replays<'a>,
-    ) {
+    ) -> BTreeSet<Arch> {
         let call = &link.logged.call;
         let project = &planned.project;
         let is_for_other_gpus = self.is_for_other_gpus(link);
         let archs =
             if is_for_other_gpus { self.gpus.to_vec() } else { call.links.iter().map(|run| run.arch).collect() };
+        let mut added = self.served_by_ptx(members);
+        added.retain(|arch| !archs.contains(arch));
+        added.extend(&replays.added_archs);
         let is_optimized =
             members.iter().flat_map(|member| &member.source.modules).any(|module| module.for_optimized_link)
                 && CommandLine::parse(&call.invocation.inlined).has(Role::OptimizedLink);
@@ -332,7 +344,7 @@ impl Replayer<'_> {
         let is_current = |member: &&Member<'_>| {
             member.is_exact && (matches!(self.trust, Trust::AsBuilt) || !member.is_newer_than(link))
         };
-        let is_exact = !is_for_other_gpus && replays.added_archs.is_empty() && members.iter().all(is_current);
+        let is_exact = !is_for_other_gpus && added.is_empty() && members.iter().all(is_current);
         let is_kept = call.has_files && (is_exact || is_unrepeatable);
         let mut taken = Vec::new();
         for &member in members {
@@ -345,7 +357,7 @@ impl Replayer<'_> {
                 linked.targets.extend(codes.iter().map(|code| Target { ptx: code.ptx, machine_code: Some(code.arch) }));
                 replays.modules.push(member.module(&linked, planned, &self.terms));
             }
-            codes.extend(replays.added_archs.iter().copied().map(Code::direct));
+            codes.extend(added.iter().copied().map(Code::direct));
             codes.sort();
             let codes = self.selected(member, codes, replays);
             if !codes.is_empty() {
@@ -362,6 +374,7 @@ impl Replayer<'_> {
         if plan.units.iter().any(|unit| !unit.is_only_linked) {
             replays.list.push(Replay { plan, members: taken, link: Some(link) });
         }
+        added
     }
 }
 

@@ -319,7 +319,7 @@ fn of_streams(name: &'static str, null_is_per_thread: bool) -> Option<Handler> {
         | "cudaStreamGetCaptureInfo_v3" => of(streams::capture_graph),
         "cuEventCreate" | "cudaEventCreateWithFlags" => of(streams::create_event),
         "cudaEventCreate" => of(|event| streams::create_event(event, 0)),
-        "cuEventDestroy_v2" | "cudaEventDestroy" => of(streams::destroy_event),
+        "cuEventDestroy" | "cuEventDestroy_v2" | "cudaEventDestroy" => of(streams::destroy_event),
         "cuEventRecord" | "cuEventRecordWithFlags" | "cudaEventRecord" | "cudaEventRecordWithFlags" => {
             of(streams::record)
         }
@@ -327,7 +327,8 @@ fn of_streams(name: &'static str, null_is_per_thread: bool) -> Option<Handler> {
         "cuEventElapsedTime" | "cuEventElapsedTime_v2" | "cudaEventElapsedTime" | "cudaEventElapsedTime_v2" => {
             of(streams::elapsed)
         }
-        "cuStreamDestroy_v2"
+        "cuStreamDestroy"
+        | "cuStreamDestroy_v2"
         | "cudaStreamDestroy"
         | "cuStreamSetAttribute"
         | "cudaStreamSetAttribute"

@@ -138,6 +138,17 @@ fn linked_project(config: &str) -> Project {
 }
 
 #[test]
+fn a_link_that_only_its_ptx_takes_to_the_wanted_architectures_is_judged_there() {
+    let expected = figures(&linked_project("archs = [80, 90]\nrdc = true").json("", 0), FIGURES);
+    let build = "nvcc -arch=sm_75 -dc a.cu b.cu && nvcc -arch=sm_75 -dlink a.o b.o";
+    let project = linked_project(&format!("archs = [80, 90]\n[build]\nexec = '{build}'"));
+    let mut found = figures(&project.json("", 0), FIGURES);
+    found.retain(|row| !row.contains("sm_75"));
+    assert_eq!(found, expected);
+    assert_eq!(figures(&project.json("--arch 80,90", 0), FIGURES), expected);
+}
+
+#[test]
 fn a_link_for_two_architectures_under_nvccs_own_threads() {
     let mut project = linked_project("archs = [80, 90]\nrdc = true\nflags = '-maxrregcount=32 --threads 4'");
     let fields = format!("{FIGURES} callee_spill_stores");

@@ -165,3 +165,19 @@ fn a_normalized_listing_has_no_address_that_an_edit_moves() {
                     CALL.REL.NOINC `(__cuda_sm20_div_u64)";
     assert_eq!(text::join(lines.iter().map(|line| line.trim()), "; "), expected);
 }
+
+#[test]
+fn a_routine_that_a_link_holds_twice_is_read_for_each_caller() {
+    if !NVCC.with_file_name("nvdisasm").exists() {
+        return skip("nvdisasm is not installed");
+    }
+    let source = |name: &str| format!("extern \"C\" __global__ void {name}(double* p) {{ p[0] = p[1] / p[2]; }}");
+    let project = Project::with(&[
+        ("a.cu", &source("one")),
+        ("b.cu", &source("other")),
+        ("nvocc.toml", "[[budget]]\nforbid = 'division'"),
+    ]);
+    project.nvcc("-arch=sm_80 -dc a.cu b.cu");
+    project.nvcc("-arch=sm_80 -dlink -cubin a.o b.o -o k.cubin");
+    assert_eq!(findings(&project.json("k.cubin", 1)), ["error forbid"; 2]);
+}

@@ -52,6 +52,7 @@ impl Limits {
             ..90 => None,
             // CUDA 12 calls sm_110 sm_101.
             101 | 110 => Some(PORTABLE_CLUSTER_SIZE),
+            // The driver predicts clusters of 17, but they never launch.
             _ => Some(16),
         }
     }

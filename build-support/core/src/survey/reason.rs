@@ -2,7 +2,7 @@
 
 use super::InputState;
 use crate::model::Arch;
-use crate::text::{collapsed, list};
+use crate::text::{collapsed, join, list};
 
 const USE_SIMULATE: &str = "`cargo nvocc simulate -- COMMAND` measures what the program really compiles";
 
@@ -82,10 +82,11 @@ pub enum Reason {
     #[error("it defines a kernel, and is no .cu file. Name it in `sources` or `exclude`")]
     KernelInCpp,
     #[error(
-        "its text depends on the macro {0}, which the program can set. Say how in `flags`, with -D{0}=... or -U{0}; \
-         or else {USE_SIMULATE}"
+        "its text depends on the macro{} {}, which the program can set. If it does not, add {} to `flags`, and otherwise \
+         its -D options; or else {USE_SIMULATE}",
+        if .0.len() > 1 { "s" } else { "" }, list(.0), join(.0.iter().map(|name| format!("-U{name}")), " ")
     )]
-    SettableMacro(String),
+    SettableMacros(Vec<String>),
     #[error(
         "its text depends on __CUDA_ARCH__, and the target that the program asks for is not known. Set \
          `compiler = \"nvrtc\"`, with -arch=compute_XX in `flags` unless it is the GPU's own; or else {USE_SIMULATE}"

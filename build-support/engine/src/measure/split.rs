@@ -1,4 +1,6 @@
 //! Divides a PTX module into smaller ones that ptxas can take side by side, with the same figures. Pure.
+//!
+//! A divided module leaves no whole cubin in the cache, so a later build of one runs ptxas again.
 
 use std::cmp::Reverse;
 

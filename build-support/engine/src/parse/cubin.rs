@@ -80,11 +80,12 @@ pub fn length(bytes: &[u8]) -> Option<usize> {
     Elf::parse(bytes)?.length()
 }
 
-/// Each symbol's position in the table, which is how nvdisasm names a function.
+/// Each symbol's position in the table, which is how nvdisasm names a function. A link keeps each file's copy of CUDA's
+/// routines, and only the first is listed under its own name.
 pub fn symbol_indexes(bytes: &[u8]) -> Option<HashMap<&str, usize>> {
     let elf = Elf::parse(bytes)?;
     let (symbols, mut names) = elf.symbols()?;
-    symbols.iter().enumerate().map(|(index, symbol)| Some((names.at(symbol.st_name(LE))?, index))).collect()
+    symbols.iter().enumerate().rev().map(|(index, symbol)| Some((names.at(symbol.st_name(LE))?, index))).collect()
 }
 
 pub(crate) fn annotates_spills(toolkit: &str) -> bool {
