@@ -103,11 +103,16 @@ fn spilling(in_loop: &str, after: &str) -> String {
 fn spills_are_placed_in_their_loop() {
     let Some(project) = project(&spilling("s", "b[j % 32]"), "") else { return };
     project.sh(COMMIT);
-    project.run("explain k").exits(0).says("outside loops.").omits("in the loop at");
+    let spills_in = |part: &str| {
+        let explained = project.run("explain k").exits(0).stdout.replace("\n      ", " ");
+        explained.lines().any(|line| line.trim_start().starts_with(part) && line.contains("spills "))
+    };
+    assert!(spills_in("outside loops") && !spills_in("the loop at"));
     project.write("k.cu", spilling("b[j % 32]", "1"));
     project.run("diff --rev HEAD").exits(0).says("in a loop: spills 0 ->").says("0 better");
-    project.run("explain k").exits(0).says("in the loop at k.cu:3");
-    project.run("tune k").exits(0).says("in loops").says("as it is:").says("in the loop at k.cu:3");
+    assert!(spills_in("the loop at k.cu:3"));
+    assert!(project.json("tune k", 0)["current"][0]["spills_in_loops"].as_u64() > Some(0));
+    project.run("tune k").exits(0).says("in loops");
 
     project.nvcc("-cubin -arch=sm_86 k.cu");
     let (report, explained) = (project.json("check k.cubin", 0), project.json("explain k k.cubin", 0));
