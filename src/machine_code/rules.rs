@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nvocc_core::baseline::Entry;
-use nvocc_core::{BuiltIn, Demand, Evaluation, Feature, Finding, Level, Verdict, extend_unique, text};
+use nvocc_core::{BuiltIn, Demand, Evaluation, Feature, Finding, Level, Verdict, extend_unique};
 use nvocc_engine::Judged;
 use nvocc_engine::check::Baselines;
 use serde::Deserialize;
@@ -72,7 +72,7 @@ fn cases_of(package: usize, part: &Judged, baselines: &Baselines, profiles: Prof
             let path = part.project.baseline.display();
             error!(
                 "{path} has a damaged `code` for `{}`: {problem}; restore it from version control",
-                text::shorten(verdict.kernel.shown(), 100)
+                verdict.kernel.in_message()
             )
         };
         let recorded = old.and_then(|old| old.code.as_ref()).map(Recorded::deserialize).transpose().map_err(damaged)?;
@@ -196,7 +196,7 @@ impl Case {
                 found.extend(unknown(BuiltIn::CodeRegression, level));
             }
         }
-        let name = text::shorten(verdict.kernel.shown(), 100);
+        let name = verdict.kernel.in_message();
         found.iter_mut().for_each(|finding| finding.message.insert_str(0, &format!("`{name}` ")));
         found
     }

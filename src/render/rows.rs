@@ -144,7 +144,7 @@ pub fn cells(name: String, kernels: &[&Kernel]) -> Cells {
         range(kernels, |kernel| Some(exactly(kernel.occupancy.as_ref()?.block_size.into())), ""),
         if sources.len() > 1 { "mixed".to_owned() } else { figure(Source::of(kernels[0]).map(|own| own.legend().0)) },
         at_most.to_owned()
-            + &range(kernels, |kernel| Some(exactly((kernel.occupancy.as_ref()?.percent * 10.0).round() / 10.0)), "%"),
+            + &range(kernels, |kernel| Some(exactly(text::tenths(kernel.occupancy.as_ref()?.percent))), "%"),
         limiters(kernels),
     ]
 }

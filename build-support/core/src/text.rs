@@ -102,7 +102,12 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// "62.5%", "50%".
 pub fn percent(value: f64) -> String {
-    format!("{}%", (value * 10.0).round() / 10.0)
+    format!("{}%", tenths(value))
+}
+
+/// A percentage as it is printed.
+pub fn tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
 }
 
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {

@@ -90,7 +90,8 @@ fn account_for(outcome: &Outcome, device: &Device<'_>, survey: &mut Survey) {
         } else {
             format!(
                 "on {gpu}, the program launched no kernel, and never started CUDA ({status}); check that it builds (a \
-                 missing NVIDIA library comes with `toolkit install --with`), and that it passes its environment on to the process that uses the GPU"
+                 missing NVIDIA library comes with `toolkit install --with`), and that it passes its environment on \
+                 to the process that uses the GPU"
             )
         });
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use nvocc_core::report::Kernel;
-use nvocc_core::text::{self, count};
+use nvocc_core::text::{self, count, tenths};
 use nvocc_core::{Limit, Model, Quantity, WARP_SIZE, meets};
 use serde::Serialize;
 
@@ -19,10 +19,6 @@ pub struct Budget {
     pub blocks: Option<u32>,
     pub registers: Option<f64>,
     pub shared: Option<f64>,
-}
-
-fn tenths(percent: f64) -> f64 {
-    (percent * 10.0).round() / 10.0
 }
 
 fn percent_of(model: &Model<'_>, warps: f64) -> f64 {

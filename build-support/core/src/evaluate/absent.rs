@@ -27,8 +27,7 @@ pub fn findings(survey: &Survey, level: Level) -> Vec<(usize, About, Finding)> {
             if lacking.is_empty() || kernel.is_toolkits() {
                 continue;
             }
-            let (name, lacking, present) =
-                (text::shorten(kernel.shown(), 100), text::list(lacking), text::list(present));
+            let (name, lacking, present) = (kernel.in_message(), text::list(lacking), text::list(present));
             let message = format!("`{name}` does not exist on {lacking}, only on {present}");
             let help = "asking the driver for it there fails; define it for every architecture, or keep the program \
                         from asking and `allow` this rule for it";

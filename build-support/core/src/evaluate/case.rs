@@ -145,7 +145,7 @@ impl<'a> Case<'a> {
 
     /// Its message continues a sentence that starts with the kernel's name.
     pub fn report(&mut self, finding: Finding) {
-        let message = format!("`{}` {}", text::shorten(self.kernel.shown(), 100), finding.message);
+        let message = format!("`{}` {}", self.kernel.in_message(), finding.message);
         let is_meant = |launch: &&Launch| finding.launch.is_some() && launch.place() == finding.launch;
         let recorded = self.kernel.launches.iter().find(is_meant).filter(|launch| launch.from == LaunchFrom::Recorded);
         let help =

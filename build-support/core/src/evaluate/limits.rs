@@ -7,6 +7,7 @@ use super::wording;
 use crate::config::{Budget, Config};
 use crate::kernel::Doubt;
 use crate::rules::{BuiltIn, Level, Quantity, Rule};
+use crate::text;
 use crate::verdict::{BudgetSource, Finding};
 
 /// A quantity of the kernel, or at one shape. Where part of that is unknown, it is the best that the quantity can be.
@@ -48,7 +49,7 @@ fn breach<'a>(readings: &[Reading<'a>], quantity: Quantity, limit: f64) -> Optio
 
 /// Reports round to a tenth, so a minimum that was copied from one must hold.
 pub fn meets(quantity: Quantity, value: f64, limit: f64) -> bool {
-    let value = if quantity.more_is_better() { value.max((value * 10.0).round() / 10.0) } else { value };
+    let value = if quantity.more_is_better() { value.max(text::tenths(value)) } else { value };
     quantity.loss(limit, value) <= 1e-9
 }
 

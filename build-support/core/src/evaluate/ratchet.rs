@@ -87,7 +87,7 @@ fn other_toolkit(pair: &Pair) -> Option<String> {
 impl Ratchet<'_> {
     fn regression(&self, pair: &Pair, verdict: &Verdict, other_toolkit: Option<&str>) -> Option<Finding> {
         let mut level = self.config.level(BuiltIn::Regression)?;
-        let name = text::shorten(verdict.kernel.shown(), 100);
+        let name = verdict.kernel.in_message();
         if !pair.has_regressed(&self.config.tolerances) {
             let grown =
                 pair.moved.iter().find(|moved| moved.figure == Figure::Registers && moved.loss() > Some(0.0))?;
@@ -123,7 +123,7 @@ impl Ratchet<'_> {
         if !pair.has_become_computed || pair.has_regressed(&self.config.tolerances) {
             return None;
         }
-        let name = text::shorten(verdict.kernel.shown(), 100);
+        let name = verdict.kernel.in_message();
         let message = format!("`{name}` cannot be held to its baseline: a launch that was constant is now computed");
         let help = format!(
             "state its `block-size` and `dynamic-shared` in a budget, or accept it with `{} --accept-regressions`",

@@ -75,6 +75,11 @@ impl Measurement {
         self.label.as_deref().unwrap_or(&self.name)
     }
 
+    /// The same, cut to fit a message.
+    pub fn in_message(&self) -> String {
+        crate::text::shorten(self.shown(), 100)
+    }
+
     pub(crate) fn is_toolkits(&self) -> bool {
         names::is_toolkits(&self.name, self.definition.as_ref().map(|at| at.file.as_str()))
     }

@@ -90,7 +90,7 @@ fn measure_of(rule: Rule) -> Option<Quantity> {
 fn value(kernel: &Kernel, quantity: Quantity) -> Option<f64> {
     let at = kernel.occupancy.as_ref();
     Some(match quantity {
-        Quantity::Occupancy => (at?.percent * 10.0).round() / 10.0,
+        Quantity::Occupancy => text::tenths(at?.percent),
         Quantity::Blocks => at?.blocks_per_sm.into(),
         Quantity::Warps => at?.warps_per_sm.into(),
         Quantity::Registers => kernel.registers?.into(),
